@@ -1,1 +1,45 @@
-//! The settings of a `pooltask` pool.
+//! The settings of a `pooltask` pool. Applications use this crate through `pooltask`.
+//!
+//! A setting is a [`Key`], some text and an [`Origin`]. [`Settings`] stacks a pool's settings in
+//! layers and resolves them to a [`Spec`], which is always valid.
+//!
+//! ```
+//! use pooltask_config::{Origin, Settings};
+//!
+//! let declared = [("core".to_owned(), "4".to_owned(), Origin::caller())];
+//! let settings = Settings::from_builder("io", declared)?;
+//! assert_eq!(settings.spec().max(), 4);
+//!
+//! let (settings, changes) = settings.reconfigured([("max", 16)], Origin::caller())?;
+//! assert_eq!(settings.spec().max(), 16);
+//! assert!(changes.to_string().starts_with("io: max 4 -> 16"));
+//! # Ok::<(), pooltask_config::ConfigError>(())
+//! ```
+
+mod changes;
+mod count;
+mod error;
+mod escape;
+mod key;
+mod name;
+mod origin;
+mod policy;
+#[cfg(feature = "load")]
+mod serialize;
+mod setting;
+mod settings;
+mod spec;
+mod units;
+mod value;
+
+pub use changes::{Change, Changes, Hidden};
+pub use count::{MAX_QUEUE_BOUND, MAX_THREADS};
+pub use error::{ConfigError, Invalid, Problem};
+pub use key::Key;
+pub use name::{check_pool_name, nearest, snake_case};
+pub use origin::Origin;
+pub use policy::{Grow, Queue, Reject};
+pub use settings::Settings;
+pub use spec::{Spec, check_core_and_max};
+pub use units::duration_text;
+pub use value::MAX_VALUE_BYTES;

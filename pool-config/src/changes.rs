@@ -1,0 +1,172 @@
+//! What a reload or a reconfiguration did.
+
+use std::fmt::{self, Display, Formatter};
+use std::slice;
+
+use crate::escape::Escaped;
+use crate::setting::Layer;
+use crate::{Key, Origin, Settings};
+
+/// One key whose value in force has changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "load", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Change {
+    /// The pool's name.
+    pub pool: String,
+    /// The key.
+    pub key: Key,
+    /// The value before.
+    pub old: String,
+    /// The value now.
+    pub new: String,
+    /// Where the new value came from.
+    pub origin: Origin,
+}
+
+impl Display for Change {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { pool, key, old, new, origin } = self;
+        write!(f, "{}: {key} {} -> {} ({origin})", Escaped(pool), Escaped(old), Escaped(new))
+    }
+}
+
+/// A value from a file or another source that has no effect, because `reconfigure` set its key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "load", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Hidden {
+    /// The pool's name.
+    pub pool: String,
+    /// The key.
+    pub key: Key,
+    /// The value that has no effect.
+    pub value: String,
+    /// Where it came from.
+    pub origin: Origin,
+    /// The value in force.
+    pub in_force: String,
+    /// The call that set the value in force.
+    pub hidden_by: Origin,
+}
+
+impl Display for Hidden {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { pool, key, value, origin, in_force, hidden_by } = self;
+        let (pool, value, in_force) = (Escaped(pool), Escaped(value), Escaped(in_force));
+        write!(f, "{pool}: {key} = {in_force} from reconfigure ({hidden_by}) ")?;
+        write!(f, "hides {value} ({origin}) until reset")
+    }
+}
+
+/// What a reload or a reconfiguration did. It prints a line for each change and each hidden value.
+///
+/// Collect or extend it to join the changes of several pools.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "load", derive(serde::Serialize))]
+pub struct Changes {
+    changed: Vec<Change>,
+    hidden: Vec<Hidden>,
+}
+
+impl Changes {
+    pub(crate) fn between(before: &Settings, after: &Settings) -> Self {
+        let mut changes = Self::default();
+        for key in Key::ALL {
+            let (old, new) = (before.spec().text(key), after.spec().text(key));
+            let mut history = after.history(key);
+            if let (Some(top), Some(below)) = (history.next(), history.next())
+                && matches!((top.layer, below.layer), (Layer::Override(_), Layer::Source(_)))
+                && top.text != below.text
+            {
+                changes.hidden.push(Hidden {
+                    pool: after.name().to_owned(),
+                    key,
+                    value: below.text.clone(),
+                    origin: below.origin.clone(),
+                    in_force: new.clone(),
+                    hidden_by: top.origin.clone(),
+                });
+            }
+            if old != new {
+                // A capped `core` has the value of `max`, and so its origin.
+                let capped = key == Key::Core && after.spec().core_capped_from().is_some();
+                let origin = after.spec().origin_of(if capped { Key::Max } else { key }).clone();
+                changes.changed.push(Change {
+                    pool: after.name().to_owned(),
+                    key,
+                    old,
+                    new,
+                    origin,
+                });
+            }
+        }
+        changes
+    }
+
+    /// Whether every value in force is as it was. Some may still be [`hidden`](Self::hidden).
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty()
+    }
+
+    /// How many values changed.
+    pub fn len(&self) -> usize {
+        self.changed.len()
+    }
+
+    /// The values that changed.
+    pub fn iter(&self) -> slice::Iter<'_, Change> {
+        self.changed.iter()
+    }
+
+    /// The configured values that `reconfigure` hides.
+    pub fn hidden(&self) -> &[Hidden] {
+        &self.hidden
+    }
+
+    /// Adds another pool's changes to these.
+    pub fn append(&mut self, other: Self) {
+        self.changed.extend(other.changed);
+        self.hidden.extend(other.hidden);
+    }
+}
+
+impl Extend<Changes> for Changes {
+    fn extend<I: IntoIterator<Item = Changes>>(&mut self, others: I) {
+        others.into_iter().for_each(|other| self.append(other));
+    }
+}
+
+impl FromIterator<Changes> for Changes {
+    fn from_iter<I: IntoIterator<Item = Changes>>(parts: I) -> Self {
+        let mut all = Self::default();
+        all.extend(parts);
+        all
+    }
+}
+
+impl IntoIterator for Changes {
+    type Item = Change;
+    type IntoIter = std::vec::IntoIter<Change>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.changed.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Changes {
+    type Item = &'a Change;
+    type IntoIter = slice::Iter<'a, Change>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl Display for Changes {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let changed = self.changed.iter().map(Change::to_string);
+        let lines: Vec<_> = changed.chain(self.hidden.iter().map(Hidden::to_string)).collect();
+        if lines.is_empty() { f.write_str("no changes") } else { f.write_str(&lines.join("\n")) }
+    }
+}

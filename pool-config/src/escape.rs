@@ -1,0 +1,28 @@
+//! Users' text, made safe to show on a terminal.
+
+use std::fmt::{self, Display, Formatter, Write};
+
+/// Shows text on one line, with control and text-direction characters as escapes.
+pub(crate) struct Escaped<'a>(pub(crate) &'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c {
+            '\\' | '\'' | '"' => f.write_char(c),
+            _ => write!(f, "{}", c.escape_debug()),
+        })
+    }
+}
+
+/// Shows the start of some text in backticks, so that huge input gives a short message.
+pub(crate) struct Quoted<'a>(pub(crate) &'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 80;
+        match self.0.char_indices().nth(SHOWN) {
+            Some((end, _)) => write!(f, "`{}...`", Escaped(&self.0[..end])),
+            None => write!(f, "`{}`", Escaped(self.0)),
+        }
+    }
+}

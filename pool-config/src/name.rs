@@ -1,0 +1,103 @@
+//! Names, and the many ways in which people spell one.
+
+use crate::Invalid;
+use crate::escape::Quoted;
+
+const MAX_NAME_BYTES: usize = 128;
+
+/// The canonical spelling of a name: lower-case words joined by `_`.
+///
+/// ```
+/// use pooltask_config::snake_case;
+///
+/// assert_eq!(snake_case("HTTPFetch"), "http_fetch");
+/// assert_eq!(snake_case("S3Upload"), "s3_upload");
+/// assert_eq!(snake_case("Keep-Alive"), "keep_alive");
+/// ```
+pub fn snake_case(name: &str) -> String {
+    let mut snake = String::with_capacity(name.len() + 4);
+    for part in name.split(is_separator) {
+        let mut previous = None::<char>;
+        let mut letters = part.chars().peekable();
+        while let Some(letter) = letters.next() {
+            let before_lower = letters.peek().is_some_and(|next| next.is_lowercase());
+            let starts_word = previous.is_none_or(|previous| {
+                letter.is_uppercase() && (previous.is_lowercase() || before_lower)
+            });
+            if starts_word && !snake.is_empty() {
+                snake.push('_');
+            }
+            snake.extend(letter.to_lowercase());
+            previous = Some(letter);
+        }
+    }
+    snake
+}
+
+/// What all spellings of a name share. Capitals hide where words end, so `KEEPALIVE`, `KeepAlive`
+/// and `keep_alive` only agree once the separators are gone too.
+pub(crate) fn fold(name: &str) -> String {
+    // Upper case first, as in a variable's name: `ß` and `SS` must meet.
+    let letters = name.chars().filter(|&c| !is_separator(c));
+    letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+}
+
+fn is_separator(c: char) -> bool {
+    c == '_' || c == '-' || c.is_whitespace()
+}
+
+/// Checks that a declared pool's name can be written in a file and in a variable's name.
+///
+/// # Errors
+///
+/// Unless the name is letters, digits, `_` and `-`, with a letter or digit, in at most 128 bytes.
+pub fn check_pool_name(name: &str) -> Result<(), Invalid> {
+    let fault = if name.len() > MAX_NAME_BYTES {
+        format!("write at most {MAX_NAME_BYTES} bytes")
+    } else if !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
+        "write only letters, digits, `_` and `-`, as in `image_resize`".to_owned()
+    } else if !name.chars().any(char::is_alphanumeric) {
+        "write at least one letter or digit, as in `io`".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Invalid(format!("invalid pool name {}: {fault}", Quoted(name))))
+}
+
+/// The candidate that `text` most likely misspells, if any is close.
+///
+/// ```
+/// assert_eq!(pooltask_config::nearest("mxa", ["core", "max"]), Some("max"));
+/// assert_eq!(pooltask_config::nearest("colour", ["queue", "max"]), None);
+/// ```
+pub fn nearest<'a>(text: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let text = fold(text);
+    let allowed = (text.chars().count() / 3).clamp(1, 3);
+    let close = |candidate| Some((edits_within(&text, &fold(candidate), allowed)?, candidate));
+    candidates.into_iter().filter_map(close).min_by_key(|&(edits, _)| edits).map(|(_, name)| name)
+}
+
+/// The number of typing slips between two folded names, if it is at most `allowed`.
+pub(crate) fn edits_within(a: &str, b: &str, allowed: usize) -> Option<usize> {
+    // The distance is quadratic, so the lengths rule out huge input first.
+    (a.chars().count().abs_diff(b.chars().count()) <= allowed)
+        .then(|| strsim::osa_distance(a, b))
+        .filter(|&edits| edits <= allowed)
+}
+
+/// The end of a message about an unknown word: the nearest candidate, or else the choices.
+pub(crate) fn advice<'a>(text: &str, candidates: impl Iterator<Item = &'a str> + Clone) -> String {
+    const SHOWN: usize = 16;
+    if let Some(near) = nearest(text, candidates.clone()) {
+        return format!("did you mean {}?", Quoted(near));
+    }
+    let mut choices: Vec<_> = candidates.take(SHOWN + 1).map(|c| Quoted(c).to_string()).collect();
+    if let Some(last) = choices.get_mut(SHOWN) {
+        "...".clone_into(last);
+    }
+    match choices.as_slice() {
+        [] => "there are none".to_owned(),
+        [only] => format!("there is only {only}"),
+        _ => format!("write one of {}", choices.join(", ")),
+    }
+}

@@ -1,0 +1,145 @@
+//! One pool's layers, and changes to them.
+
+use std::fmt::Display;
+
+use crate::count::Cpus;
+use crate::escape::Quoted;
+use crate::setting::{Layer, Setting, winner};
+use crate::{Changes, ConfigError, Key, Origin, Problem, Spec};
+
+/// One pool's layers of settings, and the [`Spec`] that they resolve to.
+///
+/// It is immutable. A change gives new `Settings` or an error, so it is validated whole before
+/// anything applies it.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    name: String,
+    cpus: Cpus,
+    /// From the weakest to the strongest.
+    stack: Vec<Setting>,
+    spec: Spec,
+}
+
+impl Settings {
+    /// The settings of a pool that is built in code, from `(key, text, origin)` entries.
+    ///
+    /// A later entry for a key replaces an earlier one. The entries are the pool's declaration.
+    ///
+    /// # Errors
+    ///
+    /// If the name is empty or has control characters, or any entry is invalid.
+    pub fn from_builder(
+        name: &str,
+        entries: impl IntoIterator<Item = (String, String, Origin)>,
+    ) -> Result<Self, ConfigError> {
+        let mut problems = Vec::new();
+        if name.trim().is_empty() || name.contains(char::is_control) {
+            let advice = "write some text without control characters";
+            problems.push(Problem::new(format!("invalid pool name {}: {advice}", Quoted(name))));
+        }
+        let mut stack = Vec::new();
+        for (key, text, origin) in entries {
+            match Setting::new(&key, &text, origin, Layer::Declaration) {
+                Ok(setting) => stack.push(setting),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        ConfigError::unless_empty(problems)?;
+        Self::resolve(name, stack, Cpus::default())
+    }
+
+    pub(crate) fn resolve(
+        name: &str,
+        stack: Vec<Setting>,
+        cpus: Cpus,
+    ) -> Result<Self, ConfigError> {
+        let spec = Spec::resolve(name, &stack, &cpus)?;
+        Ok(Self { name: name.to_owned(), cpus, stack, spec })
+    }
+
+    /// The name under which the pool is listed.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The values in force.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// These settings under one more layer, which stays until [`reset`](Self::reset).
+    ///
+    /// # Errors
+    ///
+    /// If a pair is invalid, a key comes twice, or the result is invalid or cannot apply live.
+    pub fn reconfigured(
+        &self,
+        pairs: impl IntoIterator<Item = (impl AsRef<str>, impl Display)>,
+        origin: Origin,
+    ) -> Result<(Self, Changes), ConfigError> {
+        let layer = match self.stack.last().map(|setting| setting.layer) {
+            Some(Layer::Override(latest)) => Layer::Override(latest + 1),
+            _ => Layer::Override(0),
+        };
+        let mut stack = self.stack.clone();
+        let mut problems = Vec::new();
+        for (key, text) in pairs {
+            match Setting::new(key.as_ref(), &text.to_string(), origin.clone(), layer) {
+                Ok(new) => {
+                    let first = winner(&stack, new.key).filter(|first| first.layer == layer);
+                    problems.extend(first.map(|first| new.repeats(first)));
+                    // Or a pool that is tuned all day would keep every value that it ever had.
+                    stack.retain(|old| old.key != new.key || !is_override(old));
+                    stack.push(new);
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        ConfigError::unless_empty(problems)?;
+        self.change_to(Self::resolve(&self.name, stack, self.cpus.clone())?)
+    }
+
+    /// These settings without what [`reconfigured`](Self::reconfigured) added.
+    ///
+    /// # Errors
+    ///
+    /// If the result cannot apply live.
+    pub fn reset(&self) -> Result<(Self, Changes), ConfigError> {
+        let stack = self.stack.iter().filter(|setting| !is_override(setting)).cloned().collect();
+        self.change_to(Self::resolve(&self.name, stack, self.cpus.clone())?)
+    }
+
+    /// Newly loaded settings, under what [`reconfigured`](Self::reconfigured) added to these.
+    ///
+    /// # Errors
+    ///
+    /// If the two together are invalid, or the result cannot apply live.
+    pub fn rebased(&self, loaded: Self) -> Result<(Self, Changes), ConfigError> {
+        let overrides = self.stack.iter().filter(|setting| is_override(setting)).cloned();
+        let lower = loaded.stack.into_iter().filter(|setting| !is_override(setting));
+        self.change_to(Self::resolve(&self.name, lower.chain(overrides).collect(), loaded.cpus)?)
+    }
+
+    fn change_to(&self, next: Self) -> Result<(Self, Changes), ConfigError> {
+        let (old, new) = (self.spec.queue(), next.spec.queue());
+        if old.is_priority() != new.is_priority() {
+            let message = format!(
+                "pool {} cannot change its `queue` from `{old}` to `{new}` while it runs; \
+                 a change to or from `priority` needs a restart",
+                Quoted(&self.name),
+            );
+            return Err(Problem::at(next.spec.origin_of(Key::Queue), message).into());
+        }
+        let changes = Changes::between(self, &next);
+        Ok((next, changes))
+    }
+
+    /// Every setting of a key, from the one in force to the weakest.
+    pub(crate) fn history(&self, key: Key) -> impl Iterator<Item = &Setting> {
+        self.stack.iter().rev().filter(move |setting| setting.key == key)
+    }
+}
+
+fn is_override(setting: &Setting) -> bool {
+    matches!(setting.layer, Layer::Override(_))
+}
