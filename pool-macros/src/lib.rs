@@ -1,1 +1,99 @@
-//! The derive macros of `pooltask`.
+//! The derive macros of `pooltask`. Depend on that crate, which re-exports them.
+
+// A derive passes through four stages: `attr` cuts `#[pool(...)]` into entries, `ast` reads the
+// type around it, `valid` decides what the entries mean, and `expand` writes the code. No stage
+// stops at a mistake. It records the error and leaves out what was wrong, so the impls are always
+// written and the type's uses add no errors of their own.
+
+mod ast;
+mod attr;
+mod doc;
+mod errors;
+mod expand;
+mod keyword;
+mod valid;
+mod value;
+
+use proc_macro::TokenStream;
+use syn::{DeriveInput, parse_macro_input};
+
+use crate::ast::{Derive, Input};
+use crate::errors::Errors;
+
+/// Gives a task type a pool: one of its own, or with `on`, another type's.
+///
+/// The type is a struct or an enum that implements `Task`. A generic type has one pool for all its
+/// instantiations.
+///
+/// ```
+/// use pooltask::{Context, PoolTask, Task};
+///
+/// /// Counts the words of uploaded documents.
+/// #[derive(PoolTask)]
+/// #[pool(core = 4, max = "4 * cpus", queue = "bounded(100)", reject = "caller_runs")]
+/// struct WordCount(String); // declares the pool "word_count"
+///
+/// impl Task for WordCount {
+///     type Output = usize;
+///
+///     fn run(self, _: &Context) -> usize {
+///         self.0.split_whitespace().count()
+///     }
+/// }
+/// ```
+///
+/// # The `pool` attribute
+///
+/// The attribute is optional, and several on one type add up. It takes every setting that
+/// `pools.toml` takes, and checks them at compile time. Numbers, `true` and `false` are written as
+/// they are, and every other value goes in quotes. `cpus` is counted when the program runs.
+///
+/// Three keys belong to the attribute alone:
+///
+/// | Key | Meaning | Default |
+/// |---|---|---|
+/// | `name = "io"` | The pool's name in configuration and listings. | the type's name in snake case |
+/// | `on = Io` | Run on the pool of `Io`, which derives `Pool` or `PoolTask` and holds the name and settings. | a pool of its own |
+/// | `crate = path` | Where `pooltask` is, if it is renamed or re-exported. | `::pooltask` |
+#[proc_macro_derive(PoolTask, attributes(pool))]
+pub fn derive_pool_task(input: TokenStream) -> TokenStream {
+    run(Derive::PoolTask, &parse_macro_input!(input))
+}
+
+/// Declares a pool for several task types to share.
+///
+/// The `pool` attribute is that of [`PoolTask`], without `on`.
+///
+/// ```
+/// use pooltask::{Context, Pool, PoolTask, Task};
+///
+/// /// Talks to disks and networks.
+/// #[derive(Pool)]
+/// #[pool(core = "2 * cpus")]
+/// struct Io;
+///
+/// #[derive(PoolTask)]
+/// #[pool(on = Io)]
+/// struct Remove(std::path::PathBuf);
+///
+/// impl Task for Remove {
+///     type Output = std::io::Result<()>;
+///
+///     fn run(self, _: &Context) -> Self::Output {
+///         std::fs::remove_file(self.0)
+///     }
+/// }
+/// ```
+#[proc_macro_derive(Pool, attributes(pool))]
+pub fn derive_pool(input: TokenStream) -> TokenStream {
+    run(Derive::Pool, &parse_macro_input!(input))
+}
+
+fn run(derive: Derive, item: &DeriveInput) -> TokenStream {
+    let mut errors = Errors::default();
+    let input = Input::read(derive, item, &mut errors);
+    let plan = valid::plan(&input, &mut errors);
+    let mut output = errors.into_compile_errors();
+    output.extend(expand::expand(&input, &plan));
+    output.into()
+}

@@ -1,0 +1,136 @@
+//! The syntax of `#[pool(...)]`: a list of `key = value`, whatever the keys mean.
+//!
+//! Syn's nested-meta parser stops at the first mistake and refuses `keep-alive`, so the list is cut
+//! up here.
+
+use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
+use syn::{Attribute, Error, Meta, Result};
+
+use crate::errors::Errors;
+
+/// One `key = value`.
+pub(crate) struct Entry {
+    /// The key as it was spelled.
+    pub(crate) key: String,
+    pub(crate) key_tokens: TokenStream,
+    /// Empty if the key stands alone, or nothing follows its `=`.
+    pub(crate) value: TokenStream,
+}
+
+pub(crate) fn pool_attributes(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
+    attrs.iter().filter(|attr| attr.path().is_ident("pool"))
+}
+
+/// The well-formed entries of all the `#[pool]` attributes in `attrs`.
+pub(crate) fn entries(attrs: &[Attribute], errors: &mut Errors) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for attr in pool_attributes(attrs) {
+        match &attr.meta {
+            Meta::Path(_) => {}
+            Meta::List(list) => read_list(&flatten(list.tokens.clone()), &mut entries, errors),
+            Meta::NameValue(pair) => errors.report(
+                pair,
+                "`pool` takes a list: write `#[pool(name = \"...\")]` or `#[pool(on = Type)]`",
+            ),
+        }
+    }
+    entries
+}
+
+/// Removes the invisible groups that `macro_rules!` puts around its fragments.
+fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
+    let open = |token| match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => flatten(group.stream()),
+        token => vec![token],
+    };
+    tokens.into_iter().flat_map(open).collect()
+}
+
+fn read_list(mut tokens: &[TokenTree], entries: &mut Vec<Entry>, errors: &mut Errors) {
+    while !tokens.is_empty() {
+        let (entry, rest) = tokens.split_at(entry_len(tokens));
+        if !entry.is_empty() {
+            entries.extend(errors.check(read_entry(entry)));
+        }
+        let Some((next, after_separator)) = rest.split_first() else { return };
+        tokens = after_separator;
+        if is_punct(next, ';') {
+            errors.report(next, "write `,` instead of `;`");
+        } else if !is_punct(next, ',') {
+            errors.report(next, "write a comma before this key");
+            tokens = rest;
+        } else if entry.is_empty() {
+            errors.report(next, "remove this extra comma");
+        }
+    }
+}
+
+/// The length of the first entry, which ends at a separator or where another `key =` begins.
+fn entry_len(tokens: &[TokenTree]) -> usize {
+    let value_start = key_len(tokens) + 1;
+    // The comma of `on = Shard<A, B>` separates nothing.
+    let mut open_angles = 0_usize;
+    for (at, token) in tokens.iter().enumerate() {
+        if is_punct(token, '<') {
+            open_angles += 1;
+        } else if is_punct(token, '>') {
+            open_angles = open_angles.saturating_sub(1);
+        } else if open_angles == 0
+            && (is_punct(token, ',')
+                || is_punct(token, ';')
+                || at > value_start && begins_entry(&tokens[at..]))
+        {
+            return at;
+        }
+    }
+    tokens.len()
+}
+
+fn begins_entry(tokens: &[TokenTree]) -> bool {
+    let len = key_len(tokens);
+    len > 0 && tokens.get(len).is_some_and(|token| is_punct(token, '='))
+}
+
+/// The length of the leading words joined by `-`, or 0 if no word leads.
+fn key_len(tokens: &[TokenTree]) -> usize {
+    let [TokenTree::Ident(_), rest @ ..] = tokens else { return 0 };
+    let continues = |pair: &&[TokenTree]| match pair {
+        [dash, TokenTree::Ident(_)] => is_punct(dash, '-'),
+        _ => false,
+    };
+    1 + 2 * rest.chunks(2).take_while(continues).count()
+}
+
+fn read_entry(tokens: &[TokenTree]) -> Result<Entry> {
+    let (key_tokens, rest) = tokens.split_at(key_len(tokens));
+    let key: String = key_tokens.iter().map(ToString::to_string).collect();
+    let mistake = |tokens, message: &str| Err(Error::new_spanned(stream(tokens), message));
+    match (key_tokens, rest) {
+        ([], [TokenTree::Literal(name)]) if name.to_string().starts_with('"') => mistake(
+            tokens,
+            &format!("this value has no key: to name the pool, write `name = {name}`"),
+        ),
+        ([], _) => mistake(&tokens[..1], "expected a key without quotes, as in `core = 4`"),
+        (_, []) => Ok(Entry { key, key_tokens: stream(key_tokens), value: TokenStream::new() }),
+        (_, [equals, value @ ..]) if is_punct(equals, '=') => {
+            Ok(Entry { key, key_tokens: stream(key_tokens), value: stream(value) })
+        }
+        (_, [TokenTree::Punct(colon), ..])
+            if colon.as_char() == ':' && colon.spacing() == Spacing::Alone =>
+        {
+            mistake(&rest[..1], "write `=` instead of `:`")
+        }
+        (_, [TokenTree::Group(value)]) => {
+            mistake(rest, &format!("write `{key} = {}`", value.stream()))
+        }
+        (_, _) => mistake(&rest[..1], &format!("write `=` after `{key}`")),
+    }
+}
+
+fn is_punct(token: &TokenTree, punct: char) -> bool {
+    matches!(token, TokenTree::Punct(token) if token.as_char() == punct)
+}
+
+fn stream(tokens: &[TokenTree]) -> TokenStream {
+    tokens.iter().cloned().collect()
+}

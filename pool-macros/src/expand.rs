@@ -1,0 +1,102 @@
+//! The code that a derive writes.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::Path;
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+use crate::ast::{Derive, Input};
+use crate::valid::{OwnPool, Plan, Target};
+
+/// Each path that the user wrote appears once, so a wrong one gives one error.
+pub(crate) fn expand(input: &Input, plan: &Plan) -> TokenStream {
+    let ident = input.ident;
+    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    let import = import(plan.library.as_ref());
+    let allow_deprecated = input.is_deprecated.then(|| quote!(#[allow(deprecated)]));
+    let declaration = match &plan.target {
+        Target::Own(pool) => declaration(input, pool),
+        Target::On(pool) => quote!(<#pool as __pooltask::Pool>::DECLARATION),
+    };
+    let (task_impl, task_type) = match input.derive {
+        Derive::Pool => (None, quote!(None)),
+        Derive::PoolTask => {
+            let name = ident.unraw().to_string();
+            (Some(task_impl(input)), quote!(Some(#name)))
+        }
+    };
+    // A pool may be reached by its name alone. Mentioning its type keeps `dead_code` quiet.
+    let registered = if input.derive == Derive::Pool && input.generics.params.is_empty() {
+        quote!(<#ident as __pooltask::Pool>::DECLARATION)
+    } else {
+        quote!(__POOL)
+    };
+    quote! {
+        #allow_deprecated
+        const _: () = {
+            #import
+
+            const __POOL: &__pooltask::Declaration = #declaration;
+
+            #[automatically_derived]
+            impl #impl_generics __pooltask::Pool for #ident #type_generics #where_clause {
+                const DECLARATION: &'static __pooltask::Declaration = __POOL;
+            }
+
+            #task_impl
+
+            __pooltask::__private::submit! {
+                __pooltask::__private::Registration {
+                    pool: #registered,
+                    task_type: ::core::option::Option::#task_type,
+                }
+            }
+        };
+    }
+}
+
+/// Names the library `__pooltask`. If the path given does not resolve, the error lands on it.
+fn import(library: Option<&Path>) -> TokenStream {
+    match library {
+        Some(path) => quote_spanned!(path.span()=> use #path as __pooltask;),
+        None => quote! { use ::pooltask as __pooltask; },
+    }
+}
+
+/// A reference to a new static. It stands outside the impls, so all instantiations share it.
+fn declaration(input: &Input, pool: &OwnPool) -> TokenStream {
+    let OwnPool { name, has_explicit_name, settings } = pool;
+    let settings = settings.iter().map(|(key, text)| {
+        let key = key.name();
+        quote!((#key, #text))
+    });
+    let doc = &input.doc;
+    let line = quote_spanned!(input.origin=> ::core::line!());
+    quote! {{
+        static __DECLARATION: __pooltask::Declaration = __pooltask::__private::Source {
+            name: #name,
+            has_explicit_name: #has_explicit_name,
+            doc: ::core::concat!(#(#doc, "\n"),*),
+            module_path: ::core::module_path!(),
+            file: ::core::file!(),
+            line: #line,
+            settings: &[#(#settings),*],
+        }
+        .declare();
+        &__DECLARATION
+    }}
+}
+
+fn task_impl(input: &Input) -> TokenStream {
+    let ident = input.ident;
+    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    let bounds = where_clause.into_iter().flat_map(|clause| &clause.predicates);
+    // A generic type may be a task for only some of its instantiations.
+    let is_task = (!input.generics.params.is_empty()).then(|| quote!(Self: __pooltask::Task));
+    quote! {
+        #[automatically_derived]
+        impl #impl_generics __pooltask::PoolTask for #ident #type_generics
+        where #(#bounds,)* #is_task {}
+    }
+}

@@ -1,0 +1,234 @@
+//! What the derives declare, and the list of every declaration in the program.
+
+use std::collections::HashMap;
+use std::sync::{LazyLock, OnceLock};
+use std::{fmt, ptr};
+
+use crate::Task;
+
+/// A type that stands for a pool.
+///
+/// Implemented by [`#[derive(Pool)]`](derive@crate::Pool) and
+/// [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand. A task type stands for the pool
+/// that it runs on.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a pool",
+    label = "this type declares no pool",
+    note = "write `#[derive(Pool)]` on `{Self}`, or `#[derive(PoolTask)]` if it is a task"
+)]
+pub trait Pool {
+    #[doc(hidden)]
+    const DECLARATION: &'static Declaration;
+}
+
+/// A [`Task`] that knows which pool it runs on.
+///
+/// Implemented by [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a task with a pool",
+    label = "this type lacks `#[derive(PoolTask)]` or `impl Task`",
+    note = "write `#[derive(PoolTask)]` on the type, and `impl Task for {Self}`"
+)]
+pub trait PoolTask: Task + Pool {}
+
+/// Every pool declared in the program and its dependencies, sorted by name, then by module path.
+///
+/// This reads no configuration and starts no thread. A dependency that the program never names is
+/// not linked, so its pools are missing: write `use dependency as _;` to include them.
+///
+/// ```
+/// /// Talks to disks and networks.
+/// #[derive(pooltask::Pool)]
+/// #[pool(core = "2 * cpus")]
+/// struct Io;
+///
+/// let io = pooltask::declarations().iter().find(|pool| pool.name() == "io").unwrap();
+/// assert_eq!(io.doc(), "Talks to disks and networks.");
+/// assert_eq!(io.settings(), [("core", "2 * cpus")]);
+/// ```
+#[must_use]
+pub fn declarations() -> &'static [&'static Declaration] {
+    static ALL: LazyLock<Vec<&Declaration>> = LazyLock::new(list);
+    &ALL
+}
+
+/// Gathers the registrations, and gives each declaration its [`Listing`].
+fn list() -> Vec<&'static Declaration> {
+    let mut pools = HashMap::new();
+    for &Registration { pool, task_type } in inventory::iter::<Registration> {
+        let (_, task_types) = pools.entry(pool.id()).or_insert((pool, Vec::new()));
+        task_types.extend(task_type);
+    }
+    let mut pools = Vec::from_iter(pools.into_values());
+    pools.sort_by_key(|(pool, _)| (pool.name(), pool.module_path(), pool.file(), pool.line()));
+
+    let mut all = Vec::with_capacity(pools.len());
+    for (index, (pool, mut task_types)) in pools.into_iter().enumerate() {
+        task_types.sort_unstable();
+        pool.listing.get_or_init(|| Listing { index, task_types });
+        all.push(pool);
+    }
+    all
+}
+
+/// A pool as the source code declares it, before any configuration is applied.
+///
+/// [`declarations`] lists them all. Each is a pool of its own, even if another has the same name.
+pub struct Declaration {
+    source: Source,
+    listing: OnceLock<Listing>,
+}
+
+impl Declaration {
+    /// The attribute's `name`, or else the type's, in snake case.
+    #[must_use]
+    pub fn name(&self) -> &'static str {
+        self.source.name
+    }
+
+    /// The type's doc comment, which is empty if it has none.
+    #[must_use]
+    pub fn doc(&self) -> &'static str {
+        self.source.doc.trim()
+    }
+
+    /// The module that declares the pool, beginning with its crate: `shop::images`.
+    #[must_use]
+    pub fn module_path(&self) -> &'static str {
+        self.source.module_path
+    }
+
+    /// The file that declares the pool.
+    #[must_use]
+    pub fn file(&self) -> &'static str {
+        self.source.file
+    }
+
+    /// The line of the first `#[pool]` attribute, or of the type's name if there is none.
+    #[must_use]
+    pub fn line(&self) -> u32 {
+        self.source.line
+    }
+
+    /// The attribute's settings in the order written: each key in snake case, and its value's text.
+    #[must_use]
+    pub fn settings(&self) -> &'static [(&'static str, &'static str)] {
+        self.source.settings
+    }
+
+    /// The sorted names of the task types that run on the pool, without paths or type parameters.
+    #[must_use]
+    pub fn task_types(&self) -> &[&'static str] {
+        self.listing().map_or(&[], |listing| &listing.task_types)
+    }
+
+    /// Whether the attribute gave the name.
+    #[allow(dead_code)]
+    pub(crate) fn has_explicit_name(&self) -> bool {
+        self.source.has_explicit_name
+    }
+
+    /// The declaration's identity, as a key for maps.
+    pub(crate) fn id(&self) -> DeclarationId {
+        DeclarationId(ptr::from_ref(self).addr())
+    }
+
+    /// The position in [`declarations`], in constant time.
+    ///
+    /// `None` on a platform that runs no constructors before `main`, where that list is empty.
+    #[allow(dead_code)]
+    #[inline]
+    pub(crate) fn index(&self) -> Option<usize> {
+        self.listing().map(|listing| listing.index)
+    }
+
+    #[inline]
+    fn listing(&self) -> Option<&Listing> {
+        self.listing.get().or_else(|| {
+            let _ = declarations();
+            self.listing.get()
+        })
+    }
+}
+
+impl fmt::Debug for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Declaration")
+            .field("name", &self.name())
+            .field("module_path", &self.module_path())
+            .field("file", &self.file())
+            .field("line", &self.line())
+            .field("settings", &self.settings())
+            .field("task_types", &self.task_types())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The address of a declaration's static.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DeclarationId(usize);
+
+/// What is known of a pool only once the whole program is linked.
+struct Listing {
+    index: usize,
+    task_types: Vec<&'static str>,
+}
+
+/// What a derive reads from the source code. The fields are [`Declaration`]'s accessors.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Source {
+    pub name: &'static str,
+    pub has_explicit_name: bool,
+    pub doc: &'static str,
+    pub module_path: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub settings: &'static [(&'static str, &'static str)],
+}
+
+impl Source {
+    /// The value of the pool's static.
+    #[must_use]
+    pub const fn declare(self) -> Declaration {
+        Declaration { source: self, listing: OnceLock::new() }
+    }
+}
+
+/// What each derive submits: the type's pool, and the type's name if it is a task.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Registration {
+    pub pool: &'static Declaration,
+    pub task_type: Option<&'static str>,
+}
+
+inventory::collect!(Registration);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(crate::Pool)]
+    #[pool(crate = crate, name = "given")]
+    struct Named;
+
+    #[derive(crate::Pool)]
+    #[pool(crate = crate)]
+    struct Unnamed;
+
+    #[test]
+    fn an_index_is_the_position_in_the_list() {
+        for pool in [Named::DECLARATION, Unnamed::DECLARATION] {
+            let index = pool.index().expect("the pool is listed");
+            assert_eq!(declarations()[index].id(), pool.id());
+        }
+        assert_ne!(Named::DECLARATION.id(), Unnamed::DECLARATION.id());
+    }
+
+    #[test]
+    fn a_name_is_explicit_only_if_the_attribute_gives_it() {
+        assert!(Named::DECLARATION.has_explicit_name());
+        assert!(!Unnamed::DECLARATION.has_explicit_name());
+    }
+}

@@ -1,0 +1,9 @@
+#[derive(pooltask::Pool)]
+#[pool(core = 8, max = 4)] // mistake
+struct Resize;
+
+fn uses<T: pooltask::Pool>() {}
+
+fn main() {
+    uses::<Resize>();
+}

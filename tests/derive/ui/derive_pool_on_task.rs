@@ -1,0 +1,14 @@
+#[derive(pooltask::Pool)] // mistake
+struct Resize;
+
+impl pooltask::Task for Resize {
+    type Output = ();
+
+    fn run(self, _: &pooltask::Context) {}
+}
+
+fn uses<T: pooltask::PoolTask>() {}
+
+fn main() {
+    uses::<Resize>();
+}

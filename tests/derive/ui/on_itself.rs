@@ -1,0 +1,15 @@
+#[derive(pooltask::PoolTask)]
+#[pool(on = Resize)] // mistake
+struct Resize;
+
+impl pooltask::Task for Resize {
+    type Output = ();
+
+    fn run(self, _: &pooltask::Context) {}
+}
+
+fn uses<T: pooltask::PoolTask>() {}
+
+fn main() {
+    uses::<Resize>();
+}

@@ -1,0 +1,17 @@
+struct Io;
+
+#[derive(pooltask::PoolTask)]
+#[pool(on = Io)] // mistake
+struct Resize;
+
+impl pooltask::Task for Resize {
+    type Output = ();
+
+    fn run(self, _: &pooltask::Context) {}
+}
+
+fn uses<T: pooltask::PoolTask>() {}
+
+fn main() {
+    uses::<Resize>();
+}

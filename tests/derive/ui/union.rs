@@ -1,0 +1,14 @@
+#[derive(pooltask::PoolTask)]
+union Resize { width: u32 } // mistake
+
+impl pooltask::Task for Resize {
+    type Output = ();
+
+    fn run(self, _: &pooltask::Context) {}
+}
+
+fn uses<T: pooltask::PoolTask>() {}
+
+fn main() {
+    uses::<Resize>();
+}
