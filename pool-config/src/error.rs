@@ -40,6 +40,11 @@ impl Problem {
         Self { origin: Some(origin.clone()), message: message.to_string() }
     }
 
+    #[cfg(feature = "load")]
+    pub(crate) fn noting(self, context: impl Display) -> Self {
+        Self { message: format!("{} (with {context})", self.message), ..self }
+    }
+
     /// Where the mistake is, if it has a place.
     pub fn origin(&self) -> Option<&Origin> {
         self.origin.as_ref()

@@ -26,3 +26,10 @@ impl Display for Quoted<'_> {
         }
     }
 }
+
+/// Some names with commas between them, or `none`.
+#[cfg(feature = "load")]
+pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
+    let names: Vec<_> = names.iter().map(|name| Escaped(name.as_ref()).to_string()).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}

@@ -149,7 +149,7 @@ impl Key {
     }
 
     /// The key that Java, Spring or another Rust pool calls `text`.
-    pub(crate) fn known_elsewhere_as(text: &str) -> Option<Self> {
+    fn known_elsewhere_as(text: &str) -> Option<Self> {
         Some(match fold(text).as_str() {
             "corepoolsize" | "coresize" | "corethreads" | "min" | "minthreads" => Self::Core,
             "maximumpoolsize" | "maxpoolsize" | "maxsize" | "maxthreads" | "threads" => Self::Max,

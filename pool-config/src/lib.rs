@@ -1,7 +1,8 @@
 //! The settings of a `pooltask` pool. Applications use this crate through `pooltask`.
 //!
 //! A setting is a [`Key`], some text and an [`Origin`]. [`Settings`] stacks a pool's settings in
-//! layers and resolves them to a [`Spec`], which is always valid.
+//! layers and resolves them to a [`Spec`], which is always valid. The feature `load` adds `Sources`,
+//! which reads those layers from files, variables and code.
 //!
 //! ```
 //! use pooltask_config::{Origin, Settings};
@@ -21,11 +22,11 @@ mod count;
 mod error;
 mod escape;
 mod key;
+#[cfg(feature = "load")]
+mod load;
 mod name;
 mod origin;
 mod policy;
-#[cfg(feature = "load")]
-mod serialize;
 mod setting;
 mod settings;
 mod spec;
@@ -36,6 +37,11 @@ pub use changes::{Change, Changes, Hidden};
 pub use count::{MAX_QUEUE_BOUND, MAX_THREADS};
 pub use error::{ConfigError, Invalid, Problem};
 pub use key::Key;
+#[cfg(feature = "load")]
+pub use load::{
+    Checked, Declared, Explanation, KeyExplanation, Loaded, MAX_FILE_BYTES, Overrides,
+    PoolExplanation, Snapshot, Sourced, Sources,
+};
 pub use name::{check_pool_name, nearest, snake_case};
 pub use origin::Origin;
 pub use policy::{Grow, Queue, Reject};

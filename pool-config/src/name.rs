@@ -43,7 +43,7 @@ pub(crate) fn fold(name: &str) -> String {
 }
 
 fn is_separator(c: char) -> bool {
-    c == '_' || c == '-' || c.is_whitespace()
+    matches!(c, '_' | '-' | ':') || c.is_whitespace()
 }
 
 /// Checks that a declared pool's name can be written in a file and in a variable's name.
@@ -71,10 +71,19 @@ pub fn check_pool_name(name: &str) -> Result<(), Invalid> {
 /// assert_eq!(pooltask_config::nearest("colour", ["queue", "max"]), None);
 /// ```
 pub fn nearest<'a>(text: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let text = fold(text);
+    nearest_folded(&fold(text), candidates.into_iter().map(|name| (fold(name), name)))
+}
+
+/// [`nearest`], for a text and candidates that are already folded.
+pub(crate) fn nearest_folded<T>(
+    text: &str,
+    candidates: impl Iterator<Item = (impl AsRef<str>, T)>,
+) -> Option<T> {
     let allowed = (text.chars().count() / 3).clamp(1, 3);
-    let close = |candidate| Some((edits_within(&text, &fold(candidate), allowed)?, candidate));
-    candidates.into_iter().filter_map(close).min_by_key(|&(edits, _)| edits).map(|(_, name)| name)
+    candidates
+        .filter_map(|(name, item)| Some((edits_within(text, name.as_ref(), allowed)?, item)))
+        .min_by_key(|&(edits, _)| edits)
+        .map(|(_, item)| item)
 }
 
 /// The number of typing slips between two folded names, if it is at most `allowed`.
@@ -87,10 +96,15 @@ pub(crate) fn edits_within(a: &str, b: &str, allowed: usize) -> Option<usize> {
 
 /// The end of a message about an unknown word: the nearest candidate, or else the choices.
 pub(crate) fn advice<'a>(text: &str, candidates: impl Iterator<Item = &'a str> + Clone) -> String {
+    nearest(text, candidates.clone()).map_or_else(|| choices(candidates), did_you_mean)
+}
+
+pub(crate) fn did_you_mean(name: &str) -> String {
+    format!("did you mean {}?", Quoted(name))
+}
+
+pub(crate) fn choices<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
     const SHOWN: usize = 16;
-    if let Some(near) = nearest(text, candidates.clone()) {
-        return format!("did you mean {}?", Quoted(near));
-    }
     let mut choices: Vec<_> = candidates.take(SHOWN + 1).map(|c| Quoted(c).to_string()).collect();
     if let Some(last) = choices.get_mut(SHOWN) {
         "...".clone_into(last);

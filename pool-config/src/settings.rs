@@ -15,7 +15,7 @@ use crate::{Changes, ConfigError, Key, Origin, Problem, Spec};
 pub struct Settings {
     name: String,
     cpus: Cpus,
-    /// From the weakest to the strongest.
+    /// Each key's settings run from the weakest to the strongest, and overrides come last.
     stack: Vec<Setting>,
     spec: Spec,
 }

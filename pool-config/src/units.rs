@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use humantime::DurationError;
+
 use crate::value::Fault;
 
 /// Below this a number was meant in some larger unit: no platform runs a thread on less.
-const MIN_STACK_BYTES: u64 = 16 << 10;
+pub(crate) const MIN_STACK_BYTES: u64 = 16 << 10;
 
 /// Writes a duration as text that parses back to exactly the same duration.
 ///
@@ -41,8 +43,8 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, Fault> {
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(Fault::because("`M` could be minutes or months; write `m` for minutes"));
     }
-    humantime::parse_duration(&text.to_lowercase()).map_err(|error| match error {
-        humantime::DurationError::NumberOverflow => {
+    sum_of_terms(&text.to_lowercase()).map_err(|error| match error {
+        DurationError::NumberOverflow => {
             Fault::because("it is too long, or finer than a nanosecond")
         }
         _ if text.starts_with(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok() => {
@@ -50,6 +52,17 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, Fault> {
         }
         _ => Fault::Form,
     })
+}
+
+/// Adds up `1h 30m` here, because `humantime` panics on some sums just past `Duration::MAX`.
+fn sum_of_terms(text: &str) -> Result<Duration, DurationError> {
+    let unit = text.find(char::is_alphabetic).unwrap_or(text.len());
+    let (term, rest) = match text[unit..].find(|c: char| !c.is_alphabetic()) {
+        Some(unit_length) => text.split_at(unit + unit_length),
+        None => return humantime::parse_duration(text),
+    };
+    let sum = humantime::parse_duration(term)?.checked_add(sum_of_terms(rest)?);
+    sum.ok_or(DurationError::NumberOverflow)
 }
 
 /// Every unit is a power of 1024, as in Java's `-Xss512k` and in `ulimit`.

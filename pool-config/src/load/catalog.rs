@@ -1,0 +1,141 @@
+//! The declared pools' names, and which pool a spelling means.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Declared;
+use crate::escape::Quoted;
+use crate::name::{choices, did_you_mean, fold, nearest_folded};
+use crate::{Invalid, Problem, snake_case};
+
+/// The pools that a setting is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Target {
+    /// `*`, which a pool's own setting beats.
+    Every,
+    /// The pool at this position among the declarations.
+    One(usize),
+}
+
+pub(super) enum Miss {
+    Unknown,
+    Ambiguous(Invalid),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Catalog {
+    declared: Vec<Declared>,
+    /// The distinct names under which the pools are listed.
+    labels: Vec<String>,
+    /// The pools that answer to each folded spelling: label, bare name and qualified name.
+    spellings: BTreeMap<String, Vec<usize>>,
+}
+
+impl Catalog {
+    pub(super) fn new(declared: &[Declared]) -> Self {
+        let mut labels: Vec<_> = declared.iter().map(|pool| pool.name.to_owned()).collect();
+        for pool in clashes(&labels).into_iter().flatten() {
+            labels[pool] = declared[pool].qualified_name();
+        }
+        // Declarations inside functions share their module's path.
+        for mut clash in clashes(&labels) {
+            clash.sort_by_key(|&pool| (declared[pool].file, declared[pool].line));
+            for (ordinal, pool) in (1..).zip(clash) {
+                labels[pool] += &format!("::{ordinal}");
+            }
+        }
+        let mut spellings = BTreeMap::<_, Vec<_>>::new();
+        for (index, (pool, label)) in declared.iter().zip(&labels).enumerate() {
+            for spelling in [label, pool.name, &pool.qualified_name()] {
+                let pools = spellings.entry(fold(spelling)).or_default();
+                if pools.last() != Some(&index) {
+                    pools.push(index);
+                }
+            }
+        }
+        Self { declared: declared.to_vec(), labels, spellings }
+    }
+
+    pub(super) fn declared(&self) -> &[Declared] {
+        &self.declared
+    }
+
+    pub(super) fn label(&self, pool: usize) -> &str {
+        &self.labels[pool]
+    }
+
+    pub(super) fn target(&self, name: &str) -> Result<Target, Miss> {
+        if name.trim() == "*" { Ok(Target::Every) } else { self.find(name).map(Target::One) }
+    }
+
+    pub(super) fn find(&self, name: &str) -> Result<usize, Miss> {
+        let pools = self.spellings.get(&fold(name)).ok_or(Miss::Unknown)?;
+        if let [pool] = pools[..] {
+            return Ok(pool);
+        }
+        // `ab_c` and `a_bc` fold alike, and are told apart by where their words end.
+        let exact = path_words(name);
+        pools.iter().copied().find(|&pool| path_words(self.label(pool)) == exact).ok_or_else(|| {
+            let labels = choices(self.namesakes(name));
+            Miss::Ambiguous(Invalid(format!("{} names several pools; {labels}", Quoted(name))))
+        })
+    }
+
+    /// The labels of all pools that answer to a name.
+    pub(super) fn namesakes(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.spellings.get(&fold(name)).into_iter().flatten().map(|&pool| self.label(pool))
+    }
+
+    /// The pool that an unknown name most likely misspells.
+    pub(super) fn nearest(&self, name: &str) -> Option<usize> {
+        // A long module path would make any two pools in the module look alike.
+        let short = self.spellings.iter().filter(|(spelling, pools)| {
+            pools.len() > 1 || spelling.len() <= self.label(pools[0]).len()
+        });
+        nearest_folded(&fold(name), short.map(|(spelling, pools)| (spelling, pools[0])))
+    }
+
+    /// What to write in place of an unknown name.
+    pub(super) fn advice(&self, name: &str) -> String {
+        match self.nearest(name) {
+            Some(pool) => did_you_mean(self.label(pool)),
+            None if self.labels.is_empty() => "this program declares none: a dependency that it \
+                never names needs `use dependency as _;`, and some platforms list no declarations"
+                .to_owned(),
+            None => choices(self.labels.iter().map(String::as_str)),
+        }
+    }
+
+    /// Explicit names that come twice in one crate, whose author meant one shared pool.
+    pub(super) fn repeated_names(&self) -> impl Iterator<Item = Problem> {
+        let mut seen = HashMap::new();
+        self.declared.iter().filter(|pool| pool.explicit_name).filter_map(move |pool| {
+            let name = (pool.crate_name(), snake_case(pool.name));
+            let first: &Declared = seen.entry(name).or_insert(pool);
+            // One module in two files is two crates with one name, such as two versions of it.
+            let one_crate = first.module_path != pool.module_path || first.file == pool.file;
+            (one_crate && !std::ptr::eq(first, pool)).then(|| {
+                let message = format!(
+                    "pool {} is also declared at {}; to share one pool, declare it once with \
+                     `#[derive(Pool)]` and give each task `#[pool(on = ThatPool)]`",
+                    Quoted(pool.name),
+                    first.origin(),
+                );
+                Problem::at(&pool.origin(), message)
+            })
+        })
+    }
+}
+
+/// A label's canonical segments. A variable's name has `__` for `::`.
+pub(super) fn path_words(label: &str) -> Vec<String> {
+    label.replace("__", "::").split("::").map(snake_case).collect()
+}
+
+/// The groups of pools that share a label.
+fn clashes(labels: &[String]) -> Vec<Vec<usize>> {
+    let mut groups = HashMap::<_, Vec<_>>::new();
+    for (pool, label) in labels.iter().enumerate() {
+        groups.entry(path_words(label)).or_default().push(pool);
+    }
+    groups.into_values().filter(|pools| pools.len() > 1).collect()
+}

@@ -1,0 +1,141 @@
+//! What a variable's name means.
+
+use std::ffi::{OsStr, OsString};
+
+use super::catalog::{Catalog, Miss, Target, path_words};
+use crate::name::{did_you_mean, edits_within, fold};
+use crate::value::unquoted;
+use crate::{Invalid, Key, Origin, nearest};
+
+/// The start of every variable's name, without its last `_`.
+#[derive(Clone, Debug)]
+pub(super) struct Prefix(String);
+
+impl Prefix {
+    pub(super) fn new(prefix: &str) -> Self {
+        Self(prefix.trim_end_matches('_').to_owned())
+    }
+
+    /// An empty prefix would claim strangers such as `CONFIG`.
+    pub(super) fn check(&self) -> Result<(), Invalid> {
+        if self.0.is_empty() || !self.0.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            let advice = "write ASCII letters, digits and `_`, as in `MYAPP_POOL`";
+            return Err(Invalid(format!("invalid prefix for variables; {advice}")));
+        }
+        Ok(())
+    }
+
+    /// The canonical name of the variable for a pool's key.
+    pub(super) fn variable(&self, label: &str, key: Key) -> String {
+        self.name(&format!("{}_{key}", path_words(label).join("__")))
+    }
+
+    pub(super) fn name(&self, rest: &str) -> String {
+        format!("{}_{}", self.0, rest.to_uppercase())
+    }
+
+    fn strip<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let (start, rest) = name.split_at_checked(self.0.len())?;
+        rest.strip_prefix(['_', '-']).filter(|_| start.eq_ignore_ascii_case(&self.0))
+    }
+}
+
+/// A variable that steers the loading itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Control {
+    Config,
+    Profile,
+    Cpus,
+}
+
+const CONTROLS: [(&str, Control); 3] =
+    [("config", Control::Config), ("profile", Control::Profile), ("cpus", Control::Cpus)];
+
+pub(super) enum Meaning {
+    Control(Control),
+    Setting(Target, Key),
+    /// Nearly one of ours, or one of several.
+    Mistake(Invalid),
+    /// Someone else's.
+    Stranger,
+}
+
+/// A variable that has the prefix and a value.
+pub(super) struct Variable {
+    pub(super) name: String,
+    pub(super) value: OsString,
+    pub(super) meaning: Meaning,
+}
+
+impl Variable {
+    /// In order of name, since the environment has no order of its own.
+    pub(super) fn among(
+        pairs: impl Iterator<Item = (OsString, OsString)>,
+        prefix: &Prefix,
+        catalog: &Catalog,
+    ) -> Vec<Self> {
+        let ours = pairs.filter(|(_, value)| !is_blank(value)).filter_map(|(name, value)| {
+            let name = name.to_string_lossy();
+            let meaning = meaning(prefix.strip(&name)?, prefix, catalog);
+            Some(Self { name: name.into_owned(), value, meaning })
+        });
+        let mut variables: Vec<_> = ours.collect();
+        variables.sort_by(|a, b| a.name.cmp(&b.name));
+        variables
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        Origin::named(self.name.as_str())
+    }
+
+    pub(super) fn is(&self, control: Control) -> bool {
+        matches!(self.meaning, Meaning::Control(own) if own == control)
+    }
+
+    pub(super) fn text(&self) -> Result<&str, Invalid> {
+        self.value.to_str().ok_or_else(|| Invalid("the value is not UTF-8 text".to_owned()))
+    }
+}
+
+fn is_blank(value: &OsStr) -> bool {
+    value.to_str().is_some_and(|text| unquoted(text).is_empty())
+}
+
+fn meaning(name: &str, prefix: &Prefix, catalog: &Catalog) -> Meaning {
+    let folded = fold(name);
+    if let Some((_, control)) = CONTROLS.into_iter().find(|&(word, _)| word == folded) {
+        return Meaning::Control(control);
+    }
+    for (pool, key) in splits(name) {
+        match Key::find(key).map(|key| (catalog.target(pool), key)) {
+            Some((Ok(target), key)) => return Meaning::Setting(target, key),
+            Some((Err(Miss::Ambiguous(_)), key)) => {
+                let labels = catalog.namesakes(pool).map(|label| prefix.variable(label, key));
+                let names = labels.collect::<Vec<_>>().join(" or ");
+                return Meaning::Mistake(Invalid(format!(
+                    "several pools have this name; write {names}"
+                )));
+            }
+            _ => {}
+        }
+    }
+    let near_control = CONTROLS.iter().find(|(word, _)| edits_within(&folded, word, 1).is_some());
+    let meant = near_control.map(|(word, _)| prefix.name(word)).or_else(|| {
+        splits(name).find_map(|(pool, key)| {
+            let key = Key::find(nearest(key, Key::ALL.map(Key::name))?)?;
+            let pool = catalog.find(pool).ok().or_else(|| catalog.nearest(pool))?;
+            Some(prefix.variable(catalog.label(pool), key))
+        })
+    });
+    meant.map_or(Meaning::Stranger, |meant| {
+        Meaning::Mistake(Invalid(format!("unknown variable; {}", did_you_mean(&meant))))
+    })
+}
+
+/// The ways to cut a name into a pool and a key. Both may hold `_`, but no key is the last word of
+/// another, so at most one cut gives a real key.
+fn splits(name: &str) -> impl Iterator<Item = (&str, &str)> {
+    const MAX_SEPARATORS_IN_KEY: usize = 2;
+    let cuts = name.rmatch_indices(['_', '-']).take(MAX_SEPARATORS_IN_KEY + 1);
+    cuts.map(|(at, _)| (&name[..at], &name[at + 1..]))
+}

@@ -1,0 +1,112 @@
+//! Why each pool has the values that it has.
+
+use std::fmt::{self, Display, Formatter};
+
+use serde::Serialize;
+
+use super::Sourced;
+use crate::escape::{Escaped, listed};
+use crate::{Key, Origin, Settings};
+
+/// What was loaded, and why every pool has the values that it has.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The files that were read, from the weakest to the strongest.
+    pub files: Vec<String>,
+    /// The selected profile.
+    pub profile: Option<Sourced<String>>,
+    /// What `cpus` stands for.
+    pub cpus: Sourced<usize>,
+    /// Variables that have the prefix and mean nothing here. Their values are never shown.
+    pub ignored_variables: Vec<String>,
+    /// The pools.
+    pub pools: Vec<PoolExplanation>,
+}
+
+/// Why one pool has the values that it has.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PoolExplanation {
+    /// The pool's name.
+    pub name: String,
+    /// Every key, in the order of [`Key::ALL`].
+    pub keys: Vec<KeyExplanation>,
+}
+
+/// Why one key has its value.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct KeyExplanation {
+    /// The key.
+    pub key: Key,
+    /// The value in force.
+    pub value: String,
+    /// Where the setting in force came from.
+    pub origin: Origin,
+    /// How the value follows from that setting, where it is not simply its text.
+    pub note: Option<String>,
+    /// The settings that lost, from the strongest to the weakest.
+    pub overrode: Vec<Sourced<String>>,
+}
+
+impl Settings {
+    /// Each key's value in force, its origin, and what it overrode.
+    pub fn explain(&self) -> PoolExplanation {
+        let keys = Key::ALL.into_iter().map(|key| KeyExplanation {
+            key,
+            value: self.spec().text(key),
+            origin: self.spec().origin_of(key).clone(),
+            note: self.note(key),
+            overrode: (self.history(key).skip(1))
+                .map(|lost| Sourced { value: lost.text.clone(), origin: lost.origin.clone() })
+                .collect(),
+        });
+        PoolExplanation { name: self.name().to_owned(), keys: keys.collect() }
+    }
+
+    fn note(&self, key: Key) -> Option<String> {
+        let spec = self.spec();
+        let written = match (self.history(key).next(), key) {
+            (Some(setting), _) => &setting.text,
+            (None, Key::Core) => "cpus",
+            (None, Key::Max) if spec.core() == 0 => "cpus",
+            (None, Key::Max) => "core",
+            (None, _) => return None,
+        };
+        if key == Key::Core && spec.core_capped_from().is_some() {
+            return Some(format!("from {written}, capped by max"));
+        }
+        (written != spec.text(key)).then(|| format!("from {written}"))
+    }
+}
+
+impl Display for Explanation {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let profile = self.profile.as_ref().map(Sourced::to_string);
+        writeln!(f, "files:    {}", listed(&self.files))?;
+        writeln!(f, "profile:  {}", profile.as_deref().unwrap_or("none"))?;
+        writeln!(f, "cpus:     {}", self.cpus)?;
+        write!(f, "ignored:  {}", listed(&self.ignored_variables))?;
+        self.pools.iter().try_for_each(|pool| write!(f, "\n\n{pool}"))
+    }
+}
+
+impl Display for PoolExplanation {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let values: Vec<_> = self.keys.iter().map(|key| Escaped(&key.value).to_string()).collect();
+        let key_width = self.keys.iter().map(|key| key.key.name().len()).max().unwrap_or(0);
+        let width = values.iter().map(|value| value.chars().count()).max().unwrap_or(0);
+        write!(f, "{}", Escaped(&self.name))?;
+        for (row, value) in self.keys.iter().zip(values) {
+            write!(f, "\n  {:key_width$}  {value:width$}  {}", row.key, row.origin)?;
+            if let Some(note) = &row.note {
+                write!(f, ", {}", Escaped(note))?;
+            }
+            for lost in &row.overrode {
+                write!(f, "\n  {:key_width$}  {:width$}    overrides {lost}", "", "")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! Every setting that was read, and the merge of one pool's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use figment::value::{Dict, Map};
+use figment::{Figment, Metadata, Profile, Provider};
+
+use super::catalog::Target;
+use crate::name::fold;
+use crate::setting::{Layer, Setting};
+use crate::{Key, Origin, Problem};
+
+/// The part of a source that some settings are in.
+#[derive(Clone, Copy)]
+pub(super) struct Section<'a> {
+    /// The source's position among the sources.
+    pub(super) source: usize,
+    pub(super) profile: Option<&'a str>,
+}
+
+impl Section<'_> {
+    /// Within a source a profile beats the base, and within each a pool's own table beats `*`.
+    fn layer(self, target: Target) -> Layer {
+        let (profile, own) = (self.profile.is_some(), target != Target::Every);
+        Layer::Source(4 * self.source + 2 * usize::from(profile) + usize::from(own))
+    }
+}
+
+/// The settings of one profile, or those outside any, from all sources.
+#[derive(Default)]
+pub(super) struct Scope {
+    pub(super) name: String,
+    settings: BTreeMap<Target, Vec<Setting>>,
+}
+
+impl Scope {
+    /// The pools, out of `count`, that have a setting here.
+    pub(super) fn pools(&self, count: usize) -> Vec<usize> {
+        let pools = self.settings.keys().flat_map(|&target| match target {
+            Target::Every => 0..count,
+            Target::One(pool) => pool..pool + 1,
+        });
+        pools.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    fn reaching(&self, pool: usize) -> impl Iterator<Item = &Setting> {
+        let targets = [Target::Every, Target::One(pool)];
+        targets.into_iter().filter_map(|target| self.settings.get(&target)).flatten()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Layers {
+    base: Scope,
+    /// By folded name.
+    profiles: BTreeMap<String, Scope>,
+    /// Pools that may have lost a `core` or `max` to a mistake. Comparing what is left of the two
+    /// would report a second mistake that nobody made.
+    incomplete: BTreeSet<Target>,
+}
+
+impl Layers {
+    pub(super) fn declare(&mut self, pool: usize, setting: Setting) {
+        self.base.settings.entry(Target::One(pool)).or_default().push(setting);
+    }
+
+    /// Checks a setting and keeps it, unless it has no target in this program.
+    pub(super) fn add(
+        &mut self,
+        section: Section<'_>,
+        target: Option<Target>,
+        (key, text): (&str, &str),
+        origin: Origin,
+    ) -> Result<(), Problem> {
+        let layer = section.layer(target.unwrap_or(Target::Every));
+        let setting = Setting::new(key, text, origin, layer).inspect_err(|_| {
+            if matches!(Key::find(key), None | Some(Key::Core | Key::Max)) {
+                self.incomplete.extend(target);
+            }
+        })?;
+        let Some(target) = target else { return Ok(()) };
+        let settings = self.scope(section.profile).settings.entry(target).or_default();
+        let mut same_layer = settings.iter().rev().take_while(|other| other.layer == layer);
+        if let Some(first) = same_layer.find(|other| other.key == setting.key) {
+            return Err(setting.repeats(first));
+        }
+        settings.push(setting);
+        Ok(())
+    }
+
+    /// Records that a whole source could not be read.
+    pub(super) fn lose_source(&mut self) {
+        self.incomplete.insert(Target::Every);
+    }
+
+    pub(super) fn is_complete(&self, target: Target) -> bool {
+        !self.incomplete.contains(&Target::Every) && !self.incomplete.contains(&target)
+    }
+
+    /// A profile exists from its first mention, even with no settings.
+    pub(super) fn scope(&mut self, profile: Option<&str>) -> &mut Scope {
+        let Some(name) = profile else { return &mut self.base };
+        let new = || Scope { name: name.to_owned(), ..Scope::default() };
+        self.profiles.entry(fold(name)).or_insert_with(new)
+    }
+
+    pub(super) fn profile(&self, name: &str) -> Option<&Scope> {
+        self.profiles.get(&fold(name))
+    }
+
+    pub(super) fn profiles(&self) -> impl Iterator<Item = &Scope> + Clone {
+        self.profiles.values()
+    }
+
+    /// One pool's settings, each key's from the weakest to the strongest.
+    ///
+    /// Each pool has its own figment, because a merge copies all that was merged before it.
+    pub(super) fn merge(&self, pool: usize, profile: Option<&Scope>) -> Vec<Setting> {
+        let scopes = [&self.base].into_iter().chain(profile);
+        let settings: Vec<_> = scopes.flat_map(|scope| scope.reaching(pool)).collect();
+        let mut layers = BTreeMap::<Layer, Positions>::new();
+        for (position, setting) in settings.iter().enumerate() {
+            let layer = layers.entry(setting.layer).or_default();
+            layer.0.insert(setting.key.name().to_owned(), vec![position].into());
+        }
+        let merged = layers.into_values().fold(Figment::new(), Figment::admerge);
+        let histories: BTreeMap<String, Vec<usize>> =
+            merged.extract().expect("every layer maps keys to lists of positions");
+        histories.into_values().flatten().map(|position| settings[position].clone()).collect()
+    }
+}
+
+/// One layer, as the position of its setting for each key. The positions are in lists, which
+/// `admerge` joins, so that a key keeps the values that it overrode.
+#[derive(Default)]
+struct Positions(Dict);
+
+impl Provider for Positions {
+    fn metadata(&self) -> Metadata {
+        Metadata::named("layer")
+    }
+
+    /// All in figment's default profile, so that the order of merging is the only precedence.
+    fn data(&self) -> figment::Result<Map<Profile, Dict>> {
+        Ok(Profile::Default.collect(self.0.clone()))
+    }
+}

@@ -1,0 +1,133 @@
+//! The results of loading and of checking.
+
+use std::borrow::Borrow;
+use std::fmt::{self, Display, Formatter};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::catalog::Catalog;
+use super::environment::Prefix;
+use super::template::Template;
+use super::{Explanation, Snapshot, schema};
+use crate::escape::{Escaped, listed};
+use crate::{Key, Origin, Settings};
+
+/// A value and where it came from. It prints as `prod (POOL_PROFILE)`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Sourced<T> {
+    /// The value.
+    pub value: T,
+    /// Where it came from.
+    pub origin: Origin,
+}
+
+impl<T: Display> Display for Sourced<T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", Escaped(&self.value.to_string()), self.origin)
+    }
+}
+
+/// Every declared pool's settings, and what they were loaded from.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub(super) catalog: Catalog,
+    pub(super) prefix: Prefix,
+    pub(super) pools: Vec<Settings>,
+    pub(super) files: Vec<PathBuf>,
+    pub(super) snapshot: Snapshot,
+    pub(super) profile: Option<Sourced<String>>,
+    pub(super) cpus: Sourced<usize>,
+    pub(super) ignored: Vec<String>,
+}
+
+impl Loaded {
+    /// Each pool's settings, in the order of the declarations.
+    ///
+    /// Their [names](Settings::name) are distinct. Pools that share a name are listed as
+    /// `module::name`, and those that share a module too as `module::name::1` and so on.
+    pub fn pools(&self) -> &[Settings] {
+        &self.pools
+    }
+
+    /// The position of the one pool that a name means, under any spelling.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.catalog.find(name).ok()
+    }
+
+    /// The files that were read, as they were named, from the weakest to the strongest.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// What the files held when they were read.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// The selected profile.
+    pub fn profile(&self) -> Option<&Sourced<String>> {
+        self.profile.as_ref()
+    }
+
+    /// What `cpus` stands for in counts.
+    pub fn cpus(&self) -> &Sourced<usize> {
+        &self.cpus
+    }
+
+    /// The names of variables that have the prefix and mean nothing here.
+    pub fn ignored_variables(&self) -> &[String] {
+        &self.ignored
+    }
+
+    /// The name of the variable that sets a key of the pool listed as `pool`.
+    pub fn variable(&self, pool: &str, key: Key) -> String {
+        self.prefix.variable(pool, key)
+    }
+
+    /// Why each of `pools` has its values. Pass [`pools`](Self::pools), or what they have become.
+    pub fn explain(&self, pools: impl IntoIterator<Item = impl Borrow<Settings>>) -> Explanation {
+        Explanation {
+            files: names(&self.files),
+            profile: self.profile.clone(),
+            cpus: self.cpus.clone(),
+            ignored_variables: self.ignored.clone(),
+            pools: pools.into_iter().map(|pool| pool.borrow().explain()).collect(),
+        }
+    }
+
+    /// A commented `pools.toml` that gives `pools` their present values, with no other source.
+    pub fn template(&self, pools: impl IntoIterator<Item = impl Borrow<Settings>>) -> String {
+        let pools: Vec<_> = pools.into_iter().collect();
+        Template { loaded: self, pools: pools.iter().map(Borrow::borrow).collect() }.to_string()
+    }
+
+    /// A JSON Schema (draft 7) for this program's `pools.toml`, in the canonical spellings.
+    pub fn schema(&self) -> String {
+        format!("{:#}\n", schema::of(&self.catalog))
+    }
+}
+
+/// What a successful check covered. It prints as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checked {
+    /// How many pools are declared.
+    pub pools: usize,
+    /// The files that were read.
+    pub files: Vec<PathBuf>,
+    /// The profiles that were validated, besides having none.
+    pub profiles: Vec<String>,
+}
+
+impl Display for Checked {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (files, profiles) = (listed(&names(&self.files)), listed(&self.profiles));
+        write!(f, "ok (pools: {}; files: {files}; profiles: {profiles})", self.pools)
+    }
+}
+
+fn names(files: &[PathBuf]) -> Vec<String> {
+    files.iter().map(|path| path.display().to_string()).collect()
+}

@@ -1,0 +1,79 @@
+//! A commented `pools.toml`.
+
+use std::fmt::{self, Display, Formatter};
+
+use toml_writer::{ToTomlKey, ToTomlValue};
+
+use super::serialize::Scalar;
+use super::{Declared, Loaded};
+use crate::escape::{Escaped, listed};
+use crate::setting::Layer;
+use crate::{Key, Settings, check_core_and_max};
+
+/// Values from the code and the defaults are commented out, so that the file does not pin them.
+pub(super) struct Template<'a> {
+    pub(super) loaded: &'a Loaded,
+    pub(super) pools: Vec<&'a Settings>,
+}
+
+impl Display for Template<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let profile = self.loaded.prefix.name("profile");
+        writeln!(
+            f,
+            "# This program's thread pools. A commented setting shows what holds without it."
+        )?;
+        writeln!(
+            f,
+            "# The variable beside a setting overrides it. [pools.\"*\"] reaches every pool,"
+        )?;
+        writeln!(f, "# and [profile.NAME.pools.POOL] applies when {profile}=NAME.")?;
+        for key in Key::ALL {
+            writeln!(f, "#\n# {key}: {}\n#   Write {}.", key.doc(), key.values())?;
+        }
+        self.pools.iter().try_for_each(|pool| self.pool(pool, f))
+    }
+}
+
+impl Template<'_> {
+    fn pool(&self, pool: &Settings, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f)?;
+        if let Some(position) = self.loaded.position(pool.name()) {
+            heading(&self.loaded.catalog.declared()[position], f)?;
+        }
+        writeln!(f, "[pools.{}]", pool.name().to_toml_key())?;
+        for key in Key::ALL {
+            let configured = pool.history(key).any(|setting| setting.layer != Layer::Declaration);
+            let value = match Scalar::new(text(pool, key)) {
+                Scalar::Text(text) => text.to_toml_value(),
+                bare => bare.to_string(),
+            };
+            let line = format!("{}{key} = {value}", if configured { "" } else { "# " });
+            writeln!(f, "{line:40} # {}", Escaped(&self.loaded.variable(pool.name(), key)))?;
+        }
+        Ok(())
+    }
+}
+
+fn heading(pool: &Declared, f: &mut Formatter<'_>) -> fmt::Result {
+    for line in pool.doc.trim().lines() {
+        writeln!(f, "{}", format!("# {}", Escaped(line)).trim_end())?;
+    }
+    writeln!(f, "# Declared at {}. Tasks: {}.", pool.origin(), listed(&pool.task_types))
+}
+
+/// A setting as it was written, so that an expression over `cpus` stays one.
+fn text(pool: &Settings, key: Key) -> String {
+    let written = |key| pool.history(key).next().map(|setting| setting.text.as_str());
+    let core = written(Key::Core).unwrap_or("cpus");
+    let text = match (key, written(Key::Max)) {
+        // A `core` that a later layer's `max` has capped would be an error in the same table.
+        (Key::Core, Some(max)) if check_core_and_max(core, max).is_err() => None,
+        (Key::Core, _) => Some(core),
+        (Key::Max, None) if pool.spec().core() == 0 => Some("cpus"),
+        (Key::Max, None) => Some(core),
+        _ => written(key),
+    };
+    // A line break would end the comment that the line may be.
+    text.map_or_else(|| pool.spec().text(key), |text| text.replace(char::is_control, " "))
+}
