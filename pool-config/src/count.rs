@@ -13,6 +13,9 @@ pub const MAX_THREADS: usize = 32_768;
 /// The largest bound that a queue may have.
 pub const MAX_QUEUE_BOUND: usize = u32::MAX as usize;
 
+/// How deep parentheses may nest. A count may be parsed on a worker with a small stack.
+const MAX_DEPTH: usize = 8;
+
 /// The number of processors, measured on first use unless it was given.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cpus(OnceLock<usize>);
@@ -42,7 +45,7 @@ impl Count {
         range: RangeInclusive<usize>,
         cpus: Option<&Cpus>,
     ) -> Result<Self, Fault> {
-        let mut parser = Parser { rest: text, cpus, uses_cpus: false };
+        let mut parser = Parser { rest: text, cpus, uses_cpus: false, depth: 0 };
         let result = parser.sum()?;
         if !parser.rest.trim().is_empty() {
             return Err(Fault::Form);
@@ -120,14 +123,15 @@ impl Ratio {
 /// `None` stands for a number that depends on an unknown `cpus`.
 type Operand = Option<Ratio>;
 
-/// Evaluates as it parses. The limit on a value's length bounds the recursion.
+/// Evaluates as it parses.
 struct Parser<'a> {
     rest: &'a str,
     cpus: Option<&'a Cpus>,
     uses_cpus: bool,
+    depth: usize,
 }
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     fn sum(&mut self) -> Result<Operand, Fault> {
         self.chain([("+", Operator::Add), ("-", Operator::Subtract)], Self::product)
     }
@@ -169,7 +173,12 @@ impl<'a> Parser<'a> {
     }
 
     fn sum_until(&mut self, end: &str) -> Result<Operand, Fault> {
+        if self.depth == MAX_DEPTH {
+            return Err(Fault::because(format!("it is nested more than {MAX_DEPTH} deep")));
+        }
+        self.depth += 1;
         let sum = self.sum()?;
+        self.depth -= 1;
         self.expect(end)?;
         Ok(sum)
     }
@@ -200,8 +209,11 @@ impl<'a> Parser<'a> {
     fn eat(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
         let split = self.rest.split_at_checked(token.len());
-        let found = split.filter(|(start, _)| start.eq_ignore_ascii_case(token));
-        found.map(|(_, rest): (_, &'a str)| self.rest = rest).is_some()
+        let Some((_, rest)) = split.filter(|(start, _)| start.eq_ignore_ascii_case(token)) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 }
 

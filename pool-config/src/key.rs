@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use crate::Invalid;
 use crate::escape::Quoted;
-use crate::name::{advice, fold};
+use crate::name::{choices, did_you_mean, fold, nearest};
 use crate::value::Value;
 
 struct Row {
@@ -127,8 +127,10 @@ impl Key {
     /// If there is no such key. The message suggests one.
     pub fn parse(text: &str) -> Result<Self, Invalid> {
         Self::find(text).ok_or_else(|| {
-            let meant = Self::known_elsewhere_as(text).map_or(text, |key| key.name());
-            let advice = advice(meant, Self::ALL.iter().map(|key| key.name()));
+            let advice = match Self::meant_by(text) {
+                Some(key) => did_you_mean(key.name()),
+                None => choices(Self::ALL.into_iter().map(Self::name)),
+            };
             Invalid(format!("unknown key {}; {advice}", Quoted(text)))
         })
     }
@@ -146,6 +148,21 @@ impl Key {
         let folded = fold(text);
         let spells = |key: &Self| key.name().bytes().filter(|&b| b != b'_').eq(folded.bytes());
         Self::ALL.into_iter().find(spells)
+    }
+
+    /// The key that `text` spells or misspells.
+    pub(crate) fn near(text: &str) -> Option<Self> {
+        Self::find(nearest(text, Self::ALL.map(Self::name))?)
+    }
+
+    /// Whether a setting written under `text` was meant for `core` or `max`. If it is refused,
+    /// comparing what is left of those two would report a second mistake that nobody made.
+    pub(crate) fn sizes_the_pool(text: &str) -> bool {
+        matches!(Self::meant_by(text), Some(Self::Core | Self::Max))
+    }
+
+    fn meant_by(text: &str) -> Option<Self> {
+        Self::known_elsewhere_as(text).or_else(|| Self::near(text))
     }
 
     /// The key that Java, Spring or another Rust pool calls `text`.

@@ -79,7 +79,10 @@ pub(crate) fn nearest_folded<T>(
     text: &str,
     candidates: impl Iterator<Item = (impl AsRef<str>, T)>,
 ) -> Option<T> {
-    let allowed = (text.chars().count() / 3).clamp(1, 3);
+    let allowed = match text.chars().count() {
+        0 | 1 => 0,
+        length => (length / 3).clamp(1, 3),
+    };
     candidates
         .filter_map(|(name, item)| Some((edits_within(text, name.as_ref(), allowed)?, item)))
         .min_by_key(|&(edits, _)| edits)
@@ -94,15 +97,11 @@ pub(crate) fn edits_within(a: &str, b: &str, allowed: usize) -> Option<usize> {
         .filter(|&edits| edits <= allowed)
 }
 
-/// The end of a message about an unknown word: the nearest candidate, or else the choices.
-pub(crate) fn advice<'a>(text: &str, candidates: impl Iterator<Item = &'a str> + Clone) -> String {
-    nearest(text, candidates.clone()).map_or_else(|| choices(candidates), did_you_mean)
-}
-
 pub(crate) fn did_you_mean(name: &str) -> String {
     format!("did you mean {}?", Quoted(name))
 }
 
+/// What to say of an unknown word that is close to none of the candidates.
 pub(crate) fn choices<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
     const SHOWN: usize = 16;
     let mut choices: Vec<_> = candidates.take(SHOWN + 1).map(|c| Quoted(c).to_string()).collect();
@@ -110,7 +109,7 @@ pub(crate) fn choices<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
         "...".clone_into(last);
     }
     match choices.as_slice() {
-        [] => "there are none".to_owned(),
+        [] => "none is defined".to_owned(),
         [only] => format!("there is only {only}"),
         _ => format!("write one of {}", choices.join(", ")),
     }

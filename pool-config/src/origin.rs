@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use crate::escape::Escaped;
 
+/// A name can be any text from the environment, and a message must stay readable.
+const MAX_SHOWN: usize = 1024;
+
 /// Where a value came from: `pools.toml:12`, `POOL_IO_MAX`, `src/main.rs:7` or `default`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Origin(Place);
@@ -51,7 +54,7 @@ impl Display for Origin {
         match &self.0 {
             Place::Default => f.pad("default"),
             Place::Line(file, line) => f.pad(&format!("{}:{line}", Escaped(file))),
-            Place::Named(name) => f.pad(&Escaped(name).to_string()),
+            Place::Named(name) => f.pad(&format!("{:.MAX_SHOWN$}", Escaped(name).to_string())),
         }
     }
 }

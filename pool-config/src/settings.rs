@@ -32,20 +32,17 @@ impl Settings {
         name: &str,
         entries: impl IntoIterator<Item = (String, String, Origin)>,
     ) -> Result<Self, ConfigError> {
-        let mut problems = Vec::new();
+        let mut intake = Intake::default();
         if name.trim().is_empty() || name.contains(char::is_control) {
             let advice = "write some text without control characters";
-            problems.push(Problem::new(format!("invalid pool name {}: {advice}", Quoted(name))));
+            let message = format!("invalid pool name {}: {advice}", Quoted(name));
+            intake.problems.push(Problem::new(message));
         }
-        let mut stack = Vec::new();
-        for (key, text, origin) in entries {
-            match Setting::new(&key, &text, origin, Layer::Declaration) {
-                Ok(setting) => stack.push(setting),
-                Err(problem) => problems.push(problem),
-            }
-        }
-        ConfigError::unless_empty(problems)?;
-        Self::resolve(name, stack, Cpus::default())
+        let stack = entries
+            .into_iter()
+            .filter_map(|(key, text, origin)| intake.take(&key, &text, origin, Layer::Declaration))
+            .collect();
+        intake.finish(Self::resolve(name, stack, Cpus::default()))
     }
 
     pub(crate) fn resolve(
@@ -82,21 +79,17 @@ impl Settings {
             _ => Layer::Override(0),
         };
         let mut stack = self.stack.clone();
-        let mut problems = Vec::new();
+        let mut intake = Intake::default();
         for (key, text) in pairs {
-            match Setting::new(key.as_ref(), &text.to_string(), origin.clone(), layer) {
-                Ok(new) => {
-                    let first = winner(&stack, new.key).filter(|first| first.layer == layer);
-                    problems.extend(first.map(|first| new.repeats(first)));
-                    // Or a pool that is tuned all day would keep every value that it ever had.
-                    stack.retain(|old| old.key != new.key || !is_override(old));
-                    stack.push(new);
-                }
-                Err(problem) => problems.push(problem),
+            if let Some(new) = intake.take(key.as_ref(), &text.to_string(), origin.clone(), layer) {
+                let first = winner(&stack, new.key).filter(|first| first.layer == layer);
+                intake.problems.extend(first.map(|first| new.repeats(first)));
+                // Or a pool that is tuned all day would keep every value that it ever had.
+                stack.retain(|old| old.key != new.key || !is_override(old));
+                stack.push(new);
             }
         }
-        ConfigError::unless_empty(problems)?;
-        self.change_to(Self::resolve(&self.name, stack, self.cpus.clone())?)
+        intake.finish(self.change_to(stack, self.cpus.clone()))
     }
 
     /// These settings without what [`reconfigured`](Self::reconfigured) added.
@@ -106,7 +99,7 @@ impl Settings {
     /// If the result cannot apply live.
     pub fn reset(&self) -> Result<(Self, Changes), ConfigError> {
         let stack = self.stack.iter().filter(|setting| !is_override(setting)).cloned().collect();
-        self.change_to(Self::resolve(&self.name, stack, self.cpus.clone())?)
+        self.change_to(stack, self.cpus.clone())
     }
 
     /// Newly loaded settings, under what [`reconfigured`](Self::reconfigured) added to these.
@@ -117,10 +110,11 @@ impl Settings {
     pub fn rebased(&self, loaded: Self) -> Result<(Self, Changes), ConfigError> {
         let overrides = self.stack.iter().filter(|setting| is_override(setting)).cloned();
         let lower = loaded.stack.into_iter().filter(|setting| !is_override(setting));
-        self.change_to(Self::resolve(&self.name, lower.chain(overrides).collect(), loaded.cpus)?)
+        self.change_to(lower.chain(overrides).collect(), loaded.cpus)
     }
 
-    fn change_to(&self, next: Self) -> Result<(Self, Changes), ConfigError> {
+    fn change_to(&self, stack: Vec<Setting>, cpus: Cpus) -> Result<(Self, Changes), ConfigError> {
+        let next = Self::resolve(&self.name, stack, cpus)?;
         let (old, new) = (self.spec.queue(), next.spec.queue());
         if old.is_priority() != new.is_priority() {
             let message = format!(
@@ -142,4 +136,30 @@ impl Settings {
 
 fn is_override(setting: &Setting) -> bool {
     matches!(setting.layer, Layer::Override(_))
+}
+
+/// The problems among some settings from code, kept so that they are all reported together.
+#[derive(Default)]
+struct Intake {
+    problems: Vec<Problem>,
+    size_lost: bool,
+}
+
+impl Intake {
+    fn take(&mut self, key: &str, text: &str, origin: Origin, layer: Layer) -> Option<Setting> {
+        let refuse = |problem| {
+            self.problems.push(problem);
+            self.size_lost |= Key::sizes_the_pool(key);
+        };
+        Setting::new(key, text, origin, layer).map_err(refuse).ok()
+    }
+
+    /// Joins these problems to what became of the settings that were taken.
+    fn finish<T>(self, outcome: Result<T, ConfigError>) -> Result<T, ConfigError> {
+        let Err(mut error) = ConfigError::unless_empty(self.problems) else { return outcome };
+        if let (Err(more), false) = (outcome, self.size_lost) {
+            error.append(more);
+        }
+        Err(error)
+    }
 }

@@ -1,12 +1,14 @@
 //! The layout of a file: `[pools.NAME]` and `[profile.PROFILE.pools.NAME]`.
 
+use std::convert::identity;
+
 use super::catalog::{Catalog, Miss, Target};
 use super::layers::{Layers, Section};
 use super::tree::{Entry, Node};
 use crate::escape::Quoted;
 use crate::name::{did_you_mean, fold};
 use crate::value::flag;
-use crate::{Key, Origin, Problem, nearest};
+use crate::{Invalid, Key, Origin, Problem, nearest};
 
 /// A suggestion searches every pool, so only this many problems get one.
 const MAX_SUGGESTIONS: usize = 200;
@@ -83,13 +85,10 @@ impl Document<'_> {
         for Entry { name, origin, node } in keys {
             let added = match node {
                 Node::Text(text) => self.layers.add(section, target, (name, text), origin.clone()),
-                Node::Table(_) | Node::List => Err(match Key::parse(name) {
-                    Ok(key) => {
-                        let message = format!("`{key}` takes one value; write {}", key.values());
-                        Problem::at(origin, message)
-                    }
-                    Err(unknown) => unknown.at(origin),
-                }),
+                Node::Table(_) | Node::List => {
+                    self.layers.note_refused(target, name);
+                    Err(Key::parse(name).map_or_else(identity, not_one_value).at(origin))
+                }
             };
             self.problems.extend(added.err());
         }
@@ -133,4 +132,8 @@ impl Document<'_> {
     fn report(&mut self, origin: &Origin, message: String) {
         self.problems.push(Problem::at(origin, message));
     }
+}
+
+fn not_one_value(key: Key) -> Invalid {
+    Invalid(format!("`{key}` takes one value; write {}", key.values()))
 }

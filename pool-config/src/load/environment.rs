@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use super::catalog::{Catalog, Miss, Target, path_words};
 use crate::name::{did_you_mean, edits_within, fold};
 use crate::value::unquoted;
-use crate::{Invalid, Key, Origin, nearest};
+use crate::{Invalid, Key, Origin};
 
 /// The start of every variable's name, without its last `_`.
 #[derive(Clone, Debug)]
@@ -122,7 +122,7 @@ fn meaning(name: &str, prefix: &Prefix, catalog: &Catalog) -> Meaning {
     let near_control = CONTROLS.iter().find(|(word, _)| edits_within(&folded, word, 1).is_some());
     let meant = near_control.map(|(word, _)| prefix.name(word)).or_else(|| {
         splits(name).find_map(|(pool, key)| {
-            let key = Key::find(nearest(key, Key::ALL.map(Key::name))?)?;
+            let key = Key::near(key)?;
             let pool = catalog.find(pool).ok().or_else(|| catalog.nearest(pool))?;
             Some(prefix.variable(catalog.label(pool), key))
         })

@@ -54,9 +54,10 @@ pub(super) struct Layers {
     base: Scope,
     /// By folded name.
     profiles: BTreeMap<String, Scope>,
-    /// Pools that may have lost a `core` or `max` to a mistake. Comparing what is left of the two
-    /// would report a second mistake that nobody made.
+    /// Pools that have lost a `core` or a `max` to a mistake.
     incomplete: BTreeSet<Target>,
+    /// Whether a whole source could not be read. It may have held any setting or profile.
+    pub(super) source_lost: bool,
 }
 
 impl Layers {
@@ -73,11 +74,8 @@ impl Layers {
         origin: Origin,
     ) -> Result<(), Problem> {
         let layer = section.layer(target.unwrap_or(Target::Every));
-        let setting = Setting::new(key, text, origin, layer).inspect_err(|_| {
-            if matches!(Key::find(key), None | Some(Key::Core | Key::Max)) {
-                self.incomplete.extend(target);
-            }
-        })?;
+        let setting = Setting::new(key, text, origin, layer)
+            .inspect_err(|_| self.note_refused(target, key))?;
         let Some(target) = target else { return Ok(()) };
         let settings = self.scope(section.profile).settings.entry(target).or_default();
         let mut same_layer = settings.iter().rev().take_while(|other| other.layer == layer);
@@ -88,13 +86,14 @@ impl Layers {
         Ok(())
     }
 
-    /// Records that a whole source could not be read.
-    pub(super) fn lose_source(&mut self) {
-        self.incomplete.insert(Target::Every);
+    pub(super) fn note_refused(&mut self, target: Option<Target>, key: &str) {
+        self.incomplete.extend(target.filter(|_| Key::sizes_the_pool(key)));
     }
 
-    pub(super) fn is_complete(&self, target: Target) -> bool {
-        !self.incomplete.contains(&Target::Every) && !self.incomplete.contains(&target)
+    /// Whether a pool's `core` and `max` are all that was written for them.
+    pub(super) fn has_sizes(&self, pool: usize) -> bool {
+        let lost = |target| self.incomplete.contains(&target);
+        !self.source_lost && !lost(Target::Every) && !lost(Target::One(pool))
     }
 
     /// A profile exists from its first mention, even with no settings.
@@ -108,7 +107,7 @@ impl Layers {
         self.profiles.get(&fold(name))
     }
 
-    pub(super) fn profiles(&self) -> impl Iterator<Item = &Scope> + Clone {
+    pub(super) fn profiles(&self) -> impl Iterator<Item = &Scope> {
         self.profiles.values()
     }
 

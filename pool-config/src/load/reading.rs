@@ -212,7 +212,7 @@ impl<'a> Reading<'a> {
         match root {
             Ok(root) => self.document().read(&root),
             Err(problems) => {
-                self.layers.lose_source();
+                self.layers.source_lost = true;
                 self.problems.extend(problems);
             }
         }

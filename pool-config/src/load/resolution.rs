@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::catalog::Target;
 use super::layers::Scope;
 use super::reading::Reading;
 use super::{Checked, Loaded, Sourced};
 use crate::count::Cpus;
 use crate::escape::Quoted;
-use crate::name::advice;
+use crate::name::{choices, did_you_mean, nearest};
 use crate::{ConfigError, Origin, Problem, Settings};
 
 /// Problems in the order found, each once: a mistake under `*` shows in every pool.
@@ -76,11 +75,11 @@ impl Reading<'_> {
     fn selected_profile(&self) -> Result<Option<&Scope>, Problem> {
         let Some(Sourced { value: name, origin }) = &self.profile else { return Ok(None) };
         let profile = self.layers.profile(name);
-        // It may be in a source that could not be read.
-        if profile.is_some() || !self.layers.is_complete(Target::Every) {
+        if profile.is_some() || self.layers.source_lost {
             return Ok(profile);
         }
-        let advice = advice(name, self.layers.profiles().map(|profile| profile.name.as_str()));
+        let known = || self.layers.profiles().map(|profile| profile.name.as_str());
+        let advice = nearest(name, known()).map_or_else(|| choices(known()), did_you_mean);
         Err(Problem::at(origin, format_args!("unknown profile {}; {advice}", Quoted(name))))
     }
 
@@ -92,7 +91,7 @@ impl Reading<'_> {
         cpus: &Sourced<usize>,
         problems: &mut Problems,
     ) -> Vec<Settings> {
-        let complete = pools.into_iter().filter(|&pool| self.layers.is_complete(Target::One(pool)));
+        let complete = pools.into_iter().filter(|&pool| self.layers.has_sizes(pool));
         let resolved = complete.filter_map(|pool| {
             let stack = self.layers.merge(pool, profile);
             let settings = Settings::resolve(self.catalog.label(pool), stack, cpus.value.into());

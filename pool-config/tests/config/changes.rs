@@ -1,0 +1,81 @@
+//! Reconfiguring, resetting and reloading one pool.
+
+use pooltask_config::{Changes, ConfigError, Origin, Settings};
+
+use crate::fixtures::{assert_problems, load, sizes, sources};
+
+/// `image_resize`, declared as 4/16, under a file that holds `keys` for it.
+fn configured(keys: &str) -> Settings {
+    load(sources().toml(format!("[pools.image_resize]\n{keys}"))).pools()[0].clone()
+}
+
+fn tuned(pool: &Settings, pairs: &[(&str, &str)]) -> Result<(Settings, Changes), ConfigError> {
+    pool.reconfigured(pairs.iter().copied(), Origin::named("admin"))
+}
+
+#[test]
+fn changes_print_old_and_new_values_with_their_origin() {
+    let (pool, changes) = tuned(&configured(""), &[("core", "4 * cpus"), ("max", "64")]).unwrap();
+    assert_eq!(sizes(pool.spec()), (32, 64));
+    let lines = "image_resize: core 4 -> 32 (admin)\nimage_resize: max 16 -> 64 (admin)";
+    assert_eq!(changes.to_string(), lines);
+
+    let (_, none) = tuned(&pool, &[("max", "64")]).unwrap();
+    assert_eq!((none.is_empty(), none.to_string().as_str()), (true, "no changes"));
+    assert_eq!([changes.clone(), none, changes].into_iter().collect::<Changes>().len(), 4);
+}
+
+#[test]
+fn a_capped_core_comes_back_when_max_does() {
+    let (pool, _) = tuned(&configured(""), &[("core", "12")]).unwrap();
+    let (pool, _) = tuned(&pool, &[("max", "2")]).unwrap();
+    assert_eq!(sizes(pool.spec()), (2, 2));
+    assert_eq!(sizes(tuned(&pool, &[("max", "20")]).unwrap().0.spec()), (12, 20));
+}
+
+#[test]
+fn a_change_is_refused_whole_with_all_its_mistakes() {
+    assert_problems(
+        tuned(
+            &configured(""),
+            &[("timing", "on"), ("Timing", "on"), ("grow", "?"), ("core", "32")],
+        ),
+        &[&["twice"], &["`grow`"], &["admin", "src/main.rs:7"]],
+    );
+}
+
+#[test]
+fn an_override_outlives_reloads_and_says_what_it_hides_until_reset() {
+    let (pool, _) = tuned(&configured("max = 20"), &[("max", "30")]).unwrap();
+    let (pool, changes) = pool.rebased(configured("max = 64\ncore = 5")).unwrap();
+    assert_eq!(sizes(pool.spec()), (5, 30));
+    assert_eq!(
+        changes.to_string(),
+        "image_resize: core 4 -> 5 (<toml>:3)\n\
+         image_resize: max = 30 from reconfigure (admin) hides 64 (<toml>:2) until reset"
+    );
+    let (_, changes) = pool.reset().unwrap();
+    assert_eq!(changes.to_string(), "image_resize: max 30 -> 64 (<toml>:2)");
+}
+
+#[test]
+fn a_reload_that_contradicts_an_override_is_refused() {
+    let (pool, _) = tuned(&configured(""), &[("core", "12")]).unwrap();
+    assert_problems(pool.rebased(configured("max = 8")), &[&["admin", "<toml>:2"]]);
+}
+
+#[test]
+fn a_queue_never_changes_to_or_from_priority() {
+    let (fifo, priority) = (configured(""), configured("queue = 'priority(5)'"));
+    assert_problems(tuned(&fifo, &[("queue", "priority(5)")]), &[&["restart"]]);
+    assert_problems(tuned(&priority, &[("queue", "handoff")]), &[&["restart"]]);
+    assert_problems(fifo.rebased(priority.clone()), &[&["<toml>:2", "restart"]]);
+    assert_eq!(tuned(&priority, &[("queue", "priority(9)")]).unwrap().1.len(), 1);
+}
+
+#[test]
+fn a_pool_that_is_tuned_often_keeps_only_the_last_override() {
+    let tune = |pool, max: usize| tuned(&pool, &[("max", &max.to_string())]).unwrap().0;
+    let max = &(20..120).fold(configured(""), tune).explain().keys[1];
+    assert_eq!((max.value.as_str(), max.overrode.len()), ("119", 1));
+}

@@ -1,0 +1,117 @@
+//! Variables, in an environment that is shared with strangers.
+
+use std::time::Duration;
+
+use crate::fixtures::{
+    assert_problems, assert_refused, file, load, pool, program, sources, spec, specs,
+};
+
+#[test]
+fn a_variable_applies_though_pool_and_key_both_hold_underscores() {
+    for name in [
+        "POOL_IMAGE_RESIZE_KEEP_ALIVE",
+        "POOL_IMAGERESIZE_KEEPALIVE",
+        "pool_image-resize_keep-alive",
+    ] {
+        let loaded = load(sources().env_from([(name, "5s")]));
+        let spec = spec(&loaded, "image_resize");
+        assert_eq!(spec.keep_alive(), Duration::from_secs(5));
+        assert_eq!(spec.origin("keep_alive").unwrap().to_string(), name);
+    }
+}
+
+#[test]
+fn a_pool_may_be_named_like_part_of_a_key() {
+    let declared = [pool("io", &[]), pool("io_core", &[]), pool("config", &[])];
+    let variables =
+        [("POOL_IO_CORE_TIMEOUT", "1"), ("POOL_IO_CORE_CORE", "2"), ("POOL_CONFIG_CORE", "3")];
+    let specs = specs(&sources().env_from(variables).load(&declared).unwrap());
+    let found: Vec<_> = specs.iter().map(|spec| (spec.core_timeout(), spec.core())).collect();
+    assert_eq!(found, [(true, 8), (false, 2), (false, 3)]);
+}
+
+#[test]
+fn a_misspelt_key_and_a_misspelt_pool_each_get_a_suggestion() {
+    let variables = [("POOL_IMAGE_RESIZE_KEEP_ALIV", "5s"), ("POOL_IMAGE_RESZE_KEEP_ALIVE", "5s")];
+    let meant = "`POOL_IMAGE_RESIZE_KEEP_ALIVE`?";
+    assert_problems(
+        sources().env_from(variables).load(&program()),
+        &[&["KEEP_ALIV:", meant], &["RESZE", meant]],
+    );
+}
+
+#[test]
+fn a_misspelt_profile_variable_is_an_error() {
+    assert_refused(sources().env_from([("POOL_PROFLE", "prod")]), &["`POOL_PROFILE`?"]);
+}
+
+#[test]
+fn what_kubernetes_and_compose_set_changes_nothing() {
+    let strangers = [
+        "POOL_DATABASE_MAX",
+        "POOL_IO_PORT",
+        "POOL_IO_PORT_80_TCP_ADDR",
+        "POOL_IO_SERVICE_HOST",
+        "POOL_SERVICE_HOST",
+        "POOL_SIZE",
+    ];
+    let unset = [("POOL_IO_MAX", ""), ("POOL_PROFILE", " "), ("POOL_CONFIG", "\"\"")];
+    let others = strangers.iter().chain(&["PATH", "POOLS"]).map(|&name| (name, "s3cret"));
+    let sources = sources().env_from(others.chain(unset));
+    let loaded = load(sources.clone());
+    assert_eq!(specs(&loaded), specs(&load(crate::fixtures::sources())));
+    assert_eq!(loaded.ignored_variables(), strangers);
+    assert!(!format!("{sources:?} {loaded:?}").contains("s3cret"));
+}
+
+#[test]
+fn one_variable_under_two_spellings_is_an_error() {
+    for pair in [["POOL_IO_KEEP_ALIVE", "POOL_IO_KEEPALIVE"], ["POOL_CPUS", "pool_cpus"]] {
+        let value = if pair[0] == "POOL_CPUS" { "2" } else { "2s" };
+        assert_refused(sources().env_from(pair.map(|name| (name, value))), &pair);
+    }
+}
+
+#[test]
+fn a_prefix_replaces_pool_in_every_name() {
+    for prefix in ["APP", "APP_"] {
+        let variables = [("APP_CPUS", "3"), ("APP_IO_MAX", "9"), ("POOL_IO_CORE", "1")];
+        let loaded = load(sources().env_from(variables).env_prefix(prefix));
+        assert_eq!((spec(&loaded, "io").core(), spec(&loaded, "io").max()), (3, 9));
+        assert!(loaded.ignored_variables().is_empty());
+    }
+    assert_refused(sources().env_prefix(""), &["prefix"]);
+}
+
+#[test]
+fn cpus_must_be_a_positive_number() {
+    for text in ["0", "many", "1.5", "99999"] {
+        assert_refused(sources().env_from([("POOL_CPUS", text)]), &["POOL_CPUS", "from 1"]);
+    }
+    assert_refused(sources().cpus(0), &["environment.rs:", "from 1"]);
+}
+
+#[test]
+fn the_named_file_replaces_the_default_one_and_yields_to_variables() {
+    let (_default, default) = file("pools.io.timing = true");
+    let (_named, named) = file("pools.io = { core = 2, max = 3 }");
+    let variables = [("POOL_CONFIG", named.to_str().unwrap()), ("POOL_IO_MAX", "9")];
+    let loaded = load(sources().default_file(default).env_from(variables));
+    let io = spec(&loaded, "io");
+    assert_eq!((io.core(), io.max(), io.timing()), (2, 9, false));
+    assert_eq!(loaded.files(), [named]);
+}
+
+#[cfg(unix)]
+#[test]
+fn bytes_that_are_not_text_are_refused_only_in_our_own_variables() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    let variable =
+        |name: &[u8]| sources().env_from([(OsStr::from_bytes(name), OsStr::from_bytes(b"\xff"))]);
+    assert_refused(variable(b"POOL_IO_MAX"), &["POOL_IO_MAX", "UTF-8"]);
+    assert_refused(variable(b"POOL_PROFILE"), &["POOL_PROFILE", "UTF-8"]);
+    assert_eq!(load(variable(b"POOL_\xfe\xfd")).ignored_variables().len(), 1);
+    assert!(load(variable(b"\xfe")).ignored_variables().is_empty());
+}

@@ -1,0 +1,121 @@
+//! The explanation, the template and the schema.
+
+use pooltask_config::{Declared, Key, Loaded};
+use serde_json::{Value, json};
+
+use crate::fixtures::{load, pool, program, sources, specs};
+
+fn layered() -> Loaded {
+    let text = "pools.image_resize.max = 8\nprofile.prod.pools.image_resize.max = 64";
+    let variables = [
+        ("POOL_PROFILE", "prod"),
+        ("POOL_CPUS", "4"),
+        ("POOL_IMAGE_RESIZE_MAX", "cpus / 2"),
+        ("POOL_SIZE", "1"),
+    ];
+    load(sources().toml(text).env_from(variables))
+}
+
+#[test]
+fn the_explanation_gives_each_value_its_origin_and_what_it_overrode() {
+    let loaded = layered();
+    let text = loaded.explain(loaded.pools()).to_string();
+    let expected = "\
+files:    none
+profile:  prod (POOL_PROFILE)
+cpus:     4 (POOL_CPUS)
+ignored:  POOL_SIZE
+
+image_resize
+  core           2             src/main.rs:7, from 4, capped by max
+  max            2             POOL_IMAGE_RESIZE_MAX, from cpus / 2
+                                 overrides 64 (<toml>:2)
+                                 overrides 8 (<toml>:1)
+                                 overrides 16 (src/main.rs:7)
+  queue          bounded(100)  src/main.rs:7
+  reject         abort         default
+";
+    assert!(text.starts_with(expected), "{text}");
+}
+
+#[test]
+fn the_explanation_serializes() {
+    let loaded = layered();
+    let json = serde_json::to_value(loaded.explain(loaded.pools())).unwrap();
+    let max = &json["pools"][0]["keys"][1];
+    assert_eq!(json["cpus"], json!({ "value": 4, "origin": "POOL_CPUS" }));
+    assert_eq!((&max["key"], &max["value"]), (&json!("max"), &json!("2")));
+    assert_eq!(max["overrode"][0], json!({ "value": "64", "origin": "<toml>:2" }));
+}
+
+/// A template with every commented setting switched on.
+pub(crate) fn uncommented(template: &str) -> String {
+    let switch_on =
+        |text: String, key| text.replace(&format!("\n# {key} = "), &format!("\n{key} = "));
+    Key::ALL.into_iter().fold(template.to_owned(), switch_on)
+}
+
+#[test]
+fn the_template_documents_each_pool_and_pins_only_what_was_configured() {
+    let documented = Declared {
+        doc: "Scales images.\n\n[pools.io]\rmax = 1\0",
+        task_types: vec!["app::Thumbnail"],
+        ..pool("größe", &[("core", "2 * cpus")])
+    };
+    let declared = [documented, pool("io", &[]), Declared { line: 9, ..pool("io", &[]) }];
+    let name = r#"a"b'c\d # e"#;
+    let loaded =
+        sources().set("größe", "thread_name", name).env_prefix("APP").load(&declared).unwrap();
+    let template = loaded.template(loaded.pools());
+    for part in
+        ["# Scales images.\n#\n", "app::Thumbnail", "# core = \"2 * cpus\"", "APP_APP__IO__2_MAX"]
+    {
+        assert!(template.contains(part), "no {part:?} in {template}");
+    }
+    for text in [uncommented(&template), template] {
+        assert_eq!(specs(&sources().toml(text).load(&declared).unwrap()), specs(&loaded));
+    }
+}
+
+/// Whether the schema for [`program`] accepts some TOML.
+pub(crate) fn validator() -> impl Fn(&str) -> bool {
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let schema = serde_json::from_str(&load(sources()).schema()).unwrap();
+    compiler.add_resource("urn:pools", schema).unwrap();
+    let index = compiler.compile("urn:pools", &mut schemas).unwrap();
+    move |text| schemas.validate(&toml::from_str::<Value>(text).unwrap(), index).is_ok()
+}
+
+#[test]
+fn the_schema_and_the_loader_agree() {
+    let accepts = validator();
+    let good = [
+        "",
+        "pools.'*' = { timing = true, stack_size = '512KiB', queue_timeout = 'none' }",
+        "pools.io = { core = 0, max = 'min(2 * cpus, 64)', queue = 'priority(cpus)' }",
+        "profile.prod.pools.io = { reject = 'block(1m 30s)', keep_alive = '1.5s' }",
+        "pools.other = { optional = true, max = 2 }",
+    ];
+    let bad = [
+        "pool.io.max = 2",
+        "pools.other.max = 2",
+        "pools.other = { optional = false }",
+        "pools.other = { optional = true, mxa = 2 }",
+        "pools.io.mxa = 2",
+        "pools.io.max = 0",
+        "pools.io.max = 'lots'",
+        "pools.io.core = 32769",
+        "pools.io.queue = 100",
+        "pools.io.reject = 'drop'",
+        "pools.io.keep_alive = '60'",
+        "pools.io.stack_size = 512",
+        "profile.prod.io.max = 2",
+        "profile.prod.pools.io.grow = 'fast'",
+    ];
+    for (texts, valid) in [(&good[..], true), (&bad[..], false)] {
+        for text in texts {
+            let loads = sources().toml(*text).load(&program()).is_ok();
+            assert_eq!((accepts(text), loads), (valid, valid), "{text}");
+        }
+    }
+}

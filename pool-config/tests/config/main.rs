@@ -1,0 +1,13 @@
+//! The configuration's promises, tested through its public interface.
+
+mod changes;
+mod environment;
+mod files;
+mod fixtures;
+mod generated;
+mod layers;
+mod limits;
+mod manual;
+mod names;
+mod properties;
+mod values;

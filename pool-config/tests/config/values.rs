@@ -1,0 +1,136 @@
+//! What each key accepts, and what it says otherwise.
+
+use std::time::Duration;
+
+use pooltask_config::{Key, Origin, Queue, Reject, Settings, check_core_and_max};
+
+use crate::fixtures::{assert_problems, assert_refused, load, sources, spec};
+
+#[test]
+fn values_are_read_as_people_type_them() {
+    let cases: &[(&str, &[&str], &str)] = &[
+        ("core", &["8", " 8 ", "\"8\"", "'8'", "+8", "08", "8.0", "2*4", "8\r"], "8"),
+        ("core", &["cpus", "CPUS", "cpus / 3 * 3", "min(cpus, 9)", "MAX(2,cpus)"], "8"),
+        ("core", &["2 * cpus + 1", "1 + 2 * cpus", "(cpus + .5) * 2", "2.2*cpus"], "17"),
+        ("core", &["cpus - 2 - 1", "0.7 * cpus", "cpus / 2 / 2 + 3"], "5"),
+        ("core", &["cpus / 100", "cpus - 99", "0 * cpus", "cpus / (1 - cpus)"], "1"),
+        ("core", &["0"], "0"),
+        ("max", &["1_000", "1000"], "1000"),
+        ("max", &["32768"], "32768"),
+        ("queue", &["bounded(80)", "Bounded ( 80 )", "BOUNDED(10 * cpus)"], "bounded(80)"),
+        ("queue", &["bounded(min(cpus, 2))"], "bounded(2)"),
+        ("queue", &["bounded(4_294_967_295)"], "bounded(4294967295)"),
+        ("queue", &["handoff", "hand-off", "bounded(0)"], "handoff"),
+        ("queue", &["Priority( Unbounded )"], "priority(unbounded)"),
+        ("reject", &["CallerRuns", "caller-runs", "CALLER_RUNS", "caller runs"], "caller_runs"),
+        ("reject", &["block(1.5s)", "Block( 1_500 MS )"], "block(1500ms)"),
+        ("grow", &["QueueFirst", "queue-first"], "queue_first"),
+        ("keep_alive", &["90s", "90S", "1m 30s", "1m30s", "1.5 min", "90 seconds"], "90s"),
+        ("keep_alive", &["0", "0s", "0ms"], "0s"),
+        ("prestart", &["true", "TRUE", "yes", "on", "1"], "true"),
+        ("timing", &["False", "no", "off", "0"], "false"),
+        ("queue_timeout", &["none", "None"], "none"),
+        ("stack_size", &["512KiB", "512k", "512 kb", "0.5MiB", "524_288"], "512KiB"),
+        ("stack_size", &["70368744177664"], "64TiB"),
+        ("thread_name", &[" größe "], "größe"),
+    ];
+    for &(key, texts, value) in cases {
+        for text in texts {
+            let loaded = load(sources().set("io", key, text));
+            assert_eq!(spec(&loaded, "io").get(key).unwrap(), value, "{key} = {text:?}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_or_ambiguous_value_says_what_to_write() {
+    let cases: &[(Key, &[&str], &str)] = &[
+        (Key::Core, &["", "-1", "four", "2 cpus", "cpu", "(4", "min(4)", "1,000"], "`2 * cpus`"),
+        (Key::Core, &["1.5", "7 / 2"], "whole number"),
+        (Key::Core, &["1.000"], "ambiguous"),
+        (Key::Core, &["cpus / 0", "4 / (2 - 2)"], "divides by zero"),
+        (Key::Core, &["32769", "1 - 2", "99999999999999999999999"], "from 0 to 32768"),
+        (Key::Core, &[&"9".repeat(40), &["99999"; 20].join("*")], "too many digits"),
+        (Key::Max, &["0"], "from 1 to 32768"),
+        (Key::Queue, &["100"], "write `bounded(100)`"),
+        (Key::Queue, &["bounded", "priority", "unbounded(5)"], "`priority(unbounded)`"),
+        (Key::Queue, &["bonded(5)"], "did you mean `bounded`"),
+        (Key::Queue, &["bounded(4294967296)"], "to 4294967295"),
+        (Key::Reject, &["caller_run"], "did you mean `caller_runs`"),
+        (Key::Reject, &["block(5)"], "`5s` or `5ms`"),
+        (Key::Grow, &["eagre"], "did you mean `eager`"),
+        (Key::KeepAlive, &["60"], "`60s` or `60ms`"),
+        (Key::KeepAlive, &["5M", "1h 5M"], "minutes or months"),
+        (Key::KeepAlive, &["-5s", "soon", "1,5s", "1m 30"], "a duration such as"),
+        (Key::KeepAlive, &["18446744073709551615s 1000ms", "99999999999999999999s"], "too long"),
+        (Key::QueueTimeout, &["0"], "`none`"),
+        (Key::Timing, &["maybe"], "`true` or `false`"),
+        (Key::StackSize, &["512", "0"], "at least `16KiB`"),
+        (Key::StackSize, &["99999999999TiB", "15EiB"], "address space"),
+        (Key::ThreadName, &["", "a\0b", "a\nb"], "control characters"),
+        (Key::ThreadName, &[&"x".repeat(257)], "256 bytes"),
+    ];
+    for &(key, texts, advice) in cases {
+        for text in texts {
+            let message = key.check(text).expect_err(text).to_string();
+            assert!(message.contains(key.name()) && message.contains(advice), "{message}");
+        }
+    }
+}
+
+#[test]
+fn a_count_that_fails_only_on_this_machine_fails_at_load() {
+    for (text, reason) in [("5000 * cpus", "40000 here"), ("4 / (cpus - 8)", "divides by zero")] {
+        Key::Max.check(text).unwrap();
+        assert_refused(sources().set("*", "max", text), &[reason]);
+        assert_eq!(
+            spec(&load(sources().set("io", "max", text).set("io", "max", 9)), "io").max(),
+            9
+        );
+    }
+}
+
+#[test]
+fn literal_sizes_are_compared_without_knowing_cpus() {
+    assert!(check_core_and_max("8", "4").unwrap_err().to_string().contains("above `max` = 4"));
+    for (core, max) in [("4", "4"), ("8", "cpus"), ("9 * cpus", "2")] {
+        check_core_and_max(core, max).unwrap();
+    }
+}
+
+#[test]
+fn unset_keys_have_their_defaults() {
+    let loaded = load(sources());
+    let io = spec(&loaded, "io");
+    assert_eq!((io.core(), io.max(), io.queue()), (8, 8, Queue::Bounded(1024)));
+    assert_eq!((io.reject(), io.keep_alive()), (Reject::Abort, Duration::from_secs(60)));
+    assert_eq!((io.core_timeout(), io.prestart(), io.timing()), (false, false, false));
+    assert_eq!((io.queue_timeout(), io.stack_size(), io.thread_name()), (None, None, "io"));
+    assert!(io.origin("max").unwrap().is_default());
+    assert_eq!((io.get("colour"), io.origin("colour")), (None, None));
+}
+
+fn built(name: &str, pairs: &[(&str, &str)]) -> Result<Settings, pooltask_config::ConfigError> {
+    let entry = |&(key, text): &(&str, &str)| (key.to_owned(), text.to_owned(), Origin::caller());
+    Settings::from_builder(name, pairs.iter().map(entry))
+}
+
+#[test]
+fn a_builder_takes_any_label_and_its_last_call_for_a_key() {
+    let settings = built("GET /images", &[("core", "9"), ("core", "2")]).unwrap();
+    assert_eq!((settings.spec().core(), settings.spec().thread_name()), (2, "GET /images"));
+}
+
+#[test]
+fn a_builder_reports_all_its_mistakes_at_once() {
+    let outcome = built("a\0", &[("core", "9"), ("max", "2"), ("grow", "fast")]);
+    assert_problems(outcome, &[&["pool name `a\\0`"], &["`fast`", "values.rs:"], &["above `max`"]]);
+}
+
+#[test]
+fn an_error_reads_the_same_when_main_returns_it() {
+    let error = built("io", &[("mxa", "2"), ("timing", "?")]).unwrap_err();
+    assert!(error.to_string().starts_with("2 problems"));
+    assert_eq!(format!("{error:?}"), error.to_string());
+    let _: Box<dyn std::error::Error + Send + Sync> = error.into();
+}
