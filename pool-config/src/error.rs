@@ -6,6 +6,9 @@ use std::slice;
 
 use crate::Origin;
 
+/// How many problems an error prints, so that the wrong file does not flood a log.
+pub(crate) const MAX_SHOWN: usize = 200;
+
 /// Why a key, a value or a name was refused, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid(pub(crate) String);
@@ -124,7 +127,11 @@ impl Display for ConfigError {
             return Display::fmt(only, f);
         }
         write!(f, "{} problems in the pools' configuration:", self.problems.len())?;
-        self.iter().try_for_each(|problem| write!(f, "\n  {problem}"))
+        self.iter().take(MAX_SHOWN).try_for_each(|problem| write!(f, "\n  {problem}"))?;
+        match self.problems.len().saturating_sub(MAX_SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more"),
+        }
     }
 }
 

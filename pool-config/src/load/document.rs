@@ -5,13 +5,11 @@ use std::convert::identity;
 use super::catalog::{Catalog, Miss, Target};
 use super::layers::{Layers, Section};
 use super::tree::{Entry, Node};
+use crate::error::MAX_SHOWN;
 use crate::escape::Quoted;
 use crate::name::{did_you_mean, fold};
 use crate::value::flag;
 use crate::{Invalid, Key, Origin, Problem, nearest};
-
-/// A suggestion searches every pool, so only this many problems get one.
-const MAX_SUGGESTIONS: usize = 200;
 
 /// Takes one source's settings into the layers.
 pub(super) struct Document<'a> {
@@ -110,7 +108,8 @@ impl Document<'_> {
         let message = match self.catalog.target(name) {
             Ok(target) => return Some(target),
             Err(Miss::Ambiguous(invalid)) => invalid.to_string(),
-            Err(Miss::Unknown) if self.problems.len() >= MAX_SUGGESTIONS => {
+            // A suggestion searches every pool, and this one would not be printed.
+            Err(Miss::Unknown) if self.problems.len() >= MAX_SHOWN => {
                 format!("unknown pool {}", Quoted(name))
             }
             Err(Miss::Unknown) => {

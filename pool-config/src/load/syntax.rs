@@ -16,16 +16,20 @@ const MAX_DEPTH: usize = 8;
 /// Past this many bad lines the text is not TOML at all, and more of them say nothing new.
 const MAX_BAD_LINES: usize = 20;
 
+/// Finding every error in a larger text can take hundreds of megabytes, so it reports its first.
+const MAX_RECOVERED_BYTES: usize = 64 << 10;
+
 pub(super) fn parse(name: &str, text: &str) -> Result<Vec<Entry>, Vec<Problem>> {
     let lines = Lines::new(name, text);
     if let Some(offset) = too_deep(text) {
         let message = format!("nested more than {MAX_DEPTH} deep, or a bracket is never closed");
         return Err(vec![Problem::at(&lines.origin(offset), message)]);
     }
-    let (table, errors) = DeTable::parse_recoverable(text);
-    if errors.is_empty() {
-        return Ok(entries(table.into_inner(), &lines));
-    }
+    let errors = match DeTable::parse(text) {
+        Ok(table) => return Ok(entries(table.into_inner(), &lines)),
+        Err(first) if text.len() > MAX_RECOVERED_BYTES => vec![first],
+        Err(_) => DeTable::parse_recoverable(text).1,
+    };
     let offset = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
     let mut errors: Vec<_> =
         errors.iter().map(|e| (lines.number(offset(e)), e.message())).collect();

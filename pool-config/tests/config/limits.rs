@@ -88,6 +88,17 @@ fn huge_names_and_values_give_short_messages() {
 }
 
 #[test]
+fn a_flood_of_mistakes_is_counted_whole_and_printed_in_part() {
+    let text: String = (0..1_000).map(|number| format!("[pools.other{number}]\n")).collect();
+    let error = sources().toml(text).load(&program()).unwrap_err();
+    assert_eq!((error.iter().len(), error.to_string().lines().count()), (1_000, 202));
+    assert!(error.to_string().ends_with("and 800 more"));
+
+    let bad_lines = |count| sources().toml("=\n".repeat(count)).load(&program()).unwrap_err();
+    assert_eq!([3, 1_000, 50_000].map(|count| bad_lines(count).iter().len()), [3, 20, 1]);
+}
+
+#[test]
 fn control_characters_never_reach_the_terminal() {
     let text = r#"pools."\u001b[2J\u202e".max = "\u0007""#;
     let message = error_of(sources().toml(text).env_from([("POOL_CONFIG", "\u{1b}[2J")]));
