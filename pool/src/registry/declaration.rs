@@ -4,32 +4,7 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
 use std::{fmt, ptr};
 
-use crate::Task;
-
-/// A type that stands for a pool.
-///
-/// Implemented by [`#[derive(Pool)]`](derive@crate::Pool) and
-/// [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand. A task type stands for the pool
-/// that it runs on.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a pool",
-    label = "this type declares no pool",
-    note = "write `#[derive(Pool)]` on `{Self}`, or `#[derive(PoolTask)]` if it is a task"
-)]
-pub trait Pool {
-    #[doc(hidden)]
-    const DECLARATION: &'static Declaration;
-}
-
-/// A [`Task`] that knows which pool it runs on.
-///
-/// Implemented by [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a task with a pool",
-    label = "this type lacks `#[derive(PoolTask)]` or `impl Task`",
-    note = "write `#[derive(PoolTask)]` on the type, and `impl Task for {Self}`"
-)]
-pub trait PoolTask: Task + Pool {}
+use pooltask_config::Declared;
 
 /// Every pool declared in the program and its dependencies, sorted by name, then by module path.
 ///
@@ -122,10 +97,18 @@ impl Declaration {
         self.listing().map_or(&[], |listing| &listing.task_types)
     }
 
-    /// Whether the attribute gave the name.
-    #[allow(dead_code)]
-    pub(crate) fn has_explicit_name(&self) -> bool {
-        self.source.has_explicit_name
+    /// The declaration as the loader takes it.
+    pub(super) fn describe(&self) -> Declared {
+        Declared {
+            name: self.name(),
+            explicit_name: self.source.has_explicit_name,
+            module_path: self.module_path(),
+            file: self.file(),
+            line: self.line(),
+            doc: self.doc(),
+            task_types: self.task_types().to_vec(),
+            attributes: self.settings().to_vec(),
+        }
     }
 
     /// The declaration's identity, as a key for maps.
@@ -136,7 +119,6 @@ impl Declaration {
     /// The position in [`declarations`], in constant time.
     ///
     /// `None` on a platform that runs no constructors before `main`, where that list is empty.
-    #[allow(dead_code)]
     #[inline]
     pub(crate) fn index(&self) -> Option<usize> {
         self.listing().map(|listing| listing.index)
@@ -208,12 +190,13 @@ inventory::collect!(Registration);
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Pool;
 
-    #[derive(crate::Pool)]
+    #[derive(Pool)]
     #[pool(crate = crate, name = "given")]
     struct Named;
 
-    #[derive(crate::Pool)]
+    #[derive(Pool)]
     #[pool(crate = crate)]
     struct Unnamed;
 
@@ -228,7 +211,7 @@ mod tests {
 
     #[test]
     fn a_name_is_explicit_only_if_the_attribute_gives_it() {
-        assert!(Named::DECLARATION.has_explicit_name());
-        assert!(!Unnamed::DECLARATION.has_explicit_name());
+        assert!(Named::DECLARATION.describe().explicit_name);
+        assert!(!Unnamed::DECLARATION.describe().explicit_name);
     }
 }

@@ -1,0 +1,84 @@
+//! A batch's input, turned into handles one at a time.
+
+use std::iter::Fuse;
+use std::task::Waker;
+
+use pooltask_config::Reject;
+
+use crate::engine::{JoinError, Moment, RejectReason, Task};
+use crate::submit::{Caller, Policy, Reply, Submission};
+use crate::{Handle, PoolRef};
+
+/// The least default window. Small tasks need this many in flight to keep the workers fed.
+const MIN_DEFAULT_WINDOW: usize = 64;
+
+pub(super) type Output<I> = <<I as Iterator>::Item as Task>::Output;
+
+pub(super) struct Feed<I: Iterator> {
+    pub(super) pool: PoolRef,
+    tasks: Fuse<I>,
+    /// Read from `tasks`, and still without a seat.
+    held: Option<Submission<I::Item>>,
+    window: Option<usize>,
+    pub(super) deadline: Moment,
+}
+
+impl<I: Iterator<Item: Task>> Feed<I> {
+    pub(super) fn new(pool: &PoolRef, tasks: I, deadline: Moment) -> Self {
+        Self { pool: pool.clone(), tasks: tasks.fuse(), held: None, window: None, deadline }
+    }
+
+    pub(super) fn set_window(&mut self, window: usize) {
+        self.window = Some(window.max(1));
+    }
+
+    /// The default follows the pool's `max` as that changes.
+    pub(super) fn window(&self) -> usize {
+        let default = || MIN_DEFAULT_WINDOW.max(2 * self.pool.engine().rules.limits().max());
+        self.window.unwrap_or_else(default)
+    }
+
+    /// Submits the next task. `None` if there is none, or if the deadline or `has_result` comes
+    /// before room does. If given a waker, `has_result` arranges for it to be woken.
+    #[inline]
+    pub(super) fn submit_next(
+        &mut self,
+        mut has_result: impl FnMut(Option<&Waker>) -> bool,
+    ) -> Option<Handle<Output<I>>> {
+        if self.deadline.has_passed() {
+            return None;
+        }
+        let held = match &mut self.held {
+            Some(held) => held,
+            None => match self.pool.send_at_once::<_, Handle<_>>(self.tasks.next()?) {
+                Ok(handle) => return Some(handle.cancel_on_drop()),
+                Err(parcel) => {
+                    let policy = Policy::Fixed(Reject::Block);
+                    self.held.insert(Submission::new(&self.pool, parcel, policy, Caller::Thread))
+                }
+            },
+        };
+        let result = held.block_unless::<Handle<_>>(self.deadline, &mut has_result)?;
+        self.held = None;
+        Some(result.map(Handle::cancel_on_drop).unwrap_or_else(|rejected| {
+            let fate = match rejected.reason() {
+                RejectReason::ShutDown => JoinError::ShutDown,
+                RejectReason::SpawnFailed => JoinError::SpawnFailed,
+                _ => JoinError::Discarded,
+            };
+            Reply::<I::Item>::failed(fate, &self.pool)
+        }))
+    }
+
+    /// Drops the tasks that were never submitted, and returns how many they were.
+    pub(super) fn drop_rest(&mut self) -> usize {
+        usize::from(self.held.take().is_some()) + self.tasks.by_ref().count()
+    }
+
+    /// Bounds on how many results are to come.
+    pub(super) fn size_hint(&self, in_flight: usize) -> (usize, Option<usize>) {
+        let taken = in_flight + usize::from(self.held.is_some());
+        let (least, most) = self.tasks.size_hint();
+        (least.saturating_add(taken), most.and_then(|most| most.checked_add(taken)))
+    }
+}

@@ -1,0 +1,80 @@
+//! Results in the order of the input.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::iter::{FusedIterator, repeat_with};
+
+use super::feed::{Feed, Output};
+use crate::engine::{JoinError, Moment, Task};
+use crate::{Handle, PoolRef};
+
+/// The results of [`Executor::map`](crate::Executor::map), in the order of the input.
+///
+/// Each call of `next` submits what fits in the window, so an endless input takes constant memory.
+/// Dropping it cancels the tasks in flight.
+#[must_use = "nothing is submitted until it is iterated"]
+pub struct Map<I: Iterator<Item: Task>> {
+    feed: Feed<I>,
+    in_flight: VecDeque<Handle<Output<I>>>,
+}
+
+impl<I: Iterator<Item: Task>> Map<I> {
+    pub(crate) fn new(pool: &PoolRef, tasks: I, deadline: Moment) -> Self {
+        Self { feed: Feed::new(pool, tasks, deadline), in_flight: VecDeque::new() }
+    }
+
+    /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
+    /// pool's `max`, or 64 if that is more.
+    pub fn window(mut self, tasks: usize) -> Self {
+        self.feed.set_window(tasks);
+        self
+    }
+
+    /// One result for each task. Those with no fate by the deadline are cancelled.
+    pub(super) fn finish(mut self) -> Vec<Result<Output<I>, JoinError>> {
+        let mut results = Vec::from_iter(&mut self);
+        let late = self.in_flight.drain(..).rev().map(|handle| {
+            if handle.is_finished() { handle.join() } else { Err(JoinError::TimedOut) }
+        });
+        results.extend(Vec::from_iter(late).into_iter().rev());
+        results.extend(repeat_with(|| Err(JoinError::TimedOut)).take(self.feed.drop_rest()));
+        results
+    }
+}
+
+impl<I: Iterator<Item: Task>> Iterator for Map<I> {
+    type Item = Result<Output<I>, JoinError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        for _ in self.in_flight.len()..self.feed.window() {
+            let oldest = self.in_flight.front();
+            let submitted = self.feed.submit_next(|waker| match (oldest, waker) {
+                (Some(oldest), Some(waker)) => oldest.watch(waker),
+                (oldest, _) => oldest.is_some_and(Handle::is_finished),
+            });
+            let Some(handle) = submitted else { break };
+            self.in_flight.push_back(handle);
+        }
+        let is_ready = self.in_flight.front()?.wait_until(self.feed.deadline);
+        is_ready.then(|| self.in_flight.pop_front())?.map(Handle::join)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.feed.size_hint(self.in_flight.len())
+    }
+}
+
+impl<I: Iterator<Item: Task>> FusedIterator for Map<I> {}
+
+impl<I: Iterator<Item: Task>> Drop for Map<I> {
+    fn drop(&mut self) {
+        // Newest first, or a worker that a cancel frees would start a task that is next to go.
+        self.in_flight.drain(..).rev().for_each(drop);
+    }
+}
+
+impl<I: Iterator<Item: Task>> fmt::Debug for Map<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Map").field("in_flight", &self.in_flight.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,164 @@
+//! Results in the order that they come.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::iter::{FusedIterator, repeat_with};
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+
+use super::feed::{Feed, Output};
+use crate::engine::patience::linger;
+use crate::engine::sync::Injector;
+use crate::engine::{JoinError, Moment, Task, Waiters};
+use crate::{Handle, PoolRef};
+
+/// The results of [`Executor::map_unordered`](crate::Executor::map_unordered), as they come.
+///
+/// Each call of `next` submits what fits in the window, so an endless input takes constant memory.
+/// Dropping it cancels the tasks in flight.
+#[must_use = "nothing is submitted until it is iterated"]
+pub struct MapUnordered<I: Iterator<Item: Task>> {
+    feed: Feed<I>,
+    slots: Vec<Slot<Output<I>>>,
+    free_slots: Vec<usize>,
+    submitted: u64,
+    inbox: Arc<Inbox>,
+}
+
+struct Slot<O> {
+    handle: Option<Handle<O>>,
+    /// The task's position in the input.
+    serial: u64,
+    /// Posts this slot's index.
+    waker: Waker,
+}
+
+/// The indexes of slots whose tasks may have finished. An index can come twice.
+struct Inbox {
+    posted: Injector<usize>,
+    reader: Arc<Waiters>,
+}
+
+struct Poster(Arc<Inbox>, usize);
+
+impl Wake for Poster {
+    fn wake(self: Arc<Self>) {
+        self.0.posted.push(self.1);
+        self.0.reader.wake_first();
+    }
+}
+
+impl Inbox {
+    fn has_post(&self) -> bool {
+        !self.posted.is_empty()
+    }
+
+    fn take(&self) -> Option<usize> {
+        repeat_with(|| self.posted.steal()).find(|steal| !steal.is_retry())?.success()
+    }
+}
+
+impl<I: Iterator<Item: Task>> MapUnordered<I> {
+    pub(crate) fn new(pool: &PoolRef, tasks: I, deadline: Moment) -> Self {
+        let inbox = Inbox { posted: Injector::new(), reader: Waiters::new(&pool.engine().faults) };
+        let feed = Feed::new(pool, tasks, deadline);
+        Self { feed, slots: Vec::new(), free_slots: Vec::new(), submitted: 0, inbox: inbox.into() }
+    }
+
+    /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
+    /// pool's `max`, or 64 if that is more.
+    pub fn window(mut self, tasks: usize) -> Self {
+        self.feed.set_window(tasks);
+        self
+    }
+
+    pub(super) fn has_run_out_of_time(&self) -> bool {
+        self.feed.deadline.has_passed()
+    }
+
+    fn in_flight(&self) -> usize {
+        self.slots.len() - self.free_slots.len()
+    }
+
+    fn fill_window(&mut self) {
+        for _ in self.in_flight()..self.feed.window() {
+            let mut place = None;
+            let submitted = self.feed.submit_next(|waker| {
+                if let Some(waker) = waker {
+                    place.get_or_insert_with(|| self.inbox.reader.place()).enlist(waker);
+                }
+                self.inbox.has_post()
+            });
+            let Some(handle) = submitted else { break };
+            self.track(handle);
+        }
+    }
+
+    fn track(&mut self, mut handle: Handle<Output<I>>) {
+        let index = self.free_slots.pop().unwrap_or_else(|| {
+            let waker = Arc::new(Poster(Arc::clone(&self.inbox), self.slots.len())).into();
+            self.slots.push(Slot { handle: None, serial: 0, waker });
+            self.slots.len() - 1
+        });
+        let slot = &mut self.slots[index];
+        if handle.watch_as_owner(&slot.waker) {
+            self.inbox.posted.push(index);
+        }
+        self.submitted += 1;
+        (slot.handle, slot.serial) = (Some(handle), self.submitted);
+    }
+
+    /// Returns whether there may be a result. On the pool's own worker, it makes one if it can.
+    fn await_post(&self) -> bool {
+        let (engine, deadline) = (self.feed.pool.engine(), self.feed.deadline);
+        if deadline == Moment::NEVER && engine.owns_current_thread() {
+            let mut slots = Vec::from_iter(&self.slots);
+            slots.sort_by_key(|slot| slot.serial);
+            if slots.iter().flat_map(|slot| &slot.handle).any(Handle::run_if_unstarted) {
+                return true;
+            }
+        }
+        engine.hurry.signal();
+        let has_post = || self.inbox.has_post();
+        linger(has_post) || self.inbox.reader.wait(deadline, has_post)
+    }
+}
+
+impl<I: Iterator<Item: Task>> Iterator for MapUnordered<I> {
+    type Item = Result<Output<I>, JoinError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            self.fill_window();
+            if let Some(index) = self.inbox.take() {
+                if let Some(handle) =
+                    self.slots[index].handle.take_if(|handle| handle.is_finished())
+                {
+                    self.free_slots.push(index);
+                    return Some(handle.join());
+                }
+            } else if self.in_flight() == 0 || !self.await_post() {
+                return None;
+            }
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.feed.size_hint(self.in_flight())
+    }
+}
+
+impl<I: Iterator<Item: Task>> FusedIterator for MapUnordered<I> {}
+
+impl<I: Iterator<Item: Task>> Drop for MapUnordered<I> {
+    fn drop(&mut self) {
+        // Newest first, or a worker that a cancel frees would start a task that is next to go.
+        self.slots.sort_by_key(|slot| Reverse(slot.serial));
+    }
+}
+
+impl<I: Iterator<Item: Task>> fmt::Debug for MapUnordered<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MapUnordered").field("in_flight", &self.in_flight()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,59 @@
+//! The counters behind [`Stats`](crate::Stats). No decision reads them.
+//!
+//! They are `Relaxed`. Each is bumped before its task counts as finished or resolves, which is what
+//! shows it to a thread that waited for either.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::histogram::AtomicHistogram;
+
+#[inline]
+pub(crate) fn bump(counter: &AtomicU64) {
+    counter.fetch_add(1, Relaxed);
+}
+
+/// What every run adds to. Each worker has its own, so that workers share no cache line.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) completed: AtomicU64,
+    pub(super) wait: AtomicHistogram,
+    pub(super) run: AtomicHistogram,
+}
+
+impl Tally {
+    /// The wait is unknown for a task that was queued before `timing` was turned on.
+    pub(super) fn record_times(&self, waited: Option<Duration>, ran: Duration) {
+        if let Some(waited) = waited {
+            self.wait.record(waited);
+        }
+        self.run.record(ran);
+    }
+
+    pub(super) fn absorb(&self, other: &Self) {
+        self.completed.fetch_add(other.completed.load(Relaxed), Relaxed);
+        self.wait.absorb(&other.wait);
+        self.run.absorb(&other.run);
+    }
+}
+
+/// What is rare enough for a whole pool to share.
+#[derive(Default)]
+pub(crate) struct Counters {
+    /// Submissions that were not an admission: refused, run by the caller, scheduled, or put in an
+    /// evicted task's seat.
+    pub(crate) unseated: AtomicU64,
+    /// Admissions that were not a submission: due timers, and tasks whose thread was refused.
+    pub(crate) reseated: AtomicU64,
+    pub(crate) caller_ran: AtomicU64,
+    pub(crate) panicked: AtomicU64,
+    pub(crate) cancelled: AtomicU64,
+    pub(crate) discarded: AtomicU64,
+    pub(crate) expired: AtomicU64,
+    pub(crate) rejected: AtomicU64,
+    pub(crate) returned: AtomicU64,
+    pub(crate) skipped: AtomicU64,
+    /// Inline runs, and those of workers that have left.
+    pub(super) other_runs: Tally,
+}

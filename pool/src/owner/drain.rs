@@ -1,0 +1,167 @@
+//! Finishing the accepted work of pools that may submit to each other.
+
+use std::any::Any;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+
+use super::report::{Leftovers, ShutdownReport, Workload};
+use crate::PoolRef;
+use crate::engine::{Engine, Moment, Panic, Phase};
+
+/// When a drop first says what it is waiting for, and how often it says so again.
+const FIRST_NOTICE: Duration = Duration::from_secs(5);
+const LATER_NOTICES: Duration = Duration::from_secs(30);
+/// How long a drop during a panic drains, and then how long it waits for cancelled tasks.
+const DRAIN_IN_PANIC: Duration = Duration::from_secs(3);
+const CANCEL_IN_PANIC: Duration = Duration::from_secs(1);
+
+/// Drains its pools when it is dropped.
+pub(crate) struct Owner {
+    group: Group,
+    has_shut_down: AtomicBool,
+}
+
+#[derive(Clone)]
+struct Group {
+    pools: Vec<PoolRef>,
+    /// Through which running tasks reach the other pools. The engines hold it only weakly.
+    _family: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Owner {
+    /// Starts the threads of `prestart`.
+    pub(crate) fn new(pools: Vec<PoolRef>, family: Option<Arc<dyn Any + Send + Sync>>) -> Self {
+        pools.iter().for_each(|pool| pool.shared.converge());
+        Self { group: Group { pools, _family: family }, has_shut_down: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn shut_down(&self, timeout: Duration) -> ShutdownReport {
+        self.has_shut_down.store(true, Relaxed);
+        self.group.shut_down(Moment::after(timeout))
+    }
+
+    /// What dropping does. After the first time, or after `shut_down`, nothing.
+    pub(crate) fn drain(&self) {
+        if self.has_shut_down.swap(true, Relaxed) {
+            return;
+        }
+        let group = &self.group;
+        group.pools.iter().for_each(|pool| pool.shared.close_and_drop_timers(Phase::Draining));
+        if group.engines().any(|engine| engine.needs_current_thread()) {
+            group.drain_on_another_thread();
+        } else if thread::panicking() {
+            group.drain_briefly();
+        } else {
+            group.drain();
+        }
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.drain();
+    }
+}
+
+impl Group {
+    fn engines(&self) -> impl Iterator<Item = &Arc<Engine>> {
+        self.pools.iter().map(PoolRef::engine)
+    }
+
+    fn drain(&self) {
+        let mut patience = FIRST_NOTICE;
+        while !self.wind_down(Moment::after(patience)) {
+            let busy = self.pools.iter().filter_map(Workload::of).map(|load| load.to_string());
+            warn(&format!("still draining: {}", Vec::from_iter(busy).join("; ")));
+            patience = LATER_NOTICES;
+        }
+    }
+
+    /// The panic may have left a task waiting for something that will never come.
+    fn drain_briefly(&self) {
+        let report = self.shut_down(Moment::after(DRAIN_IN_PANIC));
+        if !report.is_clean() {
+            warn(&format!("gave up draining, as the thread is panicking: {report}"));
+            self.await_termination(Moment::after(CANCEL_IN_PANIC));
+        }
+        // A second panic, from a task's destructor, would abort the process.
+        drop(Panic::catch(|| drop(report)));
+    }
+
+    fn drain_on_another_thread(&self) {
+        let group = self.clone();
+        let spawned =
+            thread::Builder::new().name("pooltask-drain".into()).spawn(move || group.drain());
+        if spawned.is_err() {
+            // Accepted work still runs. Only its follow-ups are refused.
+            self.engines().for_each(|engine| engine.advance(Phase::Shutdown));
+        }
+    }
+
+    fn shut_down(&self, deadline: Moment) -> ShutdownReport {
+        let timers =
+            Vec::from_iter(self.pools.iter().map(|pool| pool.shared.close(Phase::Draining)));
+        let mut leftovers = Vec::from_iter(self.pools.iter().zip(timers).map(Leftovers::new));
+        if !self.wind_down(deadline) {
+            // Noted first: a task that the cancel ends at once was still cut short.
+            for (pool, leftovers) in self.pools.iter().zip(&mut leftovers) {
+                leftovers.note_running(pool);
+            }
+            self.engines().for_each(|engine| engine.advance(Phase::Stop));
+            for (pool, leftovers) in self.pools.iter().zip(&mut leftovers) {
+                leftovers.add_queued(pool.engine().take_back_queued());
+            }
+        }
+        ShutdownReport(leftovers)
+    }
+
+    /// Returns whether every pool ran out of work and terminated before the deadline.
+    fn wind_down(&self, deadline: Moment) -> bool {
+        if !self.await_idle(deadline) {
+            return false;
+        }
+        self.engines().for_each(|engine| engine.advance(Phase::Shutdown));
+        self.await_termination(deadline)
+    }
+
+    /// Waits until all are idle at once: each was found idle, and meanwhile none admitted a task.
+    fn await_idle(&self, deadline: Moment) -> bool {
+        let admitted = || self.engines().map(|engine| engine.admitted()).sum::<u64>();
+        loop {
+            let before = admitted();
+            if self.engines().filter(|engine| !engine.wait_idle(deadline)).count() > 0 {
+                return false;
+            }
+            if admitted() == before {
+                return true;
+            }
+            if deadline.has_passed() {
+                return false;
+            }
+        }
+    }
+
+    fn await_termination(&self, deadline: Moment) -> bool {
+        let terminated = self.engines().all(|engine| engine.await_termination(deadline));
+        if terminated && !self.engines().any(|engine| engine.needs_current_thread()) {
+            for pool in &self.pools {
+                pool.engine().join_threads();
+                pool.shared.timers.join_thread();
+            }
+        }
+        terminated
+    }
+}
+
+/// A program that hangs on its way out must say why, even if it has no logger.
+fn warn(message: &str) {
+    if log::max_level() == log::LevelFilter::Off {
+        let _ = writeln!(io::stderr(), "pooltask: {message}");
+    } else {
+        drop(Panic::catch(|| log::warn!("{message}")));
+    }
+}

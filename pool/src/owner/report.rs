@@ -1,0 +1,153 @@
+//! What a shutdown left undone.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+
+use crate::engine::{Label, Phase, Task, Unrun};
+use crate::timer::Stopped;
+use crate::{PoolRef, Unstarted};
+
+/// What [`Pools::shutdown`](crate::Pools::shutdown) left undone. It prints a line for each pool
+/// that has something to report.
+#[must_use = "it holds the tasks that never ran"]
+pub struct ShutdownReport(pub(super) Vec<Leftovers>);
+
+impl ShutdownReport {
+    /// Whether every accepted task ran to its end. Ending a periodic task does not count against
+    /// that; a one-shot timer that never fired does.
+    #[must_use]
+    pub fn is_clean(&self) -> bool {
+        self.0.iter().all(Leftovers::is_clean)
+    }
+
+    /// Takes out the queued and scheduled tasks of one type, to store or to submit elsewhere.
+    pub fn take<T: Task>(&mut self) -> Vec<T> {
+        self.0.iter_mut().flat_map(|pool| pool.tasks.take()).collect()
+    }
+}
+
+impl Display for ShutdownReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_clean() { "every task finished" } else { "work was left" })?;
+        for pool in self.0.iter().filter(|pool| !pool.is_clean() || pool.periodic > 0) {
+            let parts = [
+                pool.running.describe("running when cancelled"),
+                pool.queued.describe("queued"),
+                pool.scheduled.describe("scheduled"),
+                (pool.periodic > 0).then(|| format!("{} periodic, now ended", pool.periodic)),
+            ];
+            write!(
+                f,
+                "\n  {}: {}",
+                pool.name,
+                Vec::from_iter(parts.into_iter().flatten()).join(", ")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for ShutdownReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "ShutdownReport({self})")
+    }
+}
+
+/// One pool's part of a report.
+pub(super) struct Leftovers {
+    name: String,
+    running: Census,
+    queued: Census,
+    scheduled: Census,
+    periodic: usize,
+    tasks: Unstarted,
+}
+
+impl Leftovers {
+    pub(super) fn new((pool, timers): (&PoolRef, Stopped)) -> Self {
+        Self {
+            name: pool.name().to_owned(),
+            running: Census::default(),
+            queued: Census::default(),
+            scheduled: Census::of(timers.one_shots.iter().map(Unrun::label)),
+            periodic: timers.periodic,
+            tasks: Unstarted(timers.one_shots),
+        }
+    }
+
+    pub(super) fn note_running(&mut self, pool: &PoolRef) {
+        self.running = Census::running_in(pool);
+    }
+
+    pub(super) fn add_queued(&mut self, tasks: Vec<Unrun>) {
+        self.queued = Census::of(tasks.iter().map(Unrun::label));
+        self.tasks.0.splice(..0, tasks);
+    }
+
+    fn is_clean(&self) -> bool {
+        self.running.count + self.queued.count + self.scheduled.count == 0
+    }
+}
+
+/// What keeps a pool from terminating.
+pub(super) struct Workload<'a> {
+    pool: &'a PoolRef,
+    running: Census,
+    queued: usize,
+}
+
+impl<'a> Workload<'a> {
+    pub(super) fn of(pool: &'a PoolRef) -> Option<Self> {
+        let load = Self { pool, running: Census::running_in(pool), queued: pool.stats().queued };
+        let is_stopping = (Phase::Shutdown..Phase::Terminated).contains(&pool.engine().phase());
+        (load.running.count > 0 || is_stopping).then_some(load)
+    }
+}
+
+impl Display for Workload<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let name = self.pool.name();
+        match self.running.describe("running") {
+            Some(running) => write!(f, "pool `{name}` has {running} and {} queued", self.queued),
+            None => write!(f, "pool `{name}` is in its thread or termination hooks"),
+        }
+    }
+}
+
+/// Some tasks, counted by label.
+#[derive(Default)]
+struct Census {
+    /// May be more than `labels` accounts for: a task that runs inline shows no label.
+    count: usize,
+    labels: BTreeMap<String, usize>,
+}
+
+impl Census {
+    /// Labels may be as many as tasks, so a line shows only this many.
+    const SHOWN: usize = 5;
+
+    fn of(labels: impl Iterator<Item = Label>) -> Self {
+        let mut census = Self::default();
+        for label in labels {
+            census.count += 1;
+            *census.labels.entry(label.escape_debug().to_string()).or_default() += 1;
+        }
+        census
+    }
+
+    fn running_in(pool: &PoolRef) -> Self {
+        let census = Self::of(pool.engine().running().into_iter().map(|task| task.label));
+        Self { count: census.count.max(pool.stats().running), ..census }
+    }
+
+    fn describe(&self, state: &str) -> Option<String> {
+        let shown = self.labels.iter().take(Self::SHOWN);
+        let mut labels = Vec::from_iter(shown.map(|(label, count)| format!("{count} x {label}")));
+        if self.labels.len() > Self::SHOWN {
+            labels.push("...".to_owned());
+        }
+        let labels =
+            if labels.is_empty() { String::new() } else { format!(" ({})", labels.join(", ")) };
+        (self.count > 0).then(|| format!("{} {state}{labels}", self.count))
+    }
+}

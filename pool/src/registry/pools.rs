@@ -1,0 +1,109 @@
+//! The owner of every declared pool.
+
+use std::fmt;
+use std::ops::Deref;
+use std::time::Duration;
+
+use pooltask_config::{ConfigError, Sources};
+
+use super::{Entered, Installed, PoolsBuilder, Registry};
+use crate::ShutdownReport;
+use crate::owner::Owner;
+
+/// Owns a running pool for each [declaration](super::declarations), and derefs to their [`Registry`].
+///
+/// # Dropping
+///
+/// Dropping it finishes the accepted work and joins the threads, so that work survives the end of
+/// `main`. The pools first refuse outside submits and end their timers. Their running tasks may
+/// still submit to any of them, until all are idle at once.
+///
+/// A drain that takes more than five seconds says what it waits for, through `log` or else on
+/// stderr. During a panic it lasts three seconds, and then cancels what is left. On one of the
+/// pools' own threads, the drop returns at once and the drain goes on behind it.
+///
+/// # Pools in use
+///
+/// [`task.submit()`](super::PoolTask::submit) and [`T::executor()`](super::PoolTask::executor) take
+/// no `Pools`, so a library can call them. They use the pools of the running task, else those that
+/// this thread has [entered](Self::enter), else the [installed](Self::install) ones.
+///
+/// ```
+/// use pooltask::{Context, PoolTask, Pools, Task};
+///
+/// #[derive(PoolTask)]
+/// struct Ping;
+///
+/// impl Task for Ping {
+///     type Output = &'static str;
+///
+///     fn run(self, _: &Context) -> Self::Output {
+///         "pong"
+///     }
+/// }
+///
+/// assert!(Ping.submit().is_err());
+/// let _pools = Pools::builder().build()?.install();
+/// assert_eq!(Ping.submit()?.join()?, "pong");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Pools {
+    pub(super) owner: Owner,
+    pub(super) registry: Registry,
+}
+
+impl Pools {
+    /// Sizes the pools from their attributes, then `pools.toml` in the working directory or the file
+    /// that `POOL_CONFIG` names, then the environment. Starts no thread but those of `prestart`.
+    ///
+    /// # Errors
+    ///
+    /// With every mistake in those sources, and its place.
+    #[track_caller]
+    pub fn load() -> Result<Self, ConfigError> {
+        PoolsBuilder::new(Sources::standard()).build()
+    }
+
+    /// A builder with no sources, so that the pools are as declared until one is named.
+    pub fn builder() -> PoolsBuilder {
+        PoolsBuilder::new(Sources::new())
+    }
+
+    /// A view of the pools, for tasks, handlers and statics to hold.
+    #[must_use]
+    pub fn registry(&self) -> Registry {
+        self.registry.clone()
+    }
+
+    /// Drains the pools as a drop would, but only until the timeout. Then it takes out the queued
+    /// tasks, asks the running ones to stop, and reports both. The drop that follows does not wait.
+    pub fn shutdown(&self, timeout: Duration) -> ShutdownReport {
+        self.owner.shut_down(timeout)
+    }
+
+    /// Puts the pools [in use](Self#pools-in-use) on every thread, until the guard, which now owns
+    /// them, is dropped. Of several installed at once, the latest is used.
+    pub fn install(self) -> Installed {
+        Installed::new(self)
+    }
+
+    /// Puts the pools [in use](Self#pools-in-use) on this thread until the guard is dropped, so that
+    /// tests can run in parallel, each on its own.
+    pub fn enter(&self) -> Entered<'_> {
+        Entered::new(self)
+    }
+}
+
+impl Deref for Pools {
+    type Target = Registry;
+
+    fn deref(&self) -> &Registry {
+        &self.registry
+    }
+}
+
+impl fmt::Debug for Pools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pools").field(&self.registry.0.pools).finish()
+    }
+}

@@ -1,0 +1,65 @@
+//! One running pool: what every view of it, and every handle from it, points to.
+
+use std::sync::Arc;
+
+use pooltask_config::Settings;
+
+use crate::Hooks;
+use crate::engine::sync::Mutex;
+use crate::engine::{Engine, Family, Phase, Unrun};
+use crate::overflow::RejectionHandler;
+use crate::timer::{Stopped, Timers};
+
+pub(crate) struct Shared {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) timers: Arc<Timers>,
+    /// Held from validating a change until the engine has its spec.
+    pub(crate) settings: Mutex<Settings>,
+    pub(crate) rejection_handler: Mutex<Option<RejectionHandler>>,
+}
+
+impl Shared {
+    /// Starts no thread. [`converge`](Self::converge) starts those of `prestart`.
+    pub(crate) fn new(settings: Settings, hooks: Hooks, family: Option<Family>) -> Arc<Self> {
+        let engine =
+            Arc::new(Engine::new(settings.name(), settings.spec(), hooks.callbacks, family));
+        Arc::new(Self {
+            timers: Timers::new(Arc::clone(&engine)),
+            engine,
+            settings: Mutex::new(settings),
+            rejection_handler: Mutex::new(hooks.rejection_handler),
+        })
+    }
+
+    /// Acts on a new spec. This runs user code, so `settings` must not be held.
+    pub(crate) fn converge(&self) {
+        self.engine.converge();
+        self.timers.recheck_expiry();
+    }
+
+    /// Moves to a later phase, and takes out the timers, which no later phase runs.
+    pub(crate) fn close(&self, phase: Phase) -> Stopped {
+        let pending = self.timers.close();
+        self.engine.advance(phase);
+        pending.resolve(&self.engine)
+    }
+
+    /// Like [`close`](Self::close), for a caller that has nobody to hand the timers to.
+    pub(crate) fn close_and_drop_timers(&self, phase: Phase) {
+        let Stopped { one_shots, .. } = self.close(phase);
+        let faults = &self.engine.faults;
+        if !one_shots.is_empty() {
+            let count = one_shots.len();
+            faults.log(log::Level::Warn, format_args!("shut down with {count} timers pending"));
+        }
+        one_shots.into_iter().for_each(|task| faults.dispose(task));
+    }
+
+    /// Returns the queued tasks, and then the scheduled ones.
+    pub(crate) fn stop(&self) -> Vec<Unrun> {
+        let timers = self.close(Phase::Stop);
+        let mut tasks = self.engine.take_back_queued();
+        tasks.extend(timers.one_shots);
+        tasks
+    }
+}

@@ -1,0 +1,127 @@
+//! The one path by which tasks enter a pool. Executors, closures, futures and batches are its fronts.
+
+mod future;
+mod request;
+mod submission;
+mod wait_graph;
+
+use std::sync::Arc;
+
+use pooltask_config::Reject;
+
+pub(crate) use self::request::Caller;
+pub(crate) use self::submission::Submission;
+use crate::engine::{Envelope, Job, JoinError, Label, Seat, Task, bump, cell};
+use crate::rejected::Cause;
+use crate::{Handle, PoolRef, Rejected};
+
+/// Who decides what becomes of a task if the pool is saturated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Policy {
+    /// The pool's rejection handler if it has one, and else its setting.
+    OfPool,
+    /// The pool's `reject` setting, as it stands at each attempt.
+    Configured,
+    Fixed(Reject),
+}
+
+/// A task with what was read from it, and from its submitter, before it had a seat.
+pub(crate) struct Parcel<T> {
+    pub(crate) task: T,
+    pub(crate) priority: i32,
+    pub(crate) envelope: Option<Arc<Envelope>>,
+}
+
+/// What a submitter gets for an accepted task: a [`Handle`], or nothing.
+pub(crate) trait Reply<T: Task>: Sized {
+    fn pack(task: T, envelope: Option<Arc<Envelope>>, pool: &PoolRef) -> (Job, Self);
+
+    /// For a task that is dropped on arrival.
+    fn failed(fate: JoinError, pool: &PoolRef) -> Self;
+}
+
+impl<T: Task<Output = ()>> Reply<T> for () {
+    #[inline]
+    fn pack(task: T, envelope: Option<Arc<Envelope>>, pool: &PoolRef) -> (Job, ()) {
+        if envelope.is_none() && !pool.engine().stamps_tasks() {
+            return (Job::bare(task), ());
+        }
+        let cell = cell::holding(task, envelope);
+        cell.detach();
+        (Job::of(cell), ())
+    }
+
+    fn failed(_: JoinError, _: &PoolRef) {}
+}
+
+impl<T: Task> Reply<T> for Handle<T::Output> {
+    #[inline]
+    fn pack(task: T, envelope: Option<Arc<Envelope>>, pool: &PoolRef) -> (Job, Self) {
+        let handle = Self::new(cell::holding(task, envelope), &pool.shared, None);
+        (Job::of(handle.ticket()), handle)
+    }
+
+    fn failed(fate: JoinError, pool: &PoolRef) -> Self {
+        Self::new(cell::failed::<T>(fate, pool.engine()), &pool.shared, None)
+    }
+}
+
+impl PoolRef {
+    /// Submits a task, blocking or running it here if the policy says so.
+    #[inline]
+    pub(crate) fn send<T: Task, R: Reply<T>>(
+        &self,
+        task: T,
+        policy: Policy,
+    ) -> Result<R, Rejected<T>> {
+        self.send_at_once(task)
+            .or_else(|parcel| Submission::new(self, parcel, policy, Caller::Thread).block())
+    }
+
+    /// Submits a task if that takes nothing but a seat in the queue.
+    #[inline]
+    pub(crate) fn send_at_once<T: Task, R: Reply<T>>(&self, task: T) -> Result<R, Parcel<T>> {
+        let parcel = self.wrap(task);
+        match self.engine().admit_at_once() {
+            Some(seat) => Ok(self.seat(seat, parcel)),
+            None => Err(parcel),
+        }
+    }
+
+    /// Runs all of a submit's user code, which may not run between taking a seat and filling it.
+    #[inline]
+    pub(crate) fn wrap<T: Task>(&self, task: T) -> Parcel<T> {
+        let engine = self.engine();
+        let priority = self.priority_of(&task);
+        Parcel { task, priority, envelope: engine.seal_envelope(self.label.as_ref()) }
+    }
+
+    #[inline]
+    fn priority_of(&self, task: &impl Task) -> i32 {
+        if self.engine().is_prioritized() {
+            self.priority.unwrap_or_else(|| task.priority())
+        } else {
+            0
+        }
+    }
+
+    #[inline]
+    fn seat<T: Task, R: Reply<T>>(&self, seat: Seat<'_>, parcel: Parcel<T>) -> R {
+        let (job, reply) = R::pack(parcel.task, parcel.envelope, self);
+        seat.fill(job, parcel.priority);
+        self.shared.timers.watch_expiry();
+        reply
+    }
+
+    /// Counts and reports a task that is handed back.
+    pub(crate) fn refuse<T: Task>(&self, parcel: Parcel<T>, cause: Cause) -> Rejected<T> {
+        let engine = self.engine();
+        bump(&engine.counters.unseated);
+        bump(&engine.counters.rejected);
+        engine.report_refusal(
+            &Label::of(parcel.envelope.as_deref(), T::type_label()),
+            cause.reason(),
+        );
+        Rejected::new(parcel.task, self.name(), cause)
+    }
+}

@@ -1,0 +1,161 @@
+//! What the integration tests share: gates to wait on, a watchdog, and the counting identity.
+
+use std::io::Write;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::time::{Duration, Instant};
+use std::{io, process, thread};
+
+use pooltask::{Handle, PoolRef, Stats, ThreadPool, ThreadPoolBuilder};
+
+/// Longer than anything takes on a loaded machine, unless it is stuck.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A time that no test waits out.
+pub const HOUR: Duration = Duration::from_secs(3600);
+
+/// Ends the process with the test's name, unless it is dropped in time.
+#[derive(Debug)]
+#[must_use]
+pub struct Watchdog {
+    _alive: mpsc::Sender<()>,
+}
+
+/// Watches the current test. Declare it first, so that it also covers the drops.
+pub fn watchdog() -> Watchdog {
+    let test = thread::current().name().unwrap_or("a test").to_owned();
+    let (alive, dropped) = mpsc::channel();
+    thread::spawn(move || {
+        if dropped.recv_timeout(4 * PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            // Not `eprintln!`, whose output the harness would hold back and lose.
+            let _ = writeln!(io::stderr(), "{test} hangs");
+            process::exit(1);
+        }
+    });
+    Watchdog { _alive: alive }
+}
+
+/// Polls for a state that nothing announces.
+///
+/// # Panics
+///
+/// If it never comes.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "timed out waiting until {what}");
+        thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// Holds threads until it is opened, and counts those that have come to it.
+#[derive(Clone, Debug, Default)]
+pub struct Gate(Arc<(Mutex<GateState>, Condvar)>);
+
+#[derive(Debug, Default)]
+struct GateState {
+    is_open: bool,
+    arrivals: usize,
+}
+
+impl Gate {
+    /// A closed gate.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Blocks until the gate is open.
+    pub fn pass(&self) {
+        self.change(|state| state.arrivals += 1);
+        self.wait("the gate opens", |state| state.is_open);
+    }
+
+    /// A task that passes the gate.
+    pub fn task(&self) -> impl Fn() + Clone + Send + Sync + use<> {
+        let gate = self.clone();
+        move || gate.pass()
+    }
+
+    /// Lets every thread through, now and later.
+    pub fn open(&self) {
+        self.change(|state| state.is_open = true);
+    }
+
+    /// Blocks until this many threads have come to the gate.
+    #[track_caller]
+    pub fn await_arrivals(&self, count: usize) {
+        self.wait("the tasks reach the gate", |state| state.arrivals >= count);
+    }
+
+    /// How many threads have come to the gate.
+    pub fn arrivals(&self) -> usize {
+        self.0.0.lock().unwrap().arrivals
+    }
+
+    fn change(&self, change: impl FnOnce(&mut GateState)) {
+        change(&mut self.0.0.lock().unwrap());
+        self.0.1.notify_all();
+    }
+
+    #[track_caller]
+    fn wait(&self, what: &str, holds: impl Fn(&GateState) -> bool) {
+        let state = self.0.0.lock().unwrap();
+        let waited = self.0.1.wait_timeout_while(state, PATIENCE, |state| !holds(state));
+        let timed_out = waited.unwrap().1.timed_out();
+        assert!(!timed_out, "timed out waiting until {what}");
+    }
+}
+
+/// A count that clones share.
+#[derive(Clone, Debug, Default)]
+pub struct Counter(Arc<AtomicUsize>);
+
+impl Counter {
+    /// Zero.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds one, and returns the new count.
+    pub fn bump(&self) -> usize {
+        self.0.fetch_add(1, SeqCst) + 1
+    }
+
+    /// The count.
+    pub fn get(&self) -> usize {
+        self.0.load(SeqCst)
+    }
+
+    /// A task that adds one.
+    pub fn task(&self) -> impl Fn() + Clone + Send + Sync + use<> {
+        let counter = self.clone();
+        move || _ = counter.bump()
+    }
+}
+
+/// A builder for a pool of `core`/`max`/`queue`.
+pub fn sized(core: usize, max: usize, queue: &str) -> ThreadPoolBuilder {
+    ThreadPool::builder("test").core(core).max(max).set("queue", queue)
+}
+
+/// Occupies one worker until the returned gate is opened.
+#[track_caller]
+pub fn stall(pool: &PoolRef) -> (Gate, Handle<()>) {
+    let gate = Gate::new();
+    let handle = pool.submit(gate.task()).unwrap();
+    gate.await_arrivals(1);
+    (gate, handle)
+}
+
+/// The stats of a pool at rest, which must account for every task submitted.
+#[track_caller]
+pub fn balanced_stats(pool: &PoolRef) -> Stats {
+    let s = pool.stats();
+    let ended =
+        [s.completed, s.panicked, s.cancelled, s.discarded, s.expired, s.rejected, s.returned];
+    let pending = (s.queued + s.running + s.scheduled) as u64;
+    assert_eq!(s.submitted, ended.iter().sum::<u64>() + pending, "{s:?}");
+    s
+}
