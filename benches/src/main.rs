@@ -1,0 +1,160 @@
+//! Times pooltask against other thread pools. `README.md` has the commands and the method.
+
+mod apps;
+mod case;
+mod chart;
+mod jdk;
+mod job;
+mod machine;
+mod method;
+mod pools;
+mod report;
+mod rounds;
+mod suites;
+mod tally;
+mod workload;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser, Subcommand};
+
+use crate::case::{Case, Suite};
+use crate::method::Method;
+
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Times pooltask against other thread pools, and prints the results as Markdown.
+#[derive(Parser)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    method: Method,
+    /// Samples of each contender on each workload.
+    #[arg(short, long, global = true, default_value_t = 11, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Write a chart of the ratios to this file.
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the suites, their workloads and the contenders of each.
+    List,
+    /// Take one sample in this process, as a profiler needs.
+    Sample { workload: String, contender: String },
+    /// Generate small programs, and time their builds, `Pools::load()` and the listing.
+    Apps,
+    /// Keep one CPU busy until standard input closes.
+    #[command(hide = true)]
+    Neighbour,
+}
+
+#[derive(Args)]
+struct Selection {
+    /// Suites or workloads to run, or `all`. A trailing `*` matches any ending.
+    #[arg(default_value = "main", value_delimiter = ',')]
+    workloads: Vec<String>,
+    /// Run only these contenders. A trailing `*` matches any ending.
+    #[arg(short, long, value_delimiter = ',')]
+    contenders: Vec<String>,
+    /// Add the JDK's executors. Needs `java` and `javac`, 17 or later.
+    #[arg(long)]
+    jdk: bool,
+}
+
+impl Selection {
+    fn apply(&self, mut suites: Vec<Suite>) -> Result<Vec<Suite>> {
+        let selects = |pattern: &str, suite: &str, case: &Case| {
+            ["all", suite, &case.name].iter().any(|name| matches(pattern, name))
+        };
+        for pattern in &self.workloads {
+            let known = suites.iter().any(|s| s.cases.iter().any(|c| selects(pattern, s.name, c)));
+            ensure!(known, "no suite or workload is named `{pattern}`; `list` shows them");
+        }
+        for Suite { name, cases, .. } in &mut suites {
+            cases.retain(|case| self.workloads.iter().any(|pattern| selects(pattern, name, case)));
+        }
+        for pattern in &self.contenders {
+            let mut all = suites.iter().flat_map(|s| &s.cases).flat_map(|case| &case.contenders);
+            let known = all.any(|contender| matches(pattern, contender.name));
+            ensure!(known, "these workloads have no contender `{pattern}`; `list` shows them");
+        }
+        for Suite { cases, .. } in &mut suites {
+            cases.iter_mut().for_each(|case| case.contenders.retain(|c| self.admits(c.name)));
+            cases.retain(|case| !case.contenders.is_empty());
+        }
+        suites.retain(|suite| !suite.cases.is_empty());
+        Ok(suites)
+    }
+
+    fn admits(&self, contender: &str) -> bool {
+        let named = self.contenders.iter().any(|pattern| matches(pattern, contender));
+        named || if contender == jdk::NAME { self.jdk } else { self.contenders.is_empty() }
+    }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+}
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    match &cli.command {
+        None => compare(&cli)?,
+        Some(Command::List) => list(),
+        Some(Command::Sample { workload, contender }) => {
+            println!("{}", sample(workload, contender, cli.method)?);
+        }
+        Some(Command::Apps) => apps::report(cli.rounds)?,
+        Some(Command::Neighbour) => machine::spin_until_input_closes()?,
+    }
+    Ok(())
+}
+
+fn compare(cli: &Cli) -> Result<()> {
+    let suites = cli.selection.apply(suites::all())?;
+    let machine = machine::description()?;
+    println!("{machine}\n\n{}", report::legend(cli.rounds));
+    let mut rows = Vec::new();
+    for suite in &suites {
+        let measured = rounds::measure(suite, cli.rounds, cli.method)?;
+        println!("\n## {}\n\n{}", suite.title, report::tables(&measured));
+        rows.extend(measured);
+    }
+    if let Some(path) = &cli.svg {
+        svg::save(path, &chart::ratios(&rows, &machine))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn list() {
+    for suite in suites::all() {
+        println!("{}: {}", suite.name, suite.title);
+        for case in &suite.cases {
+            let contenders: Vec<_> = case.contenders.iter().map(|c| c.name).collect();
+            println!("  {:24}{}\n  {:24}  {}", case.name, case.title, "", contenders.join(" "));
+        }
+    }
+}
+
+fn sample(workload: &str, contender: &str, method: Method) -> Result<f64> {
+    let mut cases = suites::all().into_iter().flat_map(|suite| suite.cases);
+    let case = cases
+        .find(|case| case.name == workload)
+        .with_context(|| format!("no workload is named `{workload}`; `list` shows them"))?;
+    let contender = (case.contenders.iter().find(|c| c.name == contender))
+        .with_context(|| format!("`{workload}` has no contender `{contender}`"))?;
+    method.start_watchdog();
+    let _neighbour = case.condition.impose()?;
+    let figure = (contender.sample)(method)?;
+    tally::verify()?;
+    Ok(figure)
+}

@@ -1,0 +1,132 @@
+//! Interleaved rounds of samples, each in a process of its own, and what they add up to.
+
+use std::env;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::case::{Case, Side, Suite, Target};
+use crate::machine;
+use crate::method::{Method, Quartiles};
+
+/// A case, and the figures of each of its contenders.
+pub(crate) struct Row<'a> {
+    pub(crate) case: &'a Case,
+    pub(crate) scores: Vec<Score>,
+    /// The cache-line crossing time before each round.
+    pub(crate) crossings: Vec<f64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Score {
+    pub(crate) name: &'static str,
+    side: Side,
+    pub(crate) figures: Quartiles,
+}
+
+impl Row<'_> {
+    /// The worst of our interfaces.
+    pub(crate) fn ours(&self) -> Option<Score> {
+        self.best_first(Side::Ours).pop()
+    }
+
+    pub(crate) fn best_rival(&self) -> Option<Score> {
+        self.best_first(Side::Rival).first().copied()
+    }
+
+    /// Above 1 where we are ahead.
+    pub(crate) fn ratio(&self) -> Option<f64> {
+        Some(self.cost(&self.best_rival()?) / self.cost(&self.ours()?))
+    }
+
+    pub(crate) fn excess(&self) -> Option<f64> {
+        Some(self.ours()?.figures.median - self.best_rival()?.figures.median)
+    }
+
+    pub(crate) fn meets_target(&self) -> Option<bool> {
+        match self.case.target {
+            Target::Ratio(least) => Some(self.ratio()? >= least),
+            Target::Within(most) => Some(self.excess()? <= most),
+            Target::Stated => None,
+        }
+    }
+
+    fn cost(&self, score: &Score) -> f64 {
+        self.case.unit.cost(score.figures.median)
+    }
+
+    fn best_first(&self, side: Side) -> Vec<Score> {
+        let mut scores: Vec<_> = self.scores.iter().filter(|s| s.side == side).copied().collect();
+        scores.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
+        scores
+    }
+}
+
+pub(crate) fn measure(suite: &Suite, rounds: u16, method: Method) -> Result<Vec<Row<'_>>> {
+    let program = env::current_exe()?;
+    let options = [
+        format!("--millis={}", method.millis),
+        format!("--steps-per-micro={}", method.steps_per_micro()),
+    ];
+    let mut samples: Vec<_> =
+        suite.cases.iter().map(|case| vec![Vec::new(); case.contenders.len()]).collect();
+    let mut crossings = vec![Vec::new(); suite.cases.len()];
+    for round in 0..usize::from(rounds) {
+        eprintln!("{}: round {} of {rounds}", suite.name, round + 1);
+        for ((case, samples), crossings) in suite.cases.iter().zip(&mut samples).zip(&mut crossings)
+        {
+            crossings.push(machine::crossing_time()?);
+            // A different contender goes first in each round.
+            let count = case.contenders.len();
+            for index in (round..round + count).map(|turn| turn % count) {
+                let mut command = Command::new(&program);
+                command.args(["sample", &case.name, case.contenders[index].name]).args(&options);
+                samples[index].push(output_of(&mut command)?.trim().parse()?);
+            }
+        }
+    }
+    let rows =
+        suite.cases.iter().zip(samples).zip(crossings).map(|((case, samples), crossings)| {
+            let scores = case.contenders.iter().zip(samples).map(|(contender, samples)| Score {
+                name: contender.name,
+                side: contender.side,
+                figures: Quartiles::of(samples),
+            });
+            Row { case, scores: scores.collect(), crossings }
+        });
+    Ok(rows.collect())
+}
+
+/// The standard output of a command that must succeed.
+pub(crate) fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} ended with {}\n{errors}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::case::Unit;
+
+    #[test]
+    fn our_worst_figure_is_set_against_the_best_rival() {
+        let verdict = |unit| {
+            let case = Case { unit, ..Case::new("", "", Target::Ratio(2.0), Vec::new()) };
+            let scores = [
+                (Side::Ours, 16.0),
+                (Side::Ours, 32.0),
+                (Side::Rival, 64.0),
+                (Side::Rival, 128.0),
+                (Side::Bystander, 1.0),
+            ];
+            let score =
+                |(side, figure)| Score { name: "", side, figures: Quartiles::of(vec![figure]) };
+            let row = Row { case: &case, scores: scores.map(score).into(), crossings: Vec::new() };
+            (row.ratio(), row.meets_target())
+        };
+        assert_eq!(verdict(Unit::Nanos), (Some(2.0), Some(true)));
+        assert_eq!(verdict(Unit::Percent), (Some(0.125), Some(false)));
+    }
+}

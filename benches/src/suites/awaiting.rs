@@ -1,0 +1,58 @@
+//! Async tasks on one tokio thread, each awaiting one blocking task after another.
+
+use anyhow::Result;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use crate::case::{Case, Side, Target};
+use crate::job::{Job, Payload};
+use crate::method::Method;
+use crate::pools::ours::{self, Call};
+use crate::pools::{Shape, tokio_runtime};
+use crate::tally;
+
+const SHAPE: Shape = Shape::TWO_WORKERS;
+
+pub(super) fn cases() -> Vec<Case> {
+    vec![case(1, 200, 1.0), case(1_000, 20, 2.0)]
+}
+
+/// Each caller makes enough `calls` that starting it costs little.
+fn case(callers: u64, calls: u64, ratio: f64) -> Case {
+    let contenders = vec![
+        Side::Ours.enter("closure", move |method| {
+            let pool = &*Box::leak(Box::new(ours::builder(SHAPE).build()?));
+            let run = move |job: Job| async move { pool.run(move || job.run()).await.unwrap() };
+            sample(callers, calls, method, run)
+        }),
+        Side::Ours.enter("derived", move |method| {
+            let pools = ours::declared(SHAPE)?;
+            let executor = &*Box::leak(Box::new(pools.executor::<Call<Job>>()));
+            let run = move |job| async move { executor.run(Call(job)).await.unwrap() };
+            sample(callers, calls, method, run)
+        }),
+        Side::Rival.enter("tokio", move |method| {
+            let run = |job: Job| async { spawn_blocking(move || job.run()).await.unwrap() };
+            sample(callers, calls, method, run)
+        }),
+    ];
+    let title = format!("`run(..).await`, {callers} in flight");
+    Case::new(format!("await-{callers}"), title, Target::Ratio(ratio), contenders)
+}
+
+fn sample<F: Future<Output = u64> + Send>(
+    callers: u64,
+    calls: u64,
+    method: Method,
+    run: impl Fn(Job) -> F + Copy + Send + 'static,
+) -> Result<f64> {
+    let runtime = tokio_runtime(SHAPE)?;
+    let caller = |_| async move {
+        for id in tally::issue(calls) {
+            assert_eq!(run(Job::trivial(id)).await, id);
+        }
+    };
+    Ok(method.per_task(&mut || {
+        runtime
+            .block_on(async { (0..callers).map(caller).collect::<JoinSet<_>>().join_all().await });
+    }))
+}

@@ -1,0 +1,85 @@
+//! What pooltask's conveniences cost, against plain closures on pooltask.
+
+use std::hint::black_box;
+
+use pooltask::{Hooks, ThreadPoolBuilder};
+
+use super::throughput::BURST;
+use crate::case::{Case, Contender, Side, Target};
+use crate::job::Job;
+use crate::pools::ours::{self, Ambient, Closures, Derived};
+use crate::pools::{Shape, contender};
+use crate::workload::Workload;
+
+const SHAPE: Shape = Shape::TWO_WORKERS;
+
+/// Two cases, `execute` and `submit`, of what `enter` enters against plain closures.
+fn against_closures(
+    name: &str,
+    title: &str,
+    target: Target,
+    enter: impl Fn(Workload) -> Vec<Contender>,
+) -> Vec<Case> {
+    let workloads = [
+        ("execute", "`execute`", BURST),
+        ("join", "submit 1,000 and join", Workload::Batch(1_000)),
+    ];
+    let cases = workloads.map(|(suffix, activity, workload)| {
+        let mut contenders = enter(workload);
+        contenders.push(contender(Side::Rival, "plain", (SHAPE, workload), Closures::<Job>::start));
+        Case::new(format!("{name}-{suffix}"), format!("{title}: {activity}"), target, contenders)
+    });
+    cases.into()
+}
+
+pub(super) fn interfaces() -> Vec<Case> {
+    let mut cases = against_closures("derived", "executor", Target::Ratio(0.95), |workload| {
+        vec![contender(Side::Ours, "derived", (SHAPE, workload), Derived::<Job>::start)]
+    });
+    cases.extend(against_closures(
+        "ambient",
+        "task's own method",
+        Target::Within(15.0),
+        |workload| {
+            vec![
+                Side::Ours.enter("installed", move |method| {
+                    let _installed = ours::declared(SHAPE)?.install();
+                    workload.run(&Ambient, SHAPE, method)
+                }),
+                Side::Ours.enter("entered", move |method| {
+                    let pools = ours::declared(SHAPE)?;
+                    let _entered = pools.enter();
+                    workload.run(&Ambient, SHAPE, method)
+                }),
+            ]
+        },
+    ));
+    cases
+}
+
+pub(super) fn observers() -> Vec<Case> {
+    let configured = |name, title, configure: fn(ThreadPoolBuilder) -> ThreadPoolBuilder| {
+        against_closures(name, title, Target::Stated, |workload| {
+            let start = move |shape| Closures::<Job>::build(configure(ours::builder(shape)));
+            vec![contender(Side::Ours, "on", (SHAPE, workload), start)]
+        })
+    };
+    let cases = [
+        configured("hooks", "hooks before and after", |builder| {
+            let hooks = Hooks::new()
+                .before_task(|task| _ = black_box(task))
+                .after_task(|task, report| _ = black_box((task, report)));
+            builder.hooks(hooks)
+        }),
+        configured("timing", "`timing`", |builder| builder.timing(true)),
+        #[cfg(feature = "tracing")]
+        against_closures("tracing", "inside a `tracing` span", Target::Stated, |workload| {
+            vec![Side::Ours.enter("on", move |method| {
+                tracing::subscriber::set_global_default(tracing_subscriber::registry())?;
+                let _span = tracing::info_span!("request").entered();
+                workload.run(&Closures::<Job>::start(SHAPE)?, SHAPE, method)
+            })]
+        }),
+    ];
+    cases.into_iter().flatten().collect()
+}

@@ -1,0 +1,101 @@
+//! The workloads that all the Rust peers run.
+
+use std::time::Duration;
+
+use crate::case::{Case, Side, Target};
+use crate::jdk;
+use crate::job::{Empty, Job, Padded, Payload};
+use crate::machine::Condition;
+use crate::pools::{self, Queue, Shape, WhenFull};
+use crate::workload::Workload::{self, *};
+
+pub(super) const BURST_TASKS: u64 = 100_000;
+pub(super) const BURST: Workload = Burst { producers: 1, tasks: BURST_TASKS };
+
+const TWO: Shape = Shape::TWO_WORKERS;
+const BLOCKING: Shape = Shape { queue: Queue::Bounded(100, WhenFull::Block), ..TWO };
+const GROWING: Shape = Shape { core: 4, max: 16, queue: Queue::Bounded(100, WhenFull::CallerRuns) };
+const MICRO: Duration = Duration::from_micros(1);
+
+/// Name, title, pool, workload, and the least ratio to the best Rust peer.
+type Row = (&'static str, &'static str, Shape, Workload, f64);
+
+#[rustfmt::skip]
+const MAIN: [Row; 11] = [
+    ("execute", "`execute`, 1 producer, 2 workers", TWO, BURST, 4.0),
+    ("execute-4x4", "`execute`, 4 producers, 4 workers", Shape::fixed(4), Burst { producers: 4, tasks: BURST_TASKS }, 3.0),
+    ("join-1000", "submit 1,000, join them all", TWO, Batch(1_000), 2.0),
+    ("join-16", "submit 16, join them all", TWO, Batch(16), 1.15),
+    ("block", "`bounded(100)` with `block`", BLOCKING, Stream { work: Duration::ZERO }, 3.0),
+    ("join-1", "submit and join, one at a time", TWO, Batch(1), 1.2),
+    ("caller-runs", "4/16/`bounded(100)`/`caller_runs`, 1 µs tasks", GROWING, Stream { work: MICRO }, 1.15),
+    ("utilisation", "10 µs tasks, as a share of two CPUs", TWO, Utilisation { work: MICRO.saturating_mul(10) }, 0.98),
+    ("trickle-latency", "one task a millisecond: time until it starts", TWO, TrickleLatency, 0.9),
+    ("trickle-cpu", "one task a millisecond: CPU time a task", TWO, TrickleCpu, 0.9),
+    ("footprint", "memory a queued task", TWO, Footprint, 1.3),
+];
+
+fn case<W: Payload>(name: &str, title: &str, load: (Shape, Workload), ratio: f64) -> Case {
+    let contenders = pools::field::<W>(load);
+    Case { unit: load.1.unit(), ..Case::new(name, title, Target::Ratio(ratio), contenders) }
+}
+
+pub(super) fn main() -> Vec<Case> {
+    let cases = MAIN.map(|(name, title, shape, workload, ratio)| {
+        let mut case = case::<Job>(name, title, (shape, workload), ratio);
+        case.contenders.extend(jdk::pool(Side::Bystander, shape, workload));
+        case
+    });
+    cases.into()
+}
+
+pub(super) fn stress() -> Vec<Case> {
+    let conditions = [
+        ("one-cpu", "one CPU", Condition::OneCpu, 2),
+        ("crowd", "64 workers", Condition::TwoCpus, 64),
+        ("busy", "beside a busy process", Condition::BusyNeighbour, 2),
+    ];
+    let workloads = [
+        ("execute", "`execute`", TWO, BURST),
+        ("join-1000", "submit 1,000, join them all", TWO, Batch(1_000)),
+        ("block", "`bounded(100)` with `block`", BLOCKING, Stream { work: Duration::ZERO }),
+        ("join-1", "submit and join, one at a time", TWO, Batch(1)),
+    ];
+    let mut cases = Vec::new();
+    for (prefix, setting, condition, workers) in conditions {
+        for (name, title, shape, workload) in workloads {
+            let load = (Shape { core: workers, max: workers, ..shape }, workload);
+            let (name, title) = (format!("{prefix}-{name}"), format!("{setting}: {title}"));
+            let mut case = Case { condition, ..case::<Job>(&name, &title, load, 0.9) };
+            // The producer of a burst never waits for the pool.
+            if !matches!(workload, Burst { .. }) {
+                case.contenders.extend(pools::sleepers(load));
+            }
+            cases.push(case);
+        }
+    }
+    cases
+}
+
+pub(super) fn sizes() -> Vec<Case> {
+    fn sized<W: Payload>(tasks: u64) -> Case {
+        let bytes = size_of::<W>();
+        let (name, title) = (format!("size-{bytes}"), format!("`execute`, tasks of {bytes} bytes"));
+        case::<W>(&name, &title, (TWO, Burst { producers: 1, tasks }), 1.0)
+    }
+    vec![
+        sized::<Empty>(BURST_TASKS),
+        sized::<Job>(BURST_TASKS),
+        sized::<Padded<{ 200 - size_of::<Job>() }>>(BURST_TASKS / 2),
+        sized::<Padded<{ 4096 - size_of::<Job>() }>>(BURST_TASKS / 10),
+    ]
+}
+
+/// The main table has batches of 1, 16 and 1,000.
+pub(super) fn batches() -> Vec<Case> {
+    let cases = [2, 4, 64, 256, 10_000].map(|size| {
+        let (name, title) = (format!("join-{size}"), format!("submit {size}, join them all"));
+        case::<Job>(&name, &title, (TWO, Batch(size)), 1.0)
+    });
+    cases.into()
+}

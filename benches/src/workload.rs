@@ -1,0 +1,146 @@
+//! The workloads that any [`Pool`] can run.
+
+use std::sync::Barrier;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::case::Unit;
+use crate::job::{Action, HOLD, Job, LAST_WAIT};
+use crate::method::{Method, Quartiles, micros, repeat_for};
+use crate::pools::{Pool, Shape};
+use crate::{machine, tally};
+
+/// Gives a job to a pool. It is `dyn` so that each workload is compiled once for all contenders.
+type Execute<'a> = &'a (dyn Fn(Job) + Sync);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Workload {
+    /// Producers share `tasks` trivial tasks, and the pool empties before the next burst.
+    Burst { producers: u64, tasks: u64 },
+    /// One producer never pauses, so the queue must have a bound.
+    Stream { work: Duration },
+    /// Submits this many trivial tasks, then joins them in order.
+    Batch(u64),
+    /// The share of two CPUs that goes to tasks of this length.
+    Utilisation { work: Duration },
+    /// With one task a millisecond, the median wait until it starts.
+    TrickleLatency,
+    /// With one task a millisecond, the CPU time of the process for each.
+    TrickleCpu,
+    /// Resident bytes for each task queued behind stalled workers.
+    Footprint,
+}
+
+impl Workload {
+    pub(crate) fn unit(self) -> Unit {
+        match self {
+            Self::Burst { .. } | Self::Stream { .. } | Self::Batch(_) => Unit::Nanos,
+            Self::Utilisation { .. } => Unit::Percent,
+            Self::TrickleLatency | Self::TrickleCpu => Unit::Micros,
+            Self::Footprint => Unit::Bytes,
+        }
+    }
+
+    /// `pool` must have been built to `shape`.
+    pub(crate) fn run(self, pool: &impl Pool, shape: Shape, method: Method) -> Result<f64> {
+        let execute: Execute = &|job| pool.execute(job);
+        Ok(match self {
+            Self::Burst { producers, tasks } => burst(execute, producers, tasks, method),
+            Self::Stream { work } => stream(execute, work, method),
+            Self::Batch(size) => batch(pool, size, method),
+            Self::Utilisation { work } => utilisation(execute, work, method),
+            Self::TrickleLatency => trickle_latency(execute, method),
+            Self::TrickleCpu => trickle_cpu(execute, method),
+            Self::Footprint => footprint(execute, shape.max)?,
+        })
+    }
+}
+
+fn produce(execute: Execute, count: u64, action: Action) {
+    tally::issue(count).for_each(|id| execute(Job { id, action }));
+}
+
+pub(crate) fn burst(execute: Execute, producers: u64, tasks: u64, method: Method) -> f64 {
+    let share = || produce(execute, tasks / producers, Action::Nothing);
+    method.per_task(&mut || {
+        thread::scope(|scope| {
+            for _ in 1..producers {
+                scope.spawn(share);
+            }
+            share();
+        });
+        tally::drain();
+    })
+}
+
+fn stream(execute: Execute, work: Duration, method: Method) -> f64 {
+    let action = if work.is_zero() { Action::Nothing } else { method.work(work) };
+    method.per_task(&mut || produce(execute, 500, action))
+}
+
+fn batch(pool: &impl Pool, size: u64, method: Method) -> f64 {
+    /// Enough that reading the clock after each step costs under a nanosecond a task.
+    const LEAST_STEP: u64 = 32;
+    let mut handles = Vec::new();
+    method.per_task(&mut || {
+        for first in tally::issue(LEAST_STEP.next_multiple_of(size)).step_by(size as usize) {
+            handles.extend((first..first + size).map(|id| pool.submit(Job::trivial(id))));
+            for handle in handles.drain(..) {
+                std::hint::black_box(pool.join(handle));
+            }
+        }
+    })
+}
+
+fn utilisation(execute: Execute, work: Duration, method: Method) -> f64 {
+    let action = method.work(work);
+    let per_task = method.per_task(&mut || {
+        produce(execute, 2_500, action);
+        tally::drain();
+    });
+    100.0 * work.as_nanos() as f64 / (2.0 * per_task)
+}
+
+/// Returns each task's wait in microseconds.
+fn trickle(execute: Execute, length: Duration) -> Vec<f64> {
+    let mut waits = Vec::new();
+    repeat_for(length, || {
+        produce(execute, 1, Action::Report(Instant::now()));
+        thread::sleep(Duration::from_millis(1));
+        tally::drain();
+        waits.push(micros(Duration::from_nanos(LAST_WAIT.load(Relaxed))));
+    });
+    waits
+}
+
+fn trickle_latency(execute: Execute, method: Method) -> f64 {
+    method.warmed(|length| Quartiles::of(trickle(execute, length)).median)
+}
+
+fn trickle_cpu(execute: Execute, method: Method) -> f64 {
+    method.warmed(|length| {
+        let before = machine::cpu_time();
+        let tasks = trickle(execute, length).len();
+        micros(machine::cpu_time() - before) / tasks as f64
+    })
+}
+
+fn footprint(execute: Execute, workers: usize) -> Result<f64> {
+    const TASKS: u64 = 100_000;
+    // Huge pages would round the growth to 20 bytes a task.
+    nix::sys::prctl::set_thp_disable(true)?;
+    let hold = HOLD.get_or_init(|| Barrier::new(workers + 1));
+    produce(execute, workers as u64, Action::Hold);
+    hold.wait();
+    // These use up whatever the allocator already had resident.
+    produce(execute, TASKS, Action::Nothing);
+    let before = machine::resident_bytes();
+    produce(execute, TASKS, Action::Nothing);
+    let growth = machine::resident_bytes() - before;
+    hold.wait();
+    tally::drain();
+    Ok(growth / TASKS as f64)
+}
