@@ -13,7 +13,7 @@ use nix::time::{ClockId, clock_gettime};
 use nix::unistd::Pid;
 use sysinfo::System;
 
-use crate::method::time;
+use crate::method::{Quartiles, time};
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
 
@@ -53,24 +53,24 @@ fn confine_to(cpus: &[usize]) -> Result<()> {
 /// Nanoseconds for a cache line to pass between the two CPUs. It bounds most workloads, and in a
 /// virtual machine it changes whenever the host moves a CPU.
 pub(crate) fn crossing_time() -> Result<f64> {
-    const HOPS: u32 = 4_000;
+    const LAPS: u32 = 9;
+    const TRIPS: u32 = 100;
     let turn = CachePadded::new(AtomicU32::new(0));
-    let play = |first: u32, cpu| {
+    let play = |player: u32, cpu| {
         confine_to(&[cpu]).expect("this CPU is allowed");
-        let mut hops = (first..HOPS).step_by(2).map(|hop| {
+        let mut hops = (player..).step_by(2).map(|hop| {
             while turn.load(Relaxed) != hop {}
             turn.store(hop + 1, Relaxed);
         });
-        // After two of its own hops, both threads are running.
-        hops.nth(1);
-        time(|| hops.for_each(drop))
+        let laps = (0..LAPS).map(|_| time(|| hops.by_ref().take(TRIPS as usize).for_each(drop)));
+        // The median leaves out the start, and any preemption.
+        Quartiles::of(laps.map(|lap| lap.as_nanos() as f64 / f64::from(2 * TRIPS)).collect()).median
     };
     let [first, second] = cpus()?;
-    let elapsed = thread::scope(|scope| {
+    Ok(thread::scope(|scope| {
         scope.spawn(|| play(1, second));
         scope.spawn(|| play(0, first)).join().unwrap()
-    });
-    Ok(elapsed.as_nanos() as f64 / f64::from(HOPS - 4))
+    }))
 }
 
 /// A busy process. It ends when its input closes, so it cannot outlive this one.

@@ -9,7 +9,8 @@ const ABSENT: &str = "–";
 pub(crate) fn legend(rounds: u16) -> String {
     format!(
         "Each figure is the median of {rounds} samples, with half the range of their middle half. \
-         Times are for one task. A ratio above 1 favours pooltask."
+         Times are for one task. A ratio above 1 favours pooltask. \
+         Crossing is the time that a cache line took to pass between the CPUs."
     )
 }
 
@@ -18,7 +19,7 @@ pub(crate) fn tables(rows: &[Row]) -> String {
     let header = ["Workload", "pooltask", "Best rival", "Which", "Ratio", "Target", "Met"];
     let verdicts = table(&header, rows.iter().map(verdict));
 
-    let mut header = vec!["Workload"];
+    let mut header = vec!["Workload", "Crossing"];
     for score in rows.iter().flat_map(|row| &row.scores) {
         if !header.contains(&score.name) {
             header.push(score.name);
@@ -26,17 +27,13 @@ pub(crate) fn tables(rows: &[Row]) -> String {
     }
     let details = rows.iter().map(|row| {
         let find = |name: &&str| row.scores.iter().find(|score| score.name == *name).copied();
-        let figures = header[1..].iter().map(|name| cell(find(name), |s| figure(s.figures, "")));
-        [format!("`{}`", row.case.name)].into_iter().chain(figures).collect()
+        let figures = header[2..].iter().map(|name| cell(find(name), |s| figure(s.figures, "")));
+        [format!("`{}`", row.case.name), figure(row.crossing, " ns")]
+            .into_iter()
+            .chain(figures)
+            .collect()
     });
-    let details = table(&header, details);
-
-    let crossings = Quartiles::of(rows.iter().flat_map(|row| row.crossings.clone()).collect());
-    let Quartiles { low, median, high } = crossings;
-    format!(
-        "{verdicts}\n\n{details}\n\nMeanwhile a cache line crossed between the CPUs in \
-         {median:.0} ns (middle half: {low:.0} to {high:.0})."
-    )
+    format!("{verdicts}\n\n{}", table(&header, details))
 }
 
 fn verdict(row: &Row) -> Vec<String> {

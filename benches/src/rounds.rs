@@ -13,8 +13,8 @@ use crate::method::{Method, Quartiles};
 pub(crate) struct Row<'a> {
     pub(crate) case: &'a Case,
     pub(crate) scores: Vec<Score>,
-    /// The cache-line crossing time before each round.
-    pub(crate) crossings: Vec<f64>,
+    /// The cache-line crossing time during its rounds.
+    pub(crate) crossing: Quartiles,
 }
 
 #[derive(Clone, Copy)]
@@ -62,39 +62,62 @@ impl Row<'_> {
     }
 }
 
-pub(crate) fn measure(suite: &Suite, rounds: u16, method: Method) -> Result<Vec<Row<'_>>> {
-    let program = env::current_exe()?;
+/// One sample of each contender in a case.
+struct Round {
+    figures: Vec<f64>,
+    crossing: f64,
+}
+
+pub(crate) fn measure(suite: &Suite, count: u16, method: Method) -> Result<Vec<Row<'_>>> {
     let options = [
         format!("--millis={}", method.millis),
         format!("--steps-per-micro={}", method.steps_per_micro()),
     ];
-    let mut samples: Vec<_> =
-        suite.cases.iter().map(|case| vec![Vec::new(); case.contenders.len()]).collect();
-    let mut crossings = vec![Vec::new(); suite.cases.len()];
-    for round in 0..usize::from(rounds) {
-        eprintln!("{}: round {} of {rounds}", suite.name, round + 1);
-        for ((case, samples), crossings) in suite.cases.iter().zip(&mut samples).zip(&mut crossings)
-        {
-            crossings.push(machine::crossing_time()?);
-            // A different contender goes first in each round.
-            let count = case.contenders.len();
-            for index in (round..round + count).map(|turn| turn % count) {
-                let mut command = Command::new(&program);
-                command.args(["sample", &case.name, case.contenders[index].name]).args(&options);
-                samples[index].push(output_of(&mut command)?.trim().parse()?);
+    let mut rounds: Vec<Vec<Round>> = suite.cases.iter().map(|_| Vec::new()).collect();
+    for number in 0..usize::from(count) {
+        eprintln!("{}: round {} of {count}", suite.name, number + 1);
+        for (case, rounds) in suite.cases.iter().zip(&mut rounds) {
+            rounds.push(steady_round(case, number, &options)?);
+        }
+    }
+    let rows = suite.cases.iter().zip(rounds).map(|(case, rounds)| {
+        let scores = case.contenders.iter().enumerate().map(|(index, contender)| Score {
+            name: contender.name,
+            side: contender.side,
+            figures: Quartiles::of(rounds.iter().map(|round| round.figures[index]).collect()),
+        });
+        let crossing = Quartiles::of(rounds.iter().map(|round| round.crossing).collect());
+        Row { case, scores: scores.collect(), crossing }
+    });
+    Ok(rows.collect())
+}
+
+/// Starts again if the CPUs move closer or further apart, which would favour some contenders.
+fn steady_round(case: &Case, number: usize, options: &[String]) -> Result<Round> {
+    const RESTARTS: usize = 5;
+    let count = case.contenders.len();
+    let mut round = Round { figures: Vec::new(), crossing: machine::crossing_time()? };
+    let mut restarts = 0;
+    while round.figures.len() < count {
+        // A different contender goes first in each round.
+        let contender = &case.contenders[(number + round.figures.len()) % count];
+        let mut command = Command::new(env::current_exe()?);
+        command.args(["sample", &case.name, contender.name]).args(options);
+        round.figures.push(output_of(&mut command)?.trim().parse()?);
+
+        let crossing = machine::crossing_time()?;
+        if !(0.5..2.0).contains(&(crossing / round.crossing)) {
+            if restarts < RESTARTS {
+                restarts += 1;
+                round = Round { figures: Vec::new(), crossing };
+            } else {
+                eprintln!("{}: the machine is unsteady; keeping this round", case.name);
+                round.crossing = crossing;
             }
         }
     }
-    let rows =
-        suite.cases.iter().zip(samples).zip(crossings).map(|((case, samples), crossings)| {
-            let scores = case.contenders.iter().zip(samples).map(|(contender, samples)| Score {
-                name: contender.name,
-                side: contender.side,
-                figures: Quartiles::of(samples),
-            });
-            Row { case, scores: scores.collect(), crossings }
-        });
-    Ok(rows.collect())
+    round.figures.rotate_right(number % count);
+    Ok(round)
 }
 
 /// The standard output of a command that must succeed.
@@ -123,7 +146,11 @@ mod tests {
             ];
             let score =
                 |(side, figure)| Score { name: "", side, figures: Quartiles::of(vec![figure]) };
-            let row = Row { case: &case, scores: scores.map(score).into(), crossings: Vec::new() };
+            let row = Row {
+                case: &case,
+                scores: scores.map(score).into(),
+                crossing: Quartiles::of(vec![1.0]),
+            };
             (row.ratio(), row.meets_target())
         };
         assert_eq!(verdict(Unit::Nanos), (Some(2.0), Some(true)));
