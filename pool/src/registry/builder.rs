@@ -33,7 +33,7 @@ use crate::{Hooks, PoolRef};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct PoolsBuilder {
-    pub(super) sources: Sources,
+    pub(crate) sources: Sources,
     /// For one pool, or for all.
     hooks: Vec<(Option<DeclarationId>, Hooks)>,
 }
@@ -41,6 +41,13 @@ pub struct PoolsBuilder {
 impl PoolsBuilder {
     pub(super) fn new(sources: Sources) -> Self {
         Self { sources, hooks: Vec::new() }
+    }
+
+    /// The sources of [`Pools::load`], for a program that adds hooks or other sources to them, or
+    /// [answers](Self::answer) queries.
+    #[track_caller]
+    pub fn standard() -> Self {
+        Self::new(Sources::standard())
     }
 
     /// A TOML file, which must exist.
@@ -152,6 +159,6 @@ fn hooks_of(pool: DeclarationId, given: &[(Option<DeclarationId>, Hooks)]) -> Ho
     all
 }
 
-pub(super) fn declared() -> Vec<Declared> {
+pub(crate) fn declared() -> Vec<Declared> {
     declarations().iter().map(|declaration| declaration.describe()).collect()
 }

@@ -10,6 +10,7 @@ mod view;
 
 pub use self::ambient::{Entered, Installed};
 pub use self::builder::PoolsBuilder;
+pub(crate) use self::builder::declared;
 pub use self::declaration::{Declaration, Registration, Source, declarations};
 pub use self::derived::{Pool, PoolTask};
 pub use self::pools::Pools;

@@ -1,14 +1,14 @@
 //! The owner of every declared pool.
 
-use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
+use std::{fmt, slice};
 
 use pooltask_config::{ConfigError, Sources};
 
 use super::{Entered, Installed, PoolsBuilder, Registry};
-use crate::ShutdownReport;
 use crate::owner::Owner;
+use crate::{PoolRef, ShutdownReport};
 
 /// Owns a running pool for each [declaration](super::declarations), and derefs to their [`Registry`].
 ///
@@ -61,7 +61,7 @@ impl Pools {
     /// With every mistake in those sources, and its place.
     #[track_caller]
     pub fn load() -> Result<Self, ConfigError> {
-        PoolsBuilder::new(Sources::standard()).build()
+        PoolsBuilder::standard().build()
     }
 
     /// A builder with no sources, so that the pools are as declared until one is named.
@@ -99,6 +99,15 @@ impl Deref for Pools {
 
     fn deref(&self) -> &Registry {
         &self.registry
+    }
+}
+
+impl<'a> IntoIterator for &'a Pools {
+    type Item = &'a PoolRef;
+    type IntoIter = slice::Iter<'a, PoolRef>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 

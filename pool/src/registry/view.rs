@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use pooltask_config::{Loaded, Sources};
+use pooltask_config::{Loaded, Settings, Sources};
 
 use super::{Pool, PoolTask};
 use crate::engine::sync::Mutex;
@@ -84,6 +84,12 @@ impl Registry {
 
     pub(crate) fn loaded(&self) -> Arc<Loaded> {
         Arc::clone(&self.0.loaded.lock())
+    }
+
+    /// The last load and each pool's settings, with no reload between them.
+    pub(crate) fn in_force(&self) -> (Arc<Loaded>, Vec<Settings>) {
+        let locked = Vec::from_iter(self.iter().map(|pool| pool.shared.settings.lock()));
+        (self.loaded(), locked.iter().map(|settings| Settings::clone(settings)).collect())
     }
 }
 

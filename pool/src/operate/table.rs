@@ -1,0 +1,87 @@
+//! Laying out a table within a terminal's width, without cutting anything short.
+
+use std::iter;
+
+const WIDTH: usize = 100;
+const GAP: usize = 2;
+/// A longer name gets a line of its own, so that it does not widen every row.
+const WIDEST_NAME: usize = 30;
+
+#[derive(Clone, Copy)]
+pub(super) enum Align {
+    Left,
+    Right,
+}
+
+pub(super) struct Column {
+    /// The heading, and then a cell for each row.
+    cells: Vec<String>,
+    width: usize,
+    align: Align,
+}
+
+impl Column {
+    pub(super) fn new(heading: &str, align: Align, cells: impl Iterator<Item = String>) -> Self {
+        let cells = Vec::from_iter(iter::once(heading.to_owned()).chain(cells));
+        Self { width: cells.iter().map(|cell| width(cell)).max().unwrap_or(0), cells, align }
+    }
+
+    fn padded(&self, row: usize) -> String {
+        let (cell, width) = (&self.cells[row], self.width);
+        match self.align {
+            Align::Left => format!("{cell:<width$}"),
+            Align::Right => format!("{cell:>width$}"),
+        }
+    }
+}
+
+/// One table if every column fits. Otherwise a table or more for each group, each led by the names.
+pub(super) fn lay_out(mut names: Column, groups: &[Vec<Column>]) -> Vec<String> {
+    let widths = names.cells.iter().map(|name| width(name));
+    names.width = widths.filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
+    let room = WIDTH - names.width;
+
+    let mut tables = pack(groups.iter().flatten(), room);
+    if tables.len() > 1 {
+        tables = groups.iter().flat_map(|group| pack(group.iter(), room)).collect();
+    }
+    Vec::from_iter(tables.iter().map(|columns| lines(&names, columns))).join(&String::new())
+}
+
+fn pack<'a>(columns: impl Iterator<Item = &'a Column>, room: usize) -> Vec<Vec<&'a Column>> {
+    let mut tables = Vec::<Vec<_>>::new();
+    let mut used = 0;
+    for column in columns {
+        used += GAP + column.width;
+        match tables.last_mut() {
+            Some(table) if used <= room => table.push(column),
+            _ => {
+                tables.push(vec![column]);
+                used = GAP + column.width;
+            }
+        }
+    }
+    tables
+}
+
+fn lines(names: &Column, columns: &[&Column]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (row, name) in names.cells.iter().enumerate() {
+        let mut line = names.padded(row);
+        if width(name) > names.width {
+            lines.extend(wrapped(name));
+            line = " ".repeat(names.width);
+        }
+        line.extend(columns.iter().map(|column| " ".repeat(GAP) + &column.padded(row)));
+        lines.extend(wrapped(line.trim_end()));
+    }
+    lines
+}
+
+pub(super) fn wrapped(line: &str) -> Vec<String> {
+    Vec::from_iter(line.chars()).chunks(WIDTH).map(String::from_iter).collect()
+}
+
+fn width(text: &str) -> usize {
+    text.chars().count()
+}
