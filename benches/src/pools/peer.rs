@@ -1,6 +1,7 @@
 //! What a careful user adds to another pool: a bound, and a join that spins before it sleeps.
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::{hint, thread};
 
 use anyhow::Result;
@@ -42,7 +43,8 @@ impl Waiting {
 }
 
 pub(super) struct Peer<S, W> {
-    spawner: S,
+    /// Lives until the process ends: the workers of `executors` panic when it is dropped.
+    spawner: ManuallyDrop<S>,
     waiting: Waiting,
     /// Set where the shape has a bound and the spawner does not.
     semaphore: Option<WhenFull>,
@@ -58,7 +60,12 @@ impl<S: Spawner, W> Peer<S, W> {
             }
             _ => None,
         };
-        Ok(Self { spawner: S::start(shape)?, waiting, semaphore, payload: PhantomData })
+        Ok(Self {
+            spawner: ManuallyDrop::new(S::start(shape)?),
+            waiting,
+            semaphore,
+            payload: PhantomData,
+        })
     }
 }
 
