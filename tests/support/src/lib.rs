@@ -1,5 +1,6 @@
 //! What the integration tests share: gates to wait on, a watchdog, and the counting identity.
 
+use std::fmt::Debug;
 use std::io::Write;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -48,6 +49,21 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "timed out waiting until {what}");
         thread::sleep(Duration::from_micros(200));
     }
+}
+
+/// Polls until a value is the expected one.
+///
+/// # Panics
+///
+/// With the last value, if it never is.
+#[track_caller]
+pub fn eventually_eq<T: PartialEq + Debug>(what: &str, expected: T, mut read: impl FnMut() -> T) {
+    let (start, mut last) = (Instant::now(), read());
+    while last != expected && start.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_micros(200));
+        last = read();
+    }
+    assert_eq!(last, expected, "timed out waiting for {what}");
 }
 
 /// Holds threads until it is opened, and counts those that have come to it.

@@ -1,0 +1,180 @@
+//! A pool never waits for itself, and neither does a cycle of pools.
+
+use std::sync::mpsc;
+use std::thread;
+
+use pooltask::{JoinError, PoolRef, Reject, ThreadPool};
+use test_support::{Counter, Gate, HOUR, PATIENCE, sized, stall, watchdog};
+
+use crate::fixtures::{Log, Saturated, output, pause, terminate};
+
+fn blocking_pool() -> ThreadPool {
+    sized(1, 1, "bounded(1)").reject(Reject::Block).build().unwrap()
+}
+
+#[test]
+fn parents_that_hold_every_thread_can_join_their_children() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (sized(4, 16, "bounded(100)").build().unwrap(), Gate::new());
+    let parents = [0, 1, 2, 3].map(|n| {
+        let (view, gate) = (pool.view(), gate.clone());
+        let parent = move || {
+            gate.pass();
+            view.submit(move || n).unwrap().join().unwrap()
+        };
+        pool.submit(parent).unwrap()
+    });
+    gate.await_arrivals(4);
+    gate.open();
+    assert_eq!(parents.map(output), [0, 1, 2, 3]);
+    assert_eq!(terminate(&pool).completed, 8);
+}
+
+#[test]
+fn a_joining_worker_runs_the_task_that_it_joins_and_no_other() {
+    let _watchdog = watchdog();
+    let (pool, ran) = (sized(1, 1, "unbounded").build().unwrap(), Log::new());
+    let (view, log) = (pool.view(), ran.clone());
+    let parent = move || {
+        let [_, second, _] = ["first", "second", "third"].map(|name| {
+            let log = log.clone();
+            view.submit(move || log.push(name)).unwrap()
+        });
+        second.join().unwrap();
+        log.push("parent");
+    };
+    output(pool.submit(parent).unwrap());
+    pool.wait_idle();
+    assert_eq!(ran.take(), ["second", "parent", "first", "third"]);
+}
+
+#[test]
+fn a_joined_childs_panic_goes_to_its_handle_and_not_through_its_parent() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "unbounded").build().unwrap();
+    let view = pool.view();
+    let parent = pool.submit(move || view.submit(|| panic!("child")).unwrap().join()).unwrap();
+    assert!(matches!(output(parent), Err(JoinError::Panicked(_))));
+    let stats = terminate(&pool);
+    assert_eq!((stats.completed, stats.panicked), (1, 1));
+}
+
+#[test]
+fn joiners_and_workers_that_race_for_a_task_run_it_once() {
+    fn leaves(pool: PoolRef, depth: u32) -> u64 {
+        let Some(depth) = depth.checked_sub(1) else { return 1 };
+        let halves = [pool.clone(), pool.clone()]
+            .map(|view| pool.submit(move || leaves(view, depth)).unwrap());
+        halves.into_iter().map(|half| half.join().unwrap()).sum()
+    }
+
+    let _watchdog = watchdog();
+    for policy in ["block", "caller_runs"] {
+        let pool = sized(3, 3, "bounded(8)").set("reject", policy).build().unwrap();
+        let view = pool.view();
+        assert_eq!(output(pool.submit(|| leaves(view, 12)).unwrap()), 1 << 12);
+        assert_eq!(terminate(&pool).completed, (1 << 13) - 1);
+    }
+}
+
+fn run_chain_of_a_million(policy: Reject) {
+    fn link(pool: PoolRef, left: u32, done: mpsc::Sender<()>) {
+        let Some(left) = left.checked_sub(1) else { return done.send(()).unwrap() };
+        // Fills the queue, unless it is full already.
+        let _ = pool.try_submit(|| ());
+        pool.clone().execute(move || link(pool, left, done)).unwrap();
+    }
+
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(1)").reject(policy).build().unwrap();
+    let (view, (done, ended)) = (pool.view(), mpsc::channel());
+    pool.execute(|| link(view, 1_000_000, done)).unwrap();
+    ended.recv().unwrap();
+    assert!(terminate(&pool).completed > 1_000_000);
+}
+
+#[test]
+fn a_chain_of_successors_does_not_hang_under_block() {
+    run_chain_of_a_million(Reject::Block);
+}
+
+#[test]
+fn a_chain_of_successors_does_not_overflow_the_stack_under_caller_runs() {
+    run_chain_of_a_million(Reject::CallerRuns);
+}
+
+#[test]
+fn caller_runs_nests_sixteen_deep_and_then_queues() {
+    fn nest(pool: PoolRef, left: u32) {
+        if left > 0 {
+            pool.clone().execute(move || nest(pool, left - 1)).unwrap();
+        }
+    }
+
+    let _watchdog = watchdog();
+    let Saturated { pool, gate, .. } = Saturated::under("caller_runs");
+    nest(pool.view(), 17);
+    let stats = pool.stats();
+    assert_eq!((stats.caller_ran, stats.queued), (16, 2));
+    gate.open();
+}
+
+#[test]
+fn a_cycle_of_full_blocking_pools_ends() {
+    let _watchdog = watchdog();
+    for length in [2, 3].repeat(10) {
+        let pools = Vec::from_iter((0..length).map(|_| blocking_pool()));
+        let (gate, ran) = (Gate::new(), Counter::new());
+        let feeders = Vec::from_iter(pools.iter().enumerate().map(|(at, pool)| {
+            let (next, gate, count) = (pools[(at + 1) % length].view(), gate.clone(), ran.task());
+            let feeder = pool.submit(move || {
+                gate.pass();
+                (0..20).for_each(|_| next.execute(count.clone()).unwrap());
+            });
+            pool.execute(|| ()).unwrap();
+            feeder.unwrap()
+        }));
+        gate.open();
+        feeders.into_iter().for_each(output);
+        drop(pools);
+        assert_eq!(ran.get(), 20 * length);
+    }
+}
+
+#[test]
+fn a_pool_that_feeds_another_keeps_to_its_bound_in_either_direction() {
+    let _watchdog = watchdog();
+    let (a, b) = (blocking_pool(), blocking_pool());
+    // The second round would see a cycle if the first had left its wait on record.
+    for (from, to) in [(&a, &b), (&b, &a)] {
+        let ((gate, _), view) = (stall(to), to.view());
+        to.execute(|| ()).unwrap();
+        let feeder = from.submit(move || {
+            let depths = (0..200).map(|_| view.execute(|| ()).map(|()| view.stats().queued));
+            depths.map(Result::unwrap).max().unwrap()
+        });
+        pause();
+        assert_eq!(to.stats().queued, 1);
+        gate.open();
+        assert!(output(feeder.unwrap()) <= 1);
+        to.wait_idle();
+    }
+}
+
+#[test]
+fn a_task_that_waits_for_its_own_pool_returns_at_once() {
+    let _watchdog = watchdog();
+    let Saturated { pool, gate, .. } = Saturated::under("caller_runs");
+    let view = pool.view();
+    let wait = move || {
+        view.wait_idle();
+        (view.await_termination(HOUR), thread::current().id())
+    };
+    let caller = thread::current().id();
+    assert_eq!(output(pool.submit(wait.clone()).unwrap()), (false, caller));
+    gate.open();
+    pool.wait_idle();
+    let on_worker = pool.submit(wait).unwrap();
+    assert!(on_worker.wait_timeout(PATIENCE));
+    assert!(!output(on_worker).0);
+}

@@ -1,0 +1,139 @@
+//! Tasks, probes and pools that the engine's tests share.
+
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{hint, mem};
+
+use pooltask::{Context, Handle, PoolRef, Stats, Task, ThreadPool, ThreadPoolBuilder};
+use test_support::{Gate, PATIENCE, balanced_stats, eventually_eq, sized, stall};
+
+pub const POLICIES: [&str; 6] =
+    ["abort", "caller_runs", "discard", "discard_oldest", "block", "block(1h)"];
+
+/// Returns its number.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Numbered(pub usize);
+
+impl Task for Numbered {
+    type Output = usize;
+
+    fn run(self, _: &Context) -> usize {
+        self.0
+    }
+}
+
+/// Calls a closure when it is dropped.
+pub struct OnDrop(Option<Box<dyn FnOnce() + Send>>);
+
+impl OnDrop {
+    pub fn new(action: impl FnOnce() + Send + 'static) -> Self {
+        Self(Some(Box::new(action)))
+    }
+}
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        if let Some(action) = self.0.take() {
+            action();
+        }
+    }
+}
+
+/// Events from any thread, in order.
+#[derive(Clone)]
+pub struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Log<T> {
+    pub fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn push(&self, event: T) {
+        self.0.lock().unwrap().push(event);
+    }
+
+    pub fn take(&self) -> Vec<T> {
+        mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+/// A 1/1/bounded(1) pool with a stalled worker and a full queue.
+pub struct Saturated {
+    pub pool: ThreadPool,
+    pub gate: Gate,
+    /// Of `Numbered(1)`.
+    pub queued: Handle<usize>,
+}
+
+impl Saturated {
+    pub fn under(policy: &str) -> Self {
+        Self::with(|builder| builder.set("reject", policy))
+    }
+
+    pub fn with(configure: impl FnOnce(ThreadPoolBuilder) -> ThreadPoolBuilder) -> Self {
+        let pool = configure(sized(1, 1, "bounded(1)")).build().unwrap();
+        let (gate, _) = stall(&pool);
+        let queued = pool.executor().submit(Numbered(1)).unwrap();
+        Self { pool, gate, queued }
+    }
+}
+
+/// Gives other threads time to fall asleep, or to do what they must not. Nothing announces either,
+/// so a test must still pass if they were slower.
+pub fn pause() {
+    thread::sleep(Duration::from_millis(25));
+}
+
+/// Starts a call on its own thread, and checks that it waits.
+#[track_caller]
+pub fn blocked<R: Send + 'static>(call: impl FnOnce() -> R + Send + 'static) -> JoinHandle<R> {
+    let started = Gate::new();
+    started.open();
+    let announce = started.task();
+    let thread = thread::spawn(move || {
+        announce();
+        call()
+    });
+    started.await_arrivals(1);
+    pause();
+    assert!(!thread.is_finished(), "the call did not wait");
+    thread
+}
+
+/// Spins for a time that varies with the round, to move one side of a race across the other.
+pub fn stagger(round: usize) {
+    (0..round % 64 * 16).for_each(|_| hint::spin_loop());
+}
+
+/// Runs `count` tasks that wait for each other, which takes as many threads.
+#[track_caller]
+pub fn run_together(pool: &PoolRef, count: usize) {
+    let gate = Gate::new();
+    let handles = Vec::from_iter((0..count).map(|_| pool.submit(gate.task()).unwrap()));
+    gate.await_arrivals(count);
+    gate.open();
+    handles.into_iter().for_each(|handle| handle.join().unwrap());
+}
+
+/// Like `join`, but fails instead of hanging.
+#[track_caller]
+pub fn output<O>(handle: Handle<O>) -> O {
+    assert!(handle.wait_timeout(PATIENCE), "the task is stranded");
+    handle.join().unwrap()
+}
+
+#[track_caller]
+pub fn await_threads(pool: &PoolRef, count: usize) {
+    eventually_eq("the number of threads", count, || pool.stats().threads);
+}
+
+/// Shuts the pool down, and returns its last stats.
+#[track_caller]
+pub fn terminate(pool: &PoolRef) -> Stats {
+    pool.shutdown();
+    assert!(pool.await_termination(PATIENCE), "{:?}", pool.stats());
+    let stats = balanced_stats(pool);
+    assert_eq!((stats.threads, stats.running, stats.queued), (0, 0, 0));
+    stats
+}

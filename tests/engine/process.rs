@@ -1,0 +1,169 @@
+//! What only a whole process shows. Each test runs this binary again, with itself as the only test.
+
+use std::any::type_name_of_val;
+use std::io::{self, BufRead, BufReader};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
+use std::{env, thread};
+
+use test_support::{HOUR, sized, stall, watchdog};
+
+const IS_CHILD: &str = "ENGINE_TEST_IS_CHILD";
+
+/// Starts a process that runs `main` and exits. In that process, returns `None`.
+fn start(main: impl FnOnce()) -> Option<Child> {
+    if env::var_os(IS_CHILD).is_some() {
+        main();
+        return None;
+    }
+    let (_crate, path) = type_name_of_val(&main).split_once("::").unwrap();
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args([path.trim_end_matches("::{{closure}}"), "--exact", "--nocapture"]);
+    command.env(IS_CHILD, "1").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Some(command.spawn().unwrap())
+}
+
+/// The exit code, and all that was printed.
+fn finish(child: Child) -> (Option<i32>, String) {
+    let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
+    (status.code(), String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned())
+}
+
+#[test]
+fn accepted_work_survives_the_end_of_main() {
+    let _watchdog = watchdog();
+    let main = || {
+        let pool = sized(2, 2, "unbounded").build().unwrap();
+        for _ in 0..100 {
+            let task = || {
+                thread::sleep(Duration::from_millis(1));
+                println!("a task ran");
+            };
+            pool.execute(task).unwrap();
+        }
+    };
+    let Some((code, text)) = start(main).map(finish) else { return };
+    assert_eq!((code, text.matches("a task ran").count()), (Some(0), 100), "{text}");
+}
+
+#[test]
+fn a_panic_in_main_cancels_an_endless_task_and_exits() {
+    let _watchdog = watchdog();
+    let main = || {
+        let pool = sized(1, 1, "unbounded").build().unwrap();
+        pool.execute_with(|cx| while cx.sleep(HOUR) {}).unwrap();
+        panic!("main failed");
+    };
+    let Some((code, text)) = start(main).map(finish) else { return };
+    assert_eq!(code, Some(101), "{text}");
+    assert!(text.contains("main failed") && text.contains("gave up draining"), "{text}");
+}
+
+#[test]
+fn a_slow_drain_says_on_stderr_what_it_waits_for() {
+    let _watchdog = watchdog();
+    let main = || {
+        let pool = sized(1, 1, "unbounded").build().unwrap();
+        pool.with_label("reader").execute(|| drop(io::read_to_string(io::stdin()))).unwrap();
+        pool.execute(|| ()).unwrap();
+    };
+    let Some(mut child) = start(main) else { return };
+    let notice = BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    assert!(notice.contains("pool `test` has 1 running (1 x reader) and 1 queued"), "{notice}");
+    assert_eq!(finish(child).0, Some(0));
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::fs;
+    use std::path::{Path, PathBuf};
+
+    use pooltask::{Cancel, Pools};
+    use test_support::{eventually, eventually_eq};
+
+    use super::*;
+    use crate::fixtures::{Log, blocked, pause, run_together};
+
+    /// Runs a test's body where no other test's threads or memory can be seen.
+    fn alone(body: impl FnOnce()) {
+        let Some((code, text)) = start(body).map(finish) else { return };
+        assert!(code == Some(0) && text.contains("1 passed"), "{text}");
+    }
+
+    fn threads() -> Vec<PathBuf> {
+        Vec::from_iter(fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path()))
+    }
+
+    fn status(of: &Path, field: &str) -> String {
+        let status = fs::read_to_string(of.join("status")).unwrap();
+        let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value.unwrap().split_whitespace().next().unwrap().to_owned()
+    }
+
+    #[test]
+    fn no_thread_exists_before_first_use_or_after_the_drop() {
+        let _watchdog = watchdog();
+        alone(|| {
+            let before = threads().len();
+            let pools = Pools::builder().build().unwrap();
+            let pool = sized(4, 8, "bounded(8)").build().unwrap();
+            assert_eq!((pool.stats().threads, threads().len()), (0, before));
+            run_together(&pool, 1);
+            assert_eq!(threads().len(), before + 1);
+            drop((pools, pool));
+            eventually_eq("the thread to be reaped", before, || threads().len());
+        });
+    }
+
+    #[test]
+    fn idle_workers_and_waiting_callers_never_wake() {
+        let _watchdog = watchdog();
+        alone(|| {
+            let others = threads();
+            let idle = sized(2, 4, "handoff").keep_alive(HOUR).build().unwrap();
+            run_together(&idle, 4);
+            let full = sized(1, 1, "handoff").set("reject", "block").build().unwrap();
+            let sleeper = full.submit_with(|cx| cx.sleep(HOUR)).unwrap();
+            let [a, b, c] = [(); 3].map(|()| full.view());
+            blocked(move || a.execute(|| ()).is_ok());
+            blocked(move || b.wait_idle());
+            blocked(move || c.await_termination(HOUR));
+            blocked(move || sleeper.join());
+
+            let ours = Vec::from_iter(threads().into_iter().filter(|id| !others.contains(id)));
+            assert_eq!(ours.len(), 9);
+            let read = |field| Vec::from_iter(ours.iter().map(|id| status(id, field)));
+            // A thread that polls is either seen awake, or switches at least once in the window.
+            eventually("no thread wakes for a third of a second", || {
+                let before = (read("State"), read("voluntary_ctxt_switches"));
+                (0..14).for_each(|_| pause());
+                before.0.iter().all(|state| state == "S")
+                    && before == (read("State"), read("voluntary_ctxt_switches"))
+            });
+            full.shutdown_now();
+        });
+    }
+
+    #[test]
+    fn cancels_behind_a_stalled_worker_keep_no_memory_and_keep_the_order() {
+        let _watchdog = watchdog();
+        alone(|| {
+            let resident_kib = || status(Path::new("/proc/self"), "VmRSS").parse::<u64>().unwrap();
+            let (pool, ran) = (sized(1, 1, "bounded(10)").build().unwrap(), Log::new());
+            let (gate, _) = stall(&pool);
+            let before = resident_kib();
+            for n in 0..8 {
+                let (ran, ballast) = (ran.clone(), [1_u8; 1024]);
+                pool.execute(move || ran.push(n)).unwrap();
+                for _ in 0..12_500 {
+                    assert_eq!(pool.submit(move || ballast).unwrap().cancel(), Cancel::Removed);
+                }
+            }
+            let grown = resident_kib().saturating_sub(before);
+            gate.open();
+            assert!(grown < 10_000, "100,000 KiB of cancelled tasks left {grown} KiB");
+            drop(pool);
+            assert_eq!(ran.take(), Vec::from_iter(0..8));
+        });
+    }
+}

@@ -1,0 +1,198 @@
+//! Starting threads: their names and stacks, custom spawners, and a system that refuses.
+
+use std::sync::Barrier;
+use std::{hint, io, thread};
+
+use pooltask::{Hooks, RejectReason, ThreadPool};
+use test_support::{Counter, Gate, balanced_stats, sized, stall, watchdog};
+
+use crate::fixtures::{Log, Numbered, blocked, output, pause, run_together, terminate};
+
+/// A spawner that refuses the attempts that `refuses` picks, counting from 1.
+fn refusing(refuses: impl Fn(usize) -> bool + Send + Sync + 'static) -> (Hooks, Counter) {
+    let attempts = Counter::new();
+    let count = attempts.clone();
+    let hooks = Hooks::new().spawner(move |builder, worker| {
+        if refuses(count.bump()) {
+            return Err(io::Error::other("no thread today"));
+        }
+        builder.spawn(|| worker.run())
+    });
+    (hooks, attempts)
+}
+
+/// Refuses one attempt, once the gate opens.
+fn refusing_slowly(refused: usize) -> (Hooks, Gate) {
+    let gate = Gate::new();
+    let wait = gate.task();
+    (refusing(move |attempt| (attempt == refused).then(&wait).is_some()).0, gate)
+}
+
+fn thread_name() -> String {
+    thread::current().name().unwrap().to_owned()
+}
+
+#[test]
+fn one_refused_thread_is_rolled_back_and_later_submits_work() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "handoff").hooks(refusing(|attempt| attempt == 1).0).build().unwrap();
+    let rejected = pool.execute(|| unreachable!()).unwrap_err();
+    assert_eq!(rejected.to_string(), "pool `test` cannot start a thread: no thread today");
+    let stats = balanced_stats(&pool);
+    assert_eq!((stats.threads, stats.largest, stats.submitted, stats.rejected), (0, 0, 1, 1));
+    run_together(&pool, 2);
+    assert_eq!(terminate(&pool).completed, 2);
+}
+
+#[test]
+fn when_every_thread_is_refused_each_submit_tries_once_and_gets_its_task_back() {
+    let _watchdog = watchdog();
+    for policy in crate::fixtures::POLICIES {
+        let (hooks, attempts) = refusing(|_| true);
+        let pool = sized(0, 4, "bounded(8)").set("reject", policy).hooks(hooks).build().unwrap();
+        for n in 0..3 {
+            let rejected = pool.executor().submit(Numbered(n)).unwrap_err();
+            assert_eq!((rejected.reason(), rejected.into_task().0), (RejectReason::SpawnFailed, n));
+        }
+        pause();
+        assert_eq!((terminate(&pool).rejected, attempts.get()), (3, 3), "{policy}");
+    }
+}
+
+#[test]
+fn a_task_whose_thread_is_refused_queues_only_where_there_is_room() {
+    let _watchdog = watchdog();
+    let pool = sized(4, 4, "bounded(1)").hooks(refusing(|attempt| attempt > 1).0).build().unwrap();
+    let (gate, _) = stall(&pool);
+    let queued = pool.submit(|| 7).unwrap();
+    assert_eq!(pool.execute(|| ()).unwrap_err().reason(), RejectReason::SpawnFailed);
+    gate.open();
+    assert_eq!(output(queued), 7);
+    pause();
+    assert_eq!(output(pool.submit(|| "wakes the sleeper").unwrap()), "wakes the sleeper");
+    assert_eq!(terminate(&pool).largest, 1);
+}
+
+#[test]
+fn no_task_queues_behind_a_first_thread_that_is_then_refused() {
+    let _watchdog = watchdog();
+    let (hooks, spawning) = refusing_slowly(1);
+    let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+    thread::scope(|scope| {
+        let first = scope.spawn(|| pool.submit(|| 1));
+        spawning.await_arrivals(1);
+        let second = scope.spawn(|| pool.submit(|| 2));
+        pause();
+        spawning.open();
+        assert_eq!(first.join().unwrap().unwrap_err().reason(), RejectReason::SpawnFailed);
+        assert_eq!(output(second.join().unwrap().unwrap()), 2);
+    });
+}
+
+#[test]
+fn a_sleeping_worker_wakes_for_a_task_while_another_thread_is_being_started() {
+    let _watchdog = watchdog();
+    let (hooks, spawning) = refusing_slowly(2);
+    let pool = sized(2, 2, "unbounded").hooks(hooks).build().unwrap();
+    output(pool.submit(|| ()).unwrap());
+    let view = pool.view();
+    let slow = blocked(move || view.submit(|| 1).unwrap());
+    spawning.await_arrivals(1);
+    assert_eq!(output(pool.submit(|| 2).unwrap()), 2);
+    spawning.open();
+    assert_eq!(output(slow.join().unwrap()), 1);
+}
+
+#[test]
+fn a_pool_shut_down_while_its_thread_is_being_refused_terminates() {
+    let _watchdog = watchdog();
+    let (hooks, spawning) = refusing_slowly(1);
+    let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+    thread::scope(|scope| {
+        scope.spawn(|| pool.execute(|| unreachable!()).unwrap_err());
+        spawning.await_arrivals(1);
+        assert!(pool.shutdown_now().is_empty());
+        spawning.open();
+        assert!(pool.await_termination(test_support::PATIENCE));
+    });
+    assert_eq!(terminate(&pool).rejected, 1);
+}
+
+#[test]
+fn refusals_that_race_submits_and_expiry_strand_nothing() {
+    let _watchdog = watchdog();
+    for (core, queue) in [(0, "handoff"), (0, "unbounded"), (3, "bounded(1)")] {
+        let (hooks, _) = refusing(|attempt| {
+            thread::yield_now();
+            attempt % 3 != 0
+        });
+        let pool = sized(core, 3, queue).set("keep_alive", "0s").core_timeout(true).hooks(hooks);
+        let pool = pool.build().unwrap();
+        let (accepted, ran, start) = (Counter::new(), Counter::new(), Barrier::new(4));
+        let submit = || {
+            start.wait();
+            for handle in (0..300).filter_map(|_| pool.submit(ran.task()).ok()) {
+                accepted.bump();
+                output(handle);
+            }
+        };
+        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(submit))));
+        assert_eq!((terminate(&pool).submitted, ran.get()), (1_200, accepted.get()));
+    }
+}
+
+#[test]
+fn prestart_stops_at_a_refusal_and_can_be_repeated() {
+    let _watchdog = watchdog();
+    let pool = sized(4, 4, "handoff").hooks(refusing(|attempt| attempt == 3).0).build().unwrap();
+    assert_eq!([(); 3].map(|()| pool.prestart()), [2, 2, 0]);
+    run_together(&pool, 4);
+}
+
+#[test]
+fn a_custom_spawner_wraps_each_workers_whole_life() {
+    let _watchdog = watchdog();
+    let log = Log::new();
+    let (events, task_events) = (log.clone(), log.clone());
+    let hooks = Hooks::new().spawner(move |builder, worker| {
+        let events = events.clone();
+        builder.spawn(move || {
+            events.push(thread_name());
+            worker.run();
+            events.push("retired".to_owned());
+        })
+    });
+    let pool = sized(1, 1, "handoff").hooks(hooks).build().unwrap();
+    pool.execute(move || task_events.push("task".to_owned())).unwrap();
+    drop(pool);
+    assert_eq!(log.take(), ["test-1", "task", "retired"]);
+}
+
+#[test]
+fn a_threads_index_stays_visible_in_fifteen_bytes() {
+    let _watchdog = watchdog();
+    for (prefix, first, tenth) in [
+        ("io", "io-1", "io-10"),
+        ("a_very_long_pool_name", "a_very_long_p-1", "a_very_long_-10"),
+        ("ééééééééé", "éééééé-1", "éééééé-10"),
+    ] {
+        let pool = ThreadPool::builder("test").core(10).thread_name(prefix).build().unwrap();
+        let names = [(); 10].map(|()| output(pool.submit(thread_name).unwrap()));
+        assert_eq!((&*names[0], &*names[9]), (first, tenth));
+    }
+}
+
+#[test]
+fn a_new_name_and_stack_size_reach_new_threads() {
+    /// Needs more than the standard library's 2 MiB.
+    fn use_deep_stack() -> String {
+        hint::black_box(&mut [0_u8; 4 << 20]);
+        thread_name()
+    }
+
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "handoff").build().unwrap();
+    assert_eq!(output(pool.submit(thread_name).unwrap()), "test-1");
+    pool.reconfigure([("thread_name", "deep"), ("stack_size", "32MiB")]).unwrap();
+    assert_eq!(output(pool.submit(use_deep_stack).unwrap()), "deep-2");
+}
