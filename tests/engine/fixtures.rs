@@ -1,6 +1,8 @@
 //! Tasks, probes and pools that the engine's tests share.
 
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
+use std::task::{self, Wake, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{hint, mem};
@@ -12,7 +14,7 @@ pub const POLICIES: [&str; 6] =
     ["abort", "caller_runs", "discard", "discard_oldest", "block", "block(1h)"];
 
 /// Returns its number.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Numbered(pub usize);
 
 impl Task for Numbered {
@@ -38,6 +40,26 @@ impl Drop for OnDrop {
             action();
         }
     }
+}
+
+/// A task that does nothing but own a value.
+pub fn holding<T: Send>(value: T) -> impl FnOnce() + Send {
+    || drop(value)
+}
+
+/// Polls an unfinished task as a future, with a waker that calls `wake`.
+#[track_caller]
+pub fn watch<O>(handle: &mut Handle<O>, wake: impl Fn() + Send + Sync + 'static) {
+    struct Calls<F>(F);
+
+    impl<F: Fn()> Wake for Calls<F> {
+        fn wake(self: Arc<Self>) {
+            self.0();
+        }
+    }
+
+    let waker = Waker::from(Arc::new(Calls(wake)));
+    assert!(Pin::new(handle).poll(&mut task::Context::from_waker(&waker)).is_pending());
 }
 
 /// Events from any thread, in order.

@@ -3,12 +3,17 @@
 mod admission;
 mod deadlock;
 mod draining;
+mod errors;
 mod expiry;
 mod fixtures;
+mod handler;
 mod hooks;
 mod jdk;
+mod panics;
+mod payloads;
 mod policies;
 mod process;
 mod reconfigure;
+mod reentry;
 mod shutdown;
 mod spawning;

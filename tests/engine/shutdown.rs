@@ -1,16 +1,16 @@
 //! `shutdown`, `shutdown_now` and termination.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::pin::Pin;
-use std::sync::{Arc, Barrier};
-use std::task::{self, Poll, Wake, Waker};
+use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
 use pooltask::{Hooks, JoinError, PoolRef, RejectReason, RunState};
 use test_support::{Counter, Gate, HOUR, PATIENCE, eventually_eq, sized, stall, watchdog};
 
-use crate::fixtures::{Log, Numbered, POLICIES, Saturated, blocked, output, stagger, terminate};
+use crate::fixtures::{
+    Log, Numbered, POLICIES, Saturated, blocked, output, stagger, terminate, watch,
+};
 
 const WAYS_TO_CLOSE: [fn(&PoolRef); 2] = [PoolRef::shutdown, |pool| drop(pool.shutdown_now())];
 
@@ -70,14 +70,6 @@ fn a_submitter_that_waits_for_room_gets_its_task_back() {
 
 #[test]
 fn shutdown_now_wakes_every_kind_of_waiter() {
-    struct Opener(Gate);
-
-    impl Wake for Opener {
-        fn wake(self: Arc<Self>) {
-            self.0.open();
-        }
-    }
-
     let _watchdog = watchdog();
     let pool = sized(1, 1, "unbounded").build().unwrap();
     let (gate, _) = stall(&pool);
@@ -86,17 +78,14 @@ fn shutdown_now_wakes_every_kind_of_waiter() {
     let timed = blocked(move || timed.wait_timeout(HOUR).then(|| timed.join()).unwrap());
     let view = pool.view();
     let batch = blocked(move || view.invoke_all([|| (); 2]));
-    let woken = Gate::new();
-    let waker = Waker::from(Arc::new(Opener(woken.clone())));
-    let mut poll = || Pin::new(&mut polled).poll(&mut task::Context::from_waker(&waker));
-    assert!(poll().is_pending());
+    let woken = Counter::new();
+    watch(&mut polled, woken.task());
     eventually_eq("the batch", 5, || pool.stats().queued);
 
     assert_eq!(pool.shutdown_now().len(), 5);
-    woken.pass();
-    assert!(matches!(poll(), Poll::Ready(Err(JoinError::ShutDown))));
+    assert_eq!(woken.get(), 1);
     let singles = [joiner, timed].map(|thread| thread.join().unwrap());
-    for fate in batch.join().unwrap().into_iter().chain(singles) {
+    for fate in batch.join().unwrap().into_iter().chain(singles).chain([polled.join()]) {
         assert!(matches!(fate, Err(JoinError::ShutDown)));
     }
     gate.open();
