@@ -1,0 +1,65 @@
+//! How often the fast path allocates.
+
+use std::hint::black_box;
+
+use pooltask::{Context, PoolTask, Pools, Task};
+use test_support::sized;
+
+use crate::meter::Meter;
+
+const TASKS: usize = 20_000;
+/// The queue takes a block for every few dozen tasks.
+const AMORTISED: usize = TASKS / 20;
+
+/// The largest task that fits in a queue's slot. An empty string allocates nothing.
+#[derive(PoolTask)]
+#[pool(core = 2, queue = "unbounded", prestart = true)]
+struct Small(String);
+
+impl Task for Small {
+    type Output = ();
+
+    fn run(self, _: &Context) {
+        black_box(self.0);
+    }
+}
+
+#[test]
+fn a_small_execute_allocates_nothing_of_its_own() {
+    let meter = Meter::take();
+    let pools = Pools::builder().build().unwrap();
+    let (pool, executor, _entered) = (pools.pool::<Small>(), pools.executor(), pools.enter());
+    let fronts: [&dyn Fn(String); 3] = [
+        &|text| pool.execute(move || _ = black_box(text)).unwrap(),
+        &|text| executor.execute(Small(text)).unwrap(),
+        &|text| Small(text).execute().unwrap(),
+    ];
+    for execute in fronts {
+        let allocations = meter.allocations(|| {
+            (0..TASKS).for_each(|_| execute(String::new()));
+            pool.wait_idle();
+        });
+        assert!(allocations < AMORTISED, "{allocations}");
+    }
+}
+
+#[test]
+fn a_submit_allocates_once_whatever_the_tasks_size() {
+    let meter = Meter::take();
+    let pool = sized(2, 2, "unbounded").prestart(true).build().unwrap();
+    let executor = pool.executor();
+    let fronts: [&dyn Fn(usize) -> _; 2] =
+        [&|_| executor.submit(Small(String::new())).unwrap(), &|n| {
+            let large = [n; 32];
+            pool.submit(move || _ = black_box(large)).unwrap()
+        }];
+    for submit in fronts {
+        let mut handles = Vec::with_capacity(TASKS);
+        let allocations = meter.allocations(|| {
+            handles.extend((0..TASKS).map(submit));
+            pool.wait_idle();
+            handles.drain(..).for_each(|handle| handle.join().unwrap());
+        });
+        assert!((TASKS..TASKS + AMORTISED).contains(&allocations), "{allocations}");
+    }
+}

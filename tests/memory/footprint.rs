@@ -1,0 +1,124 @@
+//! Memory follows the tasks that are alive, not those that have been.
+
+use std::pin::pin;
+use std::task::{self, Waker};
+use std::time::Duration;
+
+use pooltask::{Cancel, Context, Reject, Task};
+use test_support::{Counter, HOUR, eventually, sized, stall};
+
+use crate::meter::{Meter, SLACK};
+
+const MILLION: usize = 1_000_000;
+/// Enough that leaking three words a step would pass the slack.
+const MANY: usize = 20_000;
+
+struct Echo(usize);
+
+impl Task for Echo {
+    type Output = usize;
+
+    fn run(self, _: &Context) -> usize {
+        self.0
+    }
+}
+
+#[test]
+fn a_million_cancels_behind_a_stalled_worker_leave_nothing() {
+    let meter = Meter::take();
+    for (queue, cancels) in [("bounded(10)", MILLION), ("priority(10)", MANY)] {
+        let pool = sized(1, 1, queue).build().unwrap();
+        let ((gate, _), mut priorities) = (stall(&pool), 0..);
+        let survivor = pool.executor().submit(Echo(7)).unwrap();
+        meter.assert_flat(cancels, || {
+            let handle = pool.with_priority(priorities.next().unwrap()).submit(|| ()).unwrap();
+            assert_eq!(handle.cancel(), Cancel::Removed);
+        });
+        gate.open();
+        assert_eq!(survivor.join().unwrap(), 7);
+    }
+}
+
+#[test]
+fn an_endless_map_takes_constant_memory() {
+    let meter = Meter::take();
+    let pool = sized(2, 2, "unbounded").build().unwrap();
+    let streams: [Box<dyn Iterator<Item = _>>; 4] = [
+        Box::new(pool.map(0.., |n| n)),
+        Box::new(pool.map_unordered(0.., |n| n)),
+        Box::new(pool.executor().map((0..).map(Echo))),
+        Box::new(pool.executor().map_unordered((0..).map(Echo))),
+    ];
+    for mut stream in streams {
+        meter.assert_flat(MILLION / 4, || _ = stream.next().unwrap().unwrap());
+    }
+}
+
+#[test]
+fn a_million_pending_timers_give_their_memory_back_when_cancelled() {
+    let meter = Meter::take();
+    let pool = sized(1, 1, "handoff").build().unwrap();
+    // Due first, so that the cancelled timers never come to the front.
+    let _survivor = pool.schedule(|| (), HOUR).unwrap();
+    let (executor, before) = (pool.executor(), meter.live_bytes());
+    let timers = (0..MILLION).map(|n| executor.schedule(Echo(n), 2 * HOUR).unwrap());
+    let timers = Vec::from_iter(timers);
+    assert_eq!(pool.stats().scheduled, MILLION + 1);
+    assert!(meter.live_bytes() > before + MILLION * size_of::<Echo>());
+
+    timers.into_iter().for_each(|timer| assert_eq!(timer.cancel(), Cancel::Removed));
+    assert!(meter.live_bytes() < before + SLACK, "{} bytes", meter.live_bytes() - before);
+}
+
+#[test]
+fn timers_cancelled_one_by_one_leave_nothing_whether_pending_or_due() {
+    let meter = Meter::take();
+    let pool = sized(1, 1, "handoff").build().unwrap();
+    let (gate, _) = stall(&pool);
+    for delay in [HOUR, Duration::ZERO] {
+        let _survivor = pool.schedule(|| (), delay).unwrap();
+        meter.assert_flat(MANY, || drop(pool.schedule(|| (), delay).unwrap().cancel_on_drop()));
+    }
+    meter
+        .assert_flat(MANY, || _ = pool.schedule_at_fixed_rate(|| (), HOUR, HOUR).unwrap().cancel());
+    gate.open();
+}
+
+#[test]
+fn a_periodic_task_takes_constant_memory() {
+    let meter = Meter::take();
+    let (pool, runs) = (sized(1, 1, "bounded(1)").build().unwrap(), Counter::new());
+    let before = meter.live_bytes();
+    pool.schedule_with_fixed_delay(runs.task(), Duration::ZERO, Duration::from_nanos(1)).unwrap();
+    eventually("it has run many times", || runs.get() > 3_000);
+    assert!(meter.live_bytes() < before + SLACK, "{} bytes", meter.live_bytes() - before);
+}
+
+#[test]
+fn a_parent_that_joins_child_after_child_leaves_nothing_in_the_queue() {
+    let meter = Meter::take();
+    let pool = sized(1, 1, "bounded(1)").build().unwrap();
+    let (view, before) = (pool.view(), meter.live_bytes());
+    let gate = test_support::Gate::new();
+    let pass = gate.task();
+    pool.execute(move || {
+        (0..MANY).for_each(|_| view.submit(|| ()).unwrap().join().unwrap());
+        pass();
+    })
+    .unwrap();
+    gate.await_arrivals(1);
+    let growth = meter.live_bytes().saturating_sub(before);
+    gate.open();
+    assert!(growth < SLACK, "{growth} bytes");
+}
+
+#[test]
+fn waits_that_are_given_up_leave_nothing() {
+    let meter = Meter::take();
+    let pool = sized(1, 1, "handoff").reject(Reject::BlockFor(HOUR)).build().unwrap();
+    let (gate, stalled) = stall(&pool);
+    let mut cx = task::Context::from_waker(Waker::noop());
+    meter.assert_flat(MANY, || assert!(pin!(pool.run(|| ())).poll(&mut cx).is_pending()));
+    meter.assert_flat(2 * MANY, || assert!(!stalled.wait_timeout(Duration::ZERO)));
+    gate.open();
+}

@@ -1,0 +1,5 @@
+//! What pools ask of the allocator. A binary of its own, since the allocator is global.
+
+mod allocations;
+mod footprint;
+mod meter;
