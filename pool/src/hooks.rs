@@ -134,8 +134,9 @@ impl Hooks {
 
     /// Spawns the pool's workers, as Java's `ThreadFactory` does. It replaces any earlier spawner.
     ///
-    /// The builder already has the thread's name and stack size. If the spawner returns `Ok`, the
-    /// new thread must call [`WorkerMain::run`].
+    /// The builder already has the thread's name and stack size. The submit that needs the thread
+    /// waits until it calls [`WorkerMain::run`], so code before that call must not use the pool. A
+    /// thread that ends without calling it counts as one that the system refused.
     ///
     /// ```
     /// let hooks = pooltask::Hooks::new().spawner(|builder, worker| builder.spawn(|| worker.run()));

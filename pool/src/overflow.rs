@@ -1,11 +1,12 @@
 //! What a custom rejection handler is given, and what it answers.
 
 use std::any::Any;
-use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, mem};
 
 use pooltask_config::Reject;
 
+use crate::engine::sync::Mutex;
 use crate::{PoolRef, Task};
 
 pub(crate) type RejectionHandler = Arc<dyn Fn(&mut Overflow<'_>) -> Remedy + Send + Sync>;
@@ -14,6 +15,22 @@ pub(crate) fn erase_handler<R: Into<Remedy>>(
     handler: impl Fn(&mut Overflow<'_>) -> R + Send + Sync + 'static,
 ) -> RejectionHandler {
     Arc::new(move |overflow| handler(overflow).into())
+}
+
+/// A pool's handler. Finding that there is none takes no lock.
+#[derive(Default)]
+pub(crate) struct HandlerSlot(OnceLock<Mutex<RejectionHandler>>);
+
+impl HandlerSlot {
+    pub(crate) fn get(&self) -> Option<RejectionHandler> {
+        Some(Arc::clone(&self.0.get()?.lock()))
+    }
+
+    pub(crate) fn set(&self, handler: RejectionHandler) {
+        let slot = self.0.get_or_init(|| Mutex::new(Arc::clone(&handler)));
+        let replaced = mem::replace(&mut *slot.lock(), handler);
+        drop(replaced);
+    }
 }
 
 /// A task that found its pool saturated. See [`PoolRef::set_rejection_handler`].

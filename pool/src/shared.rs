@@ -7,7 +7,7 @@ use pooltask_config::Settings;
 use crate::Hooks;
 use crate::engine::sync::Mutex;
 use crate::engine::{Engine, Family, Phase, Unrun};
-use crate::overflow::RejectionHandler;
+use crate::overflow::HandlerSlot;
 use crate::timer::{Stopped, Timers};
 
 pub(crate) struct Shared {
@@ -15,7 +15,7 @@ pub(crate) struct Shared {
     pub(crate) timers: Arc<Timers>,
     /// Held from validating a change until the engine has its spec.
     pub(crate) settings: Mutex<Settings>,
-    pub(crate) rejection_handler: Mutex<Option<RejectionHandler>>,
+    pub(crate) rejection_handler: HandlerSlot,
 }
 
 impl Shared {
@@ -23,11 +23,15 @@ impl Shared {
     pub(crate) fn new(settings: Settings, hooks: Hooks, family: Option<Family>) -> Arc<Self> {
         let engine =
             Arc::new(Engine::new(settings.name(), settings.spec(), hooks.callbacks, family));
+        let rejection_handler = HandlerSlot::default();
+        if let Some(handler) = hooks.rejection_handler {
+            rejection_handler.set(handler);
+        }
         Arc::new(Self {
             timers: Timers::new(Arc::clone(&engine)),
             engine,
             settings: Mutex::new(settings),
-            rejection_handler: Mutex::new(hooks.rejection_handler),
+            rejection_handler,
         })
     }
 

@@ -1,5 +1,6 @@
 //! A batch's input, turned into handles one at a time.
 
+use std::borrow::Cow;
 use std::iter::Fuse;
 use std::task::Waker;
 
@@ -18,7 +19,7 @@ pub(super) struct Feed<I: Iterator> {
     pub(super) pool: PoolRef,
     tasks: Fuse<I>,
     /// Read from `tasks`, and still without a seat.
-    held: Option<Submission<I::Item>>,
+    held: Option<Submission<'static, I::Item>>,
     window: Option<usize>,
     pub(super) deadline: Moment,
 }
@@ -54,7 +55,8 @@ impl<I: Iterator<Item: Task>> Feed<I> {
                 Ok(handle) => return Some(handle.cancel_on_drop()),
                 Err(parcel) => {
                     let policy = Policy::Fixed(Reject::Block);
-                    self.held.insert(Submission::new(&self.pool, parcel, policy, Caller::Thread))
+                    let pool = Cow::Owned(self.pool.clone());
+                    self.held.insert(Submission::new(pool, parcel, policy, Caller::Thread))
                 }
             },
         };

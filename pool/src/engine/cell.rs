@@ -7,7 +7,7 @@ use super::envelope::Envelope;
 use super::job::Unrun;
 use super::runner::Runner;
 use super::status::Status;
-use super::sync::Mutex;
+use super::sync::BriefLock;
 use super::{JoinError, Task};
 
 pub(crate) struct Cell<C: ?Sized> {
@@ -42,15 +42,22 @@ enum Stage<T: Task> {
 /// A cell that holds a task.
 #[inline]
 pub(crate) fn holding<T: Task>(task: T, envelope: Option<Arc<Envelope>>) -> Receipt<T::Output> {
-    Arc::new(Cell { status: Status::new(), contents: Mutex::new(Stage::Waiting(task, envelope)) })
+    Arc::new(Cell {
+        status: Status::new(),
+        contents: BriefLock::new(Stage::Waiting(task, envelope)),
+    })
+}
+
+/// A cell for a task that has no handle, and is not bare.
+pub(crate) fn detached<T: Task>(task: T, envelope: Option<Arc<Envelope>>) -> Ticket {
+    let contents = BriefLock::new(Stage::Waiting(task, envelope));
+    Arc::new(Cell { status: Status::detached(), contents })
 }
 
 /// A cell for a task that never entered a pool.
-pub(crate) fn failed<T: Task>(fate: JoinError, engine: &super::Engine) -> Receipt<T::Output> {
-    let status = Status::new();
-    status.claim_to_remove();
-    status.resolve(&engine.faults);
-    Arc::new(Cell { status, contents: Mutex::new(Stage::<T>::Finished(Err(fate))) })
+pub(crate) fn failed<T: Task>(fate: JoinError) -> Receipt<T::Output> {
+    let contents = BriefLock::new(Stage::<T>::Finished(Err(fate)));
+    Arc::new(Cell { status: Status::never_started(), contents })
 }
 
 impl Cell<dyn Contents> {
@@ -74,22 +81,25 @@ impl<O> Cell<dyn Yields<O>> {
     /// Gives up the result. If it is there already it is dropped here, so that a worker never runs
     /// its destructor after the task has counted as finished.
     pub(crate) fn detach(&self) {
-        self.status.detach();
-        drop(self.contents.take_result());
+        // A task that never runs leaves nothing with a destructor to speak of.
+        if self.status.detach() {
+            drop(self.contents.take_result());
+        }
     }
 }
 
-impl<T: Task> Mutex<Stage<T>> {
-    fn replace_task(&self, next: Stage<T>) -> (T, Option<Arc<Envelope>>) {
-        let stage = mem::replace(&mut *self.lock(), next);
-        let Stage::Waiting(task, envelope) = stage else { unreachable!("a cell has one claimant") };
+impl<T: Task> Stage<T> {
+    #[inline]
+    fn replace_task(&mut self, next: Self) -> (T, Option<Arc<Envelope>>) {
+        let stage = mem::replace(self, next);
+        let Self::Waiting(task, envelope) = stage else { unreachable!("a cell has one claimant") };
         (task, envelope)
     }
 }
 
-impl<T: Task> Contents for Mutex<Stage<T>> {
+impl<T: Task> Contents for BriefLock<Stage<T>> {
     fn run(&self, status: &Status, runner: &Runner<'_>) {
-        let (task, envelope) = self.replace_task(Stage::Empty);
+        let (task, envelope) = self.lock().replace_task(Stage::Empty);
         let result = runner.perform(task, envelope, status.queued_at());
 
         // `detach` sets its flag and then takes this lock, so one of the two drops the result.
@@ -103,12 +113,12 @@ impl<T: Task> Contents for Mutex<Stage<T>> {
     }
 
     fn take_task(&self, fate: JoinError) -> Unrun {
-        let (task, envelope) = self.replace_task(Stage::Finished(Err(fate)));
+        let (task, envelope) = self.lock().replace_task(Stage::Finished(Err(fate)));
         Unrun::new(task, envelope)
     }
 }
 
-impl<T: Task> Yields<T::Output> for Mutex<Stage<T>> {
+impl<T: Task> Yields<T::Output> for BriefLock<Stage<T>> {
     fn take_result(&self) -> Option<Result<T::Output, JoinError>> {
         let mut stage = self.lock();
         match mem::replace(&mut *stage, Stage::Empty) {

@@ -1,16 +1,19 @@
 //! Which pools the current thread is working for.
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::sync::thread_local;
 use super::{Engine, EngineId};
 
+// Neither has a destructor, so both work in the destructors of other thread-locals.
 thread_local! {
-    /// The pool that owns this thread. It has no destructor, so it outlives every other local.
+    /// The pool that owns this thread.
     static HOME: Cell<Option<EngineId>> = const { Cell::new(None) };
-    /// Innermost last.
-    static DUTIES: RefCell<Vec<(Arc<Engine>, Duty)>> = const { RefCell::new(Vec::new()) };
+    /// Innermost last. The outermost duty frees the memory as it ends.
+    static DUTIES: RefCell<ManuallyDrop<Vec<(Arc<Engine>, Duty)>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// Why a thread is in user code on a pool's behalf.
@@ -35,12 +38,19 @@ pub(crate) struct OnDuty(());
 impl Drop for OnDuty {
     fn drop(&mut self) {
         // Dropped outside the borrow: the last owner of an engine drops the user's hooks.
-        drop(DUTIES.try_with(|duties| duties.borrow_mut().pop()));
+        drop(DUTIES.with(|duties| {
+            let mut duties = duties.borrow_mut();
+            let ended = duties.pop();
+            if duties.is_empty() {
+                duties.shrink_to_fit();
+            }
+            ended
+        }));
     }
 }
 
 fn with_duties<R>(read: impl Fn(&[(Arc<Engine>, Duty)]) -> R) -> R {
-    DUTIES.try_with(|duties| read(&duties.borrow())).unwrap_or_else(|_| read(&[]))
+    DUTIES.with(|duties| read(&duties.borrow()))
 }
 
 /// The pool whose worker this thread is.
@@ -68,7 +78,7 @@ impl Engine {
         if duty == Duty::Worker {
             HOME.with(|home| home.set(Some(self.id)));
         }
-        let _ = DUTIES.try_with(|duties| duties.borrow_mut().push((Arc::clone(self), duty)));
+        DUTIES.with(|duties| duties.borrow_mut().push((Arc::clone(self), duty)));
         OnDuty(())
     }
 
@@ -82,7 +92,12 @@ impl Engine {
         self.owns_current_thread() || self.has_duty(|_| true)
     }
 
-    pub(super) fn has_duty(&self, matches: impl Fn(Duty) -> bool) -> bool {
+    /// Whether the current thread is in this pool's spawner, where it may hold a seat.
+    pub(crate) fn is_in_spawner(&self) -> bool {
+        self.has_duty(|duty| duty == Duty::Spawner)
+    }
+
+    fn has_duty(&self, matches: impl Fn(Duty) -> bool) -> bool {
         with_duties(|all| all.iter().any(|(engine, duty)| engine.id == self.id && matches(*duty)))
     }
 

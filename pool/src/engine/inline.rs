@@ -19,23 +19,16 @@ impl InlineRun<'_> {
     /// Runs a new job under `caller_runs`.
     pub(crate) fn run_for_caller(self, job: Job) {
         let engine = self.0;
-        bump(&engine.counters.unseated);
         bump(&engine.counters.caller_ran);
         engine.stamp(&job);
         let _on_duty = engine.go_on_duty(Duty::CallerRun);
         let job = job.claim_to_run().expect("a new job is unclaimed");
-        Runner::new(engine, None).run(job, || self.end());
+        Runner::new(engine, None).run(job);
     }
 
     /// Runs a job that has waited, and that holds no seat.
     pub(crate) fn run_for_joiner(self, job: Claimed) {
-        Runner::new(self.0, None).run_unless_expired(job, || self.end());
-    }
-
-    fn end(self) {
-        self.0.inline_runs.fetch_sub(1, SeqCst);
-        self.0.announce_if_idle();
-        self.0.try_terminate();
+        Runner::new(self.0, None).run_unless_expired(job);
     }
 }
 
@@ -46,13 +39,19 @@ impl Engine {
         InlineRun(self)
     }
 
+    pub(super) fn end_inline(self: &Arc<Self>) {
+        self.inline_runs.fetch_sub(1, SeqCst);
+        self.announce_if_idle();
+        self.try_terminate();
+    }
+
     pub(crate) fn begin_caller_run(self: &Arc<Self>) -> Result<InlineRun<'_>, Refusal> {
         // Counted first: a shutdown sees this run, or this run sees the shutdown.
         let run = self.begin_inline();
         if self.accepts(self.intake.ctl.load()) {
             return Ok(run);
         }
-        run.end();
+        self.end_inline();
         Err(Refusal::ShutDown)
     }
 

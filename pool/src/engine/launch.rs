@@ -12,7 +12,7 @@ use super::Engine;
 use super::callbacks::WorkerMain;
 use super::ctl::{Ctl, Phase};
 use super::current::Duty;
-use super::job::Claimed;
+use super::job::Job;
 use super::limits::{Destination, Limits};
 use super::roster::{Member, Roster};
 use super::sync::{MutexGuard, mpsc, thread};
@@ -29,8 +29,9 @@ pub(super) struct Recruit {
 }
 
 impl Recruit {
-    pub(super) fn begin_with(self, job: Claimed) {
-        self.send(Start::With(job));
+    #[cold]
+    pub(super) fn begin_with(self, job: Job) {
+        self.send(Start::With(job.claim_to_run().expect("a new job is unclaimed")));
     }
 
     /// Takes away the task that the worker was counted as holding.
@@ -40,8 +41,8 @@ impl Recruit {
     }
 
     fn send(self, start: Start) {
-        let sent = self.orders.send(start);
-        assert!(sent.is_ok(), "a spawner that returns `Ok` must run the worker on the new thread");
+        // The thread is known to have reached the worker, which waits for this.
+        let _ = self.orders.send(start);
     }
 }
 
@@ -187,7 +188,17 @@ impl Engine {
         }
         let _on_duty = self.go_on_duty(Duty::Spawner);
         let spawned = self.faults.contain("the thread spawner", || match &self.callbacks.spawner {
-            Some(spawner) => spawner(builder, main),
+            Some(spawner) => {
+                // The spawner's code on the new thread may fail before it reaches the worker.
+                let (arrive, arrived) = mpsc::channel();
+                let announced = move || {
+                    let _ = arrive.send(());
+                    main.run();
+                };
+                let thread = spawner(builder, WorkerMain(Box::new(announced)))?;
+                let lost = |_| io::Error::other("the spawner's thread did not run its worker");
+                arrived.recv().map(|()| thread).map_err(lost)
+            }
             None => builder.spawn(|| main.run()),
         });
         spawned.unwrap_or_else(|| Err(io::Error::other("the thread spawner panicked")))

@@ -44,13 +44,18 @@ impl Queue {
         self.is_prioritized
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, job: Job, priority: i32) {
         if self.is_prioritized {
-            self.lock().push(job, priority);
+            self.push_by_priority(job, priority);
         } else {
             self.lock_free.push(job);
         }
+    }
+
+    #[inline(never)]
+    fn push_by_priority(&self, job: Job, priority: i32) {
+        self.lock().push(job, priority);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -58,32 +63,29 @@ impl Queue {
     }
 
     /// The next live job, claimed for the worker to run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&self, worker: &Worker) -> Option<Claimed> {
-        loop {
-            match self.pop(worker)?.claim_to_run() {
-                Some(job) => return Some(job),
-                None => self.count_dead(-1),
-            }
-        }
-    }
-
-    #[inline]
-    fn pop(&self, worker: &Worker) -> Option<Job> {
         let mut contention = Contention::new();
         loop {
             // The other side of this handshake is `gather`.
-            let stolen = worker
-                .while_stealing(|| (!self.detour.load(SeqCst)).then(|| self.lock_free.steal()));
-            match stolen {
-                Some(Steal::Success(job)) => return Some(job),
+            worker.look();
+            let stolen = (!self.detour.load(SeqCst)).then(|| self.lock_free.steal());
+            worker.look_away();
+            let job = match stolen {
+                Some(Steal::Success(job)) => job,
                 Some(Steal::Empty) => return None,
-                Some(Steal::Retry) => contention.back_off(),
-                None => {
-                    if let Some(job) = self.lock().pop() {
-                        return Some(job);
-                    }
+                Some(Steal::Retry) => {
+                    contention.back_off();
+                    continue;
                 }
+                None => match self.lock().pop() {
+                    Some(job) => job,
+                    None => continue,
+                },
+            };
+            match job.claim_to_run() {
+                Some(job) => return Some(job),
+                None => self.count_dead(-1),
             }
         }
     }
@@ -91,12 +93,12 @@ impl Queue {
     /// Moves every job that has been pushed so far into the levels.
     ///
     /// A worker that stole while this moves older jobs would run its job out of order. So the
-    /// detour is set first, and `await_stealers` then waits for each steal that missed it.
-    pub(super) fn gather(&self, await_stealers: impl FnOnce()) -> Locked<'_> {
+    /// detour is set first, and `await_lookers` then waits for each steal that missed it.
+    pub(super) fn gather(&self, await_lookers: impl FnOnce()) -> Locked<'_> {
         let mut levels = self.lock();
         let pushed = self.lock_free.len();
         if pushed > 0 && !self.detour.swap(true, SeqCst) {
-            await_stealers();
+            await_lookers();
         }
         for _ in 0..pushed {
             let mut steals = std::iter::repeat_with(|| self.lock_free.steal());

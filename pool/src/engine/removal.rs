@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::admission::Seat;
 use super::callbacks::TaskInfo;
@@ -109,15 +110,7 @@ impl Engine {
 
     /// Drops a task that will never run, and resolves its handle.
     pub(crate) fn abandon(&self, job: Claimed, fate: JoinError) {
-        self.abandon_then(job, fate, || ());
-    }
-
-    #[cold]
-    pub(super) fn abandon_then(&self, job: Claimed, fate: JoinError, finish: impl FnOnce()) {
-        self.unpack(job, fate, |task| {
-            self.faults.dispose(task);
-            finish();
-        });
+        self.unpack(job, fate, |task| self.faults.dispose(task));
     }
 
     /// Like [`abandon`](Self::abandon), for a task that saturation has cost its run.
@@ -139,7 +132,9 @@ impl Engine {
             Claimed::Bare(job) => receive(job.take_bare()),
             Claimed::Cell(ticket) => {
                 let received = receive(ticket.take_task(fate));
-                ticket.status.resolve(&self.faults);
+                if let Some(watchers) = ticket.status.resolve() {
+                    watchers.wake(&self.faults);
+                }
                 received
             }
         }
@@ -169,9 +164,12 @@ impl Engine {
     /// The whole queue, locked. The pool's lock may be taken under this one, never the reverse.
     pub(super) fn gather(&self) -> Locked<'_> {
         self.queue.gather(|| {
+            // Either a worker's latest finish comes before this one, which then shows its flag, or
+            // after, and shows it the detour.
+            self.finished.fetch_add(0, SeqCst);
             let workers = Vec::from_iter(self.roster.lock().workers().cloned());
             for worker in workers {
-                while worker.is_stealing() {
+                while worker.is_looking() {
                     give_way();
                 }
             }

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use pooltask_config::Spec;
+use crossbeam_utils::atomic::AtomicCell;
+use pooltask_config::{Reject, Spec};
 
 use super::clock::{Moment, nanos};
 use super::limits::Limits;
@@ -17,6 +18,8 @@ pub(crate) struct Rules {
     /// Writers of the copies hold this lock, and no other lock is taken under it.
     spec: CachePadded<Mutex<Arc<Spec>>>,
     limits: AtomicU64,
+    /// For a saturated pool, where the two must be of one spec.
+    limits_and_policy: AtomicCell<(Limits, Reject)>,
     timing: AtomicBool,
     queue_timeout: AtomicU64,
     /// When `queue_timeout` was last turned on.
@@ -28,6 +31,7 @@ impl Rules {
         let rules = Self {
             spec: Mutex::new(Arc::new(spec.clone())).into(),
             limits: AtomicU64::new(0),
+            limits_and_policy: AtomicCell::new((Limits::of(spec), spec.reject())),
             timing: AtomicBool::new(false),
             queue_timeout: AtomicU64::new(NO_TIMEOUT),
             timeouts_since: AtomicU64::new(0),
@@ -48,6 +52,7 @@ impl Rules {
         }
         self.queue_timeout.store(spec.queue_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
         self.timing.store(spec.timing(), SeqCst);
+        self.limits_and_policy.store((Limits::of(spec), spec.reject()));
         self.limits.store(Limits::of(spec).to_bits(), SeqCst);
     }
 
@@ -55,10 +60,8 @@ impl Rules {
         Arc::clone(&self.spec.lock())
     }
 
-    /// A part of the spec together with the limits that belong to it.
-    pub(crate) fn limits_with<R>(&self, part: impl FnOnce(&Spec) -> R) -> (Limits, R) {
-        let spec = self.spec.lock();
-        (self.limits(), part(&spec))
+    pub(crate) fn limits_and_policy(&self) -> (Limits, Reject) {
+        self.limits_and_policy.load()
     }
 
     #[inline]

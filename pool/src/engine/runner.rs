@@ -15,7 +15,7 @@ use super::{Context, Engine, JoinError, Task};
 
 /// Runs a pool's tasks on the current thread, one after another.
 pub(crate) struct Runner<'a> {
-    engine: &'a Engine,
+    engine: &'a Arc<Engine>,
     /// `None` for an inline run.
     worker: Option<&'a Worker>,
     cx: Context,
@@ -29,21 +29,24 @@ impl<'a> Runner<'a> {
         Self { engine, worker, cx, shown: Cell::new(None) }
     }
 
-    /// Runs a job and disposes of all that it leaves, calls `finish`, and only then resolves it.
-    /// So a joiner finds the room free, and nothing but wakers runs after `finish`.
-    #[inline]
-    pub(super) fn run(&mut self, job: Claimed, finish: impl FnOnce()) {
+    /// Runs a job and disposes of all that it leaves, counts it as finished, and only then resolves
+    /// it. So a joiner finds the room free, and nothing but wakers runs after the count.
+    #[inline(always)]
+    pub(super) fn run(&mut self, job: Claimed) {
         match job {
             Claimed::Bare(mut job) => {
                 job.run_bare(self);
-                finish();
+                self.finish();
             }
             Claimed::Cell(ticket) => {
                 self.cx.ticket = Some(ticket);
                 if let Some(ticket) = &self.cx.ticket {
                     ticket.run(self);
-                    finish();
-                    ticket.status.resolve(self.faults());
+                    self.finish();
+                    if let Some(watchers) = ticket.status.resolve() {
+                        self.look_away();
+                        watchers.wake(self.faults());
+                    }
                 }
                 self.cx.ticket = None;
             }
@@ -51,13 +54,40 @@ impl<'a> Runner<'a> {
     }
 
     /// Like [`run`](Self::run), unless the job has waited too long.
-    #[inline]
-    pub(super) fn run_unless_expired(&mut self, job: Claimed, finish: impl FnOnce()) {
+    #[inline(always)]
+    pub(super) fn run_unless_expired(&mut self, job: Claimed) {
         if self.engine.rules.expiry(|| job.queued_at()).has_passed() {
-            bump(&self.engine.counters.expired);
-            self.engine.abandon_then(job, JoinError::Expired, finish);
+            self.expire(job);
         } else {
-            self.run(job, finish);
+            self.run(job);
+        }
+    }
+
+    #[cold]
+    fn expire(&self, job: Claimed) {
+        bump(&self.engine.counters.expired);
+        self.engine.unpack(job, JoinError::Expired, |task| {
+            self.faults().dispose(task);
+            self.finish();
+            self.look_away();
+        });
+    }
+
+    #[inline]
+    fn finish(&self) {
+        let Some(worker) = self.worker else { return self.engine.end_inline() };
+        worker.put_down_and_look();
+        self.engine.count_finished();
+        if self.engine.has_waiters() {
+            worker.look_away();
+            self.engine.announce_room();
+        }
+    }
+
+    /// A sweep must not wait for a waker.
+    fn look_away(&self) {
+        if let Some(worker) = self.worker {
+            worker.look_away();
         }
     }
 
@@ -72,17 +102,14 @@ impl<'a> Runner<'a> {
         envelope: Option<Arc<Envelope>>,
         queued_at: Option<Moment>,
     ) -> Result<T::Output, Panic> {
+        let Engine { callbacks, rules, .. } = &**self.engine;
+        if envelope.is_none() && !callbacks.surround_tasks() && !rules.timing() {
+            self.show_type(T::type_label());
+            return self.count(T::type_label(), Panic::catch(|| task.run(&self.cx)));
+        }
         let (mut task, mut output) = (Some(task), None);
         let mut body = || output = task.take().map(|task| task.run(&self.cx));
-        if envelope.is_some()
-            || self.engine.callbacks.surround_tasks()
-            || self.engine.rules.timing()
-        {
-            self.observe(T::type_label(), envelope, queued_at, &mut body)?;
-        } else {
-            self.show_type(T::type_label());
-            self.count(T::type_label(), Panic::catch(body))?;
-        }
+        self.observe(T::type_label(), envelope, queued_at, &mut body)?;
         Ok(output.expect("the body ran and returned"))
     }
 
@@ -112,7 +139,7 @@ impl<'a> Runner<'a> {
         queued_at: Option<Moment>,
         body: &mut dyn FnMut(),
     ) -> Result<(), Panic> {
-        let Engine { callbacks, faults, rules, .. } = self.engine;
+        let Engine { callbacks, faults, rules, .. } = &**self.engine;
         let task = TaskInfo { pool: self.engine.name(), label };
         faults.call_each("a `before_task` hook", &callbacks.before_task, |hook| hook(&task));
 
@@ -124,7 +151,7 @@ impl<'a> Runner<'a> {
 
         if let Some((waited, ran)) = times {
             if rules.timing() {
-                self.tally().record_times(waited, ran);
+                self.record(|tally| tally.record_times(waited, ran));
             }
             let outcome = if result.is_ok() { Outcome::Completed } else { Outcome::Panicked };
             let report = TaskReport { outcome, waited: waited.unwrap_or_default(), ran };
@@ -136,9 +163,9 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    fn count(&self, label: &str, result: Result<(), Panic>) -> Result<(), Panic> {
+    fn count<R>(&self, label: &str, result: Result<R, Panic>) -> Result<R, Panic> {
         match &result {
-            Ok(()) => bump(&self.tally().completed),
+            Ok(_) => self.record(Tally::count_completed),
             Err(panic) => self.report(label, panic),
         }
         result
@@ -146,7 +173,7 @@ impl<'a> Runner<'a> {
 
     #[cold]
     fn report(&self, label: &str, panic: &Panic) {
-        let Engine { callbacks, counters, faults, .. } = self.engine;
+        let Engine { callbacks, counters, faults, .. } = &**self.engine;
         bump(&counters.panicked);
         let message = panic.message();
         faults.log(log::Level::Error, format_args!("task {label:?} panicked: {message:?}"));
@@ -155,8 +182,11 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    fn tally(&self) -> &Tally {
-        self.worker.map_or(&self.engine.counters.other_runs, |worker| &worker.tally)
+    fn record(&self, record: impl FnOnce(&Tally)) {
+        match self.worker {
+            Some(worker) => record(&worker.tally),
+            None => record(&self.engine.counters.other_runs.lock()),
+        }
     }
 
     #[inline]

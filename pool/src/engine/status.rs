@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use super::clock::Moment;
 use super::panics::Faults;
-use super::sync::{AtomicU8, AtomicU64, Mutex};
+use super::sync::{AtomicU8, AtomicU64, BriefLock};
 
 /// Claimed to run, unless `REMOVED` came first.
 const STARTED: u8 = 1 << 0;
@@ -30,11 +30,11 @@ pub(crate) struct Status {
     flags: AtomicU8,
     /// Written before the task is queued, which publishes it.
     queued_at: AtomicU64,
-    watchers: Mutex<Watchers>,
+    watchers: BriefLock<Watchers>,
 }
 
 #[derive(Default)]
-struct Watchers {
+pub(super) struct Watchers {
     owner: Option<Waker>,
     /// Threads in `wait_timeout` or `Context::sleep`. Rare, so it takes one word of each cell.
     #[expect(clippy::box_collection)]
@@ -44,8 +44,22 @@ struct Watchers {
 impl Status {
     #[inline]
     pub(super) fn new() -> Self {
+        Self::with(0)
+    }
+
+    #[inline]
+    pub(super) fn detached() -> Self {
+        Self::with(DETACHED)
+    }
+
+    pub(super) fn never_started() -> Self {
+        Self::with(REMOVED | RESOLVED)
+    }
+
+    #[inline]
+    fn with(flags: u8) -> Self {
         let queued_at = AtomicU64::new(Moment::NEVER.to_bits());
-        Self { flags: AtomicU8::new(0), queued_at, watchers: Mutex::default() }
+        Self { flags: AtomicU8::new(flags), queued_at, watchers: BriefLock::default() }
     }
 
     #[inline]
@@ -111,17 +125,19 @@ impl Status {
         flags & (REMOVED | RESOLVED) == 0
     }
 
+    /// Returns whom the caller must wake.
     #[inline]
-    pub(super) fn resolve(&self, faults: &Faults) {
-        if self.set(RESOLVED) & WATCHED != 0 {
-            self.take_watchers().wake(faults);
-        }
+    pub(super) fn resolve(&self) -> Option<Watchers> {
+        (self.set(RESOLVED) & WATCHED != 0).then(|| self.take_watchers())
     }
 
-    pub(super) fn detach(&self) {
-        if self.set(DETACHED) & WATCHED != 0 {
+    /// Returns whether the task has started. If not, it will find that nobody wants its result.
+    pub(super) fn detach(&self) -> bool {
+        let flags = self.set(DETACHED);
+        if flags & WATCHED != 0 {
             drop(self.take_watchers());
         }
+        flags & (STARTED | REMOVED) == STARTED
     }
 
     /// Replaces the waker of the handle's owner, and returns whether the task has resolved.
@@ -153,7 +169,7 @@ impl Status {
 }
 
 impl Watchers {
-    fn wake(self, faults: &Faults) {
+    pub(super) fn wake(self, faults: &Faults) {
         let bystanders = self.bystanders.into_iter().flat_map(|wakers| *wakers);
         self.owner.into_iter().chain(bystanders).for_each(|waker| faults.wake(waker));
     }

@@ -24,7 +24,9 @@ pub(super) struct Worker {
     /// Rises by one when the worker claims a task, and again before that task counts as finished.
     /// So whoever reads `finished` and then an odd value has found a task that it did not count.
     steps: AtomicU64,
-    is_stealing: AtomicBool,
+    /// Whether the worker may steal on the strength of having found no detour. A sweep waits for
+    /// this to clear, so it is never set while user code runs.
+    is_looking: AtomicBool,
     /// Set under the pool's lock by whoever takes the worker off the stack of sleepers.
     pub(super) is_called: AtomicBool,
     /// Of the task that is running, or that ran last.
@@ -38,7 +40,7 @@ impl Worker {
             index,
             serial,
             steps: AtomicU64::new(0),
-            is_stealing: AtomicBool::new(false),
+            is_looking: AtomicBool::new(false),
             is_called: AtomicBool::new(false),
             label: Mutex::new(Label::OfType("(starting)")),
             tally: CachePadded::default(),
@@ -56,16 +58,28 @@ impl Worker {
         Some(self.steps.load(Acquire)).filter(|steps| steps % 2 == 1)
     }
 
+    /// Says so before the worker looks at the queue, unless it has already.
     #[inline]
-    pub(super) fn while_stealing<R>(&self, steal: impl FnOnce() -> R) -> R {
-        self.is_stealing.store(true, SeqCst);
-        let stolen = steal();
-        self.is_stealing.store(false, Release);
-        stolen
+    pub(super) fn look(&self) {
+        if !self.is_looking.load(Relaxed) {
+            self.is_looking.store(true, SeqCst);
+        }
     }
 
-    pub(super) fn is_stealing(&self) -> bool {
-        self.is_stealing.load(SeqCst)
+    /// The caller adds to `finished` next, which publishes this and spares `look` its fence.
+    #[inline]
+    pub(super) fn put_down_and_look(&self) {
+        self.step();
+        self.is_looking.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn look_away(&self) {
+        self.is_looking.store(false, Release);
+    }
+
+    pub(super) fn is_looking(&self) -> bool {
+        self.is_looking.load(SeqCst)
     }
 }
 
@@ -86,6 +100,7 @@ impl Engine {
         let Self { callbacks, faults, .. } = &**self;
         faults.call_each("a thread's start hook", &callbacks.thread_start, |hook| hook(&thread));
         self.serve(worker, start);
+        worker.look_away();
         faults.call_each("a thread's stop hook", &callbacks.thread_stop, |hook| hook(&thread));
         self.depart(worker);
     }
@@ -93,12 +108,8 @@ impl Engine {
     fn serve(self: &Arc<Self>, worker: &Arc<Worker>, start: Start) {
         let mut runner = Runner::new(self, Some(worker));
         let mut pace = Pace::new();
-        let finish = || {
-            worker.step();
-            self.finish();
-        };
         match start {
-            Start::With(job) => runner.run_unless_expired(job, finish),
+            Start::With(job) => runner.run_unless_expired(job),
             Start::Awake => {}
             Start::Warming => {
                 let mut roster = self.roster.lock();
@@ -110,7 +121,7 @@ impl Engine {
             if !self.is_stopped() {
                 if let Some(job) = self.queue.take(worker) {
                     worker.step();
-                    runner.run_unless_expired(job, finish);
+                    runner.run_unless_expired(job);
                     pace.ran_task();
                     continue;
                 }
@@ -118,6 +129,7 @@ impl Engine {
                     continue;
                 }
             }
+            worker.look_away();
             if self.rest(worker, &mut pace) == Next::Leave {
                 return;
             }
@@ -126,7 +138,7 @@ impl Engine {
 
     fn depart(self: &Arc<Self>, worker: &Worker) {
         let mut roster = self.roster.lock();
-        self.counters.other_runs.absorb(&worker.tally);
+        self.counters.other_runs.lock().absorb(&worker.tally);
         roster.release_index(worker);
         let member = roster.members.remove(&worker.index).expect("a worker leaves once");
         let previous = roster.departed.replace(member.thread);

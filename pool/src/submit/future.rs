@@ -1,5 +1,6 @@
 //! Submitting from async code, where waiting for room means returning `Pending`.
 
+use std::borrow::Cow;
 use std::future::poll_fn;
 use std::ops::ControlFlow::{Break, Continue};
 use std::task::{Poll, Waker};
@@ -18,7 +19,9 @@ impl PoolRef {
     ) -> Result<Handle<T::Output>, Rejected<T>> {
         let mut submission = match self.send_at_once(task) {
             Ok(handle) => return Ok(handle),
-            Err(parcel) => Box::new(Submission::new(&self, parcel, Policy::OfPool, Caller::Future)),
+            Err(parcel) => {
+                Box::new(Submission::new(Cow::Owned(self), parcel, Policy::OfPool, Caller::Future))
+            }
         };
         let mut alarm = None;
         poll_fn(|cx| submission.poll(cx.waker(), &mut alarm)).await
@@ -30,7 +33,7 @@ impl PoolRef {
     }
 }
 
-impl<T: Task> Submission<T> {
+impl<T: Task> Submission<'_, T> {
     fn poll(
         &mut self,
         waker: &Waker,

@@ -5,6 +5,7 @@ mod request;
 mod submission;
 mod wait_graph;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use pooltask_config::Reject;
@@ -46,9 +47,7 @@ impl<T: Task<Output = ()>> Reply<T> for () {
         if envelope.is_none() && !pool.engine().stamps_tasks() {
             return (Job::bare(task), ());
         }
-        let cell = cell::holding(task, envelope);
-        cell.detach();
-        (Job::of(cell), ())
+        (Job::of(cell::detached(task, envelope)), ())
     }
 
     fn failed(_: JoinError, _: &PoolRef) {}
@@ -62,7 +61,7 @@ impl<T: Task> Reply<T> for Handle<T::Output> {
     }
 
     fn failed(fate: JoinError, pool: &PoolRef) -> Self {
-        Self::new(cell::failed::<T>(fate, pool.engine()), &pool.shared, None)
+        Self::new(cell::failed::<T>(fate), &pool.shared, None)
     }
 }
 
@@ -74,8 +73,9 @@ impl PoolRef {
         task: T,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        self.send_at_once(task)
-            .or_else(|parcel| Submission::new(self, parcel, policy, Caller::Thread).block())
+        self.send_at_once(task).or_else(|parcel| {
+            Submission::new(Cow::Borrowed(self), parcel, policy, Caller::Thread).block()
+        })
     }
 
     /// Submits a task if that takes nothing but a seat in the queue.
@@ -105,7 +105,7 @@ impl PoolRef {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn seat<T: Task, R: Reply<T>>(&self, seat: Seat<'_>, parcel: Parcel<T>) -> R {
         let (job, reply) = R::pack(parcel.task, parcel.envelope, self);
         seat.fill(job, parcel.priority);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use pooltask_config::{Reject, Spec};
+use pooltask_config::Reject;
 
 use super::Policy;
 use super::wait_graph::Edge;
@@ -56,14 +56,14 @@ impl Request {
         let engine = &pool.engine;
         loop {
             // Read together, so that a reconfiguration applies to this attempt whole or not at all.
-            let (limits, configured) = engine.rules.limits_with(Spec::reject);
+            let (limits, configured) = engine.rules.limits_and_policy();
             match engine.admit(if self.ignores_bound { limits.without_bound() } else { limits }) {
                 Ok(seat) => return Attempt::Seat(seat),
                 Err(Refusal::Saturated) if !self.ignores_bound => {}
                 Err(refusal) => return Attempt::Refused(refusal),
             }
             let policy = match self.policy {
-                Policy::OfPool => match pool.rejection_handler.lock().clone() {
+                Policy::OfPool => match pool.rejection_handler.get() {
                     Some(handler) => return Attempt::Ask(handler),
                     None => configured,
                 },
@@ -101,7 +101,7 @@ impl Request {
                 }
                 Some(engine.begin_caller_run().map_or_else(Attempt::Refused, Attempt::RunHere))
             }
-            _ if engine.owns_current_thread() => {
+            _ if engine.owns_current_thread() || engine.is_in_spawner() => {
                 self.ignores_bound = true;
                 None
             }

@@ -1,5 +1,6 @@
 //! A task that found no seat at once, on its way to whatever its pool decides.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::task::Waker;
@@ -13,8 +14,8 @@ use crate::overflow::{Overflow, RejectionHandler, Remedy};
 use crate::rejected::Cause;
 use crate::{PoolRef, Rejected};
 
-pub(crate) struct Submission<T> {
-    pub(super) pool: PoolRef,
+pub(crate) struct Submission<'a, T> {
+    pub(super) pool: Cow<'a, PoolRef>,
     pub(super) request: Request,
     /// `None` once it has gone to the pool, to the rejection handler or back to its submitter.
     task: Option<T>,
@@ -22,11 +23,16 @@ pub(crate) struct Submission<T> {
     envelope: Option<Arc<Envelope>>,
 }
 
-impl<T: Task> Submission<T> {
-    pub(crate) fn new(pool: &PoolRef, parcel: Parcel<T>, policy: Policy, caller: Caller) -> Self {
+impl<'a, T: Task> Submission<'a, T> {
+    pub(crate) fn new(
+        pool: Cow<'a, PoolRef>,
+        parcel: Parcel<T>,
+        policy: Policy,
+        caller: Caller,
+    ) -> Self {
         let Parcel { task, priority, envelope } = parcel;
         let request = Request::new(policy, caller);
-        Self { pool: pool.clone(), request, task: Some(task), priority, envelope }
+        Self { pool, request, task: Some(task), priority, envelope }
     }
 
     #[inline(never)]
@@ -123,7 +129,8 @@ impl<T: Task> Submission<T> {
             (Remedy::Apply(policy), _) => Policy::Fixed(policy),
             (Remedy::Divert(other), Some(task)) => {
                 self.count_unseated(&self.pool.engine().counters.rejected);
-                self.pool = PoolRef { priority: other.priority.or(self.pool.priority), ..other };
+                let priority = other.priority.or(self.pool.priority);
+                self.pool = Cow::Owned(PoolRef { priority, ..other });
                 self.priority = self.pool.priority_of(task);
                 Policy::Configured
             }

@@ -16,6 +16,8 @@ pub(crate) use loom::{hint, thread};
 
 use super::Mutex;
 
+pub(crate) type BriefLock<T> = Mutex<T>;
+
 /// loom treats `SeqCst` accesses as weaker than they are, and models fences correctly. So a
 /// `SeqCst` load gets the fence that stands for its place in the one total order.
 macro_rules! sequentially_consistent {

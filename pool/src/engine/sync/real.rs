@@ -10,6 +10,10 @@ pub(crate) use std::{hint, thread, thread_local};
 
 pub(crate) use crossbeam_deque::Injector;
 
+/// A lock for a few instructions that two threads seldom want at once. Unlocking is a plain store,
+/// so it costs half of what a `Mutex` does.
+pub(crate) type BriefLock<T> = spin::mutex::SpinMutex<T, spin::relax::Yield>;
+
 /// The time since the clock was first read.
 pub(crate) fn uptime() -> Duration {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
