@@ -79,14 +79,35 @@ pub(crate) fn nearest_folded<T>(
     text: &str,
     candidates: impl Iterator<Item = (impl AsRef<str>, T)>,
 ) -> Option<T> {
-    let allowed = match text.chars().count() {
-        0 | 1 => 0,
-        length => (length / 3).clamp(1, 3),
-    };
+    let allowed = allowed_slips(text);
     candidates
         .filter_map(|(name, item)| Some((edits_within(text, name.as_ref(), allowed)?, item)))
         .min_by_key(|&(edits, _)| edits)
         .map(|(_, item)| item)
+}
+
+pub(crate) fn allowed_slips(text: &str) -> usize {
+    match text.chars().count() {
+        0 | 1 => 0,
+        length => (length / 3).clamp(1, 3),
+    }
+}
+
+/// The set of a name's letters, which rules out most pairs of names without measuring a distance.
+#[cfg(feature = "load")]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Letters(u128);
+
+#[cfg(feature = "load")]
+impl Letters {
+    pub(crate) fn of(name: &str) -> Self {
+        Self(name.chars().fold(0, |set, letter| set | 1 << (u32::from(letter) % u128::BITS)))
+    }
+
+    /// A slip brings in at most one letter, and takes out at most one.
+    pub(crate) fn may_be_within(self, other: Self, slips: usize) -> bool {
+        (self.0 & !other.0).count_ones().max((other.0 & !self.0).count_ones()) as usize <= slips
+    }
 }
 
 /// The number of typing slips between two folded names, if it is at most `allowed`.

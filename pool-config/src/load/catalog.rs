@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Declared;
 use crate::escape::Quoted;
-use crate::name::{choices, did_you_mean, fold, nearest_folded};
+use crate::name::{Letters, allowed_slips, choices, did_you_mean, fold, nearest_folded};
 use crate::{Invalid, Problem, snake_case};
 
 /// The pools that a setting is for.
@@ -28,6 +28,8 @@ pub(super) struct Catalog {
     labels: Vec<String>,
     /// The pools that answer to each folded spelling: label, bare name and qualified name.
     spellings: BTreeMap<String, Vec<usize>>,
+    /// The spellings to suggest, each with its letters and its first pool.
+    suggestions: Vec<(String, Letters, usize)>,
 }
 
 impl Catalog {
@@ -52,7 +54,12 @@ impl Catalog {
                 }
             }
         }
-        Self { declared: declared.to_vec(), labels, spellings }
+        // A long module path would make any two pools in the module look alike.
+        let suggestions = (spellings.iter())
+            .filter(|(spelling, pools)| pools.len() > 1 || spelling.len() <= labels[pools[0]].len())
+            .map(|(spelling, pools)| (spelling.clone(), Letters::of(spelling), pools[0]))
+            .collect();
+        Self { declared: declared.to_vec(), labels, spellings, suggestions }
     }
 
     pub(super) fn declared(&self) -> &[Declared] {
@@ -87,11 +94,11 @@ impl Catalog {
 
     /// The pool that an unknown name most likely misspells.
     pub(super) fn nearest(&self, name: &str) -> Option<usize> {
-        // A long module path would make any two pools in the module look alike.
-        let short = self.spellings.iter().filter(|(spelling, pools)| {
-            pools.len() > 1 || spelling.len() <= self.label(pools[0]).len()
-        });
-        nearest_folded(&fold(name), short.map(|(spelling, pools)| (spelling, pools[0])))
+        let name = fold(name);
+        let (letters, allowed) = (Letters::of(&name), allowed_slips(&name));
+        let alike =
+            self.suggestions.iter().filter(|(_, own, _)| own.may_be_within(letters, allowed));
+        nearest_folded(&name, alike.map(|(spelling, _, pool)| (spelling, *pool)))
     }
 
     /// What to write in place of an unknown name.
