@@ -54,6 +54,13 @@ impl Snapshot {
         now
     }
 
+    /// Whether each file that both have is the same in both.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.files.iter().all(|(path, contents)| {
+            other.files.iter().all(|(same, theirs)| path != same || contents == theirs)
+        })
+    }
+
     pub(super) fn record(&mut self, path: &Path, contents: &io::Result<Vec<u8>>) {
         self.files.push((path.to_owned(), contents.as_ref().cloned().map_err(io::Error::kind)));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pooltask_config::{Changes, ConfigError};
+use pooltask_config::{Changes, ConfigError, Loaded};
 
 use super::Registry;
 
@@ -17,10 +17,21 @@ impl Registry {
     /// With every mistake, as a load would. Also if a file has vanished or has no bytes, or a queue
     /// would change to or from `priority`. Nothing has changed then.
     pub fn reload(&self) -> Result<Changes, ConfigError> {
+        self.reload_if(|_| true).map(Option::unwrap_or_default)
+    }
+
+    /// Gives `None`, and changes nothing, if what was read is not `wanted`.
+    pub(crate) fn reload_if(
+        &self,
+        wanted: impl Fn(&Loaded) -> bool,
+    ) -> Result<Option<Changes>, ConfigError> {
         loop {
             // Read with no lock held, since a figment provider is user code.
             let previous = self.loaded();
             let loaded = Arc::new(self.0.sources.reload(&previous)?);
+            if !wanted(&loaded) {
+                return Ok(None);
+            }
 
             let mut in_force = Vec::from_iter(self.iter().map(|pool| pool.shared.settings.lock()));
             if !Arc::ptr_eq(&previous, &self.loaded()) {
@@ -45,7 +56,7 @@ impl Registry {
             *self.0.loaded.lock() = loaded;
             drop(in_force);
             self.iter().for_each(|pool| pool.shared.converge());
-            return Ok(changes);
+            return Ok(Some(changes));
         }
     }
 }

@@ -1,0 +1,57 @@
+//! What a monitor reports.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::Stats;
+
+/// A kind of [`Alert`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Trouble {
+    /// The pool has stayed full, or has kept turning tasks away.
+    Saturated,
+    /// Tasks are queued, and no worker has finished one.
+    Stalled,
+    /// One task is still running.
+    SlowTask,
+}
+
+/// One episode of trouble in one pool. It prints as a line for a log.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Alert {
+    /// The pool's name.
+    pub pool: String,
+    /// What is wrong.
+    pub trouble: Trouble,
+    /// How long the monitor has seen it.
+    pub lasted: Duration,
+    /// The slow task's type or label. For other trouble, those of the running tasks, each once.
+    pub tasks: Vec<String>,
+    /// The pool's figures.
+    pub stats: Stats,
+}
+
+impl Display for Alert {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 5;
+        let Self { pool, trouble, lasted, tasks, stats } = self;
+        let what = match trouble {
+            Trouble::Saturated => "has been saturated",
+            Trouble::Stalled => "has made no progress",
+            Trouble::SlowTask => "has been running one task",
+        };
+        write!(f, "pool `{}` {what} for {lasted:.1?}", pool.escape_debug())?;
+        for (index, task) in tasks.iter().take(SHOWN).enumerate() {
+            write!(f, "{} {}", if index == 0 { ":" } else { "," }, task.escape_debug())?;
+        }
+        if tasks.len() > SHOWN {
+            f.write_str(", ...")?;
+        }
+        write!(f, " ({} running, {} queued)", stats.running, stats.queued)
+    }
+}

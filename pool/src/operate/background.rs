@@ -1,0 +1,71 @@
+//! A thread that looks at some pools at intervals.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, io};
+
+use crate::engine::Panic;
+use crate::{PoolRef, RunState};
+
+/// Keeps a thread from spinning, however short its interval is.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+
+/// Keeps a [watch](crate::Registry::watch), a [`Monitor`](crate::Monitor) or an export running.
+///
+/// Dropping it ends the thread, and waits for a callback that is in progress. The thread also ends
+/// by itself when it next wakes and finds all its pools terminated. It never keeps them running.
+#[must_use = "the thread ends when this is dropped"]
+pub struct Background {
+    /// Nothing is sent: the thread waits for this to be dropped.
+    alive: Option<Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Background {
+    pub(super) fn start(
+        name: &str,
+        pools: Vec<PoolRef>,
+        interval: Duration,
+        mut look: impl FnMut(&[PoolRef]) + Send + 'static,
+    ) -> io::Result<Self> {
+        let (alive, dropped) = mpsc::channel();
+        let interval = interval.max(SHORTEST_INTERVAL);
+        let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
+            while dropped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout)
+                && pools.iter().any(|pool| pool.state() != RunState::Terminated)
+            {
+                survive(|| look(&pools));
+            }
+        })?;
+        Ok(Self { alive: Some(alive), thread: Some(thread) })
+    }
+
+    /// Whether the thread has ended, as its pools have.
+    #[must_use]
+    pub fn is_finished(&self) -> bool {
+        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+}
+
+/// Runs user code, whose panic the process's panic hook reports.
+pub(super) fn survive(call: impl FnOnce()) {
+    drop(Panic::catch(call));
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        drop(self.alive.take());
+        // A callback may drop its own guard.
+        if let Some(other) = self.thread.take_if(|it| it.thread().id() != thread::current().id()) {
+            let _ = other.join();
+        }
+    }
+}
+
+impl fmt::Debug for Background {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.thread.as_ref().and_then(|thread| thread.thread().name());
+        f.debug_tuple("Background").field(&name.unwrap_or_default()).finish()
+    }
+}

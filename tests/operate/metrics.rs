@@ -1,0 +1,146 @@
+//! Prometheus text, and the `metrics` facade.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
+use pooltask::{Pools, ThreadPool, export_metrics, prometheus, record_metrics};
+use test_support::{eventually, sized, watchdog};
+
+use crate::Io;
+
+/// `io` is timed and unbounded, and has completed three tasks.
+fn used_pools() -> Pools {
+    let config = "[pools.io]\ntiming = true\nqueue = 'unbounded'";
+    let pools = Pools::builder().toml(config).build().unwrap();
+    (0..3).for_each(|_| pools.pool::<Io>().submit(|| ()).unwrap().join().unwrap());
+    pools
+}
+
+fn oddly_named_pool() -> ThreadPool {
+    ThreadPool::builder("a\"b\\c}é").timing(true).build().unwrap()
+}
+
+fn samples(page: &str) -> BTreeMap<String, f64> {
+    let lines = page.lines().filter(|line| !line.starts_with('#'));
+    let pairs = lines.map(|line| line.rsplit_once(' ').unwrap());
+    pairs.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect()
+}
+
+#[test]
+fn the_page_has_settings_counters_and_the_histograms_of_timed_pools() {
+    let page = used_pools().prometheus();
+    for line in [
+        "# TYPE pooltask_completed_total counter",
+        r#"pooltask_completed_total{pool="io"} 3"#,
+        r#"pooltask_max_threads{pool="image_resize"} 16"#,
+        r#"pooltask_queue_capacity{pool="image_resize"} 100"#,
+        r#"pooltask_queue_capacity{pool="io"} +Inf"#,
+        r#"pooltask_run_seconds_bucket{pool="io",le="300"} 3"#,
+        r#"pooltask_wait_seconds_bucket{pool="io",le="+Inf"} 3"#,
+        r#"pooltask_wait_seconds_count{pool="io"} 3"#,
+    ] {
+        assert_eq!(page.lines().filter(|&own| own == line).count(), 1, "{line} in\n{page}");
+    }
+    assert!(!page.contains(r#"seconds_count{pool="image_resize"}"#), "{page}");
+}
+
+#[test]
+fn every_figure_of_the_stats_is_a_metric_with_its_value() {
+    let pools = used_pools();
+    let pool = pools.pool::<Io>();
+    pool.submit(|| panic!("on purpose")).unwrap().join().unwrap_err();
+    let samples = samples(&pool.prometheus());
+    let stats = serde_json::to_value(pool.stats()).unwrap();
+    for (figure, value) in stats.as_object().unwrap().iter().filter(|(name, _)| *name != "timing") {
+        let series = |suffix| format!("pooltask_{figure}{suffix}{{pool=\"io\"}}");
+        let suffixes = ["", "_total", "_tasks", "_threads"];
+        let sample = suffixes.into_iter().find_map(|suffix| samples.get(&series(suffix)));
+        assert_eq!(sample.copied(), value.as_f64(), "{figure}");
+    }
+}
+
+#[test]
+fn a_name_stays_inside_its_label() {
+    let page = oddly_named_pool().prometheus();
+    assert!(page.contains(r#"pooltask_threads{pool="a\"b\\c}é"} 0"#), "{page}");
+    assert!(ThreadPool::builder("a\nb").build().is_err());
+}
+
+#[test]
+#[ignore = "needs promtool; `.ci/run` runs it"]
+fn promtool_accepts_the_page() {
+    let is_accepted = |page: &str| {
+        let mut command = Command::new("promtool");
+        command.args(["check", "metrics"]).stdin(Stdio::piped());
+        let mut promtool = command.spawn().expect("promtool is on the PATH");
+        promtool.stdin.take().unwrap().write_all(page.as_bytes()).unwrap();
+        promtool.wait().unwrap().success()
+    };
+    let page = prometheus(used_pools().iter().chain([&*oddly_named_pool()]));
+    assert!(is_accepted(&page), "{page}");
+    assert!(!is_accepted(&page.replace("\\\"", "\"")));
+}
+
+/// Turns a cell's bits into its value.
+type Decode = fn(u64) -> f64;
+
+#[derive(Clone, Default)]
+struct Ledger(Arc<Mutex<BTreeMap<String, Cell>>>);
+type Cell = (Arc<AtomicU64>, Decode);
+
+impl Ledger {
+    fn cell(&self, key: &Key, decode: Decode) -> Arc<AtomicU64> {
+        let labels = key.labels().map(|label| format!("{}={:?}", label.key(), label.value()));
+        let series = format!("{}{{{}}}", key.name(), Vec::from_iter(labels).join(","));
+        Arc::clone(&self.0.lock().unwrap().entry(series).or_insert((Arc::default(), decode)).0)
+    }
+
+    fn samples(&self) -> BTreeMap<String, f64> {
+        let cells = self.0.lock().unwrap();
+        let values = cells.values().map(|(bits, decode)| decode(bits.load(SeqCst)));
+        cells.keys().cloned().zip(values).collect()
+    }
+}
+
+impl Recorder for Ledger {
+    fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+
+    fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
+        Counter::from_arc(self.cell(key, |count| count as f64))
+    }
+
+    fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
+        Gauge::from_arc(self.cell(key, f64::from_bits))
+    }
+
+    fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
+        Histogram::noop()
+    }
+}
+
+#[test]
+fn the_facade_gets_the_samples_of_the_page_however_often_it_is_told() {
+    let (pools, ledger) = (used_pools(), Ledger::default());
+    metrics::with_local_recorder(&ledger, || (0..2).for_each(|_| record_metrics(&pools)));
+    assert_eq!(ledger.samples(), samples(&pools.prometheus()));
+}
+
+#[test]
+fn an_export_reaches_a_recorder_that_is_installed_after_it() {
+    let _watchdog = watchdog();
+    let (pool, ledger) = (sized(1, 1, "unbounded").build().unwrap(), Ledger::default());
+    let _export = export_metrics([pool.view()], Duration::from_millis(2)).unwrap();
+    metrics::set_global_recorder(ledger.clone()).unwrap();
+    pool.execute(|| ()).unwrap();
+    eventually("the task is counted", || {
+        ledger.samples().get(r#"pooltask_completed_total{pool="test"}"#) == Some(&1.0)
+    });
+}

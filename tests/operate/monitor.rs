@@ -1,0 +1,76 @@
+//! The monitor, on its own thread. Its unit tests cover when an episode begins and ends.
+
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use pooltask::{Monitor, Pools, Trouble};
+use test_support::{Gate, PATIENCE, eventually, sized, stall, watchdog};
+
+use crate::ImageResize;
+
+const LIMIT: Duration = Duration::from_millis(20);
+
+fn only_slow_tasks() -> Monitor {
+    Monitor::new()
+        .saturated_after(Duration::MAX)
+        .stalled_after(Duration::MAX)
+        .slow_task_after(LIMIT)
+}
+
+#[test]
+fn each_alert_names_the_pool_and_the_task_type() {
+    let _watchdog = watchdog();
+    let config = "[pools.image_resize]\nmax = 1\nqueue = 'bounded(1)'";
+    let (pools, gate) = (Pools::builder().toml(config).build().unwrap(), Gate::new());
+    (0..2).for_each(|_| pools.execute(ImageResize(gate.clone())).unwrap());
+    gate.await_arrivals(1);
+
+    let (sender, alerts) = mpsc::channel();
+    let limits = only_slow_tasks().saturated_after(LIMIT).stalled_after(LIMIT);
+    let _monitor = limits.start(&pools, move |alert| _ = sender.send(alert)).unwrap();
+    for trouble in [Trouble::Saturated, Trouble::Stalled, Trouble::SlowTask] {
+        let alert = alerts.recv_timeout(PATIENCE).unwrap();
+        assert!(alert.trouble == trouble && alert.lasted >= LIMIT, "{alert}");
+        let line = alert.to_string();
+        assert!(line.starts_with("pool `image_resize` has "), "{line}");
+        assert!(line.ends_with(": operate::ImageResize (1 running, 1 queued)"), "{line}");
+    }
+    gate.open();
+}
+
+#[test]
+fn a_lone_pool_is_monitored_until_it_is_dropped_whatever_the_callback_does() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "unbounded").build().unwrap();
+    let gates = ["first", "second\x1b"].map(|label| stall(&pool.with_label(label)).0);
+    let (sender, lines) = mpsc::channel();
+    let report = move |alert: pooltask::Alert| {
+        sender.send(alert.to_string()).unwrap();
+        panic!("on purpose");
+    };
+    let monitor = only_slow_tasks().start([pool.view()], report).unwrap();
+    for label in [": first (", r": second\u{1b} ("] {
+        let line = lines.recv_timeout(PATIENCE).unwrap();
+        assert!(line.contains(label), "{line}");
+    }
+    gates.iter().for_each(Gate::open);
+    drop(pool);
+    eventually("the monitor ends", || monitor.is_finished());
+}
+
+#[test]
+fn a_callback_may_drop_its_own_guard() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "unbounded").build().unwrap();
+    let (guard, (sender, dropped)) = (Arc::new(Mutex::new(None)), mpsc::channel());
+    let own = Arc::clone(&guard);
+    let report = move |_| {
+        let was_there = own.lock().unwrap().take().is_some();
+        sender.send(was_there).unwrap();
+    };
+    *guard.lock().unwrap() = Some(only_slow_tasks().start([pool.view()], report).unwrap());
+    let (gate, _) = stall(&pool);
+    assert_eq!(dropped.recv_timeout(PATIENCE), Ok(true));
+    assert_eq!(dropped.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Disconnected));
+    gate.open();
+}
