@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use pooltask::{Context, PoolTask, Pools, PoolsBuilder, Task};
+use pooltask::{Context, PoolTask, Pools, PoolsBuilder};
 
 use crate::hash::HashFiles;
 use crate::report::Report;
@@ -68,7 +68,7 @@ fn checksum(pools: &Pools, roots: &[OsString]) -> Result<ExitCode, Box<dyn Error
 }
 
 /// Hands a task to its pool, or runs it here if the pool is configured to refuse it.
-fn delegate(task: impl PoolTask + Task<Output = ()>, cx: &Context) {
+fn delegate(task: impl PoolTask<Output = ()>, cx: &Context) {
     if let Err(rejected) = cx.execute(task) {
         rejected.into_task().run(cx);
     }
