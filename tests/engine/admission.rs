@@ -4,9 +4,11 @@ use std::sync::Barrier;
 use std::thread;
 
 use pooltask::{Grow, Hooks, RejectReason, ThreadPool};
-use test_support::{Counter, Gate, balanced_stats, sized, stall, watchdog};
+use test_support::{Counter, Gate, balanced_stats, eventually_eq, sized, stall, watchdog};
 
-use crate::fixtures::{Log, OnDrop, output, pause, run_together, stagger, terminate};
+use crate::fixtures::{
+    Log, OnDrop, on_threads, output, pause, run_together, stagger, terminate, watch,
+};
 
 #[test]
 fn an_idle_worker_is_claimed_by_one_submitter_only() {
@@ -31,14 +33,47 @@ fn room_is_free_once_join_returns() {
 }
 
 #[test]
+fn room_is_free_and_the_task_counted_before_anyone_is_woken() {
+    let _watchdog = watchdog();
+    let (pool, seen) = (sized(1, 1, "handoff").build().unwrap(), Log::new());
+    let ((gate, mut handle), view, log) = (stall(&pool), pool.view(), seen.clone());
+    watch(&mut handle, move || log.push((view.stats().completed, view.try_submit(|| ()).is_ok())));
+    gate.open();
+    eventually_eq("the waker", vec![(1, true)], || seen.take());
+}
+
+#[test]
+fn racing_submitters_never_share_the_last_place_in_the_queue() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(1)").build().unwrap();
+    let (gate, _) = stall(&pool);
+    on_threads(4, || {
+        for handle in (0..20_000).filter_map(|_| pool.submit(|| ()).ok()) {
+            assert_eq!(pool.stats().queued, 1);
+            handle.cancel();
+        }
+    });
+    gate.open();
+}
+
+#[test]
+fn racing_submitters_never_share_the_last_thread() {
+    let _watchdog = watchdog();
+    let pool = sized(0, 1, "handoff").set("keep_alive", "0s").build().unwrap();
+    on_threads(4, || {
+        for _ in 0..1_500 {
+            let _ = pool.execute(|| ());
+            thread::yield_now();
+        }
+    });
+    assert_eq!(terminate(&pool).largest, 1);
+}
+
+#[test]
 fn racing_submitters_are_never_refused_while_there_is_room() {
     let _watchdog = watchdog();
     let pool = sized(2, 2, "bounded(2)").build().unwrap();
-    thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| (0..2_000).for_each(|_| output(pool.submit(|| ()).unwrap())));
-        }
-    });
+    on_threads(4, || (0..2_000).for_each(|_| output(pool.submit(|| ()).unwrap())));
     assert_eq!(terminate(&pool).completed, 8_000);
 }
 
@@ -47,15 +82,8 @@ fn racing_submitters_fill_the_bounds_exactly() {
     let _watchdog = watchdog();
     for grow in [Grow::QueueFirst, Grow::Eager].repeat(25) {
         let pool = sized(2, 5, "bounded(200)").grow(grow).build().unwrap();
-        let (gate, accepted, start) = (Gate::new(), Counter::new(), Barrier::new(4));
-        thread::scope(|scope| {
-            for _ in 0..4 {
-                scope.spawn(|| {
-                    start.wait();
-                    while pool.execute(gate.task()).is_ok() && accepted.bump() < 1_000 {}
-                });
-            }
-        });
+        let (gate, accepted) = (Gate::new(), Counter::new());
+        on_threads(4, || while pool.execute(gate.task()).is_ok() && accepted.bump() < 1_000 {});
         let stats = balanced_stats(&pool);
         gate.open();
         assert_eq!((accepted.get(), stats.largest, stats.queued), (205, 5, 200));

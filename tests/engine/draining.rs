@@ -6,7 +6,7 @@ use std::time::Duration;
 use pooltask::{Context, PoolTask, Pools, RejectReason, RunState, Task};
 use test_support::{Counter, Gate, HOUR, balanced_stats, eventually_eq, sized, watchdog};
 
-use crate::fixtures::{Numbered, OnDrop, Saturated, blocked, output, pause};
+use crate::fixtures::{Numbered, OnDrop, Saturated, blocked, output};
 
 /// Waits until its pools are being dropped, and then goes to `Pong` and back `hops` times.
 #[derive(PoolTask)]
@@ -86,23 +86,17 @@ fn a_drop_joins_every_thread_even_one_that_expired() {
     thread_local!(static LOCAL: Cell<Option<OnDrop>> = const { Cell::new(None) });
 
     let _watchdog = watchdog();
-    let pool = sized(2, 4, "handoff").keep_alive(Duration::ZERO).build().unwrap();
-    let (gate, destroyed) = (Gate::new(), Counter::new());
-    for n in 0..4 {
-        let (wait, count) = (gate.task(), destroyed.task());
-        let slow = OnDrop::new(move || {
-            (0..n).for_each(|_| pause());
-            count();
-        });
-        let task = move || {
-            LOCAL.set(Some(slow));
-            wait();
-        };
-        pool.execute(task).unwrap();
+    for later_threads in [0, 1] {
+        let pool = sized(0, 1, "handoff").keep_alive(Duration::ZERO).build().unwrap();
+        let exiting = Gate::new();
+        let slow = OnDrop::new(exiting.task());
+        pool.execute(|| LOCAL.set(Some(slow))).unwrap();
+        exiting.await_arrivals(1);
+        (0..later_threads).for_each(|_| pool.execute(|| ()).unwrap());
+        let dropping = blocked(|| drop(pool));
+        exiting.open();
+        dropping.join().unwrap();
     }
-    gate.open();
-    drop(pool);
-    assert_eq!(destroyed.get(), 4);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Tasks, probes and pools that the engine's tests share.
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::task::{self, Wake, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -47,9 +47,9 @@ pub fn holding<T: Send>(value: T) -> impl FnOnce() + Send {
     || drop(value)
 }
 
-/// Polls an unfinished task as a future, with a waker that calls `wake`.
+/// Polls a future that is not ready, with a waker that calls `wake`.
 #[track_caller]
-pub fn watch<O>(handle: &mut Handle<O>, wake: impl Fn() + Send + Sync + 'static) {
+pub fn watch(future: &mut (impl Future + Unpin), wake: impl Fn() + Send + Sync + 'static) {
     struct Calls<F>(F);
 
     impl<F: Fn()> Wake for Calls<F> {
@@ -59,7 +59,7 @@ pub fn watch<O>(handle: &mut Handle<O>, wake: impl Fn() + Send + Sync + 'static)
     }
 
     let waker = Waker::from(Arc::new(Calls(wake)));
-    assert!(Pin::new(handle).poll(&mut task::Context::from_waker(&waker)).is_pending());
+    assert!(Pin::new(future).poll(&mut task::Context::from_waker(&waker)).is_pending());
 }
 
 /// Events from any thread, in order.
@@ -121,6 +121,19 @@ pub fn blocked<R: Send + 'static>(call: impl FnOnce() -> R + Send + 'static) -> 
     pause();
     assert!(!thread.is_finished(), "the call did not wait");
     thread
+}
+
+/// Runs `race` on `count` threads that start together.
+pub fn on_threads(count: usize, race: impl Fn() + Sync) {
+    let start = Barrier::new(count);
+    thread::scope(|scope| {
+        for _ in 0..count {
+            scope.spawn(|| {
+                start.wait();
+                race();
+            });
+        }
+    });
 }
 
 /// Spins for a time that varies with the round, to move one side of a race across the other.

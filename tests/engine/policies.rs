@@ -1,12 +1,14 @@
 //! What each `reject` setting does with a task that finds the pool saturated.
 
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use pooltask::{JoinError, Reject, RejectReason};
 use test_support::{Counter, balanced_stats, sized, stall, watchdog};
 
-use crate::fixtures::{Numbered, POLICIES, Saturated, blocked, output, terminate};
+use crate::fixtures::{Log, Numbered, POLICIES, Saturated};
+use crate::fixtures::{blocked, on_threads, output, stagger, terminate, watch};
 
 #[test]
 fn abort_hands_the_task_back() {
@@ -57,6 +59,24 @@ fn discard_oldest_drops_the_newcomer_if_nothing_is_queued() {
 }
 
 #[test]
+fn evictions_keep_the_order_of_the_tasks_that_run() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(4)").reject(Reject::DiscardOldest).build().unwrap();
+    let ran = Log::new();
+    for n in 0..50_000 {
+        let ran = ran.clone();
+        let task = move || {
+            ran.push(n);
+            stagger(n);
+        };
+        pool.execute(task).unwrap();
+    }
+    pool.wait_idle();
+    let ran = ran.take();
+    assert!(ran.is_sorted() && ran.last() == Some(&49_999));
+}
+
+#[test]
 fn caller_runs_runs_the_task_before_the_submit_returns() {
     let _watchdog = watchdog();
     let Saturated { pool, gate, .. } = Saturated::under("caller_runs");
@@ -79,6 +99,21 @@ fn block_lets_every_waiting_submitter_in_as_room_comes() {
     assert_eq!(balanced_stats(&pool).queued, 1);
     gate.open();
     assert_eq!(waiting.map(|thread| output(thread.join().unwrap())), [2, 3, 4]);
+}
+
+#[test]
+fn room_that_the_first_in_line_leaves_unused_goes_to_the_next() {
+    let _watchdog = watchdog();
+    let Saturated { pool, gate, queued } = Saturated::under("block");
+    let first = Arc::new(Mutex::new(Some(Box::pin(pool.submit_async(|| ())))));
+    let to_drop = first.clone();
+    watch(first.lock().unwrap().as_mut().unwrap(), move || drop(to_drop.lock().unwrap().take()));
+    let view = pool.view();
+    let second = blocked(move || view.submit(|| 2).unwrap());
+    queued.cancel();
+    let second = second.join().unwrap();
+    gate.open();
+    assert_eq!(output(second), 2);
 }
 
 #[test]
@@ -121,7 +156,7 @@ fn under_contention_every_task_has_one_fate_and_is_counted_once() {
                 };
             }
         };
-        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(flood))));
+        on_threads(4, flood);
         let stats = terminate(&pool);
         let seen = [&ran, &outputs, &discarded, &rejected].map(|count| count.get() as u64);
         assert_eq!(seen, [stats.completed, stats.completed, stats.discarded, stats.rejected]);

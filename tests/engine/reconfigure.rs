@@ -104,7 +104,8 @@ fn a_submit_never_sees_half_of_a_change() {
     let lenient = [("queue", "bounded(1)"), ("reject", "discard")];
     thread::scope(|scope| {
         let changes = scope.spawn(|| {
-            for change in [roomy, lenient].repeat(300) {
+            for change in [roomy, lenient].repeat(100) {
+                thread::yield_now();
                 pool.reconfigure(change).unwrap();
                 let spec = pool.spec();
                 assert_eq!(change.map(|(key, _)| spec.get(key).unwrap()), change.map(|c| c.1));

@@ -129,6 +129,20 @@ fn user_code_may_drop_its_pools_owner() {
 }
 
 #[test]
+fn a_spawner_that_a_change_calls_may_make_another_change() {
+    let _watchdog = watchdog();
+    let view = Arc::new(OnceLock::<PoolRef>::new());
+    let inside = view.clone();
+    let hooks = Hooks::new().spawner(move |builder, worker| {
+        inside.get().unwrap().reconfigure([("max", 2)]).unwrap();
+        builder.spawn(|| worker.run())
+    });
+    let pool = sized(1, 1, "handoff").hooks(hooks).build().unwrap();
+    view.get_or_init(|| pool.view()).reconfigure([("prestart", true)]).unwrap();
+    assert_eq!((pool.stats().threads, pool.spec().max()), (1, 2));
+}
+
+#[test]
 fn the_destructor_of_a_task_that_never_ran_may_call_its_pool() {
     let _watchdog = watchdog();
     let (Saturated { pool, gate, .. }, seen) = (Saturated::under("discard_oldest"), Log::new());

@@ -1,12 +1,12 @@
 //! Starting threads: their names and stacks, custom spawners, and a system that refuses.
 
-use std::sync::Barrier;
 use std::{hint, io, thread};
 
 use pooltask::{Hooks, RejectReason, ThreadPool};
-use test_support::{Counter, Gate, balanced_stats, sized, stall, watchdog};
+use test_support::{Counter, Gate, PATIENCE, balanced_stats, sized, stall, watchdog};
 
-use crate::fixtures::{Log, Numbered, blocked, output, pause, run_together, terminate};
+use crate::fixtures::{Log, Numbered, POLICIES};
+use crate::fixtures::{blocked, on_threads, output, pause, run_together, terminate};
 
 /// A spawner that refuses the attempts that `refuses` picks, counting from 1.
 fn refusing(refuses: impl Fn(usize) -> bool + Send + Sync + 'static) -> (Hooks, Counter) {
@@ -47,7 +47,7 @@ fn one_refused_thread_is_rolled_back_and_later_submits_work() {
 #[test]
 fn when_every_thread_is_refused_each_submit_tries_once_and_gets_its_task_back() {
     let _watchdog = watchdog();
-    for policy in crate::fixtures::POLICIES {
+    for policy in POLICIES {
         let (hooks, attempts) = refusing(|_| true);
         let pool = sized(0, 4, "bounded(8)").set("reject", policy).hooks(hooks).build().unwrap();
         for n in 0..3 {
@@ -113,7 +113,7 @@ fn a_pool_shut_down_while_its_thread_is_being_refused_terminates() {
         spawning.await_arrivals(1);
         assert!(pool.shutdown_now().is_empty());
         spawning.open();
-        assert!(pool.await_termination(test_support::PATIENCE));
+        assert!(pool.await_termination(PATIENCE));
     });
     assert_eq!(terminate(&pool).rejected, 1);
 }
@@ -128,15 +128,14 @@ fn refusals_that_race_submits_and_expiry_strand_nothing() {
         });
         let pool = sized(core, 3, queue).set("keep_alive", "0s").core_timeout(true).hooks(hooks);
         let pool = pool.build().unwrap();
-        let (accepted, ran, start) = (Counter::new(), Counter::new(), Barrier::new(4));
+        let (accepted, ran) = (Counter::new(), Counter::new());
         let submit = || {
-            start.wait();
             for handle in (0..300).filter_map(|_| pool.submit(ran.task()).ok()) {
                 accepted.bump();
                 output(handle);
             }
         };
-        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(submit))));
+        on_threads(4, submit);
         assert_eq!((terminate(&pool).submitted, ran.get()), (1_200, accepted.get()));
     }
 }

@@ -74,6 +74,7 @@ pub struct Gate(Arc<(Mutex<GateState>, Condvar)>);
 struct GateState {
     is_open: bool,
     arrivals: usize,
+    has_timed_out: bool,
 }
 
 impl Gate {
@@ -95,8 +96,15 @@ impl Gate {
     }
 
     /// Lets every thread through, now and later.
+    ///
+    /// # Panics
+    ///
+    /// If a thread gave up waiting, since what the test saw meanwhile may be due to that.
+    #[track_caller]
     pub fn open(&self) {
         self.change(|state| state.is_open = true);
+        let has_timed_out = self.0.0.lock().unwrap().has_timed_out;
+        assert!(!has_timed_out || thread::panicking(), "the gate opened too late");
     }
 
     /// Blocks until this many threads have come to the gate.
@@ -120,6 +128,9 @@ impl Gate {
         let state = self.0.0.lock().unwrap();
         let waited = self.0.1.wait_timeout_while(state, PATIENCE, |state| !holds(state));
         let timed_out = waited.unwrap().1.timed_out();
+        if timed_out {
+            self.change(|state| state.has_timed_out = true);
+        }
         assert!(!timed_out, "timed out waiting until {what}");
     }
 }
