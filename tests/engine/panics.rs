@@ -151,7 +151,6 @@ fn a_spawner_that_panics_has_refused_the_thread_even_if_it_started_one() {
 }
 
 #[test]
-#[ignore = "hangs"]
 fn a_spawned_thread_that_panics_before_running_its_worker_costs_no_capacity() {
     let _watchdog = watchdog();
     let attempts = Counter::new();

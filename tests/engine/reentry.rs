@@ -95,13 +95,11 @@ fn user_code_may_inspect_and_reconfigure_its_pool() {
 }
 
 #[test]
-#[ignore = "hangs"]
 fn user_code_may_submit_to_its_full_pool() {
     act_everywhere(|pool, _| drop(pool.execute(|| ())));
 }
 
 #[test]
-#[ignore = "hangs"]
 fn user_code_may_submit_to_its_pool_and_join() {
     act_everywhere(|pool, _| pool.submit(|| ()).into_iter().for_each(|task| task.join().unwrap()));
 }
@@ -230,7 +228,6 @@ fn a_thread_locals_destructor_may_wait_for_room_and_for_a_result() {
 }
 
 #[test]
-#[ignore = "hangs"]
 fn a_terminated_hook_may_wait_for_its_pool_in_a_thread_locals_destructor() {
     let _watchdog = watchdog();
     let (view, answers) = (Arc::new(OnceLock::<PoolRef>::new()), Log::new());
