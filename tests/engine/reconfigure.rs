@@ -2,8 +2,8 @@
 
 use std::thread::{self, JoinHandle};
 
-use pooltask::{Handle, RejectReason, Rejected, ThreadPool};
-use test_support::{Counter, Gate, HOUR, balanced_stats, sized, watchdog};
+use pooltask::{Handle, Hooks, RejectReason, Rejected, ThreadPool};
+use test_support::{Counter, Gate, HOUR, balanced_stats, sized, stall, watchdog};
 
 use crate::fixtures::{Numbered, Saturated, await_threads, blocked, output, run_together};
 use crate::fixtures::{pause, terminate};
@@ -82,6 +82,23 @@ fn lowering_the_sizes_drops_nothing_and_converges_between_tasks() {
     assert_eq!((second.arrivals(), balanced_stats(&pool).queued), (1, 9));
     second.open();
     assert_eq!(terminate(&pool).completed, 14);
+}
+
+#[test]
+fn a_worker_that_retires_between_tasks_does_not_hold_up_the_queue() {
+    let _watchdog = watchdog();
+    let stopping = Gate::new();
+    let stop = stopping.task();
+    let hooks = Hooks::new().on_thread_stop(move |_| stop());
+    let pool = sized(2, 2, "unbounded").hooks(hooks).build().unwrap();
+    let [(leaving, _), (staying, _)] = [stall(&pool), stall(&pool)];
+    pool.execute(|| ()).unwrap();
+    pool.reconfigure([("max", 1)]).unwrap();
+    leaving.open();
+    stopping.await_arrivals(1);
+    assert_eq!(pool.shutdown_now().len(), 1);
+    stopping.open();
+    staying.open();
 }
 
 #[test]
