@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::Engine;
-use super::admission::Refusal;
+use super::admission::{Deliver, Refusal};
 use super::cell::Ticket;
 use super::current::Duty;
 use super::job::{Claimed, Job};
@@ -15,17 +15,22 @@ use super::tally::bump;
 #[must_use]
 pub(crate) struct InlineRun<'a>(&'a Arc<Engine>);
 
-impl InlineRun<'_> {
-    /// Runs a new job under `caller_runs`.
-    pub(crate) fn run_for_caller(self, job: Job) {
-        let engine = self.0;
-        bump(&engine.counters.caller_ran);
-        engine.stamp(&job);
-        let _on_duty = engine.go_on_duty(Duty::CallerRun);
-        let job = job.claim_to_run().expect("a new job is unclaimed");
-        Runner::new(engine, None).run(job);
+/// Runs the job under `caller_runs`.
+impl Deliver for InlineRun<'_> {
+    fn engine(&self) -> &Engine {
+        self.0
     }
 
+    fn job(self, mut job: Job) {
+        let engine = self.0;
+        bump(&engine.counters.caller_ran);
+        let _on_duty = engine.go_on_duty(Duty::CallerRun);
+        let job = Job::claim_to_run(&mut job).expect("a new job is unclaimed");
+        Runner::new(engine, None).run(job);
+    }
+}
+
+impl InlineRun<'_> {
     /// Runs a job that has waited, and that holds no seat.
     pub(crate) fn run_for_joiner(self, job: Claimed) {
         Runner::new(self.0, None).run_unless_expired(job);

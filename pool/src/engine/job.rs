@@ -1,6 +1,7 @@
 //! A task of any type, in the four words that a queue slot holds.
 
 use std::any::Any;
+use std::borrow::BorrowMut;
 use std::sync::Arc;
 
 use stack_dst::ValueU;
@@ -17,15 +18,16 @@ const INLINE_WORDS: usize = 3;
 /// A bare task, or the ticket of a task that has a cell.
 pub(crate) struct Job(ValueU<dyn Payload, { INLINE_WORDS + 1 }>);
 
-/// A job that its holder alone may run or remove.
-pub(crate) enum Claimed {
-    Bare(Job),
+/// A job that its holder alone may run or remove. A worker borrows a bare one where the queue left
+/// it, since each move of it costs as much as running it.
+pub(crate) enum Claimed<J = Job> {
+    Bare(J),
     Cell(Ticket),
 }
 
 impl Job {
     /// A job with no handle and no envelope.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bare<T: Task<Output = ()>>(task: T) -> Self {
         let fits = size_of::<Bare<T>>() <= size_of::<[usize; INLINE_WORDS]>()
             && align_of::<Bare<T>>() <= align_of::<usize>();
@@ -41,7 +43,7 @@ impl Job {
         Self::new(Some(ticket))
     }
 
-    #[inline]
+    #[inline(always)]
     fn new<P: Payload + 'static>(payload: P) -> Self {
         let value = ValueU::new_stable(payload, |payload| payload as &dyn Payload);
         Self(value.unwrap_or_else(|_| unreachable!("a large task is boxed")))
@@ -60,11 +62,11 @@ impl Job {
         self.ticket()?.status.queued_at()
     }
 
-    #[inline]
-    pub(crate) fn claim_to_run(mut self) -> Option<Claimed> {
-        match self.0.take_ticket() {
-            Some(ticket) => Claimed::to_run(ticket),
-            None => Some(Claimed::Bare(self)),
+    #[inline(always)]
+    pub(super) fn claim_to_run<J: BorrowMut<Self>>(mut job: J) -> Option<Claimed<J>> {
+        match job.borrow_mut().0.take_ticket() {
+            Some(ticket) => ticket.status.claim_to_run().then_some(Claimed::Cell(ticket)),
+            None => Some(Claimed::Bare(job)),
         }
     }
 
@@ -80,7 +82,7 @@ impl Job {
         self.0.run(runner);
     }
 
-    pub(super) fn take_bare(mut self) -> Unrun {
+    pub(super) fn take_bare(&mut self) -> Unrun {
         self.0.take_task().expect("a bare job holds its task until it is claimed")
     }
 }
@@ -94,7 +96,9 @@ impl Claimed {
     pub(crate) fn to_remove(ticket: Ticket) -> Option<Self> {
         ticket.status.claim_to_remove().then_some(Self::Cell(ticket))
     }
+}
 
+impl<J> Claimed<J> {
     pub(super) fn queued_at(&self) -> Option<Moment> {
         match self {
             Self::Bare(_) => None,

@@ -31,7 +31,7 @@ pub(super) struct Recruit {
 impl Recruit {
     #[cold]
     pub(super) fn begin_with(self, job: Job) {
-        self.send(Start::With(job.claim_to_run().expect("a new job is unclaimed")));
+        self.send(Start::With(Job::claim_to_run(job).expect("a new job is unclaimed")));
     }
 
     /// Takes away the task that the worker was counted as holding.

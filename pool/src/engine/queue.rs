@@ -62,32 +62,37 @@ impl Queue {
         self.lock_free.is_empty() && !self.detour.load(SeqCst)
     }
 
-    /// The next live job, claimed for the worker to run.
+    /// Claims the next live job for `run`, and returns whether there was one.
     #[inline(always)]
-    pub(super) fn take(&self, worker: &Worker) -> Option<Claimed> {
+    pub(super) fn take(&self, worker: &Worker, run: impl FnOnce(Claimed<&mut Job>)) -> bool {
         let mut contention = Contention::new();
         loop {
             // The other side of this handshake is `gather`.
             worker.look();
-            let stolen = (!self.detour.load(SeqCst)).then(|| self.lock_free.steal());
-            worker.look_away();
-            let job = match stolen {
-                Some(Steal::Success(job)) => job,
-                Some(Steal::Empty) => return None,
-                Some(Steal::Retry) => {
-                    contention.back_off();
-                    continue;
-                }
-                None => match self.lock().pop() {
-                    Some(job) => job,
-                    None => continue,
-                },
+            let mut next = if self.detour.load(SeqCst) {
+                self.pop_locked(worker)
+            } else {
+                self.lock_free.steal()
             };
-            match job.claim_to_run() {
-                Some(job) => return Some(job),
-                None => self.count_dead(-1),
+            worker.look_away();
+            match &mut next {
+                Steal::Empty => return false,
+                Steal::Retry => contention.back_off(),
+                Steal::Success(job) => match Job::claim_to_run(job) {
+                    Some(job) => {
+                        run(job);
+                        return true;
+                    }
+                    None => self.count_dead(-1),
+                },
             }
         }
+    }
+
+    #[inline(never)]
+    fn pop_locked(&self, worker: &Worker) -> Steal<Job> {
+        worker.look_away();
+        self.lock().pop().map_or(Steal::Retry, Steal::Success)
     }
 
     /// Moves every job that has been pushed so far into the levels.

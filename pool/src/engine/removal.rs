@@ -1,5 +1,6 @@
 //! Taking tasks out of the queue unrun: cancelling, evicting, expiring, and sweeping up after them.
 
+use std::borrow::BorrowMut;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -124,12 +125,12 @@ impl Engine {
     /// Passes the task to `receive`, and then resolves its handle with `fate`.
     pub(crate) fn unpack<R>(
         &self,
-        job: Claimed,
+        job: Claimed<impl BorrowMut<Job>>,
         fate: JoinError,
         receive: impl FnOnce(Unrun) -> R,
     ) -> R {
         match job {
-            Claimed::Bare(job) => receive(job.take_bare()),
+            Claimed::Bare(mut job) => receive(job.borrow_mut().take_bare()),
             Claimed::Cell(ticket) => {
                 let received = receive(ticket.take_task(fate));
                 if let Some(watchers) = ticket.status.resolve() {

@@ -1,5 +1,6 @@
 //! Running one task: its context, hooks, timing and panic.
 
+use std::borrow::BorrowMut;
 use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use super::callbacks::{Outcome, TaskInfo, TaskReport};
 use super::clock::Moment;
 use super::envelope::{Envelope, Label};
-use super::job::Claimed;
+use super::job::{Claimed, Job};
 use super::panics::{Faults, Panic};
 use super::tally::{Tally, bump};
 use super::worker::Worker;
@@ -32,10 +33,10 @@ impl<'a> Runner<'a> {
     /// Runs a job and disposes of all that it leaves, counts it as finished, and only then resolves
     /// it. So a joiner finds the room free, and nothing but wakers runs after the count.
     #[inline(always)]
-    pub(super) fn run(&mut self, job: Claimed) {
+    pub(super) fn run(&mut self, job: Claimed<impl BorrowMut<Job>>) {
         match job {
             Claimed::Bare(mut job) => {
-                job.run_bare(self);
+                job.borrow_mut().run_bare(self);
                 self.finish();
             }
             Claimed::Cell(ticket) => {
@@ -55,7 +56,7 @@ impl<'a> Runner<'a> {
 
     /// Like [`run`](Self::run), unless the job has waited too long.
     #[inline(always)]
-    pub(super) fn run_unless_expired(&mut self, job: Claimed) {
+    pub(super) fn run_unless_expired(&mut self, job: Claimed<impl BorrowMut<Job>>) {
         if self.engine.rules.expiry(|| job.queued_at()).has_passed() {
             self.expire(job);
         } else {
@@ -64,7 +65,7 @@ impl<'a> Runner<'a> {
     }
 
     #[cold]
-    fn expire(&self, job: Claimed) {
+    fn expire(&self, job: Claimed<impl BorrowMut<Job>>) {
         bump(&self.engine.counters.expired);
         self.engine.unpack(job, JoinError::Expired, |task| {
             self.faults().dispose(task);
@@ -73,7 +74,7 @@ impl<'a> Runner<'a> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&self) {
         let Some(worker) = self.worker else { return self.engine.end_inline() };
         worker.put_down_and_look();

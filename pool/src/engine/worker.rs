@@ -119,9 +119,11 @@ impl Engine {
         }
         while self.shed_surplus() == Next::Work {
             if !self.is_stopped() {
-                if let Some(job) = self.queue.take(worker) {
+                let ran = self.queue.take(worker, |job| {
                     worker.step();
                     runner.run_unless_expired(job);
+                });
+                if ran {
                     pace.ran_task();
                     continue;
                 }

@@ -12,7 +12,7 @@ use pooltask_config::Reject;
 
 pub(crate) use self::request::Caller;
 pub(crate) use self::submission::Submission;
-use crate::engine::{Envelope, Job, JoinError, Label, Seat, Task, bump, cell};
+use crate::engine::{Deliver, Envelope, Job, JoinError, Label, Seat, Task, bump, cell};
 use crate::rejected::Cause;
 use crate::{Handle, PoolRef, Rejected};
 
@@ -35,29 +35,42 @@ pub(crate) struct Parcel<T> {
 
 /// What a submitter gets for an accepted task: a [`Handle`], or nothing.
 pub(crate) trait Reply<T: Task>: Sized {
-    fn pack(task: T, envelope: Option<Arc<Envelope>>, pool: &PoolRef) -> (Job, Self);
+    /// Makes the job and passes it to `deliver`.
+    fn pack(
+        task: T,
+        envelope: Option<Arc<Envelope>>,
+        pool: &PoolRef,
+        deliver: impl Deliver,
+    ) -> Self;
 
     /// For a task that is dropped on arrival.
     fn failed(fate: JoinError, pool: &PoolRef) -> Self;
 }
 
 impl<T: Task<Output = ()>> Reply<T> for () {
-    #[inline]
-    fn pack(task: T, envelope: Option<Arc<Envelope>>, pool: &PoolRef) -> (Job, ()) {
+    #[inline(always)]
+    fn pack(task: T, envelope: Option<Arc<Envelope>>, pool: &PoolRef, deliver: impl Deliver) {
         if envelope.is_none() && !pool.engine().stamps_tasks() {
-            return (Job::bare(task), ());
+            deliver.job(Job::bare(task));
+        } else {
+            deliver.ticket(cell::detached(task, envelope));
         }
-        (Job::of(cell::detached(task, envelope)), ())
     }
 
     fn failed(_: JoinError, _: &PoolRef) {}
 }
 
 impl<T: Task> Reply<T> for Handle<T::Output> {
-    #[inline]
-    fn pack(task: T, envelope: Option<Arc<Envelope>>, pool: &PoolRef) -> (Job, Self) {
+    #[inline(always)]
+    fn pack(
+        task: T,
+        envelope: Option<Arc<Envelope>>,
+        pool: &PoolRef,
+        deliver: impl Deliver,
+    ) -> Self {
         let handle = Self::new(cell::holding(task, envelope), &pool.shared, None);
-        (Job::of(handle.ticket()), handle)
+        deliver.ticket(handle.ticket());
+        handle
     }
 
     fn failed(fate: JoinError, pool: &PoolRef) -> Self {
@@ -73,9 +86,11 @@ impl PoolRef {
         task: T,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        self.send_at_once(task).or_else(|parcel| {
-            Submission::new(Cow::Borrowed(self), parcel, policy, Caller::Thread).block()
-        })
+        let parcel = self.wrap(task);
+        match self.engine().admit_at_once() {
+            Some(seat) => Ok(self.seat(seat, parcel)),
+            None => Submission::new(Cow::Borrowed(self), parcel, policy, Caller::Thread).block(),
+        }
     }
 
     /// Submits a task if that takes nothing but a seat in the queue.
@@ -107,8 +122,8 @@ impl PoolRef {
 
     #[inline(always)]
     fn seat<T: Task, R: Reply<T>>(&self, seat: Seat<'_>, parcel: Parcel<T>) -> R {
-        let (job, reply) = R::pack(parcel.task, parcel.envelope, self);
-        seat.fill(job, parcel.priority);
+        let reply =
+            R::pack(parcel.task, parcel.envelope, self, seat.with_priority(parcel.priority));
         self.shared.timers.watch_expiry();
         reply
     }

@@ -88,9 +88,7 @@ impl<'a, T: Task> Submission<'a, T> {
                 Attempt::RunHere(run) => {
                     request.stop_waiting();
                     let Parcel { task, envelope, .. } = parcel();
-                    let (job, reply) = R::pack(task, envelope, pool);
-                    run.run_for_caller(job);
-                    Ok(reply)
+                    Ok(R::pack(task, envelope, pool, run))
                 }
                 Attempt::Discard => Ok(self.discard()),
                 Attempt::Refused(refusal) => Err(self.refuse(refusal)),

@@ -10,7 +10,7 @@ use super::agenda::Kind;
 use super::{State, Timers};
 use crate::engine::current::Duty;
 use crate::engine::sync::thread::{Builder, JoinHandle};
-use crate::engine::{Claimed, Job, Moment, Parker, Phase, Place, Refusal, bump, thread_name};
+use crate::engine::{Claimed, Deliver, Moment, Parker, Phase, Place, Refusal, bump, thread_name};
 
 /// How long a due task waits before the system is asked again for a thread that it refused.
 const SPAWN_RETRY: Duration = Duration::from_millis(250);
@@ -157,7 +157,7 @@ impl Timers {
             })?;
             let mut state = self.state.lock();
             if let Some(entry) = state.agenda.pop_due(kind) {
-                seat.fill(Job::of(entry.ticket), entry.priority);
+                seat.with_priority(entry.priority).ticket(entry.ticket);
                 drop(state);
                 self.watch_expiry();
             } else {
