@@ -90,6 +90,9 @@ impl<T: Task> Executor<T> {
     /// Submits a task from async code, on any runtime. Where the policy would block or run the task
     /// inline, this waits for room. Dropping the future before then drops the task.
     ///
+    /// Waiters are woken one for each free seat. So a future that is kept but no longer polled may
+    /// hold up the next in line: drop it.
+    ///
     /// # Errors
     ///
     /// As [`submit`](Self::submit).
@@ -150,7 +153,7 @@ impl<T: Task> Executor<T> {
     /// # Errors
     ///
     /// With every failure, if no task succeeds.
-    pub fn invoke_any<V, E>(
+    pub fn invoke_any<V: Send + 'static, E: Send + 'static>(
         &self,
         tasks: impl IntoIterator<Item = T>,
     ) -> Result<V, NoneSucceeded<E>>
@@ -165,7 +168,7 @@ impl<T: Task> Executor<T> {
     /// # Errors
     ///
     /// With every failure so far, if no task succeeds in time.
-    pub fn invoke_any_timeout<V, E>(
+    pub fn invoke_any_timeout<V: Send + 'static, E: Send + 'static>(
         &self,
         tasks: impl IntoIterator<Item = T>,
         timeout: Duration,

@@ -52,7 +52,7 @@ impl<O> Handle<O> {
     /// Blocks until the task has its fate.
     ///
     /// A worker that joins a task still queued on its own pool runs that task itself, so tasks can
-    /// wait for their children however small the pool is.
+    /// wait for their children however small the pool is. Awaiting a handle never runs its task.
     ///
     /// # Errors
     ///
@@ -134,7 +134,7 @@ impl<O> Handle<O> {
         let Some(job) = self.withdraw_timer(Claimed::to_run) else {
             return engine.run_if_queued(self.ticket());
         };
-        engine.begin_inline().run_for_joiner(job);
+        engine.begin_inline().run_unqueued(job);
         true
     }
 

@@ -81,7 +81,6 @@ fn setting_or_shortening_it_reaches_queued_tasks() {
 }
 
 #[test]
-#[ignore = "a known fault"]
 fn shortening_it_while_idle_reaches_later_tasks() {
     on_both_fronts(sized(1, 1, "bounded(1)").queue_timeout(HOUR), |pool| {
         fate(pool.submit(|| ()).unwrap()).unwrap();
@@ -131,7 +130,6 @@ fn tasks_still_expire_after_a_shutdown() {
 }
 
 #[test]
-#[ignore = "a known fault"]
 fn a_timers_delay_is_not_time_in_the_queue() {
     // With no room in the queue the joiner runs the timer, which then never waits in it at all.
     on_both_fronts(sized(1, 1, "handoff"), |pool| {

@@ -162,7 +162,6 @@ fn a_batch_runs_only_its_own_tasks() {
 }
 
 #[test]
-#[ignore = "a known fault"]
 fn invoke_any_cancels_a_loser_that_its_own_worker_is_running() {
     let _watchdog = watchdog();
     let pool = sized(2, 2, "unbounded").build().unwrap();

@@ -222,7 +222,6 @@ fn a_shutdown_between_runs_ends_the_series() {
 }
 
 #[test]
-#[ignore = "a known fault"]
 fn a_shutdown_during_a_run_ends_the_series() {
     on_both_fronts(sized(1, 1, "handoff"), |pool| {
         let gate = Gate::new();

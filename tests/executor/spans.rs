@@ -86,7 +86,6 @@ fn a_tasks_events_reach_its_submitters_scoped_subscriber() {
 }
 
 #[test]
-#[ignore = "a known fault"]
 fn a_span_that_a_task_held_last_closes_its_parent_in_a_scoped_subscriber() {
     on_both_fronts(sized(1, 1, "bounded(2)"), |pool| {
         let ((gate, _), (log, subscriber)) = (stall(pool), scoped());

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
+use super::race::Entrant;
 use super::{Map, MapUnordered};
 use crate::PoolRef;
 use crate::engine::{JoinError, Moment, Task};
@@ -17,7 +18,19 @@ impl PoolRef {
         Map::new(self, tasks, Moment::after(timeout)).window(usize::MAX).finish()
     }
 
-    pub(crate) fn send_for_any<V, E>(
+    pub(crate) fn send_for_any<V: Send + 'static, E: Send + 'static>(
+        &self,
+        tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
+        timeout: Duration,
+    ) -> Result<V, NoneSucceeded<E>> {
+        if self.engine().owns_current_thread() {
+            self.first_success(Entrant::all(tasks), timeout)
+        } else {
+            self.first_success(tasks, timeout)
+        }
+    }
+
+    fn first_success<V, E>(
         &self,
         tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
         timeout: Duration,

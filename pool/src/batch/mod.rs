@@ -4,6 +4,7 @@
 mod feed;
 mod invoke;
 mod ordered;
+mod race;
 mod unordered;
 
 pub use self::invoke::NoneSucceeded;

@@ -96,6 +96,13 @@ mod span {
             (self.0.enter(), subscriber)
         }
     }
+
+    impl Drop for Carried {
+        /// A span that closes releases its parent through the thread's default subscriber.
+        fn drop(&mut self) {
+            dispatcher::with_default(&self.1, || self.0 = Span::none());
+        }
+    }
 }
 
 #[cfg(not(feature = "tracing"))]

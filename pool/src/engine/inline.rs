@@ -31,9 +31,9 @@ impl Deliver for InlineRun<'_> {
 }
 
 impl InlineRun<'_> {
-    /// Runs a job that has waited, and that holds no seat.
-    pub(crate) fn run_for_joiner(self, job: Claimed) {
-        Runner::new(self.0, None).run_unless_expired(job);
+    /// Runs a due timer for the worker that joins it. It was never queued, so it cannot expire.
+    pub(crate) fn run_unqueued(self, job: Claimed) {
+        Runner::new(self.0, None).run(job);
     }
 }
 
@@ -67,7 +67,7 @@ impl Engine {
         let Some(job) = Claimed::to_run(ticket) else { return false };
         let run = self.begin_inline();
         self.leave_queue();
-        run.run_for_joiner(job);
+        Runner::new(run.0, None).run_unless_expired(job);
         true
     }
 }

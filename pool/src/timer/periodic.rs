@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::agenda::Kind;
 use crate::engine::sync::Mutex;
-use crate::engine::{Context, Envelope, Moment, Refusal, Task};
+use crate::engine::{Context, Envelope, Moment, Phase, Refusal, Task};
 use crate::rejected::Cause;
 use crate::shared::Shared;
 use crate::submit::Parcel;
@@ -40,7 +40,7 @@ impl Periodic {
     /// Whether the series has ended, by a cancel or a shutdown. A last run may still be going.
     #[must_use]
     pub fn is_finished(&self) -> bool {
-        self.series.current.lock().is_none()
+        self.series.current.lock().is_none() || self.series.pool.engine.phase() > Phase::Running
     }
 
     /// How many ticks were missed because a run was late or long, or found no room in the pool.

@@ -107,7 +107,7 @@ impl Timers {
         drop(state);
         let next = self.engine.expire_overdue();
         if next != Moment::NEVER {
-            self.check_expiry_by(next.max(Moment::after(EXPIRY_GAP)));
+            self.check_expiry_by(|| next.max(Moment::after(EXPIRY_GAP)));
         }
     }
 
