@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use pooltask::{JoinError, PoolRef, Reject};
-use test_support::{Counter, HOUR, eventually, sized, stall};
+use test_support::{Counter, Gate, HOUR, eventually, sized, stall};
 
 use crate::front::{RunFailure, on_both_fronts};
 use crate::probes::{BRIEF, Stepped, assert_matches, doomed, fate};
@@ -85,7 +85,7 @@ fn shortening_it_while_idle_reaches_later_tasks() {
     on_both_fronts(sized(1, 1, "bounded(1)").queue_timeout(HOUR), |pool| {
         fate(pool.submit(|| ()).unwrap()).unwrap();
         set_timeout(pool, 5 * BRIEF);
-        let gate = test_support::Gate::new();
+        let gate = Gate::new();
         eventually("a task has stalled the worker", || {
             let handle = pool.submit(gate.task()).unwrap();
             eventually("it starts or expires", || gate.arrivals() > 0 || handle.is_finished());
@@ -115,6 +115,31 @@ fn lengthening_or_lifting_it_spares_queued_tasks() {
             fate(spared).unwrap();
         });
     }
+}
+
+#[test]
+fn an_overdue_task_never_runs_though_a_destructor_holds_up_the_timers_thread() {
+    struct SlowDrop(Gate);
+
+    impl Drop for SlowDrop {
+        fn drop(&mut self) {
+            self.0.pass();
+        }
+    }
+
+    on_both_fronts(sized(1, 1, "bounded(2)"), |pool| {
+        let ((gate, _), destructor) = (stall(pool), Gate::new());
+        set_timeout(pool, BRIEF);
+        let slow = SlowDrop(destructor.clone());
+        pool.execute(|| drop(slow)).unwrap();
+        destructor.await_arrivals(1);
+        let overdue = pool.submit(|| ()).unwrap();
+        let _ = overdue.wait_timeout(2 * BRIEF);
+        gate.open();
+        let result = fate(overdue);
+        destructor.open();
+        assert_matches!(result, Err(JoinError::Expired));
+    });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use pooltask::{Cancel, Context, JoinError, Reject};
-use test_support::{Counter, Gate, HOUR, eventually, sized, stall, watchdog};
+use test_support::{Counter, Gate, HOUR, PATIENCE, eventually, sized, stall, watchdog};
 
 use crate::front::{Front, ORDERS, Value, Work, on_both_fronts};
 use crate::probes::{BRIEF, Log, assert_matches, fate, thread_name};
@@ -172,7 +172,7 @@ fn invoke_any_cancels_a_loser_that_its_own_worker_is_running() {
     });
     let parent = pool.submit(move || view.executor().invoke_any([loser, Work::new(|_| Ok(7))]));
     let parent = parent.unwrap();
-    let has_ended = parent.wait_timeout(test_support::PATIENCE);
+    let has_ended = parent.wait_timeout(PATIENCE);
     pool.shutdown_now();
     assert!(has_ended, "the loser was never cancelled");
     assert_eq!(parent.join().unwrap().unwrap(), 7);

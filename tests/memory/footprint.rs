@@ -5,7 +5,7 @@ use std::task::{self, Waker};
 use std::time::Duration;
 
 use pooltask::{Cancel, Context, Reject, Task};
-use test_support::{Counter, HOUR, eventually, sized, stall};
+use test_support::{Counter, Gate, HOUR, eventually, sized, stall};
 
 use crate::meter::{Meter, SLACK};
 
@@ -99,7 +99,7 @@ fn a_parent_that_joins_child_after_child_leaves_nothing_in_the_queue() {
     let meter = Meter::take();
     let pool = sized(1, 1, "bounded(1)").build().unwrap();
     let (view, before) = (pool.view(), meter.live_bytes());
-    let gate = test_support::Gate::new();
+    let gate = Gate::new();
     let pass = gate.task();
     pool.execute(move || {
         (0..MANY).for_each(|_| view.submit(|| ()).unwrap().join().unwrap());
