@@ -14,7 +14,7 @@ use crate::workload::Workload;
 pub(crate) const NAME: &str = "jdk";
 const SOURCE: &str = include_str!("../jdk/Sample.java");
 
-/// `None` where the figure would not compare: a JVM's resident size follows its collector.
+/// `None` for what the JDK's harness lacks, or cannot compare: a JVM's size follows its collector.
 pub(crate) fn pool(side: Side, shape: Shape, workload: Workload) -> Option<Contender> {
     let workload = match workload {
         Workload::Burst { producers, tasks } => format!("burst {producers} {tasks}"),
@@ -23,7 +23,7 @@ pub(crate) fn pool(side: Side, shape: Shape, workload: Workload) -> Option<Conte
         Workload::Utilisation { work } => format!("utilisation {}", work.as_nanos()),
         Workload::TrickleLatency => "trickle-latency".into(),
         Workload::TrickleCpu => "trickle-cpu".into(),
-        Workload::Footprint => return None,
+        Workload::Scatter(_) | Workload::Footprint => return None,
     };
     Some(contender(side, shape, workload))
 }

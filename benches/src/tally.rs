@@ -52,10 +52,13 @@ pub(crate) fn record(id: Option<u64>) {
     });
 }
 
+pub(crate) fn outstanding() -> u64 {
+    issued().saturating_sub(total(|tally| &tally.runs))
+}
+
 /// Sleeps until there have been as many runs as ids. Each look takes a CPU from a worker, so it
 /// sleeps for half of the time that the remaining runs seem to need.
 pub(crate) fn drain() {
-    let outstanding = || issued().saturating_sub(total(|tally| &tally.runs));
     let (start, at_first) = (Instant::now(), outstanding());
     while let left @ 1.. = outstanding() {
         let done = at_first - left;

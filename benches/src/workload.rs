@@ -24,6 +24,8 @@ pub(crate) enum Workload {
     Stream { work: Duration },
     /// Submits this many trivial tasks, then joins them in order.
     Batch(u64),
+    /// Executes this many trivial tasks, then waits for them in a way that the pool cannot see.
+    Scatter(u64),
     /// The share of two CPUs that goes to tasks of this length.
     Utilisation { work: Duration },
     /// With one task a millisecond, the median wait until it starts.
@@ -37,7 +39,9 @@ pub(crate) enum Workload {
 impl Workload {
     pub(crate) fn unit(self) -> Unit {
         match self {
-            Self::Burst { .. } | Self::Stream { .. } | Self::Batch(_) => Unit::Nanos,
+            Self::Burst { .. } | Self::Stream { .. } | Self::Batch(_) | Self::Scatter(_) => {
+                Unit::Nanos
+            }
             Self::Utilisation { .. } => Unit::Percent,
             Self::TrickleLatency | Self::TrickleCpu => Unit::Micros,
             Self::Footprint => Unit::Bytes,
@@ -51,6 +55,7 @@ impl Workload {
             Self::Burst { producers, tasks } => burst(execute, producers, tasks, method),
             Self::Stream { work } => stream(execute, work, method),
             Self::Batch(size) => batch(pool, size, method),
+            Self::Scatter(size) => scatter(execute, size, method),
             Self::Utilisation { work } => utilisation(execute, work, method),
             Self::TrickleLatency => trickle_latency(execute, method),
             Self::TrickleCpu => trickle_cpu(execute, method),
@@ -91,6 +96,15 @@ fn batch(pool: &impl Pool, size: u64, method: Method) -> f64 {
             for handle in handles.drain(..) {
                 std::hint::black_box(pool.join(handle));
             }
+        }
+    })
+}
+
+fn scatter(execute: Execute, size: u64, method: Method) -> f64 {
+    method.per_task(&mut || {
+        produce(execute, size, Action::Nothing);
+        while tally::outstanding() > 0 {
+            thread::yield_now();
         }
     })
 }

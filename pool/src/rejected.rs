@@ -11,13 +11,14 @@ use crate::engine::{Engine, JoinError, Refusal, RejectReason};
 /// A task that a pool did not accept, and so will never run.
 ///
 /// This is an `Error + Send + Sync` for any task, so `?` can turn it into a `Box<dyn Error>`.
-pub struct Rejected<T> {
+pub struct Rejected<T>(
+    // Boxed, so that the `Result` of every successful submit is not as large as its task.
+    Box<Details<T>>,
+);
+
+struct Details<T> {
     /// Never locked: the mutex only makes a `Send` task `Sync`.
     task: Mutex<T>,
-    details: Box<Details>,
-}
-
-struct Details {
     pool: String,
     cause: Cause,
 }
@@ -52,36 +53,39 @@ impl Cause {
 }
 
 impl<T> Rejected<T> {
+    #[cold]
     pub(crate) fn new(task: T, pool: &str, cause: Cause) -> Self {
-        Self { task: Mutex::new(task), details: Box::new(Details { pool: pool.to_owned(), cause }) }
+        Self(Box::new(Details { task: Mutex::new(task), pool: pool.to_owned(), cause }))
     }
 
     /// Why the task was not accepted.
     #[must_use]
     pub fn reason(&self) -> RejectReason {
-        self.details.cause.reason()
+        self.0.cause.reason()
     }
 
     /// The name of the pool.
     #[must_use]
     pub fn pool(&self) -> &str {
-        &self.details.pool
+        &self.0.pool
     }
 
     /// The task, to retry or to run elsewhere.
     pub fn into_task(self) -> T {
-        self.task.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.0.task.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[cold]
     pub(crate) fn map<U>(self, unwrap: impl FnOnce(T) -> U) -> Rejected<U> {
-        let task = self.task.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Rejected { task: Mutex::new(unwrap(task)), details: self.details }
+        let Details { task, pool, cause } = *self.0;
+        let task = unwrap(task.into_inner().unwrap_or_else(PoisonError::into_inner));
+        Rejected(Box::new(Details { task: Mutex::new(task), pool, cause }))
     }
 }
 
 impl<T> fmt::Display for Rejected<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { pool, cause } = &*self.details;
+        let Details { pool, cause, .. } = &*self.0;
         match cause {
             Cause::Saturated(spec) => write!(
                 f,

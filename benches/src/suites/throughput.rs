@@ -97,5 +97,9 @@ pub(super) fn batches() -> Vec<Case> {
         let (name, title) = (format!("join-{size}"), format!("submit {size}, join them all"));
         case::<Job>(&name, &title, (TWO, Batch(size)), 1.0)
     });
-    cases.into()
+    let unseen = [1, 16, 256].map(|size| {
+        let title = format!("`execute` {size}, wait on a counter");
+        case::<Job>(&format!("scatter-{size}"), &title, (TWO, Scatter(size)), 1.0)
+    });
+    cases.into_iter().chain(unseen).collect()
 }

@@ -35,8 +35,12 @@ impl<I: Iterator<Item: Task>> Feed<I> {
 
     /// The default follows the pool's `max` as that changes.
     pub(super) fn window(&self) -> usize {
-        let default = || MIN_DEFAULT_WINDOW.max(2 * self.pool.engine().rules.limits().max());
-        self.window.unwrap_or_else(default)
+        self.window.unwrap_or_else(|| MIN_DEFAULT_WINDOW.max(2 * self.threads()))
+    }
+
+    /// The most that the pool may have.
+    pub(super) fn threads(&self) -> usize {
+        self.pool.engine().rules.limits().max()
     }
 
     /// Submits the next task. `None` if there is none, or if the deadline or `has_result` comes

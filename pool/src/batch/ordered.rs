@@ -30,6 +30,18 @@ impl<I: Iterator<Item: Task>> Map<I> {
         self
     }
 
+    /// While results are ready, the window is refilled by halves. Submitting and collecting in runs
+    /// keeps this thread off the cache lines that the workers are on.
+    fn room_to_fill(&self) -> usize {
+        let room = self.feed.window().saturating_sub(self.in_flight.len());
+        let is_well_stocked = self.in_flight.len() > room.max(2 * self.feed.threads());
+        if is_well_stocked && self.in_flight.front().is_some_and(Handle::is_finished) {
+            0
+        } else {
+            room
+        }
+    }
+
     /// One result for each task. Those with no fate by the deadline are cancelled.
     pub(super) fn finish(mut self) -> Vec<Result<Output<I>, JoinError>> {
         let mut results = Vec::from_iter(&mut self);
@@ -46,7 +58,7 @@ impl<I: Iterator<Item: Task>> Iterator for Map<I> {
     type Item = Result<Output<I>, JoinError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        for _ in self.in_flight.len()..self.feed.window() {
+        for _ in 0..self.room_to_fill() {
             let oldest = self.in_flight.front();
             let submitted = self.feed.submit_next(|waker| match (oldest, waker) {
                 (Some(oldest), Some(waker)) => oldest.watch(waker),

@@ -33,6 +33,8 @@ pub(crate) trait Yields<O>: Contents {
     fn take_result(&self) -> Option<Result<O, JoinError>>;
 }
 
+/// A whole word of tag keeps the task aligned, so that moving it does not stall.
+#[repr(usize)]
 enum Stage<T: Task> {
     Waiting(T, Option<Arc<Envelope>>),
     Finished(Result<T::Output, JoinError>),

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use super::sync::thread_local;
 use super::{Engine, EngineId};
 
+type Duties = Vec<(Arc<Engine>, Duty)>;
+
 // Neither has a destructor, so both work in the destructors of other thread-locals.
 thread_local! {
     /// The pool that owns this thread.
     static HOME: Cell<Option<EngineId>> = const { Cell::new(None) };
     /// Innermost last. The outermost duty frees the memory as it ends.
-    static DUTIES: RefCell<ManuallyDrop<Vec<(Arc<Engine>, Duty)>>> =
+    static DUTIES: RefCell<ManuallyDrop<Duties>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 

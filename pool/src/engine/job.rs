@@ -134,42 +134,33 @@ impl Payload for Option<Ticket> {
     }
 }
 
-struct Bare<H>(Option<H>);
+struct Bare<T>(Option<T>);
 
-struct Boxed<T>(Box<T>);
-
-/// A task in its slot, or behind a pointer in it.
-trait Holder: Send {
-    type Task: Task;
-
-    fn into_task(self) -> Self::Task;
-}
-
-impl<T: Task> Holder for T {
-    type Task = T;
-
-    fn into_task(self) -> T {
-        self
-    }
-}
-
-impl<T: Task> Holder for Boxed<T> {
-    type Task = T;
-
-    fn into_task(self) -> T {
-        *self.0
-    }
-}
-
-impl<H: Holder> Payload for Bare<H> {
+impl<T: Task> Payload for Bare<T> {
     fn run(&mut self, runner: &Runner<'_>) {
-        if let Some(holder) = self.0.take() {
-            drop(runner.perform(holder.into_task(), None, None));
+        if let Some(task) = self.0.take() {
+            drop(runner.perform(task, None, None));
         }
     }
 
     fn take_task(&mut self) -> Option<Unrun> {
-        Some(Unrun::new(self.0.take()?.into_task(), None))
+        Some(Unrun::new(self.0.take()?, None))
+    }
+}
+
+/// A task too large for a slot. It runs where it lies, since copying it out would pull all of it
+/// across from the submitter's core.
+struct Boxed<T>(Box<T>);
+
+impl<T: Task> Task for Boxed<T> {
+    type Output = T::Output;
+
+    fn run(self, cx: &Context) -> T::Output {
+        Task::run(*self.0, cx)
+    }
+
+    fn type_label() -> &'static str {
+        <T as Task>::type_label()
     }
 }
 
@@ -205,10 +196,13 @@ impl Unrun {
     }
 
     pub(crate) fn downcast<T: Task>(self) -> Result<T, Self> {
-        if !(&*self.task as &dyn Any).is::<T>() {
+        let task: &dyn Any = &*self.task;
+        if !task.is::<T>() && !task.is::<Boxed<T>>() {
             return Err(self);
         }
-        Ok(*(self.task as Box<dyn Any>).downcast().expect("the type was checked"))
+        let task = (self.task as Box<dyn Any>).downcast::<T>();
+        let task = task.or_else(|task| task.downcast::<Boxed<T>>().map(|boxed| boxed.0));
+        Ok(*task.expect("the type was checked"))
     }
 
     pub(crate) fn run(self) {

@@ -4,10 +4,16 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::job::Job;
 
+/// Together these keep at most 128 KiB.
+const MAX_SPARES: usize = 16;
+const MAX_SPARE_CAPACITY: usize = 256;
+
 #[derive(Default)]
 pub(super) struct Levels {
     /// No level is empty.
     by_priority: BTreeMap<i32, VecDeque<Job>>,
+    /// Emptied levels, so that a queue that is mostly empty does not allocate for every job.
+    spares: Vec<VecDeque<Job>>,
 }
 
 impl Levels {
@@ -16,14 +22,20 @@ impl Levels {
     }
 
     pub(super) fn push(&mut self, job: Job, priority: i32) {
-        self.by_priority.entry(priority).or_default().push_back(job);
+        self.by_priority
+            .entry(priority)
+            .or_insert_with(|| self.spares.pop().unwrap_or_default())
+            .push_back(job);
     }
 
     pub(super) fn pop(&mut self) -> Option<Job> {
         let mut level = self.by_priority.last_entry()?;
         let job = level.get_mut().pop_front();
         if level.get().is_empty() {
-            level.remove();
+            let emptied = level.remove();
+            if self.spares.len() < MAX_SPARES && emptied.capacity() <= MAX_SPARE_CAPACITY {
+                self.spares.push(emptied);
+            }
         }
         job
     }

@@ -13,7 +13,7 @@ use pooltask_config::Queue as Kind;
 
 use super::job::{Claimed, Job};
 use super::levels::Levels;
-use super::patience::Contention;
+use super::patience::{back_off, lock_in_turn};
 use super::sync::{AtomicBool, AtomicIsize, Injector, Mutex, MutexGuard};
 use super::worker::Worker;
 
@@ -65,11 +65,8 @@ impl Queue {
     /// Claims the next live job for `run`, and returns whether there was one.
     #[inline(always)]
     pub(super) fn take(&self, worker: &Worker, run: impl FnOnce(Claimed<&mut Job>)) -> bool {
-        let mut contention = Contention::new();
         loop {
-            // The other side of this handshake is `gather`.
-            worker.look();
-            let mut next = if self.detour.load(SeqCst) {
+            let mut next = if self.is_prioritized || self.finds_detour(worker) {
                 self.pop_locked(worker)
             } else {
                 self.lock_free.steal()
@@ -77,7 +74,7 @@ impl Queue {
             worker.look_away();
             match &mut next {
                 Steal::Empty => return false,
-                Steal::Retry => contention.back_off(),
+                Steal::Retry => back_off(),
                 Steal::Success(job) => match Job::claim_to_run(job) {
                     Some(job) => {
                         run(job);
@@ -89,10 +86,19 @@ impl Queue {
         }
     }
 
+    /// The other side of this handshake is `gather`.
+    #[inline(always)]
+    fn finds_detour(&self, worker: &Worker) -> bool {
+        worker.look();
+        self.detour.load(SeqCst)
+    }
+
     #[inline(never)]
     fn pop_locked(&self, worker: &Worker) -> Steal<Job> {
         worker.look_away();
-        self.lock().pop().map_or(Steal::Retry, Steal::Success)
+        // The levels of a FIFO queue may have been emptied since the detour was seen.
+        let none = if self.is_prioritized { Steal::Empty } else { Steal::Retry };
+        self.lock().pop().map_or(none, Steal::Success)
     }
 
     /// Moves every job that has been pushed so far into the levels.
@@ -124,7 +130,7 @@ impl Queue {
     }
 
     fn lock(&self) -> Locked<'_> {
-        Locked { levels: self.levels.lock(), detour: &self.detour }
+        Locked { levels: lock_in_turn(&self.levels), detour: &self.detour }
     }
 }
 

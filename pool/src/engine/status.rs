@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use super::clock::Moment;
 use super::panics::Faults;
-use super::sync::{AtomicU8, AtomicU64, BriefLock};
+use super::sync::{AtomicBool, AtomicU8, AtomicU64, BriefLock};
 
 /// Claimed to run, unless `REMOVED` came first.
 const STARTED: u8 = 1 << 0;
@@ -19,8 +19,6 @@ const CANCEL_REQUESTED: u8 = 1 << 3;
 const WATCHED: u8 = 1 << 4;
 /// The handle is gone.
 const DETACHED: u8 = 1 << 5;
-/// A timer holds the task, and no seat in the pool does. Changes only under the timers' lock.
-const SCHEDULED: u8 = 1 << 6;
 
 /// Worker, joiner, canceller and evictor race to claim a task here, so a queue needs no removal.
 ///
@@ -28,6 +26,8 @@ const SCHEDULED: u8 = 1 << 6;
 /// earlier and all that came before it.
 pub(crate) struct Status {
     flags: AtomicU8,
+    /// Whether a timer holds the task, and no seat in the pool does. The timers' lock guards it.
+    is_scheduled: AtomicBool,
     /// Written before the task is queued, which publishes it.
     queued_at: AtomicU64,
     watchers: BriefLock<Watchers>,
@@ -59,7 +59,12 @@ impl Status {
     #[inline]
     fn with(flags: u8) -> Self {
         let queued_at = AtomicU64::new(Moment::NEVER.to_bits());
-        Self { flags: AtomicU8::new(flags), queued_at, watchers: BriefLock::default() }
+        Self {
+            flags: AtomicU8::new(flags),
+            is_scheduled: AtomicBool::new(false),
+            queued_at,
+            watchers: BriefLock::default(),
+        }
     }
 
     #[inline]
@@ -101,12 +106,14 @@ impl Status {
     }
 
     pub(crate) fn enter_timer(&self) {
-        self.set(SCHEDULED);
+        self.is_scheduled.store(true, Relaxed);
     }
 
     /// Returns whether a timer held the task.
     pub(crate) fn leave_timer(&self) -> bool {
-        self.flags.fetch_and(!SCHEDULED, AcqRel) & SCHEDULED != 0
+        let was_scheduled = self.is_scheduled.load(Relaxed);
+        self.is_scheduled.store(false, Relaxed);
+        was_scheduled
     }
 
     pub(super) fn stamp(&self, now: Moment) {
@@ -133,7 +140,8 @@ impl Status {
 
     /// Returns whether the task has started. If not, it will find that nobody wants its result.
     pub(super) fn detach(&self) -> bool {
-        let flags = self.set(DETACHED);
+        let flags = self.flags.load(Acquire);
+        let flags = if flags & RESOLVED == 0 { self.set(DETACHED) } else { flags };
         if flags & WATCHED != 0 {
             drop(self.take_watchers());
         }

@@ -127,7 +127,8 @@ impl Engine {
                     pace.ran_task();
                     continue;
                 }
-                if pace.await_work(&self.hurry, || !self.queue.is_empty()) {
+                pace.let_producer_lead(&self.hurry, || self.admitted());
+                if pace.await_work(|| !self.queue.is_empty()) {
                     continue;
                 }
             }

@@ -3,7 +3,10 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arc_swap::{ArcSwapOption, Guard};
 
 use super::{PoolTask, Pools, Registry};
 use crate::engine::{Context, Family, Task, current};
@@ -12,36 +15,55 @@ use crate::submit::{Policy, Reply};
 use crate::{Handle, Rejected};
 
 /// Latest last.
-static INSTALLED: RwLock<Vec<Registry>> = RwLock::new(Vec::new());
+static INSTALLED: Mutex<Vec<Arc<Registry>>> = Mutex::new(Vec::new());
+/// The last of those, which a submit borrows without touching a line that other threads write.
+static LATEST_INSTALLED: ArcSwapOption<Registry> = ArcSwapOption::const_empty();
 
 thread_local! {
     /// Latest last.
-    static ENTERED: RefCell<Vec<Registry>> = const { RefCell::new(Vec::new()) };
+    static ENTERED: RefCell<Vec<Rc<Registry>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The pools of the running task, else the entered ones, else the installed ones.
-#[inline]
-pub(super) fn registry() -> Result<Registry, Cause> {
-    let entered = || ENTERED.try_with(|entered| entered.borrow().last().cloned()).ok()?;
-    let installed = || INSTALLED.read().unwrap_or_else(PoisonError::into_inner).last().cloned();
-    current::find_in_running(|engine| engine.family.as_ref().map(registry_of))
-        .unwrap_or_else(|| entered().or_else(installed).ok_or(Cause::NoPools))
+/// A registry, held in the cheapest way that its source allows.
+pub(super) enum InUse {
+    OfTask(Registry),
+    Entered(Rc<Registry>),
+    Installed(Guard<Option<Arc<Registry>>>),
+    /// A task can outlive its registry only after a shutdown that did not wait for it.
+    Gone,
 }
 
-/// A task can outlive its registry only after a shutdown that did not wait for it.
-fn registry_of(family: &Family) -> Result<Registry, Cause> {
-    let contents = family.upgrade().and_then(|family| family.downcast().ok());
-    contents.map(Registry).ok_or(Cause::ShutDown)
-}
+impl InUse {
+    /// The pools of the running task, else the entered ones, else the installed ones.
+    #[inline]
+    pub(super) fn find() -> Self {
+        let entered = || ENTERED.try_with(|entered| entered.borrow().last().cloned()).ok()?;
+        current::find_in_running(|engine| engine.family.as_ref().map(Self::of_task))
+            .or_else(|| entered().map(Self::Entered))
+            .unwrap_or_else(|| Self::Installed(LATEST_INSTALLED.load()))
+    }
 
-#[inline]
-pub(super) fn send<T: PoolTask, R: Reply<T>>(
-    registry: Result<Registry, Cause>,
-    task: T,
-) -> Result<R, Rejected<T>> {
-    match registry {
-        Ok(registry) => registry.pool::<T>().send(task, Policy::OfPool),
-        Err(cause) => Err(Rejected::new(task, T::DECLARATION.name(), cause)),
+    fn of_task(family: &Family) -> Self {
+        let contents = family.upgrade().and_then(|family| family.downcast().ok());
+        contents.map_or(Self::Gone, |contents| Self::OfTask(Registry(contents)))
+    }
+
+    #[inline]
+    pub(super) fn registry(&self) -> Result<&Registry, Cause> {
+        match self {
+            Self::OfTask(registry) => Ok(registry),
+            Self::Entered(registry) => Ok(registry),
+            Self::Installed(registry) => registry.as_deref().ok_or(Cause::NoPools),
+            Self::Gone => Err(Cause::ShutDown),
+        }
+    }
+
+    #[inline]
+    pub(super) fn send<T: PoolTask, R: Reply<T>>(&self, task: T) -> Result<R, Rejected<T>> {
+        match self.registry() {
+            Ok(registry) => registry.pool::<T>().send(task, Policy::OfPool),
+            Err(cause) => Err(Rejected::new(task, T::DECLARATION.name(), cause)),
+        }
     }
 }
 
@@ -53,7 +75,7 @@ impl Context {
     ///
     /// As [`Executor::submit`](crate::Executor::submit), and if there are no such pools.
     pub fn submit<T: PoolTask>(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
-        send(self.registry(), task)
+        self.pools().send(task)
     }
 
     /// Like [`submit`](Self::submit), for a task whose result nobody waits for.
@@ -62,20 +84,27 @@ impl Context {
     ///
     /// As [`submit`](Self::submit).
     pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
-        send(self.registry(), task)
+        self.pools().send(task)
     }
 
-    fn registry(&self) -> Result<Registry, Cause> {
-        self.engine().and_then(|engine| engine.family.as_ref()).map_or_else(registry, registry_of)
+    fn pools(&self) -> InUse {
+        let family = self.engine().and_then(|engine| engine.family.as_ref());
+        family.map_or_else(InUse::find, InUse::of_task)
     }
 }
 
 /// Guards may be dropped in any order, so each removes its own entry.
-fn remove(stack: &mut Vec<Registry>, pools: &Pools) {
-    if let Some(position) = stack.iter().rposition(|entry| Arc::ptr_eq(&entry.0, &pools.registry.0))
-    {
+fn remove(stack: &mut Vec<impl Deref<Target = Registry>>, pools: &Pools) {
+    let is_ours = |entry: &Registry| Arc::ptr_eq(&entry.0, &pools.registry.0);
+    if let Some(position) = stack.iter().rposition(|entry| is_ours(entry)) {
         stack.remove(position);
     }
+}
+
+fn edit_installed(edit: impl FnOnce(&mut Vec<Arc<Registry>>)) {
+    let mut installed = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
+    edit(&mut installed);
+    LATEST_INSTALLED.store(installed.last().cloned());
 }
 
 /// Owns [installed](Pools::install) pools, and derefs to them. Dropping it drains them.
@@ -85,7 +114,7 @@ pub struct Installed(Pools);
 
 impl Installed {
     pub(super) fn new(pools: Pools) -> Self {
-        INSTALLED.write().unwrap_or_else(PoisonError::into_inner).push(pools.registry());
+        edit_installed(|installed| installed.push(Arc::new(pools.registry())));
         Self(pools)
     }
 }
@@ -102,7 +131,7 @@ impl Drop for Installed {
     fn drop(&mut self) {
         // Drained first, so that a submit from outside meanwhile is told that they are shut down.
         self.0.owner.drain();
-        remove(&mut INSTALLED.write().unwrap_or_else(PoisonError::into_inner), &self.0);
+        edit_installed(|installed| remove(installed, &self.0));
     }
 }
 
@@ -116,7 +145,7 @@ pub struct Entered<'a> {
 
 impl<'a> Entered<'a> {
     pub(super) fn new(pools: &'a Pools) -> Self {
-        ENTERED.with_borrow_mut(|entered| entered.push(pools.registry()));
+        ENTERED.with_borrow_mut(|entered| entered.push(Rc::new(pools.registry())));
         Self { pools, stays_on_its_thread: PhantomData }
     }
 }

@@ -1,6 +1,7 @@
 //! The traits that the derives implement.
 
-use super::{Declaration, ambient};
+use super::ambient::InUse;
+use super::{Declaration, Registry};
 use crate::{Executor, Handle, NoPools, Rejected, Task};
 
 /// A type that stands for a pool.
@@ -33,7 +34,7 @@ pub trait PoolTask: Task + Pool + Sized {
     ///
     /// If no pools are in use.
     fn executor() -> Result<Executor<Self>, NoPools> {
-        ambient::registry().map(|registry| registry.executor()).map_err(|_| NoPools)
+        InUse::find().registry().map(Registry::executor).map_err(|_| NoPools)
     }
 
     /// [`Executor::submit`] on the pools that are [in use](crate::Pools#pools-in-use).
@@ -42,7 +43,7 @@ pub trait PoolTask: Task + Pool + Sized {
     ///
     /// As [`Executor::submit`], and if no pools are in use.
     fn submit(self) -> Result<Handle<Self::Output>, Rejected<Self>> {
-        ambient::send(ambient::registry(), self)
+        InUse::find().send(self)
     }
 
     /// [`Executor::execute`] on the pools that are [in use](crate::Pools#pools-in-use).
@@ -54,6 +55,6 @@ pub trait PoolTask: Task + Pool + Sized {
     where
         Self: Task<Output = ()>,
     {
-        ambient::send(ambient::registry(), self)
+        InUse::find().send(self)
     }
 }
