@@ -57,18 +57,22 @@ impl Engine {
     }
 
     pub(crate) fn evict(&self, newcomer_priority: i32) -> Eviction<'_> {
+        // `None` if a task has finished since the pool was found saturated.
         let queued = || {
             let (ctl, unfinished) = self.load();
-            (ctl, (unfinished as usize).saturating_sub(ctl.threads()))
+            let is_full = !self.rules.limits().has_room(ctl.threads(), unfinished);
+            is_full.then(|| (ctl, (unfinished as usize).saturating_sub(ctl.threads())))
         };
-        if queued().1 == 0 {
-            return Eviction::Newcomer;
+        match queued() {
+            None => return Eviction::Retry,
+            Some((_, 0)) => return Eviction::Newcomer,
+            Some(_) => {}
         }
         let mut levels = self.gather();
-        let (ctl, queued) = queued();
-        if queued == 0 || !self.accepts(ctl) {
+        let Some((ctl, queued)) = queued().filter(|&(ctl, queued)| queued > 0 && self.accepts(ctl))
+        else {
             return Eviction::Retry;
-        }
+        };
         let lowest = levels.lowest_priority();
         let is_newcomer_lower = lowest.is_some_and(|lowest| newcomer_priority < lowest);
         let victim = levels.edit_lowest(|level| {
