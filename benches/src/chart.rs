@@ -6,9 +6,9 @@ use svg::node::element::{Rectangle, Text};
 use crate::case::Target;
 use crate::rounds::Row;
 
-const WIDTH: f64 = 860.0;
+const WIDTH: f64 = 900.0;
 const MARGIN: f64 = 16.0;
-const BARS_LEFT: f64 = 380.0;
+const BARS_LEFT: f64 = 420.0;
 const BARS_WIDTH: f64 = 420.0;
 const BARS_TOP: f64 = 64.0;
 const ROW_HEIGHT: f64 = 26.0;
@@ -49,7 +49,7 @@ pub(crate) fn ratios(rows: &[Row], machine: &str) -> Document {
         let colour = if row.meets_target() == Some(true) { MET } else { MISSED };
         let end = BARS_LEFT + length(ratio.max(target).max(1.0));
         chart = chart
-            .add(text(BARS_LEFT - 8.0, top + 17.0, &row.case.title).set("text-anchor", "end"))
+            .add(text(BARS_LEFT - 8.0, top + 17.0, &row.title).set("text-anchor", "end"))
             .add(block(BARS_LEFT, top + 5.0, length(ratio), 16.0, colour))
             .add(block(BARS_LEFT + length(target) - 1.0, top + 2.0, 2.0, 22.0, INK))
             .add(text(end + 8.0, top + 17.0, &format!("{ratio:.2}×")));

@@ -3,6 +3,7 @@
 mod apps;
 mod case;
 mod chart;
+mod checksum;
 mod jdk;
 mod job;
 mod machine;
@@ -38,6 +39,9 @@ struct Cli {
     /// Samples of each contender on each workload.
     #[arg(short, long, global = true, default_value_t = 11, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
+    /// Give each workload two rows: for the rounds whose crossing was under this, and for the rest.
+    #[arg(long, value_name = "NANOS")]
+    split: Option<f64>,
     /// Write a chart of the ratios to this file.
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
@@ -51,6 +55,10 @@ enum Command {
     Sample { workload: String, contender: String },
     /// Generate small programs, and time their builds, `Pools::load()` and the listing.
     Apps,
+    /// Time the `checksum` example against the same hashing on rayon.
+    Checksum { trees: Vec<PathBuf> },
+    #[command(hide = true)]
+    ChecksumOnRayon { tree: PathBuf },
     /// Keep one CPU busy until standard input closes.
     #[command(hide = true)]
     Neighbour,
@@ -113,6 +121,8 @@ fn main() -> Result<()> {
             println!("{}", sample(workload, contender, cli.method)?);
         }
         Some(Command::Apps) => apps::report(cli.rounds)?,
+        Some(Command::Checksum { trees }) => checksum::report(trees, cli.rounds)?,
+        Some(Command::ChecksumOnRayon { tree }) => checksum::on_rayon(tree),
         Some(Command::Neighbour) => machine::spin_until_input_closes()?,
     }
     Ok(())
@@ -124,7 +134,7 @@ fn compare(cli: &Cli) -> Result<()> {
     println!("{machine}\n\n{}", report::legend(cli.rounds));
     let mut rows = Vec::new();
     for suite in &suites {
-        let measured = rounds::measure(suite, cli.rounds, cli.method)?;
+        let measured = rounds::measure(suite, cli.rounds, cli.method, cli.split)?;
         println!("\n## {}\n\n{}", suite.title, report::tables(&measured));
         rows.extend(measured);
     }

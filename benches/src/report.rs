@@ -8,7 +8,7 @@ const ABSENT: &str = "–";
 
 pub(crate) fn legend(rounds: u16) -> String {
     format!(
-        "Each figure is the median of {rounds} samples, with half the range of their middle half. \
+        "Each figure is a median over {rounds} rounds, with half the range of their middle half. \
          Times are for one task. A ratio above 1 favours pooltask. \
          Crossing is the time that a cache line took to pass between the CPUs."
     )
@@ -46,7 +46,7 @@ fn verdict(row: &Row) -> Vec<String> {
         Target::Stated => (excess(), ABSENT.into()),
     };
     vec![
-        row.case.title.clone(),
+        row.title.clone(),
         cell(row.ours(), with_unit),
         cell(row.best_rival(), with_unit),
         cell(row.best_rival(), |score| score.name.into()),

@@ -15,6 +15,8 @@ pub(crate) struct Row<'a> {
     pub(crate) scores: Vec<Score>,
     /// The cache-line crossing time during its rounds.
     pub(crate) crossing: Quartiles,
+    /// The case's, and which of its rounds these are if they are not all.
+    pub(crate) title: String,
 }
 
 #[derive(Clone, Copy)]
@@ -24,7 +26,17 @@ pub(crate) struct Score {
     pub(crate) figures: Quartiles,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    fn new(case: &'a Case, title: String, rounds: &[Round]) -> Self {
+        let scores = case.contenders.iter().enumerate().map(|(index, contender)| Score {
+            name: contender.name,
+            side: contender.side,
+            figures: Quartiles::of(rounds.iter().map(|round| round.figures[index]).collect()),
+        });
+        let crossing = Quartiles::of(rounds.iter().map(|round| round.crossing).collect());
+        Self { case, scores: scores.collect(), crossing, title }
+    }
+
     /// The worst of our interfaces.
     pub(crate) fn ours(&self) -> Option<Score> {
         self.best_first(Side::Ours).pop()
@@ -68,7 +80,12 @@ struct Round {
     crossing: f64,
 }
 
-pub(crate) fn measure(suite: &Suite, count: u16, method: Method) -> Result<Vec<Row<'_>>> {
+pub(crate) fn measure(
+    suite: &Suite,
+    count: u16,
+    method: Method,
+    split: Option<f64>,
+) -> Result<Vec<Row<'_>>> {
     let options = [
         format!("--millis={}", method.millis),
         format!("--steps-per-micro={}", method.steps_per_micro()),
@@ -80,14 +97,14 @@ pub(crate) fn measure(suite: &Suite, count: u16, method: Method) -> Result<Vec<R
             rounds.push(steady_round(case, number, &options)?);
         }
     }
-    let rows = suite.cases.iter().zip(rounds).map(|(case, rounds)| {
-        let scores = case.contenders.iter().enumerate().map(|(index, contender)| Score {
-            name: contender.name,
-            side: contender.side,
-            figures: Quartiles::of(rounds.iter().map(|round| round.figures[index]).collect()),
-        });
-        let crossing = Quartiles::of(rounds.iter().map(|round| round.crossing).collect());
-        Row { case, scores: scores.collect(), crossing }
+    let rows = suite.cases.iter().zip(rounds).flat_map(|(case, rounds)| {
+        let Some(split) = split else { return vec![Row::new(case, case.title.clone(), &rounds)] };
+        let (near, far): (Vec<_>, _) = rounds.into_iter().partition(|round| round.crossing < split);
+        let groups = [("near", near), ("far", far)].into_iter().filter(|group| !group.1.is_empty());
+        let row = |(state, rounds): (_, Vec<_>)| {
+            Row::new(case, format!("{} ({} {state})", case.title, rounds.len()), &rounds)
+        };
+        groups.map(row).collect()
     });
     Ok(rows.collect())
 }
@@ -147,6 +164,7 @@ mod tests {
             let score =
                 |(side, figure)| Score { name: "", side, figures: Quartiles::of(vec![figure]) };
             let row = Row {
+                title: String::new(),
                 case: &case,
                 scores: scores.map(score).into(),
                 crossing: Quartiles::of(vec![1.0]),
