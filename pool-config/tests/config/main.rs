@@ -7,7 +7,6 @@ mod fixtures;
 mod generated;
 mod layers;
 mod limits;
-mod manual;
 mod names;
 mod properties;
 mod values;

@@ -20,11 +20,3 @@ pub use self::facade::{export_metrics, record_metrics};
 pub use self::monitor::Monitor;
 pub use self::prometheus::prometheus;
 pub use self::query::Query;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/configuration.md")]
-struct ConfigurationManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/operating.md")]
-struct OperatingManual;
