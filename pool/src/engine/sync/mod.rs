@@ -7,6 +7,8 @@ mod modelled;
 mod real;
 
 #[cfg(loom)]
+pub use modelled::advance_clock;
+#[cfg(loom)]
 pub(crate) use modelled::*;
 #[cfg(not(loom))]
 pub(crate) use real::*;

@@ -1,9 +1,10 @@
 //! The same primitives as loom models them.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{self, Acquire, Release, SeqCst};
 use std::task::Wake;
 use std::time::Duration;
 
@@ -18,8 +19,9 @@ use super::Mutex;
 
 pub(crate) type BriefLock<T> = Mutex<T>;
 
-/// loom treats `SeqCst` accesses as weaker than they are, and models fences correctly. So a
-/// `SeqCst` load gets the fence that stands for its place in the one total order.
+/// loom lets a `SeqCst` load return a value that the one total order has replaced, and overlooks
+/// some races between a load and a write. It has neither fault with a read-modify-write, so each
+/// `SeqCst` access becomes one. A weaker load may still be stale.
 macro_rules! sequentially_consistent {
     ($($atomic:ident: $value:ty),*) => {$(
         pub(crate) struct $atomic(loom::sync::atomic::$atomic);
@@ -30,10 +32,19 @@ macro_rules! sequentially_consistent {
             }
 
             pub(crate) fn load(&self, order: Ordering) -> $value {
-                if order == SeqCst {
-                    loom::sync::atomic::fence(SeqCst);
+                if order != SeqCst {
+                    return self.0.load(order);
                 }
-                self.0.load(order)
+                let any = <$value>::default();
+                self.0.compare_exchange(any, any, Acquire, Acquire).unwrap_or_else(|value| value)
+            }
+
+            pub(crate) fn store(&self, value: $value, order: Ordering) {
+                if order == SeqCst {
+                    self.0.swap(value, Release);
+                } else {
+                    self.0.store(value, order);
+                }
             }
         }
 
@@ -84,44 +95,80 @@ impl<T> Injector<T> {
     }
 }
 
+/// Stands still unless a model moves it, so a timeout is an event that the model fires.
+#[derive(Default)]
+struct Clock {
+    now: Duration,
+    alarms: Vec<(Duration, Arc<Bell>)>,
+}
+
 loom::lazy_static! {
-    /// Nanoseconds. Only a sleep that times out moves it.
-    static ref CLOCK: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+    // Not loom's mutex, or every reading would order the threads that took it.
+    static ref CLOCK: std::sync::Mutex<Clock> = std::sync::Mutex::default();
+}
+
+fn clock() -> std::sync::MutexGuard<'static, Clock> {
+    CLOCK.lock().expect("nothing panics under this lock")
 }
 
 pub(crate) fn uptime() -> Duration {
-    Duration::from_nanos(CLOCK.load(Relaxed))
+    clock().now
 }
 
-/// A shorter sleep times out, at whichever step the model chooses. A longer one never does.
-const MODELLED_TIME: Duration = Duration::from_secs(1);
-
-pub(crate) struct Bed {
-    is_woken: Mutex<bool>,
-    alarm: Condvar,
+/// Moves the clock on, and ends the sleeps whose time is then up.
+pub fn advance_clock(by: Duration) {
+    let mut clock = clock();
+    clock.now += by;
+    let now = clock.now;
+    let due = Vec::from_iter(clock.alarms.extract_if(.., |(at, _)| *at <= now));
+    drop(clock);
+    due.into_iter().for_each(|(_, bell)| bell.ring());
 }
+
+#[derive(Default)]
+struct Bell {
+    has_rung: Mutex<bool>,
+    sound: Condvar,
+}
+
+impl Bell {
+    fn ring(&self) {
+        *self.has_rung.lock() = true;
+        self.sound.notify_one();
+    }
+
+    fn wait(&self) {
+        let mut has_rung = self.has_rung.lock();
+        while !mem::take(&mut *has_rung) {
+            has_rung = self.sound.wait(has_rung).expect("nothing panics under this lock");
+        }
+    }
+}
+
+/// A sleep never ends for no reason, which would hide a lost wake-up.
+pub(crate) struct Bed(Arc<Bell>);
 
 impl Bed {
     pub(crate) fn new() -> Self {
-        Self { is_woken: Mutex::new(false), alarm: Condvar::new() }
+        Self(Arc::default())
     }
 
     pub(crate) fn sleep(&self, timeout: Option<Duration>) {
-        let mut is_woken = self.is_woken.lock();
-        while !*is_woken {
-            if let Some(timeout) = timeout.filter(|&timeout| timeout < MODELLED_TIME) {
-                CLOCK.fetch_add(timeout.as_nanos() as u64, Relaxed);
-                break;
+        match timeout {
+            None => self.0.wait(),
+            Some(Duration::ZERO) => thread::yield_now(),
+            Some(timeout) => {
+                let alarm = (uptime() + timeout, Arc::clone(&self.0));
+                clock().alarms.push(alarm);
+                self.0.wait();
+                clock().alarms.retain(|(_, bell)| !Arc::ptr_eq(bell, &self.0));
             }
-            is_woken = self.alarm.wait(is_woken).expect("nothing panics under this lock");
         }
-        *is_woken = false;
     }
 }
 
 impl Wake for Bed {
     fn wake(self: Arc<Self>) {
-        *self.is_woken.lock() = true;
-        self.alarm.notify_one();
+        self.0.ring();
     }
 }

@@ -1,0 +1,18 @@
+//! The real engine under loom, through its public interface. Settings read core/max/queue.
+//!
+//! ```text
+//! RUSTFLAGS="--cfg loom" cargo test -p models --profile models
+//! ```
+//!
+//! A model sets a pool up along one schedule, and then tries the schedules of a race. A lost wake-up
+//! or a stranded task shows as a deadlock, since no sleep ends unless the model moves the clock.
+
+#![cfg(loom)]
+
+mod admission;
+mod blocking;
+mod handles;
+mod removal;
+mod shutdown;
+mod stage;
+mod threads;
