@@ -1,0 +1,138 @@
+//! One pool's life: clients race each other while it is changed, and at some point ended.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{io, thread};
+
+use fastrand::Rng;
+use pooltask::{Hooks, PoolRef, Stats, ThreadPool};
+use test_support::{Counter, PATIENCE, balanced_stats, eventually};
+
+use crate::client::Client;
+use crate::ledger::Ledger;
+
+const MOST_THREADS: usize = 4;
+/// Long enough for one pool to show a leak, and short enough for the watchdog.
+const LONGEST_ROUND: u64 = 1 << 20;
+
+pub struct Round {
+    seed: u64,
+    rng: Rng,
+    tasks: usize,
+    queues: [&'static str; 5],
+}
+
+impl Round {
+    /// Most rounds are short, since a pool's start and end have races of their own.
+    pub fn new(seed: u64, goal: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let longest = (goal / 20).clamp(1, LONGEST_ROUND);
+        let tasks = 1 + (rng.u64(..longest) >> rng.u32(..=longest.ilog2())) as usize;
+        let fifo = ["handoff", "bounded(1)", "bounded(40)", "bounded(1024)", "unbounded"];
+        let priority =
+            ["priority(1)", "priority(4)", "priority(40)", "priority(1024)", "priority(unbounded)"];
+        let queues = rng.choice([fifo, fifo, fifo, priority]).unwrap();
+        Self { seed, rng, tasks, queues }
+    }
+
+    /// Returns the pool's last stats.
+    pub fn play(mut self) -> Stats {
+        let (ledger, starts, stops) = (Ledger::new(self.tasks), Counter::new(), Counter::new());
+        let builder = ThreadPool::builder(format!("seed_{}", self.seed));
+        let builder = builder.hooks(self.hooks(&starts, &stops));
+        let builder = self
+            .settings()
+            .into_iter()
+            .fold(builder, |builder, (key, text)| builder.set(key, text));
+        let owner = builder.build().unwrap();
+        let pool = owner.view();
+        let series = usize::from(self.rng.u8(..4) == 0);
+        (0..series).for_each(|_| tick_on(&pool, Arc::clone(&ledger)));
+
+        let survivor = thread::scope(|scope| {
+            for _ in 0..self.rng.u8(1..=3) {
+                let client = Client::new(pool.clone(), Arc::clone(&ledger), self.rng.fork());
+                scope.spawn(|| client.run());
+            }
+            let (last, mut ending) = (self.rng.usize(self.tasks / 2..=self.tasks), self.rng.fork());
+            while ledger.issued() < last {
+                thread::sleep(Duration::from_micros(self.rng.u64(..2_000)));
+                pool.reconfigure(self.settings()).unwrap();
+            }
+            end(owner, &mut ending)
+        });
+        drop(survivor);
+
+        assert!(pool.await_termination(PATIENCE), "{:?}", pool.stats());
+        // The timers' thread may still be dropping a task that it has counted.
+        eventually("the tasks are dropped", || Arc::strong_count(&ledger) == 1);
+        let stats = balanced_stats(&pool);
+        ledger.audit(&stats, series);
+        assert_eq!((stats.threads, stats.running, stats.queued, stats.scheduled), (0, 0, 0, 0));
+        assert_eq!((starts.get(), stats.other_panics), (stops.get(), 0));
+        assert!(stats.largest <= MOST_THREADS, "{stats:?}");
+        stats
+    }
+
+    fn settings(&mut self) -> [(&'static str, String); 9] {
+        let max = self.rng.usize(1..=MOST_THREADS);
+        let core = self.rng.usize(..=max);
+        let mut any = |texts: &[&str]| self.rng.choice(texts).unwrap().to_string();
+        let policies =
+            ["abort", "caller_runs", "discard", "discard_oldest", "block", "block(50us)"];
+        [
+            ("core", core.to_string()),
+            ("max", max.to_string()),
+            ("queue", any(&self.queues)),
+            ("reject", any(&policies)),
+            ("grow", any(&["eager", "queue_first"])),
+            ("keep_alive", any(&["0s", "50us", "1h", "1h"])),
+            ("core_timeout", any(&["true", "false"])),
+            ("queue_timeout", any(&["20us", "1ms", "none", "none", "none", "none"])),
+            ("timing", any(&["true", "false", "false", "false"])),
+        ]
+    }
+
+    /// In some rounds the system refuses a thread now and then.
+    fn hooks(&mut self, starts: &Counter, stops: &Counter) -> Hooks {
+        let (start, stop) = (starts.task(), stops.task());
+        let hooks = Hooks::new().on_thread_start(move |_| start()).on_thread_stop(move |_| stop());
+        if self.rng.u8(..8) > 0 {
+            return hooks;
+        }
+        let rng = Mutex::new(self.rng.fork());
+        hooks.spawner(move |builder, worker| {
+            if rng.lock().unwrap().u8(..4) == 0 {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
+            builder.spawn(|| worker.run())
+        })
+    }
+}
+
+impl Drop for Round {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            crate::say(format_args!("the round with seed {} failed", self.seed));
+        }
+    }
+}
+
+fn tick_on(pool: &PoolRef, ledger: Arc<Ledger>) {
+    let tick = move || _ = ledger.ticks.fetch_add(1, Relaxed);
+    pool.schedule_at_fixed_rate(tick, Duration::ZERO, Duration::from_micros(500)).unwrap();
+}
+
+/// Ends the pool under its clients in one of the ways, or leaves them to finish with no help from
+/// the wake-ups of a shutdown.
+fn end(owner: ThreadPool, rng: &mut Rng) -> Option<ThreadPool> {
+    match rng.u8(..6) {
+        0 => owner.shutdown(),
+        1 => drop(owner.shutdown_now()),
+        2 => drop(owner.shutdown_timeout(Duration::from_micros(rng.u64(..200)))),
+        3 => return None,
+        _ => {}
+    }
+    Some(owner)
+}

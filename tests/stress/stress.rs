@@ -1,0 +1,65 @@
+//! Races submits, cancels, panics, timers, resizes and shutdowns, over pools with random settings.
+//!
+//! | Variable | Meaning | Default |
+//! |---|---|---|
+//! | `STRESS_TASKS` | How many tasks to submit. | 200,000 |
+//! | `STRESS_SEED` | The first round's seed. It fixes the choices, and not the threads' timing. | 0 |
+//! | `STRESS_MEGABYTES` | The most memory that the process may hold at once. | 64 |
+
+mod client;
+mod ledger;
+mod round;
+
+use std::io::{self, Write};
+use std::time::Instant;
+use std::{env, fmt, fs};
+
+use test_support::{eventually_eq, watchdog};
+
+use crate::round::Round;
+
+fn variable(name: &str, default: u64) -> u64 {
+    let Ok(text) = env::var(name) else { return default };
+    text.replace('_', "").parse().unwrap_or_else(|error| panic!("{name}={text:?}: {error}"))
+}
+
+/// A figure that Linux keeps about this process. Other systems skip the checks that need one.
+fn process_figure(name: &str) -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix(name))?;
+    line.split_whitespace().next()?.parse().ok()
+}
+
+/// Not `eprintln!`, whose output the harness would lose if the watchdog ended the process.
+fn say(message: fmt::Arguments<'_>) {
+    writeln!(io::stderr(), "{message}").unwrap();
+}
+
+#[test]
+fn every_task_has_one_fate_and_nothing_is_left_behind() {
+    let (goal, first_seed) = (variable("STRESS_TASKS", 200_000), variable("STRESS_SEED", 0));
+    let most_kilobytes = variable("STRESS_MEGABYTES", 64) * 1024;
+    let (start, threads) = (Instant::now(), process_figure("Threads:"));
+    let (mut submitted, mut ran, mut seed) = (0, 0, first_seed);
+    say(format_args!("STRESS_SEED={first_seed} STRESS_TASKS={goal}"));
+
+    while submitted < goal {
+        let tenths = submitted * 10 / goal;
+        let watchdog = watchdog();
+        let stats = Round::new(seed, goal).play();
+        drop(watchdog);
+        (submitted, ran) = (submitted + stats.submitted, ran + stats.completed + stats.panicked);
+        seed = seed.wrapping_add(1);
+
+        eventually_eq("every thread to end", threads, || process_figure("Threads:"));
+        let peak = process_figure("VmHWM:").unwrap_or(0);
+        assert!(peak <= most_kilobytes, "{peak} kB held by seed {seed}");
+        if submitted * 10 / goal > tenths {
+            let (time, held) = (start.elapsed(), process_figure("VmRSS:").unwrap_or(0));
+            println!(
+                "{time:.1?}: next seed {seed}, {submitted} submitted, {ran} ran, {held} kB held, \
+                 {peak} kB at most"
+            );
+        }
+    }
+}
