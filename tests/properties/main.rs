@@ -1,0 +1,6 @@
+//! What holds for any sequence of operations, and wherever a fault strikes.
+
+mod contract;
+mod faults;
+mod sequences;
+mod subject;
