@@ -32,7 +32,7 @@ fn process_figure(name: &str) -> Option<u64> {
 
 /// Not `eprintln!`, whose output the harness would lose if the watchdog ended the process.
 fn say(message: fmt::Arguments<'_>) {
-    writeln!(io::stderr(), "{message}").unwrap();
+    let _ = writeln!(io::stderr(), "{message}");
 }
 
 #[test]
