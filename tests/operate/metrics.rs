@@ -134,13 +134,19 @@ fn the_facade_gets_the_samples_of_the_page_however_often_it_is_told() {
 }
 
 #[test]
-fn an_export_reaches_a_recorder_that_is_installed_after_it() {
+fn an_export_reaches_a_recorder_installed_after_it_and_leaves_it_the_final_figures() {
     let _watchdog = watchdog();
     let (pool, ledger) = (sized(1, 1, "unbounded").build().unwrap(), Ledger::default());
-    let _export = export_metrics([pool.view()], Duration::from_millis(2)).unwrap();
+    let export = export_metrics([pool.view()], Duration::from_millis(2)).unwrap();
     metrics::set_global_recorder(ledger.clone()).unwrap();
     pool.execute(|| ()).unwrap();
     eventually("the task is counted", || {
         ledger.samples().get(r#"pooltask_completed_total{pool="test"}"#) == Some(&1.0)
     });
+
+    pool.execute(|| ()).unwrap();
+    drop(pool);
+    eventually("the export ends", || export.is_finished());
+    let last = |name| ledger.samples()[&format!("pooltask_{name}{{pool=\"test\"}}")];
+    assert_eq!(["accepting", "threads", "completed_total"].map(last), [0.0, 0.0, 2.0]);
 }

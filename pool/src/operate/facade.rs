@@ -23,8 +23,8 @@ pub fn record_metrics(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) {
     }
 }
 
-/// Calls [`record_metrics`] now, and then at every interval on a thread of its own. The recorder
-/// may be installed later.
+/// Calls [`record_metrics`] now, at every interval on a thread of its own, and once more when that
+/// thread ends. The recorder may be installed later.
 ///
 /// ```
 /// let pools = pooltask::Pools::load()?;
@@ -40,8 +40,24 @@ pub fn export_metrics(
     interval: Duration,
 ) -> io::Result<Background> {
     let pools = Vec::from_iter(pools.into_iter().map(|pool| pool.borrow().clone()));
-    record_metrics(&pools);
-    Background::start("pooltask-export", pools, interval, |pools| record_metrics(pools))
+    let export = Export(pools.clone());
+    export.record();
+    Background::start("pooltask-export", pools, interval, move |_| export.record())
+}
+
+struct Export(Vec<PoolRef>);
+
+impl Export {
+    fn record(&self) {
+        record_metrics(&self.0);
+    }
+}
+
+/// A recorder serves the last figures for ever, so they must be the final ones.
+impl Drop for Export {
+    fn drop(&mut self) {
+        self.record();
+    }
 }
 
 /// Keeps no handle, since one made before the recorder is installed would stay mute.
