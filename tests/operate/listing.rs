@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pooltask::{Pools, Queue, Reject, ThreadPool};
 use serde_json::json;
-use test_support::{Gate, watchdog};
+use test_support::{Gate, HOUR, watchdog};
 
 use crate::{ImageResize, Io};
 
@@ -33,6 +33,19 @@ io               1    1  bounded(1024)  abort         1        0       0        
 image_resize: saturated; max caps core at 2, down from 4
 io: 1 panicked";
     assert_eq!(tables, [expected; 2]);
+}
+
+#[test]
+fn remarks_too_long_for_a_line_go_on_under_the_name_and_none_is_split() {
+    let _watchdog = watchdog();
+    let name = "n".repeat(60);
+    let pool = ThreadPool::builder(&name).build().unwrap();
+    pool.schedule(|| (), HOUR).unwrap().cancel();
+    pool.schedule(|| (), HOUR).unwrap();
+    assert_eq!(pool.shutdown_now().len(), 1);
+    assert!(pool.await_termination(HOUR));
+    let remarks = format!("\n{name}: terminated; 1 cancelled\n{name}: 1 still waiting at shutdown");
+    assert!(pool.to_string().ends_with(&remarks), "{pool}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use pooltask_config::Spec;
 use serde::{Serialize, Serializer};
 
-use super::table::{Align, Column, lay_out, wrapped};
+use super::table::{Align, Column, lay_out, notes};
 use crate::{PoolRef, Pools, Registry, RunState, Stats, ThreadPool};
 
 /// One pool at one moment.
@@ -33,7 +33,7 @@ impl<'a> Row<'a> {
     }
 
     /// What is out of the ordinary, and so has no column.
-    fn remarks(&self) -> Option<String> {
+    fn remarks(&self) -> Vec<String> {
         let Self { name, state, settings, stats, .. } = self;
         let cap = |wanted| format!("max caps core at {}, down from {wanted}", settings.core());
         let conditions = [
@@ -47,12 +47,11 @@ impl<'a> Row<'a> {
             (stats.cancelled, "cancelled"),
             (stats.discarded, "discarded"),
             (stats.expired, "expired"),
-            (stats.returned, "returned"),
+            (stats.returned, "still waiting at shutdown"),
             (stats.caller_ran, "run by the caller"),
         ];
         let counts = counts.map(|(count, what)| (count > 0).then(|| format!("{count} {what}")));
-        let remarks = Vec::from_iter(conditions.into_iter().chain(counts).flatten());
-        (!remarks.is_empty()).then(|| format!("{}: {}", name.escape_debug(), remarks.join("; ")))
+        notes(name.escape_debug(), conditions.into_iter().chain(counts).flatten())
     }
 }
 
@@ -79,10 +78,10 @@ pub(super) fn table<'a>(pools: impl IntoIterator<Item = &'a PoolRef>) -> String 
         column("rejected", Align::Right, |row| row.stats.rejected.to_string()),
     ];
     let mut lines = lay_out(names, &[settings, figures]);
-    let remarks = Vec::from_iter(rows.iter().filter_map(Row::remarks));
+    let remarks = Vec::from_iter(rows.iter().flat_map(Row::remarks));
     if !remarks.is_empty() {
         lines.push(String::new());
-        lines.extend(remarks.iter().flat_map(|remark| wrapped(remark)));
+        lines.extend(remarks);
     }
     lines.join("\n")
 }

@@ -1,5 +1,6 @@
 //! Laying out a table within a terminal's width, without cutting anything short.
 
+use std::fmt::Display;
 use std::iter;
 
 const WIDTH: usize = 100;
@@ -78,7 +79,20 @@ fn lines(names: &Column, columns: &[&Column]) -> Vec<String> {
     lines
 }
 
-pub(super) fn wrapped(line: &str) -> Vec<String> {
+/// As many remarks to a line as fit whole, and each line led by the name.
+pub(super) fn notes(name: impl Display, remarks: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for remark in remarks {
+        let more = format!("; {remark}");
+        match lines.last_mut() {
+            Some(line) if width(line) + width(&more) <= WIDTH => line.push_str(&more),
+            _ => lines.push(format!("{name}: {remark}")),
+        }
+    }
+    lines.iter().flat_map(|line| wrapped(line)).collect()
+}
+
+fn wrapped(line: &str) -> Vec<String> {
     Vec::from_iter(line.chars()).chunks(WIDTH).map(String::from_iter).collect()
 }
 
