@@ -8,7 +8,7 @@
 //! ```
 //!
 //! Write or edit `pools.toml` while it runs, and the pools follow. On SIGTERM or Ctrl-C it stops
-//! accepting connections, and finishes the requests that it has.
+//! accepting connections, and finishes the requests that it has. A second signal gives up on them.
 
 mod routes;
 mod tasks;
@@ -73,13 +73,20 @@ fn operate(pools: &Pools, address: &str) -> Result<ExitCode, Box<dyn Error>> {
     drop(runtime);
 
     let report = pools.shutdown(LAST_GRACE);
-    served?;
+    let is_clean = served? == Requests::Finished && report.is_clean();
     log(format_args!("{report}\n{pools}"));
-    Ok(if report.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn serve(pools: Registry, address: &str) -> Result<(), Box<dyn Error>> {
-    let stop_requested = stop_signal()?;
+/// What became of the requests that were open at the signal.
+#[derive(PartialEq)]
+enum Requests {
+    Finished,
+    Abandoned,
+}
+
+async fn serve(pools: Registry, address: &str) -> Result<Requests, Box<dyn Error>> {
+    let mut next_signal = stop_signals()?;
     let bound = TcpListener::bind(address).await;
     let listener = bound.map_err(|error| format!("cannot listen on {address:?}: {error}"))?;
     log(format_args!("listening on http://{}", listener.local_addr()?));
@@ -88,21 +95,26 @@ async fn serve(pools: Registry, address: &str) -> Result<(), Box<dyn Error>> {
     let server = axum::serve(listener, routes::router(pools));
     let server =
         tokio::spawn(server.with_graceful_shutdown(async { _ = stopped.await }).into_future());
-    stop_requested.await;
+    next_signal().await;
     log("stopping: finishing the accepted requests");
     drop(stop);
-    let finished = tokio::time::timeout(GRACE, server).await;
-    Ok(finished.map_err(|_| format!("gave up on the requests still open after {GRACE:?}"))???)
+    let when = tokio::select! {
+        finished = server => return Ok(finished?.map(|()| Requests::Finished)?),
+        () = tokio::time::sleep(GRACE) => format!("after {GRACE:?}"),
+        () = next_signal() => "at a second signal".to_owned(),
+    };
+    log(format_args!("gave up on the open requests {when}"));
+    Ok(Requests::Abandoned)
 }
 
 /// Listens from this call on, so that a signal just after "listening" is not missed.
 #[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+fn stop_signals() -> io::Result<impl AsyncFnMut()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
+    Ok(async move || {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
@@ -111,9 +123,9 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 #[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+fn stop_signals() -> io::Result<impl AsyncFnMut()> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
+    Ok(async move || _ = interrupt.recv().await)
 }
 
 /// Unlike `eprintln!`, it does not panic once the log's reader has gone.

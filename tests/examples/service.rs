@@ -96,6 +96,19 @@ fn on_sigterm_it_finishes_accepted_requests_and_takes_no_more() {
 }
 
 #[test]
+fn a_second_signal_gives_up_on_open_requests_and_still_reports() {
+    let mut server = Server::start(ONE_THREAD_EACH);
+    let _endless = server.send(&format!("/primes/{}", u64::MAX));
+    server.await_stat("cpu", "running", 1);
+    server.terminate();
+    server.await_log("stopping");
+    server.terminate();
+    assert_eq!(server.await_exit().code(), Some(1));
+    server.await_log("gave up on the open requests at a second signal");
+    server.await_log("cpu: ");
+}
+
+#[test]
 fn editing_and_then_breaking_its_file_under_load_loses_no_request() {
     let server = Server::start("pools.io.max = 1");
     let held = hold(&server, 4);
