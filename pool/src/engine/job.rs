@@ -10,6 +10,7 @@ use super::cell::Ticket;
 use super::clock::Moment;
 use super::envelope::{Envelope, Label};
 use super::runner::Runner;
+use super::task::label_of;
 use super::{Context, Task};
 
 /// Three words hold a `PathBuf`, a `String` or a `Vec` without an allocation.
@@ -182,7 +183,7 @@ impl<T: Task> AnyTask for T {
     }
 
     fn type_label(&self) -> &'static str {
-        <T as Task>::type_label()
+        label_of::<T>()
     }
 }
 

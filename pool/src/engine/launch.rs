@@ -130,8 +130,7 @@ impl Engine {
             match spawned {
                 Ok(recruit) => recruit.send(Start::Warming),
                 Err(error) => {
-                    let message = format_args!("cannot start a thread: {error}");
-                    self.faults.log(log::Level::Warn, message);
+                    self.faults.warn_of_refused_thread(&error);
                     return started;
                 }
             }

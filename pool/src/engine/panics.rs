@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Waker;
-use std::{fmt, mem};
+use std::{fmt, io, mem};
 
 type Payload = Box<dyn Any + Send>;
 
@@ -105,6 +105,10 @@ impl Faults {
 
     pub(crate) fn wake(&self, waker: Waker) {
         self.contain("a waker", || waker.wake());
+    }
+
+    pub(crate) fn warn_of_refused_thread(&self, error: &io::Error) {
+        self.log(log::Level::Warn, format_args!("cannot start a thread: {error}"));
     }
 
     pub(crate) fn log(&self, level: log::Level, message: fmt::Arguments<'_>) {

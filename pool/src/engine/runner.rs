@@ -11,6 +11,7 @@ use super::envelope::{Envelope, Label};
 use super::job::{Claimed, Job};
 use super::panics::{Faults, Panic};
 use super::tally::{Tally, bump};
+use super::task::label_of;
 use super::worker::Worker;
 use super::{Context, Engine, JoinError, Task};
 
@@ -104,13 +105,14 @@ impl<'a> Runner<'a> {
         queued_at: Option<Moment>,
     ) -> Result<T::Output, Panic> {
         let Engine { callbacks, rules, .. } = &**self.engine;
+        let label = label_of::<T>();
         if envelope.is_none() && !callbacks.surround_tasks() && !rules.timing() {
-            self.show_type(T::type_label());
-            return self.count(T::type_label(), Panic::catch(|| task.run(&self.cx)));
+            self.show_type(label);
+            return self.count(label, Panic::catch(|| task.run(&self.cx)));
         }
         let (mut task, mut output) = (Some(task), None);
         let mut body = || output = task.take().map(|task| task.run(&self.cx));
-        self.observe(T::type_label(), envelope, queued_at, &mut body)?;
+        self.observe(label, envelope, queued_at, &mut body)?;
         Ok(output.expect("the body ran and returned"))
     }
 

@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use super::Context;
+use super::{Context, Panic};
 
 /// Work that a pool runs once.
 ///
@@ -46,4 +46,10 @@ pub trait Task: Send + 'static {
     fn type_label() -> &'static str {
         type_name::<Self>()
     }
+}
+
+/// [`Task::type_label`], which the engine asks for where no panic may unwind.
+#[inline]
+pub(super) fn label_of<T: Task>() -> &'static str {
+    Panic::catch(T::type_label).unwrap_or(type_name::<T>())
 }

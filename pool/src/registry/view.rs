@@ -8,7 +8,7 @@ use pooltask_config::{Loaded, Settings, Sources};
 use super::{Pool, PoolTask};
 use crate::engine::sync::Mutex;
 use crate::submit::Policy;
-use crate::{Executor, Handle, PoolRef, Rejected, Task};
+use crate::{Executor, Handle, PoolRef, Rejected, RunError, Task};
 
 /// A view of the pools that a [`Pools`](crate::Pools) owns. It owns no thread, and is cheap to
 /// clone. Once the owner is dropped, every submit returns an error.
@@ -49,6 +49,18 @@ impl Registry {
     #[inline]
     pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
         self.pool::<T>().send(task, Policy::OfPool)
+    }
+
+    /// [`Executor::run`] on the task's pool: the way to submit from async code.
+    ///
+    /// # Errors
+    ///
+    /// As [`Executor::run`].
+    pub fn run<T: PoolTask>(
+        &self,
+        task: T,
+    ) -> impl Future<Output = Result<T::Output, RunError<T>>> + Send + use<T> {
+        self.pool::<T>().clone().run_async(task)
     }
 
     /// The pool that a type declares or names with `on`.

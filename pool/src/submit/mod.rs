@@ -86,29 +86,40 @@ impl PoolRef {
         task: T,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        let parcel = self.wrap(task);
-        match self.engine().admit_at_once() {
-            Some(seat) => Ok(self.seat(seat, parcel)),
-            None => Submission::new(Cow::Borrowed(self), parcel, policy, Caller::Thread).block(),
-        }
+        self.send_or_else(task, |parcel| {
+            Submission::new(Cow::Borrowed(self), parcel, policy, Caller::Thread).block()
+        })
     }
 
     /// Submits a task if that takes nothing but a seat in the queue.
     #[inline]
     pub(crate) fn send_at_once<T: Task, R: Reply<T>>(&self, task: T) -> Result<R, Parcel<T>> {
-        let parcel = self.wrap(task);
+        self.send_or_else(task, Err)
+    }
+
+    /// The task is wrapped only if it must wait, as each wrapping copies it.
+    #[inline(always)]
+    fn send_or_else<T: Task, R: Reply<T>, E>(
+        &self,
+        task: T,
+        otherwise: impl FnOnce(Parcel<T>) -> Result<R, E>,
+    ) -> Result<R, E> {
+        let (priority, envelope) = self.particulars(&task);
         match self.engine().admit_at_once() {
-            Some(seat) => Ok(self.seat(seat, parcel)),
-            None => Err(parcel),
+            Some(seat) => Ok(self.seat(seat.with_priority(priority), task, envelope)),
+            None => otherwise(Parcel { task, priority, envelope }),
         }
+    }
+
+    pub(crate) fn wrap<T: Task>(&self, task: T) -> Parcel<T> {
+        let (priority, envelope) = self.particulars(&task);
+        Parcel { task, priority, envelope }
     }
 
     /// Runs all of a submit's user code, which may not run between taking a seat and filling it.
     #[inline]
-    pub(crate) fn wrap<T: Task>(&self, task: T) -> Parcel<T> {
-        let engine = self.engine();
-        let priority = self.priority_of(&task);
-        Parcel { task, priority, envelope: engine.seal_envelope(self.label.as_ref()) }
+    fn particulars(&self, task: &impl Task) -> (i32, Option<Arc<Envelope>>) {
+        (self.priority_of(task), self.engine().seal_envelope(self.label.as_ref()))
     }
 
     #[inline]
@@ -121,9 +132,13 @@ impl PoolRef {
     }
 
     #[inline(always)]
-    fn seat<T: Task, R: Reply<T>>(&self, seat: Seat<'_>, parcel: Parcel<T>) -> R {
-        let reply =
-            R::pack(parcel.task, parcel.envelope, self, seat.with_priority(parcel.priority));
+    fn seat<T: Task, R: Reply<T>>(
+        &self,
+        seat: Seat<'_>,
+        task: T,
+        envelope: Option<Arc<Envelope>>,
+    ) -> R {
+        let reply = R::pack(task, envelope, self, seat);
         self.shared.timers.watch_expiry();
         reply
     }

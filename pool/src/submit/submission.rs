@@ -69,26 +69,23 @@ impl<'a, T: Task> Submission<'a, T> {
                 Some(_) => request.attempt(&pool.shared, *priority),
                 None => Attempt::Discard,
             };
-            let mut parcel = || Parcel {
-                task: task.take().expect("a submission ends once"),
-                priority: *priority,
-                envelope: envelope.take(),
-            };
+            let mut task = || task.take().expect("a submission ends once");
             // A seat is filled before leaving the line, which may call the next waiter's waker.
             let result = match attempt {
                 Attempt::WaitUntil(deadline) => return Continue(deadline),
-                Attempt::Seat(seat) => Ok(pool.seat(seat, parcel())),
+                Attempt::Seat(seat) => {
+                    Ok(pool.seat(seat.with_priority(*priority), task(), envelope.take()))
+                }
                 Attempt::SeatOf(seat, victim) => {
                     bump(&engine.counters.unseated);
                     bump(&engine.counters.discarded);
-                    let reply = pool.seat(seat, parcel());
+                    let reply = pool.seat(seat.with_priority(*priority), task(), envelope.take());
                     engine.abandon_refused(victim, RejectReason::Saturated);
                     Ok(reply)
                 }
                 Attempt::RunHere(run) => {
                     request.stop_waiting();
-                    let Parcel { task, envelope, .. } = parcel();
-                    Ok(R::pack(task, envelope, pool, run))
+                    Ok(R::pack(task(), envelope.take(), pool, run))
                 }
                 Attempt::Discard => Ok(self.discard()),
                 Attempt::Refused(refusal) => Err(self.refuse(refusal)),

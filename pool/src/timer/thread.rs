@@ -126,8 +126,7 @@ impl Timers {
             (Err(Refusal::Saturated), waiting @ Backlog::Room(_)) => waiting,
             (Err(Refusal::Saturated), _) => Backlog::Room(self.engine.room.place()),
             (Err(Refusal::SpawnFailed(error)), _) => {
-                let message = format_args!("cannot start a thread for a due task: {error}");
-                self.engine.faults.log(log::Level::Warn, message);
+                self.engine.faults.warn_of_refused_thread(&error);
                 Backlog::Thread { retry_at: Moment::after(SPAWN_RETRY) }
             }
         }
