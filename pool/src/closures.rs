@@ -66,6 +66,9 @@ fn calls<I: Iterator, F>(items: I, f: F) -> impl Iterator<Item = Call<I::Item, F
 
 /// Running closures. Each method behaves and fails as its namesake on [`Executor`](crate::Executor)
 /// does, and an error hands the closure back.
+///
+/// Only the `_with` forms get a [`Context`], and so can hear a cancel once they run. In a batch or
+/// on a timer, that takes a [`Task`] and [`executor`](Self::executor).
 impl PoolRef {
     /// Runs a closure whose result nobody waits for.
     #[inline]

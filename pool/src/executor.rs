@@ -128,6 +128,7 @@ impl<T: Task> Executor<T> {
     }
 
     /// Runs every task and returns their results in order. It waits for room whatever the policy.
+    /// It queues as many as fit, and a `queue_timeout` applies to each.
     #[must_use = "a task may have panicked, or never run"]
     pub fn invoke_all(
         &self,
@@ -138,6 +139,8 @@ impl<T: Task> Executor<T> {
 
     /// Like [`invoke_all`](Self::invoke_all), but when the time is up it cancels the unfinished
     /// tasks, without waiting for them, and gives [`JoinError::TimedOut`] for each.
+    ///
+    /// A timed wait never runs a task itself, so on the pool's own worker it needs other workers.
     #[must_use = "a task may have panicked, or never run"]
     pub fn invoke_all_timeout(
         &self,
@@ -163,7 +166,8 @@ impl<T: Task> Executor<T> {
         self.invoke_any_timeout(tasks, Duration::MAX)
     }
 
-    /// Like [`invoke_any`](Self::invoke_any), with a time limit.
+    /// Like [`invoke_any`](Self::invoke_any), with a time limit. On the pool's own worker it needs
+    /// other workers, as [`invoke_all_timeout`](Self::invoke_all_timeout) does.
     ///
     /// # Errors
     ///
@@ -180,7 +184,7 @@ impl<T: Task> Executor<T> {
     }
 
     /// Submits a task after a delay, and never sooner. Once due, it waits for room whatever the
-    /// policy. If the pool is shut down first, the handle resolves as [`JoinError::ShutDown`].
+    /// policy, and is then queued as any task is. If the pool is shut down first, the handle resolves as [`JoinError::ShutDown`].
     ///
     /// # Errors
     ///

@@ -10,6 +10,7 @@ use crate::engine::cell::{Receipt, Ticket};
 use crate::engine::patience::linger;
 use crate::engine::{Claimed, JoinError, Moment, Parker, bump};
 use crate::shared::Shared;
+use crate::wait_graph::Wait;
 
 /// A submitted task's result, to [`join`](Self::join) or to `.await` on any runtime.
 ///
@@ -125,6 +126,7 @@ impl<O> Handle<O> {
     }
 
     fn park_until(&self, deadline: Moment) -> bool {
+        let _wait = Wait::for_result(&self.pool.engine);
         Parker::current().wait(deadline, |thread| self.watch(thread))
     }
 

@@ -95,7 +95,7 @@ impl<T> fmt::Display for Rejected<T> {
                 spec.max(),
                 spec.queue(),
             ),
-            Cause::ShutDown => write!(f, "pool `{pool}` is shut down"),
+            Cause::ShutDown => write!(f, "pool `{pool}` is shut down, or its owner was dropped"),
             Cause::SpawnFailed(error) => write!(f, "pool `{pool}` cannot start a thread: {error}"),
             Cause::NoPools => write!(f, "cannot submit to pool `{pool}`: {NoPools}"),
             Cause::ZeroPeriod => {

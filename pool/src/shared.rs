@@ -7,6 +7,7 @@ use pooltask_config::Settings;
 use crate::Hooks;
 use crate::engine::sync::Mutex;
 use crate::engine::{Engine, Family, Phase, Unrun};
+use crate::notice::warn;
 use crate::overflow::HandlerSlot;
 use crate::timer::{Stopped, Timers};
 
@@ -43,6 +44,9 @@ impl Shared {
 
     /// Moves to a later phase, and takes out the timers, which no later phase runs.
     pub(crate) fn close(&self, phase: Phase) -> Stopped {
+        if phase < Phase::Stop {
+            self.timers.admit_what_fits();
+        }
         let pending = self.timers.close();
         self.engine.advance(phase);
         pending.resolve(&self.engine)
@@ -51,12 +55,11 @@ impl Shared {
     /// Like [`close`](Self::close), for a caller that has nobody to hand the timers to.
     pub(crate) fn close_and_drop_timers(&self, phase: Phase) {
         let Stopped { one_shots, .. } = self.close(phase);
-        let faults = &self.engine.faults;
         if !one_shots.is_empty() {
-            let count = one_shots.len();
-            faults.log(log::Level::Warn, format_args!("shut down with {count} timers pending"));
+            let (name, count) = (self.engine.name().escape_debug(), one_shots.len());
+            warn(&format!("pool `{name}` is shutting down; scheduled tasks dropped: {count}"));
         }
-        one_shots.into_iter().for_each(|task| faults.dispose(task));
+        one_shots.into_iter().for_each(|task| self.engine.faults.dispose(task));
     }
 
     /// Returns the queued tasks, and then the scheduled ones.

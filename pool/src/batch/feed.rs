@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::iter::Fuse;
 use std::task::Waker;
+use std::time::Duration;
 
 use pooltask_config::Reject;
 
@@ -13,6 +14,9 @@ use crate::{Handle, PoolRef};
 /// The least default window. Small tasks need this many in flight to keep the workers fed.
 const MIN_DEFAULT_WINDOW: usize = 64;
 
+/// A result that is ready waits no longer than this for the window to fill.
+const SLOW_INPUT: Duration = Duration::from_millis(1);
+
 pub(super) type Output<I> = <<I as Iterator>::Item as Task>::Output;
 
 pub(super) struct Feed<I: Iterator> {
@@ -22,11 +26,40 @@ pub(super) struct Feed<I: Iterator> {
     held: Option<Submission<'static, I::Item>>,
     window: Option<usize>,
     pub(super) deadline: Moment,
+    run: Run,
+}
+
+/// The tasks that one call of `next` reads from the input.
+#[derive(Default)]
+struct Run {
+    reads: usize,
+    slow_after: Option<Moment>,
+    is_slow: bool,
+}
+
+impl Run {
+    /// Called before each read. It consults the clock ever less often, as that costs a tenth of a
+    /// submit.
+    fn is_slow(&mut self) -> bool {
+        self.reads += 1;
+        if !self.is_slow && self.reads.is_power_of_two() {
+            let now = Moment::now();
+            self.is_slow = now > *self.slow_after.get_or_insert(now + SLOW_INPUT);
+        }
+        self.is_slow
+    }
 }
 
 impl<I: Iterator<Item: Task>> Feed<I> {
     pub(super) fn new(pool: &PoolRef, tasks: I, deadline: Moment) -> Self {
-        Self { pool: pool.clone(), tasks: tasks.fuse(), held: None, window: None, deadline }
+        Self {
+            pool: pool.clone(),
+            tasks: tasks.fuse(),
+            held: None,
+            window: None,
+            deadline,
+            run: Run::default(),
+        }
     }
 
     pub(super) fn set_window(&mut self, window: usize) {
@@ -35,7 +68,10 @@ impl<I: Iterator<Item: Task>> Feed<I> {
 
     /// The default follows the pool's `max` as that changes.
     pub(super) fn window(&self) -> usize {
-        self.window.unwrap_or_else(|| MIN_DEFAULT_WINDOW.max(2 * self.threads()))
+        // Under a `queue_timeout`, a wide window would expire the tasks at its far end.
+        let has_timeout = self.pool.engine().rules.queue_timeout().is_some();
+        let least = if has_timeout { 0 } else { MIN_DEFAULT_WINDOW };
+        self.window.unwrap_or_else(|| least.max(2 * self.threads()))
     }
 
     /// The most that the pool may have.
@@ -43,14 +79,18 @@ impl<I: Iterator<Item: Task>> Feed<I> {
         self.pool.engine().rules.limits().max()
     }
 
+    pub(super) fn begin_run(&mut self) {
+        self.run = Run::default();
+    }
+
     /// Submits the next task. `None` if there is none, or if the deadline or `has_result` comes
-    /// before room does. If given a waker, `has_result` arranges for it to be woken.
+    /// before room does, or the input has been slow and `has_result`. If given a waker, `has_result` arranges for it to be woken.
     #[inline]
     pub(super) fn submit_next(
         &mut self,
         mut has_result: impl FnMut(Option<&Waker>) -> bool,
     ) -> Option<Handle<Output<I>>> {
-        if self.deadline.has_passed() {
+        if self.deadline.has_passed() || (self.run.is_slow() && has_result(None)) {
             return None;
         }
         let held = match &mut self.held {

@@ -24,7 +24,10 @@ impl<I: Iterator<Item: Task>> Map<I> {
     }
 
     /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
-    /// pool's `max`, or 64 if that is more.
+    /// pool's `max`, and at least 64 unless the pool has a `queue_timeout`.
+    ///
+    /// The input is read on this thread, ahead of the results. If its next item may depend on a
+    /// result, as a channel's may, use a window of 1.
     pub fn window(mut self, tasks: usize) -> Self {
         self.feed.set_window(tasks);
         self
@@ -58,6 +61,7 @@ impl<I: Iterator<Item: Task>> Iterator for Map<I> {
     type Item = Result<Output<I>, JoinError>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        self.feed.begin_run();
         for _ in 0..self.room_to_fill() {
             let oldest = self.in_flight.front();
             let submitted = self.feed.submit_next(|waker| match (oldest, waker) {

@@ -1,8 +1,9 @@
 //! Results in the order that they come.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::fmt;
-use std::iter::{FusedIterator, repeat_with};
+use std::iter::{self, FusedIterator, repeat_with};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
@@ -10,6 +11,7 @@ use super::feed::{Feed, Output};
 use crate::engine::patience::linger;
 use crate::engine::sync::Injector;
 use crate::engine::{JoinError, Moment, Task, Waiters};
+use crate::wait_graph::Wait;
 use crate::{Handle, PoolRef};
 
 /// The results of [`Executor::map_unordered`](crate::Executor::map_unordered), as they come.
@@ -22,6 +24,8 @@ pub struct MapUnordered<I: Iterator<Item: Task>> {
     slots: Vec<Slot<Output<I>>>,
     free_slots: Vec<usize>,
     submitted: u64,
+    /// The slots whose tasks may not have started, oldest first. One may have been reused since.
+    order: VecDeque<usize>,
     inbox: Arc<Inbox>,
 }
 
@@ -62,11 +66,21 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
     pub(crate) fn new(pool: &PoolRef, tasks: I, deadline: Moment) -> Self {
         let inbox = Inbox { posted: Injector::new(), reader: Waiters::new(&pool.engine().faults) };
         let feed = Feed::new(pool, tasks, deadline);
-        Self { feed, slots: Vec::new(), free_slots: Vec::new(), submitted: 0, inbox: inbox.into() }
+        Self {
+            feed,
+            slots: Vec::new(),
+            free_slots: Vec::new(),
+            submitted: 0,
+            order: VecDeque::new(),
+            inbox: inbox.into(),
+        }
     }
 
     /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
-    /// pool's `max`, or 64 if that is more.
+    /// pool's `max`, and at least 64 unless the pool has a `queue_timeout`.
+    ///
+    /// The input is read on this thread, ahead of the results. If its next item may depend on a
+    /// result, as a channel's may, use a window of 1.
     pub fn window(mut self, tasks: usize) -> Self {
         self.feed.set_window(tasks);
         self
@@ -81,6 +95,7 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
     }
 
     fn fill_window(&mut self) {
+        self.feed.begin_run();
         for _ in self.in_flight()..self.feed.window() {
             let mut place = None;
             let submitted = self.feed.submit_next(|waker| {
@@ -106,21 +121,34 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
         }
         self.submitted += 1;
         (slot.handle, slot.serial) = (Some(handle), self.submitted);
+        self.order.push_back(index);
+        // Dropping the entries of tasks that were yielded keeps an endless input in constant memory.
+        if self.order.len() > 2 * self.slots.len() {
+            self.order = VecDeque::from_iter(0..self.slots.len());
+            self.order.make_contiguous().sort_by_key(|&index| self.slots[index].serial);
+        }
     }
 
-    /// Returns whether there may be a result. On the pool's own worker, it makes one if it can.
+    /// On the pool's own worker, runs the oldest task that has not started, and returns whether
+    /// there was one.
+    fn run_one_here(&mut self) -> bool {
+        if self.feed.deadline != Moment::NEVER || !self.feed.pool.engine().owns_current_thread() {
+            return false;
+        }
+        let mut oldest_first = iter::from_fn(|| self.order.pop_front());
+        oldest_first
+            .any(|index| self.slots[index].handle.as_ref().is_some_and(Handle::run_if_unstarted))
+    }
+
+    /// Returns whether there may be a result.
     fn await_post(&self) -> bool {
         let (engine, deadline) = (self.feed.pool.engine(), self.feed.deadline);
-        if deadline == Moment::NEVER && engine.owns_current_thread() {
-            let mut slots = Vec::from_iter(&self.slots);
-            slots.sort_by_key(|slot| slot.serial);
-            if slots.iter().flat_map(|slot| &slot.handle).any(Handle::run_if_unstarted) {
-                return true;
-            }
-        }
         engine.hurry.signal();
         let has_post = || self.inbox.has_post();
-        linger(has_post) || self.inbox.reader.wait(deadline, has_post)
+        linger(has_post) || {
+            let _wait = Wait::for_result(engine);
+            self.inbox.reader.wait(deadline, has_post)
+        }
     }
 }
 
@@ -137,7 +165,7 @@ impl<I: Iterator<Item: Task>> Iterator for MapUnordered<I> {
                     self.free_slots.push(index);
                     return Some(handle.join());
                 }
-            } else if self.in_flight() == 0 || !self.await_post() {
+            } else if self.in_flight() == 0 || !(self.run_one_here() || self.await_post()) {
                 return None;
             }
         }

@@ -24,8 +24,8 @@ pub(crate) enum Duty {
     Worker,
     CallerRun,
     Spawner,
-    /// Timers, and the `terminated` hooks.
-    Housekeeping,
+    Timers,
+    Termination,
 }
 
 impl Duty {
@@ -64,6 +64,10 @@ pub(crate) fn home() -> Option<EngineId> {
 /// How many caller-runs are nested on this thread.
 pub(crate) fn caller_run_depth() -> usize {
     with_duties(|duties| duties.iter().filter(|(_, duty)| *duty == Duty::CallerRun).count())
+}
+
+pub(crate) fn is_timer_thread() -> bool {
+    with_duties(|duties| matches!(duties.first(), Some((_, Duty::Timers))))
 }
 
 /// Searches the pools whose tasks this thread is running, innermost first.

@@ -206,7 +206,7 @@ impl Engine {
     /// Tells everyone who waited to learn whether a thread would start.
     fn settle(self: &Arc<Self>, roster: MutexGuard<'_, Roster>) {
         self.unlock(roster);
-        self.milestones.wake_all();
+        self.staffing.wake_all();
         self.announce_room();
         self.try_terminate();
     }

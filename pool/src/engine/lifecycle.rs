@@ -119,7 +119,7 @@ impl Engine {
         self.intake.ctl.update(|ctl| ctl.advanced_to(Phase::Tidying));
         drop(roster);
 
-        let on_duty = self.go_on_duty(Duty::Housekeeping);
+        let on_duty = self.go_on_duty(Duty::Termination);
         let hooks = &self.callbacks.terminated;
         self.faults.call_each("a `terminated` hook", hooks, |hook| hook(self.name()));
         drop(on_duty);

@@ -49,3 +49,9 @@ impl Parker {
         true
     }
 }
+
+impl PartialEq for Parker {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.bed, &other.bed)
+    }
+}

@@ -22,8 +22,8 @@ pub(super) struct Queue {
     levels: CachePadded<Mutex<Levels>>,
     /// Set while `levels` has jobs or is being filled, to send workers through its lock.
     detour: CachePadded<AtomicBool>,
-    /// About how many jobs were claimed by a canceller or a joiner and left behind. It only times
-    /// the sweeps, and dips below zero when a worker drops one before its claimant counts it.
+    /// About how many jobs were claimed by a canceller or a joiner and left behind. It is exact
+    /// at rest, and dips below zero when a worker drops one before its claimant counts it.
     dead: CachePadded<AtomicIsize>,
     is_prioritized: bool,
 }

@@ -1,16 +1,17 @@
 //! Finishing the accepted work of pools that may submit to each other.
 
 use std::any::Any;
-use std::io::{self, Write};
-use std::sync::Arc;
+use std::io;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::report::{Leftovers, ShutdownReport, Workload};
 use crate::PoolRef;
 use crate::engine::{Engine, Moment, Panic, Phase};
+use crate::notice::warn;
 
 /// When a drop first says what it is waiting for, and how often it says so again.
 const FIRST_NOTICE: Duration = Duration::from_secs(5);
@@ -79,6 +80,7 @@ impl Group {
             warn(&format!("still draining: {}", Vec::from_iter(busy).join("; ")));
             patience = LATER_NOTICES;
         }
+        self.join_threads();
     }
 
     /// The panic may have left a task waiting for something that will never come.
@@ -93,10 +95,7 @@ impl Group {
     }
 
     fn drain_on_another_thread(&self) {
-        let group = self.clone();
-        let spawned =
-            thread::Builder::new().name("pooltask-drain".into()).spawn(move || group.drain());
-        if spawned.is_err() {
+        if self.on_another_thread(|group| group.drain()).is_err() {
             // Accepted work still runs. Only its follow-ups are refused.
             self.engines().for_each(|engine| engine.advance(Phase::Shutdown));
         }
@@ -106,8 +105,12 @@ impl Group {
         let timers =
             Vec::from_iter(self.pools.iter().map(|pool| pool.shared.close(Phase::Draining)));
         let mut leftovers = Vec::from_iter(self.pools.iter().zip(timers).map(Leftovers::new));
-        if !self.wind_down(deadline) {
-            // Noted first: a task that the cancel ends at once was still cut short.
+        if self.wind_down(deadline) {
+            self.join_threads_by(deadline);
+        } else {
+            // Closed first, so that no task slips into a pool that has been noted. Noted before the
+            // cancel, since a task that it ends at once was still cut short.
+            self.engines().for_each(|engine| engine.advance(Phase::Shutdown));
             for (pool, leftovers) in self.pools.iter().zip(&mut leftovers) {
                 leftovers.note_running(pool);
             }
@@ -133,6 +136,7 @@ impl Group {
         let admitted = || self.engines().map(|engine| engine.admitted()).sum::<u64>();
         loop {
             let before = admitted();
+            // Not `all`: a pool that needs this thread gives up at once, and the rest get their time.
             if self.engines().filter(|engine| !engine.wait_idle(deadline)).count() > 0 {
                 return false;
             }
@@ -146,22 +150,38 @@ impl Group {
     }
 
     fn await_termination(&self, deadline: Moment) -> bool {
-        let terminated = self.engines().all(|engine| engine.await_termination(deadline));
-        if terminated && !self.engines().any(|engine| engine.needs_current_thread()) {
-            for pool in &self.pools {
-                pool.engine().join_threads();
-                pool.shared.timers.join_thread();
-            }
-        }
-        terminated
+        self.engines().all(|engine| engine.await_termination(deadline))
     }
-}
 
-/// A program that hangs on its way out must say why, even if it has no logger.
-fn warn(message: &str) {
-    if log::max_level() == log::LevelFilter::Off {
-        let _ = writeln!(io::stderr(), "pooltask: {message}");
-    } else {
-        drop(Panic::catch(|| log::warn!("{message}")));
+    fn join_threads(&self) {
+        for pool in &self.pools {
+            pool.engine().join_threads();
+            pool.shared.timers.join_thread();
+        }
+    }
+
+    /// A thread-local's destructor may take any time, and a join has no timeout of its own.
+    fn join_threads_by(&self, deadline: Moment) {
+        if self.engines().any(|engine| engine.needs_current_thread()) {
+            return;
+        }
+        let (joining, joined) = mpsc::channel::<()>();
+        let helper = self.on_another_thread(move |group| {
+            group.join_threads();
+            drop(joining);
+        });
+        if joined.recv_timeout(deadline.since(Moment::now()))
+            != Err(mpsc::RecvTimeoutError::Timeout)
+        {
+            drop(helper.map(JoinHandle::join));
+        }
+    }
+
+    fn on_another_thread(
+        &self,
+        work: impl FnOnce(Self) + Send + 'static,
+    ) -> io::Result<JoinHandle<()>> {
+        let group = self.clone();
+        thread::Builder::new().name("pooltask-drain".into()).spawn(|| work(group))
     }
 }

@@ -66,7 +66,7 @@ pub(super) struct Leftovers {
 impl Leftovers {
     pub(super) fn new((pool, timers): (&PoolRef, Stopped)) -> Self {
         Self {
-            name: pool.name().to_owned(),
+            name: pool.name().escape_debug().to_string(),
             running: Census::default(),
             queued: Census::default(),
             scheduled: Census::of(timers.one_shots.iter().map(Unrun::label)),
@@ -106,7 +106,7 @@ impl<'a> Workload<'a> {
 
 impl Display for Workload<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let name = self.pool.name();
+        let name = self.pool.name().escape_debug();
         match self.running.describe("running") {
             Some(running) => write!(f, "pool `{name}` has {running} and {} queued", self.queued),
             None => write!(f, "pool `{name}` is in its thread or termination hooks"),

@@ -1,6 +1,7 @@
 //! Finding the pools for code that was handed none.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::rc::Rc;
@@ -124,6 +125,12 @@ impl Deref for Installed {
 
     fn deref(&self) -> &Pools {
         &self.0
+    }
+}
+
+impl fmt::Display for Installed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 

@@ -98,6 +98,8 @@ impl PoolsBuilder {
 
     /// The `pools` and `profile.NAME.pools` tables of a figment provider, which each reload asks
     /// again. Its other keys are ignored.
+    ///
+    /// Wrap a provider that is not `Send`, such as `Env`, in `Figment::from`, which reads it once.
     #[track_caller]
     pub fn merge(self, provider: impl Provider + Send + Sync + 'static) -> Self {
         Self { sources: self.sources.merge(provider), ..self }

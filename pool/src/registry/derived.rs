@@ -25,7 +25,8 @@ pub trait Pool {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a task with a pool",
     label = "this type lacks `#[derive(PoolTask)]` or `impl Task`",
-    note = "write `#[derive(PoolTask)]` on the type, and `impl Task for {Self}`"
+    note = "write `#[derive(PoolTask)]` on the type, and `impl Task for {Self}`",
+    note = "a closure goes to one pool: `pools.pool::<P>().submit(..)`"
 )]
 pub trait PoolTask: Task + Pool + Sized {
     /// This type's executor in the pools that are [in use](crate::Pools#pools-in-use).

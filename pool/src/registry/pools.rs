@@ -77,6 +77,9 @@ impl Pools {
 
     /// Drains the pools as a drop would, but only until the timeout. Then it takes out the queued
     /// tasks, asks the running ones to stop, and reports both. The drop that follows does not wait.
+    ///
+    /// The `on_terminated` hook of a pool with no threads runs here, however long it takes. Called
+    /// from a task, this cannot wait for that task's own pool, and takes out its queue at once.
     pub fn shutdown(&self, timeout: Duration) -> ShutdownReport {
         self.owner.shut_down(timeout)
     }

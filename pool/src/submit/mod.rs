@@ -3,7 +3,6 @@
 mod future;
 mod request;
 mod submission;
-mod wait_graph;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -97,29 +96,26 @@ impl PoolRef {
         self.send_or_else(task, Err)
     }
 
-    /// The task is wrapped only if it must wait, as each wrapping copies it.
     #[inline(always)]
     fn send_or_else<T: Task, R: Reply<T>, E>(
         &self,
         task: T,
         otherwise: impl FnOnce(Parcel<T>) -> Result<R, E>,
     ) -> Result<R, E> {
-        let (priority, envelope) = self.particulars(&task);
+        let parcel = self.wrap(task);
         match self.engine().admit_at_once() {
-            Some(seat) => Ok(self.seat(seat.with_priority(priority), task, envelope)),
-            None => otherwise(Parcel { task, priority, envelope }),
+            Some(seat) => {
+                Ok(self.seat(seat.with_priority(parcel.priority), parcel.task, parcel.envelope))
+            }
+            None => otherwise(parcel),
         }
-    }
-
-    pub(crate) fn wrap<T: Task>(&self, task: T) -> Parcel<T> {
-        let (priority, envelope) = self.particulars(&task);
-        Parcel { task, priority, envelope }
     }
 
     /// Runs all of a submit's user code, which may not run between taking a seat and filling it.
     #[inline]
-    fn particulars(&self, task: &impl Task) -> (i32, Option<Arc<Envelope>>) {
-        (self.priority_of(task), self.engine().seal_envelope(self.label.as_ref()))
+    pub(crate) fn wrap<T: Task>(&self, task: T) -> Parcel<T> {
+        let priority = self.priority_of(&task);
+        Parcel { task, priority, envelope: self.engine().seal_envelope(self.label.as_ref()) }
     }
 
     #[inline]

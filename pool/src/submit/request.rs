@@ -6,13 +6,13 @@ use std::task::Waker;
 use pooltask_config::Reject;
 
 use super::Policy;
-use super::wait_graph::Edge;
 use crate::engine::patience::{give_way, linger};
 use crate::engine::{
     Claimed, Engine, Eviction, InlineRun, Moment, Parker, Place, Refusal, Seat, current,
 };
 use crate::overflow::RejectionHandler;
 use crate::shared::Shared;
+use crate::wait_graph::{Cycle, Wait};
 
 /// A submit that would nest more `caller_runs` than this is queued past the bound, so that a chain
 /// of tasks cannot overflow the stack.
@@ -44,12 +44,11 @@ pub(super) struct Request {
     ignores_bound: bool,
     waiting_since: Option<Moment>,
     place: Option<Place>,
-    edge: Option<Edge>,
 }
 
 impl Request {
     pub(super) fn new(policy: Policy, caller: Caller) -> Self {
-        Self { policy, caller, ignores_bound: false, waiting_since: None, place: None, edge: None }
+        Self { policy, caller, ignores_bound: false, waiting_since: None, place: None }
     }
 
     pub(super) fn attempt<'a>(&mut self, pool: &'a Shared, priority: i32) -> Attempt<'a> {
@@ -94,6 +93,11 @@ impl Request {
                     None
                 }
             },
+            // The timer thread runs no task, and every timer would wait with it.
+            _ if current::is_timer_thread() => {
+                self.ignores_bound = true;
+                None
+            }
             Reject::CallerRuns if self.caller == Caller::Thread => {
                 if current::caller_run_depth() >= MAX_CALLER_RUN_DEPTH {
                     self.ignores_bound = true;
@@ -125,22 +129,20 @@ impl Request {
         deadline: Moment,
         has_news: &mut dyn FnMut(Option<&Waker>) -> bool,
     ) {
-        if self.is_in_line() {
-            let parker = Parker::current();
-            if !has_news(Some(parker.waker())) {
-                parker.park_until(deadline);
+        let parker = Parker::current();
+        if !self.is_in_line() {
+            engine.hurry.signal();
+            if linger(|| !engine.is_saturated() || has_news(None)) {
+                return;
             }
             return self.enlist(engine, parker.waker());
         }
-        engine.hurry.signal();
-        if linger(|| !engine.is_saturated() || has_news(None)) {
-            return;
+        match Wait::for_room(engine) {
+            Ok(_wait) if !has_news(Some(parker.waker())) => parker.park_until(deadline),
+            Ok(_) => {}
+            Err(Cycle) => self.ignores_bound = true,
         }
-        if let Some(home) = current::home() {
-            self.edge = Edge::unless_cyclic(home, engine.id);
-            self.ignores_bound = self.edge.is_none();
-        }
-        self.enlist(engine, Parker::current().waker());
+        self.enlist(engine, parker.waker());
     }
 
     pub(super) fn is_in_line(&self) -> bool {
@@ -154,6 +156,6 @@ impl Request {
 
     /// Leaves the line, so that nobody waits behind a thread that is doing something else.
     pub(super) fn stop_waiting(&mut self) {
-        (self.place, self.edge) = (None, None);
+        self.place = None;
     }
 }

@@ -52,7 +52,7 @@ impl Timers {
     }
 
     fn keep_time(self: Arc<Self>) {
-        let _on_duty = self.engine.go_on_duty(Duty::Housekeeping);
+        let _on_duty = self.engine.go_on_duty(Duty::Timers);
         let parker = Parker::current();
         let mut backlog = Backlog::None;
         loop {
@@ -109,6 +109,14 @@ impl Timers {
         if next != Moment::NEVER {
             self.check_expiry_by(|| next.max(Moment::after(EXPIRY_GAP)));
         }
+    }
+
+    /// For a pool that is about to drain, so that a task whose time has come is not lost to a race
+    /// with the timer thread.
+    pub(crate) fn admit_what_fits(self: &Arc<Self>) {
+        self.state.lock().agenda.advance(Moment::now());
+        // What does not fit stays pending, and is reported.
+        let _ = self.admit_due(Kind::Once);
     }
 
     fn admit_one_shots(self: &Arc<Self>, backlog: Backlog) -> Backlog {
