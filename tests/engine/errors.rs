@@ -34,7 +34,7 @@ fn a_rejection_is_send_and_sync_though_its_task_is_not() {
     let _watchdog = watchdog();
     let executor = sized(1, 1, "handoff").build().unwrap().executor();
     let error = run(&executor).unwrap_err();
-    assert_eq!(error.to_string(), "pool `test` is shut down");
+    assert_eq!(error.to_string(), "pool `test` is shut down, or its owner was dropped");
     assert_eq!(error.downcast::<Rejected<NotSync>>().unwrap().into_task().0.get(), 7);
 }
 

@@ -8,6 +8,7 @@ mod expiry;
 mod front;
 mod futures;
 mod hooks;
+mod interplay;
 mod invoke;
 mod nesting;
 mod periodic;
