@@ -225,6 +225,6 @@ fn combine(left: Operand, operator: Operator, right: Operand) -> Result<Operand,
     known.map(|(left, right)| left.apply(operator, right).ok_or_else(too_many_digits)).transpose()
 }
 
-fn too_many_digits() -> Fault {
+pub(crate) fn too_many_digits() -> Fault {
     Fault::because("its numbers have too many digits")
 }

@@ -2,6 +2,12 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
+/// Whether a character acts on the text around it: a control code, a line or paragraph separator,
+/// or a change of direction.
+pub(crate) fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Shows text on one line, with control and text-direction characters as escapes.
 pub(crate) struct Escaped<'a>(pub(crate) &'a str);
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use humantime::DurationError;
 
+use crate::count::too_many_digits;
 use crate::value::Fault;
 
 /// Below this a number was meant in some larger unit: no platform runs a thread on less.
@@ -39,7 +40,7 @@ fn in_largest_unit(amount: u64, units: &[(u64, &str)], smallest: &str) -> String
 }
 
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, Fault> {
-    let text = text.trim().replace('_', "");
+    let text = with_unbroken_numbers(text)?;
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(Fault::because("`M` could be minutes or months; write `m` for minutes"));
     }
@@ -67,6 +68,11 @@ fn sum_of_terms(text: &str) -> Result<Duration, DurationError> {
 
 /// Every unit is a power of 1024, as in Java's `-Xss512k` and in `ulimit`.
 pub(crate) fn parse_stack_size(text: &str) -> Result<usize, Fault> {
+    let text = with_unbroken_numbers(text)?;
+    // `parse_size` overflows as it rounds some numbers that are longer than a `u64`.
+    if text.matches(|c: char| c.is_ascii_digit()).count() > u64::MAX.ilog10() as usize {
+        return Err(too_many_digits());
+    }
     let too_large = || Fault::because("it is larger than the address space");
     match parse_size::Config::new().with_binary().parse_size(text) {
         Ok(..MIN_STACK_BYTES) => Err(Fault::because("write at least `16KiB`, with its unit")),
@@ -74,4 +80,16 @@ pub(crate) fn parse_stack_size(text: &str) -> Result<usize, Fault> {
         Err(parse_size::Error::PosOverflow) => Err(too_large()),
         Err(_) => Err(Fault::Form),
     }
+}
+
+/// Drops each `_`, and refuses a space within a number. Both libraries skip one, and would read
+/// `1 30s`, which has lost its `m`, as 130 seconds.
+fn with_unbroken_numbers(text: &str) -> Result<String, Fault> {
+    let text = text.trim().replace('_', "");
+    let in_number = |c: char| c.is_ascii_digit() || c == '.';
+    let mut neighbours = text.split_whitespace().zip(text.split_whitespace().skip(1));
+    if neighbours.any(|(left, right)| left.ends_with(in_number) && right.starts_with(in_number)) {
+        return Err(Fault::because("a number has no unit; to group digits, write `1_000`"));
+    }
+    Ok(text)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::count::{Count, Cpus};
-use crate::escape::Quoted;
+use crate::escape::{Quoted, is_control};
 use crate::name::{fold, nearest};
 use crate::units::{parse_duration, parse_stack_size};
 use crate::{Grow, Invalid, Key, MAX_QUEUE_BOUND, MAX_THREADS, Queue, Reject};
@@ -162,7 +162,7 @@ fn unless<'a, T>(
 }
 
 /// Text that can name a thread, which a NUL cannot.
-pub(crate) fn label(text: &str) -> Result<&str, Fault> {
+fn label(text: &str) -> Result<&str, Fault> {
     let text = text.trim();
-    if text.is_empty() || text.contains(char::is_control) { Err(Fault::Form) } else { Ok(text) }
+    if text.is_empty() || text.contains(is_control) { Err(Fault::Form) } else { Ok(text) }
 }

@@ -6,7 +6,7 @@ use toml_writer::{ToTomlKey, ToTomlValue};
 
 use super::serialize::Scalar;
 use super::{Declared, Loaded};
-use crate::escape::{Escaped, listed};
+use crate::escape::{Escaped, is_control, listed};
 use crate::setting::Layer;
 use crate::{Key, Settings, check_core_and_max};
 
@@ -75,5 +75,5 @@ fn text(pool: &Settings, key: Key) -> String {
         _ => written(key),
     };
     // A line break would end the comment that the line may be.
-    text.map_or_else(|| pool.spec().text(key), |text| text.replace(char::is_control, " "))
+    text.map_or_else(|| pool.spec().text(key), |text| text.replace(is_control, " "))
 }

@@ -77,6 +77,13 @@ fn the_template_documents_each_pool_and_pins_only_what_was_configured() {
     }
 }
 
+#[test]
+fn the_template_keeps_each_value_on_its_line() {
+    let declared = [pool("io", &[("core", "2\n*\u{2028}cpus")])];
+    let loaded = sources().load(&declared).unwrap();
+    assert!(loaded.template(loaded.pools()).contains("# core = \"2 * cpus\""));
+}
+
 /// Whether the schema for [`program`] accepts some TOML.
 pub(crate) fn validator() -> impl Fn(&str) -> bool {
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());

@@ -32,6 +32,7 @@ fn values_are_read_as_people_type_them() {
         ("queue_timeout", &["none", "None"], "none"),
         ("stack_size", &["512KiB", "512k", "512 kb", "0.5MiB", "524_288"], "512KiB"),
         ("stack_size", &["70368744177664"], "64TiB"),
+        ("stack_size", &["1152921504606846976"], "1048576TiB"),
         ("thread_name", &[" größe "], "größe"),
     ];
     for &(key, texts, value) in cases {
@@ -63,11 +64,14 @@ fn a_bad_or_ambiguous_value_says_what_to_write() {
         (Key::KeepAlive, &["5M", "1h 5M"], "minutes or months"),
         (Key::KeepAlive, &["-5s", "soon", "1,5s", "1m 30"], "a duration such as"),
         (Key::KeepAlive, &["18446744073709551615s 1000ms", "99999999999999999999s"], "too long"),
+        (Key::KeepAlive, &["1 30s", "1h 5 30s", "1_ 5s", "1. 5s", "1\u{a0}000ms"], "no unit"),
         (Key::QueueTimeout, &["0"], "`none`"),
         (Key::Timing, &["maybe"], "`true` or `false`"),
         (Key::StackSize, &["512", "0"], "at least `16KiB`"),
         (Key::StackSize, &["99999999999TiB", "15EiB"], "address space"),
-        (Key::ThreadName, &["", "a\0b", "a\nb"], "control characters"),
+        (Key::StackSize, &["1 512KiB"], "no unit"),
+        (Key::StackSize, &["184467440737095516159", "1.84467440737095516159M"], "too many digits"),
+        (Key::ThreadName, &["", "a\0b", "a\nb", "a\u{202e}b", "a\u{2066}b"], "control characters"),
         (Key::ThreadName, &[&"x".repeat(257)], "256 bytes"),
     ];
     for &(key, texts, advice) in cases {
@@ -119,6 +123,13 @@ fn built(name: &str, pairs: &[(&str, &str)]) -> Result<Settings, pooltask_config
 fn a_builder_takes_any_label_and_its_last_call_for_a_key() {
     let settings = built("GET /images", &[("core", "9"), ("core", "2")]).unwrap();
     assert_eq!((settings.spec().core(), settings.spec().thread_name()), (2, "GET /images"));
+}
+
+#[test]
+fn a_builder_refuses_a_label_that_is_blank_or_steers_a_terminal() {
+    for name in ["", " ", "a\nb", "a\u{2028}b", "a\u{202e}b"] {
+        assert_problems(built(name, &[]), &[&["invalid pool name"]]);
+    }
 }
 
 #[test]
