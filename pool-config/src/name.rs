@@ -20,9 +20,9 @@ pub fn snake_case(name: &str) -> String {
         let mut previous = None::<char>;
         let mut letters = part.chars().peekable();
         while let Some(letter) = letters.next() {
-            let before_lower = letters.peek().is_some_and(|next| next.is_lowercase());
+            let before_lower = letters.peek().is_some_and(|&next| has_capital(next));
             let starts_word = previous.is_none_or(|previous| {
-                letter.is_uppercase() && (previous.is_lowercase() || before_lower)
+                letter.is_uppercase() && (has_capital(previous) || before_lower)
             });
             if starts_word && !snake.is_empty() {
                 snake.push('_');
@@ -34,11 +34,16 @@ pub fn snake_case(name: &str) -> String {
     snake
 }
 
+/// Not every small letter has one. `ª` stays in a variable's name, where it must end no word.
+fn has_capital(letter: char) -> bool {
+    letter.to_uppercase().ne([letter])
+}
+
 /// What all spellings of a name share. Capitals hide where words end, so `KEEPALIVE`, `KeepAlive`
 /// and `keep_alive` only agree once the separators are gone too.
 pub(crate) fn fold(name: &str) -> String {
-    // Upper case first, as in a variable's name: `ß` and `SS` must meet.
-    let letters = name.chars().filter(|&c| !is_separator(c));
+    // Down and then up, as on the way to a variable's name: `ẞ`, `ß` and `SS` must meet.
+    let letters = name.chars().filter(|&c| !is_separator(c)).flat_map(char::to_lowercase);
     letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
 

@@ -80,11 +80,13 @@ impl Catalog {
             return Ok(pool);
         }
         // `ab_c` and `a_bc` fold alike, and are told apart by where their words end.
-        let exact = path_words(name);
-        pools.iter().copied().find(|&pool| path_words(self.label(pool)) == exact).ok_or_else(|| {
-            let labels = choices(self.namesakes(name));
-            Miss::Ambiguous(Invalid(format!("{} names several pools; {labels}", Quoted(name))))
-        })
+        let exact = capitalized(name);
+        pools.iter().copied().find(|&pool| capitalized(self.label(pool)) == exact).ok_or_else(
+            || {
+                let labels = choices(self.namesakes(name));
+                Miss::Ambiguous(Invalid(format!("{} names several pools; {labels}", Quoted(name))))
+            },
+        )
     }
 
     /// The labels of all pools that answer to a name.
@@ -133,16 +135,18 @@ impl Catalog {
     }
 }
 
-/// A label's canonical segments. A variable's name has `__` for `::`.
-pub(super) fn path_words(label: &str) -> Vec<String> {
-    label.replace("__", "::").split("::").map(snake_case).collect()
+/// A label as a variable's name has it: in capitals, with `__` for `::`. No spelling keeps less of
+/// a label, so labels must differ in this one.
+pub(super) fn capitalized(label: &str) -> String {
+    let segments: Vec<_> = label.replace("__", "::").split("::").map(snake_case).collect();
+    segments.join("__").to_uppercase()
 }
 
 /// The groups of pools that share a label.
 fn clashes(labels: &[String]) -> Vec<Vec<usize>> {
     let mut groups = HashMap::<_, Vec<_>>::new();
     for (pool, label) in labels.iter().enumerate() {
-        groups.entry(path_words(label)).or_default().push(pool);
+        groups.entry(capitalized(label)).or_default().push(pool);
     }
     groups.into_values().filter(|pools| pools.len() > 1).collect()
 }

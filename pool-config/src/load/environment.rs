@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use super::catalog::{Catalog, Miss, Target, path_words};
+use super::catalog::{Catalog, Miss, Target, capitalized};
 use crate::name::{did_you_mean, edits_within, fold};
 use crate::value::unquoted;
 use crate::{Invalid, Key, Origin};
@@ -27,7 +27,7 @@ impl Prefix {
 
     /// The canonical name of the variable for a pool's key.
     pub(super) fn variable(&self, label: &str, key: Key) -> String {
-        self.name(&format!("{}_{key}", path_words(label).join("__")))
+        self.name(&format!("{}_{key}", capitalized(label)))
     }
 
     pub(super) fn name(&self, rest: &str) -> String {

@@ -2,7 +2,7 @@
 
 use pooltask_config::{Declared, Key, Loaded, Settings, check_pool_name, snake_case};
 
-use crate::fixtures::{assert_problems, load, pool, sources, spec};
+use crate::fixtures::{assert_problems, load, pool, sources};
 
 fn declared_in(module_path: &'static str, line: u32) -> Declared {
     Declared { module_path, line, ..pool("io", &[]) }
@@ -113,11 +113,16 @@ fn one_explicit_name_twice_in_a_crate_points_to_on() {
 }
 
 #[test]
-fn a_name_outside_ascii_is_reached_by_its_variable() {
-    let declared = [pool("größe", &[])];
-    let variable = sources().load(&declared).unwrap().variable("größe", Key::Max);
-    let loaded = sources().env_from([(variable, "9")]).load(&declared).unwrap();
-    assert_eq!(spec(&loaded, "größe").max(), 9);
+fn each_pool_has_a_variable_of_its_own_however_its_letters_capitalize() {
+    for names in [["größe", "grösse"], ["ı", "i"], ["ẞ", "io"], ["ß_a", "s_sa"], ["ªb", "ª_b"]]
+    {
+        let declared = names.map(|name| pool(name, &[]));
+        let plain = sources().load(&declared).unwrap();
+        let variables = plain.pools().iter().map(|pool| plain.variable(pool.name(), Key::Max));
+        let loaded = sources().env_from(variables.zip(["9", "10"])).load(&declared).unwrap();
+        let maxima = Vec::from_iter(listed(&loaded).into_iter().map(|(_, max)| max));
+        assert_eq!(maxima, [9, 10], "{names:?}");
+    }
 }
 
 #[test]
