@@ -140,3 +140,18 @@ pub(crate) fn choices<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
         _ => format!("write one of {}", choices.join(", ")),
     }
 }
+
+#[cfg(all(test, feature = "load"))]
+mod tests {
+    use super::Letters;
+
+    #[test]
+    fn letters_give_the_fewest_slips_that_two_names_can_be_apart() {
+        for (a, b, least) in
+            [("mail", "liam", 0), ("aab", "ab", 0), ("io", "ios", 1), ("io", "db", 2)]
+        {
+            let within = |&slips: &usize| Letters::of(a).may_be_within(Letters::of(b), slips);
+            assert_eq!((0..4).find(within), Some(least), "{a} and {b}");
+        }
+    }
+}

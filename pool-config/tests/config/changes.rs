@@ -1,6 +1,6 @@
 //! Reconfiguring, resetting and reloading one pool.
 
-use pooltask_config::{Changes, ConfigError, Origin, Settings};
+use pooltask_config::{Changes, ConfigError, Key, Origin, Settings};
 
 use crate::fixtures::{assert_problems, load, sizes, sources};
 
@@ -34,6 +34,21 @@ fn a_capped_core_comes_back_when_max_does() {
 }
 
 #[test]
+fn a_capped_core_changes_with_the_origin_of_max() {
+    let (_, changes) = configured("").rebased(configured("max = 2\ntiming = true")).unwrap();
+    assert!(!changes.is_empty());
+    let origins = Vec::from_iter((&changes).into_iter().map(|change| change.origin.to_string()));
+    assert_eq!(origins, ["<toml>:2", "<toml>:2", "<toml>:3"]);
+    let keys = Vec::from_iter(changes.into_iter().map(|change| change.key));
+    assert_eq!(keys, [Key::Core, Key::Max, Key::Timing]);
+}
+
+#[test]
+fn a_refused_max_causes_no_second_error_about_core() {
+    assert_problems(tuned(&configured(""), &[("core", "32"), ("max", "lots")]), &[&["`lots`"]]);
+}
+
+#[test]
 fn a_change_is_refused_whole_with_all_its_mistakes() {
     assert_problems(
         tuned(
@@ -54,6 +69,7 @@ fn an_override_outlives_reloads_and_says_what_it_hides_until_reset() {
         "image_resize: core 4 -> 5 (<toml>:3)\n\
          image_resize: max = 30 from reconfigure (admin) hides 64 (<toml>:2) until reset"
     );
+    assert_eq!(changes.hidden()[0].value, "64");
     let (_, changes) = pool.reset().unwrap();
     assert_eq!(changes.to_string(), "image_resize: max 30 -> 64 (<toml>:2)");
 }

@@ -62,6 +62,14 @@ fn what_kubernetes_and_compose_set_changes_nothing() {
     assert_eq!(specs(&loaded), specs(&load(crate::fixtures::sources())));
     assert_eq!(loaded.ignored_variables(), strangers);
     assert!(!format!("{sources:?} {loaded:?}").contains("s3cret"));
+    assert!(format!("{sources:?}").contains("environment.rs:"));
+}
+
+#[test]
+fn the_processs_own_variables_are_read() {
+    // Cargo sets these for every test, and to set one here would need `unsafe`.
+    let loaded = load(sources().env().env_prefix("CARGO_PKG"));
+    assert!(loaded.ignored_variables().iter().any(|name| name == "CARGO_PKG_NAME"));
 }
 
 #[test]

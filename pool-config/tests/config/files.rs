@@ -39,6 +39,7 @@ fn an_origin_is_the_path_as_given_and_the_line() {
     let loaded = load(sources().file(&renamed));
     let origin = spec(&loaded, "image_resize").origin("max").unwrap();
     assert_eq!(origin.to_string(), format!("{}:4", renamed.display()));
+    assert_eq!(loaded.explain(loaded.pools()).files, [renamed.display().to_string()]);
 }
 
 #[test]
@@ -119,6 +120,25 @@ fn a_reload_refuses_a_file_that_is_cut_to_nothing_or_gone() {
     assert_problems(sources.reload(&loaded), &[&["pools.toml", "cannot use"]]);
     fs::write(&path, "# nothing").unwrap();
     assert_eq!(spec(&sources.reload(&loaded).unwrap(), "io").max(), 8);
+}
+
+#[test]
+fn a_default_file_that_was_never_there_may_stay_absent() {
+    let (directory, path) = file("pools.io.max = 64");
+    let sources = sources().default_file(directory.path().join("absent.toml")).file(path);
+    assert_eq!(spec(&sources.reload(&load(sources.clone())).unwrap(), "io").max(), 64);
+}
+
+#[test]
+fn snapshots_agree_unless_a_file_in_both_differs() {
+    let ((_first, shared), (_second, other)) = (file("# s3cret"), file("# other"));
+    let one = load(sources().file(&shared)).snapshot().clone();
+    let both = load(sources().file(&shared).file(other)).snapshot().clone();
+    assert!(one.agrees_with(&both) && both.agrees_with(&one));
+    assert_eq!(format!("{one:?}"), format!("{{{shared:?}: Ok(8)}}"));
+
+    fs::write(shared, "# changed").unwrap();
+    assert!(!one.reread().agrees_with(&both));
 }
 
 #[test]

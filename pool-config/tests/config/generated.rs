@@ -39,6 +39,28 @@ image_resize
 }
 
 #[test]
+fn an_unset_max_says_what_it_follows() {
+    for (core, note, commented) in
+        [("0", "from cpus", "cpus"), ("2 * cpus", "from core", "2 * cpus")]
+    {
+        let loaded = load(sources().set("io", "core", core));
+        let io = &loaded.pools()[1];
+        assert_eq!(io.explain().keys[1].note.as_deref(), Some(note));
+        assert!(loaded.template([io]).contains(&format!("# max = \"{commented}\"")));
+    }
+}
+
+#[test]
+fn the_template_keeps_core_as_written_unless_max_contradicts_it() {
+    for (max, core, line) in [(2, "4", "\ncore = 2 "), (2, "cpus", "\ncore = \"cpus\"")] {
+        let loaded = load(sources().set("io", "core", core).set("io", "max", max));
+        assert!(loaded.template(loaded.pools()).contains(line), "{line}");
+    }
+    let loaded = load(sources());
+    assert!(loaded.template(loaded.pools()).contains("# core = \"cpus\""));
+}
+
+#[test]
 fn the_explanation_serializes() {
     let loaded = layered();
     let json = serde_json::to_value(loaded.explain(loaded.pools())).unwrap();

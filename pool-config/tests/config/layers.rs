@@ -61,6 +61,8 @@ fn growth_is_javas_only_behind_a_declared_queue_that_can_fill() {
     assert_eq!(queue("image_resize", "handoff"), Grow::QueueFirst);
     assert_eq!(queue("image_resize", "unbounded"), Grow::Eager);
     assert_eq!(grow("io", sources()), Grow::Eager);
+    let sized = sources().load(&[pool("io", &[("max", "9")])]).unwrap();
+    assert_eq!(spec(&sized, "io").grow(), Grow::Eager);
     assert_eq!(queue("io", "bounded(5)"), Grow::Eager);
     assert_eq!(grow("io", sources().set("io", "grow", "queue_first")), Grow::QueueFirst);
 }
@@ -119,6 +121,20 @@ fn check_resolves_every_profile() {
 }
 
 #[test]
+fn check_resolves_each_pool_that_a_profile_reaches() {
+    for table in ["io", "'*'"] {
+        let sources = sources().toml(format!("pools.io.max = 2\nprofile.a.pools.{table}.core = 3"));
+        assert_problems(sources.check(&program()), &[&["pool `io`", "profile `a`"]]);
+    }
+}
+
+#[test]
+fn a_later_source_beats_an_earlier_ones_profile() {
+    let sources = sources().toml("profile.a.pools.io.max = 9").toml("pools.'*'.max = 10");
+    assert_eq!(spec(&load(sources.profile("a")), "io").max(), 10);
+}
+
+#[test]
 fn check_reports_a_mistake_outside_the_profiles_once() {
     let text = "pools.image_resize.core = 32\nprofile.a.pools.'*'.timing = true";
     assert_problems(sources().toml(text).check(&program()), &[&["<toml>:1"]]);
@@ -134,6 +150,7 @@ fn overrides_pass_through_serde_and_keep_their_origin() {
     let table = json!({ "IO": { "max": 9, "core": 2.0, "timing": true, "keep-alive": "5s" } });
     let overrides: Overrides = serde_json::from_value(table.clone()).unwrap();
     assert_eq!(serde_json::to_value(&overrides).unwrap(), table);
+    assert!(!overrides.is_empty() && Overrides::default().is_empty());
 
     let loaded = load(sources().overrides(overrides));
     let io = spec(&loaded, "io");
@@ -181,6 +198,14 @@ fn a_figment_gives_its_pools_with_each_providers_name() {
     assert_eq!(sizes(io), (2, 9));
     assert_eq!(io.origin("core").unwrap().to_string(), "pools.io.core in base.json");
     assert_eq!(io.origin("max").unwrap().to_string(), "pools.io.max in site.json");
+}
+
+#[test]
+fn a_figments_value_must_be_one_value() {
+    for max in [json!([9]), json!({ "a": { "b": 9 } })] {
+        let contents = json!({ "profile": { "a": { "pools": { "io": { "max": max } } } } });
+        assert_refused(sources().merge(app_file("app.json", contents)), &["takes one value"]);
+    }
 }
 
 #[test]

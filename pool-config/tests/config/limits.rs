@@ -93,9 +93,10 @@ fn a_flood_of_mistakes_is_counted_whole_and_printed_in_part() {
     let error = sources().toml(text).load(&program()).unwrap_err();
     assert_eq!((error.iter().len(), error.to_string().lines().count()), (1_000, 202));
     assert!(error.to_string().ends_with("and 800 more"));
+    assert_eq!(error.iter().filter(|problem| problem.message().contains("`io`")).count(), 200);
 
     let bad_lines = |count| sources().toml("=\n".repeat(count)).load(&program()).unwrap_err();
-    assert_eq!([3, 1_000, 50_000].map(|count| bad_lines(count).iter().len()), [3, 20, 1]);
+    assert_eq!([3, 32_768, 32_769].map(|count| bad_lines(count).iter().len()), [3, 20, 1]);
 }
 
 #[test]

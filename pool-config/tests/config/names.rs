@@ -1,6 +1,6 @@
 //! Spellings, and pools that share a name.
 
-use pooltask_config::{Declared, Key, Loaded, Settings, check_pool_name, snake_case};
+use pooltask_config::{Declared, Key, Loaded, Settings, check_pool_name, nearest, snake_case};
 
 use crate::fixtures::{assert_problems, load, pool, sources};
 
@@ -48,6 +48,12 @@ fn an_unknown_key_suggests_the_one_that_was_meant() {
     for (text, advice) in [
         ("keep_alvie", "did you mean `keep_alive`?"),
         ("maximumPoolSize", "did you mean `max`?"),
+        ("corePoolSize", "did you mean `core`?"),
+        ("queue-capacity", "did you mean `queue`?"),
+        ("rejectionPolicy", "did you mean `reject`?"),
+        ("keep-alive-seconds", "did you mean `keep_alive`?"),
+        ("allowCoreThreadTimeOut", "did you mean `core_timeout`?"),
+        ("thread-name-prefix", "did you mean `thread_name`?"),
         ("colour", "write one of `core`, `max`"),
     ] {
         assert!(Key::parse(text).unwrap_err().to_string().contains(advice), "{text}");
@@ -55,8 +61,39 @@ fn an_unknown_key_suggests_the_one_that_was_meant() {
 }
 
 #[test]
+fn a_longer_word_may_have_more_slips() {
+    for (typed, name, is_near) in [
+        ("a", "b", false),
+        ("ab", "ax", true),
+        ("abcde", "abcxx", false),
+        ("abcdef", "abcdxx", true),
+        ("abcdefghi", "abcdefxxx", true),
+        ("abcdefghijkl", "abcdefghxxxx", false),
+    ] {
+        assert_eq!(nearest(typed, [name]).is_some(), is_near, "{typed}");
+    }
+}
+
+#[test]
+fn a_name_that_is_near_to_none_gets_the_first_sixteen_choices() {
+    for (count, advice) in [
+        (0, "none is defined"),
+        (1, "there is only `p00`"),
+        (2, "write one of `p00`, `p01`"),
+        (16, "`p14`, `p15`"),
+        (17, "`p14`, `p15`, ..."),
+    ] {
+        let text = String::from_iter((0..count).map(|n| format!("[profile.p{n:02}]\n")));
+        let error = sources().toml(text).profile("other").load(&[]).unwrap_err();
+        assert!(error.to_string().ends_with(advice), "{error}");
+    }
+    let outcome = sources().toml("[pools.other]").load(&[pool("io", &[])]);
+    assert_problems(outcome, &[&["there is only `io`"]]);
+}
+
+#[test]
 fn a_declared_name_must_fit_a_file_and_a_variable() {
-    for name in ["io", "image-resize", "größe", "s3"] {
+    for name in ["io", "image-resize", "größe", "s3", &"x".repeat(128)] {
         check_pool_name(name).unwrap();
     }
     for name in ["", "_", "*", "a b", "a.b", "a::b", &"x".repeat(129)] {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pooltask_config::{Key, Origin, Queue, Reject, Settings, check_core_and_max};
 
-use crate::fixtures::{assert_problems, assert_refused, load, sources, spec};
+use crate::fixtures::{assert_problems, assert_refused, load, program, sources, spec};
 
 #[test]
 fn values_are_read_as_people_type_them() {
@@ -15,6 +15,7 @@ fn values_are_read_as_people_type_them() {
         ("core", &["cpus - 2 - 1", "0.7 * cpus", "cpus / 2 / 2 + 3"], "5"),
         ("core", &["cpus / 100", "cpus - 99", "0 * cpus", "cpus / (1 - cpus)"], "1"),
         ("core", &["0"], "0"),
+        ("core", &[&["(1)"; 9].join("+")], "9"),
         ("max", &["1_000", "1000"], "1000"),
         ("max", &["32768"], "32768"),
         ("queue", &["bounded(80)", "Bounded ( 80 )", "BOUNDED(10 * cpus)"], "bounded(80)"),
@@ -23,17 +24,27 @@ fn values_are_read_as_people_type_them() {
         ("queue", &["handoff", "hand-off", "bounded(0)"], "handoff"),
         ("queue", &["Priority( Unbounded )"], "priority(unbounded)"),
         ("reject", &["CallerRuns", "caller-runs", "CALLER_RUNS", "caller runs"], "caller_runs"),
+        ("reject", &["Discard"], "discard"),
+        ("reject", &["DiscardOldest"], "discard_oldest"),
+        ("reject", &["BLOCK"], "block"),
         ("reject", &["block(1.5s)", "Block( 1_500 MS )"], "block(1500ms)"),
         ("grow", &["QueueFirst", "queue-first"], "queue_first"),
         ("keep_alive", &["90s", "90S", "1m 30s", "1m30s", "1.5 min", "90 seconds"], "90s"),
         ("keep_alive", &["0", "0s", "0ms"], "0s"),
+        ("keep_alive", &["300s"], "5m"),
+        ("keep_alive", &["120m"], "2h"),
+        ("keep_alive", &["48h"], "2d"),
         ("prestart", &["true", "TRUE", "yes", "on", "1"], "true"),
         ("timing", &["False", "no", "off", "0"], "false"),
         ("queue_timeout", &["none", "None"], "none"),
         ("stack_size", &["512KiB", "512k", "512 kb", "0.5MiB", "524_288"], "512KiB"),
+        ("stack_size", &["16384"], "16KiB"),
+        ("stack_size", &["8MB", "8192k"], "8MiB"),
+        ("stack_size", &["1g"], "1GiB"),
         ("stack_size", &["70368744177664"], "64TiB"),
         ("stack_size", &["1152921504606846976"], "1048576TiB"),
         ("thread_name", &[" größe "], "größe"),
+        ("thread_name", &[&"x".repeat(256)], &"x".repeat(256)),
     ];
     for &(key, texts, value) in cases {
         for text in texts {
@@ -114,6 +125,17 @@ fn unset_keys_have_their_defaults() {
     assert_eq!((io.get("colour"), io.origin("colour")), (None, None));
 }
 
+#[test]
+fn a_key_that_is_set_reaches_its_accessor_and_makes_the_spec_differ() {
+    let text = "pools.io = { prestart = true, queue_timeout = '2s', stack_size = '1MiB' }";
+    let loaded = load(sources().toml(text));
+    let io = spec(&loaded, "io");
+    let expected = (true, Some(Duration::from_secs(2)), Some(1 << 20));
+    assert_eq!((io.prestart(), io.queue_timeout(), io.stack_size()), expected);
+    assert!(!io.origin("prestart").unwrap().is_default());
+    assert_ne!(io, spec(&load(sources()), "io"));
+}
+
 fn built(name: &str, pairs: &[(&str, &str)]) -> Result<Settings, pooltask_config::ConfigError> {
     let entry = |&(key, text): &(&str, &str)| (key.to_owned(), text.to_owned(), Origin::caller());
     Settings::from_builder(name, pairs.iter().map(entry))
@@ -144,4 +166,12 @@ fn an_error_reads_the_same_when_main_returns_it() {
     assert!(error.to_string().starts_with("2 problems"));
     assert_eq!(format!("{error:?}"), error.to_string());
     let _: Box<dyn std::error::Error + Send + Sync> = error.into();
+}
+
+#[test]
+fn a_problem_gives_its_place_and_its_message_apart() {
+    let error = sources().toml(r#"pools.io.timing = '''\'"?'''"#).load(&program()).unwrap_err();
+    let problem = (&error).into_iter().next().unwrap();
+    assert_eq!(format!("{:?}", problem.origin()), "Some(<toml>:1)");
+    assert_eq!(problem.message(), r#"invalid `timing` value `\'"?`: write `true` or `false`"#);
 }
