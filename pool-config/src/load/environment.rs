@@ -133,9 +133,9 @@ fn meaning(name: &str, prefix: &Prefix, catalog: &Catalog) -> Meaning {
 }
 
 /// The ways to cut a name into a pool and a key. Both may hold `_`, but no key is the last word of
-/// another, so at most one cut gives a real key.
+/// another, so at most one cut gives a real key. Folding drops the separator that it starts with.
 fn splits(name: &str) -> impl Iterator<Item = (&str, &str)> {
     const MAX_SEPARATORS_IN_KEY: usize = 2;
     let cuts = name.rmatch_indices(['_', '-']).take(MAX_SEPARATORS_IN_KEY + 1);
-    cuts.map(|(at, _)| (&name[..at], &name[at + 1..]))
+    cuts.map(|(at, _)| name.split_at(at))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use figment::value::{Dict, Map};
-use figment::{Figment, Metadata, Profile, Provider};
+use figment::Figment;
+use figment::providers::Serialized;
 
 use super::catalog::Target;
 use crate::name::fold;
@@ -117,30 +117,16 @@ impl Layers {
     pub(super) fn merge(&self, pool: usize, profile: Option<&Scope>) -> Vec<Setting> {
         let scopes = [&self.base].into_iter().chain(profile);
         let settings: Vec<_> = scopes.flat_map(|scope| scope.reaching(pool)).collect();
-        let mut layers = BTreeMap::<Layer, Positions>::new();
+        // A layer holds each setting's position in a list. `admerge` joins the lists, so that a key
+        // keeps the values that it overrode.
+        let mut layers = BTreeMap::<Layer, BTreeMap<_, _>>::new();
         for (position, setting) in settings.iter().enumerate() {
-            let layer = layers.entry(setting.layer).or_default();
-            layer.0.insert(setting.key.name().to_owned(), vec![position].into());
+            layers.entry(setting.layer).or_default().insert(setting.key.name(), [position]);
         }
-        let merged = layers.into_values().fold(Figment::new(), Figment::admerge);
+        let providers = layers.into_values().map(Serialized::defaults);
+        let merged = providers.fold(Figment::new(), Figment::admerge);
         let histories: BTreeMap<String, Vec<usize>> =
             merged.extract().expect("every layer maps keys to lists of positions");
         histories.into_values().flatten().map(|position| settings[position].clone()).collect()
-    }
-}
-
-/// One layer, as the position of its setting for each key. The positions are in lists, which
-/// `admerge` joins, so that a key keeps the values that it overrode.
-#[derive(Default)]
-struct Positions(Dict);
-
-impl Provider for Positions {
-    fn metadata(&self) -> Metadata {
-        Metadata::named("layer")
-    }
-
-    /// All in figment's default profile, so that the order of merging is the only precedence.
-    fn data(&self) -> figment::Result<Map<Profile, Dict>> {
-        Ok(Profile::Default.collect(self.0.clone()))
     }
 }

@@ -11,6 +11,7 @@ fn a_variable_applies_though_pool_and_key_both_hold_underscores() {
     for name in [
         "POOL_IMAGE_RESIZE_KEEP_ALIVE",
         "POOL_IMAGERESIZE_KEEPALIVE",
+        "POOL_IMAGE_RESIZE_KEEP_A_LIVE",
         "pool_image-resize_keep-alive",
     ] {
         let loaded = load(sources().env_from([(name, "5s")]));

@@ -140,10 +140,10 @@ fn names_that_differ_only_in_where_words_end_stay_apart() {
 #[test]
 fn one_explicit_name_twice_in_a_crate_points_to_on() {
     let named = |module, line| Declared { explicit_name: true, ..declared_in(module, line) };
-    assert_problems(
-        sources().load(&[named("app::a", 3), named("app::b", 9)]),
-        &[&["src/main.rs:9", "src/main.rs:3", "on ="]],
-    );
+    for second in [named("app::a", 9), Declared { file: "src/b.rs", ..named("app::b", 9) }] {
+        let outcome = sources().load(&[named("app::a", 3), second]);
+        assert_problems(outcome, &[&[".rs:9", "src/main.rs:3", "on ="]]);
+    }
     let other_version = Declared { file: "app-2.0/src/lib.rs", ..named("app", 3) };
     let loaded = sources().load(&[named("app", 3), named("store", 3), other_version]).unwrap();
     assert_eq!(loaded.pools().len(), 3);

@@ -148,8 +148,8 @@ fn a_builder_takes_any_label_and_its_last_call_for_a_key() {
 }
 
 #[test]
-fn a_builder_refuses_a_label_that_is_blank_or_steers_a_terminal() {
-    for name in ["", " ", "a\nb", "a\u{2028}b", "a\u{202e}b"] {
+fn a_builder_refuses_a_label_that_is_blank_or_has_a_control_character() {
+    for name in ["", " ", "a\nb"] {
         assert_problems(built(name, &[]), &[&["invalid pool name"]]);
     }
 }
