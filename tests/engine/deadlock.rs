@@ -178,3 +178,17 @@ fn a_task_that_waits_for_its_own_pool_returns_at_once() {
     assert!(on_worker.wait_timeout(PATIENCE));
     assert!(!output(on_worker).0);
 }
+
+#[test]
+fn a_task_that_waits_for_another_pool_does_wait() {
+    let _watchdog = watchdog();
+    let (pool, other) = (blocking_pool(), blocking_pool());
+    let ((gate, _), view) = (stall(&other), other.view());
+    let waiter = pool.submit(move || {
+        view.wait_idle();
+        view.stats().completed
+    });
+    pause();
+    gate.open();
+    assert_eq!(output(waiter.unwrap()), 1);
+}

@@ -1,12 +1,14 @@
 //! Dropping an owner, or shutting it down with a deadline.
 
 use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
+use std::thread;
 use std::time::Duration;
 
-use pooltask::{Context, PoolTask, Pools, RejectReason, RunState, Task};
+use pooltask::{Context, Hooks, PoolRef, PoolTask, Pools, RejectReason, RunState, Task};
 use test_support::{Counter, Gate, HOUR, balanced_stats, eventually_eq, sized, watchdog};
 
-use crate::fixtures::{Numbered, OnDrop, Saturated, blocked, output};
+use crate::fixtures::{Log, Numbered, OnDrop, Saturated, blocked, output};
 
 /// Waits until its pools are being dropped, and then goes to `Pong` and back `hops` times.
 #[derive(PoolTask)]
@@ -124,4 +126,28 @@ fn a_missed_deadline_reports_what_was_left_and_the_drop_does_not_wait_again() {
     assert_eq!(view.state(), RunState::Stop);
     gate.open();
     assert!(view.await_termination(HOUR));
+}
+
+#[test]
+fn a_draining_pool_refuses_its_spawner_which_is_not_one_of_its_tasks() {
+    let _watchdog = watchdog();
+    let (spawning, refusals) = (Gate::new(), Log::new());
+    let own_pool = Arc::new(OnceLock::<PoolRef>::new());
+    let (wait, log, inside) = (spawning.task(), refusals.clone(), Arc::downgrade(&own_pool));
+    let hooks = Hooks::new().spawner(move |builder, worker| {
+        wait();
+        let submitted = inside.upgrade().unwrap().wait().execute(|| ());
+        log.push(submitted.map_err(|rejected| rejected.reason()));
+        builder.spawn(|| worker.run())
+    });
+    let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+    let view = own_pool.get_or_init(|| pool.view());
+    thread::scope(|scope| {
+        scope.spawn(|| view.execute(|| ()).unwrap());
+        spawning.await_arrivals(1);
+        scope.spawn(|| drop(pool));
+        eventually_eq("the drop", RunState::Shutdown, || view.state());
+        spawning.open();
+    });
+    assert_eq!(refusals.take(), [Err(RejectReason::ShutDown)]);
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
 
-use pooltask::{Context, Executor, JoinError, PoolRef, Registry, Rejected, Task};
+use pooltask::{Context, Executor, Hooks, JoinError, PoolRef, Registry, Rejected, Task};
 use test_support::{sized, watchdog};
 
 use crate::fixtures::Saturated;
@@ -70,4 +70,18 @@ fn a_saturated_error_names_the_pool_its_sizes_and_the_ways_out() {
         }
     }
     gate.open();
+}
+
+#[test]
+fn debug_output_shows_a_panics_message_and_a_contexts_pool() {
+    let _watchdog = watchdog();
+    let hooks = Hooks::new().spawner(|builder, worker| {
+        assert_eq!(format!("{worker:?}"), "WorkerMain { .. }");
+        builder.spawn(|| worker.run())
+    });
+    let pool = sized(1, 1, "handoff").hooks(hooks).build().unwrap();
+    let error = pool.submit(|| panic!("disk full")).unwrap().join().unwrap_err();
+    assert_eq!(format!("{error:?}"), r#"Panicked(Panic("disk full"))"#);
+    let context = pool.submit_with(|cx| format!("{cx:?}")).unwrap().join().unwrap();
+    assert_eq!(context, r#"Context { pool: Some("test"), is_cancelled: false, .. }"#);
 }

@@ -1,14 +1,15 @@
 //! Tasks of every size and alignment arrive intact, and are dropped exactly once whatever their fate.
 
+use std::any::type_name;
 use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-use pooltask::{Cancel, Context, Task};
+use pooltask::{Cancel, Context, Hooks, Task};
 use test_support::{Counter, sized, stall, watchdog};
 
-use crate::fixtures::{OnDrop, Saturated, output};
+use crate::fixtures::{Log, OnDrop, Saturated, output};
 
 /// A zero-sized task has nowhere to keep a counter, so these are shared, and taken in turns.
 static TURN: Mutex<()> = Mutex::new(());
@@ -129,9 +130,31 @@ fn a_dropped_pool_lets_go_of_its_hooks() {
     let _watchdog = watchdog();
     let drops = Counter::new();
     let owned = Mutex::new(OnDrop::new(drops.task()));
-    let hooks = pooltask::Hooks::new().before_task(move |_| drop(owned.lock()));
+    let hooks = Hooks::new().before_task(move |_| drop(owned.lock()));
     let Saturated { pool, gate, queued } = Saturated::with(|builder| builder.hooks(hooks));
     gate.open();
     drop((queued, pool));
     assert_eq!(drops.get(), 1);
+}
+
+#[test]
+fn a_task_too_large_for_a_queue_slot_keeps_its_label() {
+    struct Large([u8; 64]);
+
+    impl Task for Large {
+        type Output = ();
+
+        fn run(self, _: &Context) {
+            assert_eq!(self.0, [0; 64]);
+        }
+    }
+
+    let _watchdog = watchdog();
+    let labels = Log::new();
+    let log = labels.clone();
+    let hooks = Hooks::new().before_task(move |task| log.push(task.label.to_owned()));
+    let pool = sized(1, 1, "handoff").hooks(hooks).build().unwrap();
+    pool.executor().execute(Large([0; 64])).unwrap();
+    drop(pool);
+    assert_eq!(labels.take(), [type_name::<Large>()]);
 }

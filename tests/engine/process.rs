@@ -78,8 +78,8 @@ mod linux {
     use std::fs;
     use std::path::{Path, PathBuf};
 
-    use pooltask::{Cancel, Pools};
-    use test_support::{eventually, eventually_eq};
+    use pooltask::{Cancel, Hooks, Pools};
+    use test_support::{Gate, eventually, eventually_eq};
 
     use super::*;
     use crate::fixtures::{Log, blocked, pause, run_together};
@@ -98,6 +98,22 @@ mod linux {
         let status = fs::read_to_string(of.join("status")).unwrap();
         let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         value.unwrap().split_whitespace().next().unwrap().to_owned()
+    }
+
+    fn threads_besides(others: &[PathBuf]) -> Vec<PathBuf> {
+        Vec::from_iter(threads().into_iter().filter(|id| !others.contains(id)))
+    }
+
+    #[track_caller]
+    fn await_stillness(threads: &[PathBuf]) {
+        let read = |field| Vec::from_iter(threads.iter().map(|id| status(id, field)));
+        // A thread that polls is either seen awake, or switches at least once in the window.
+        eventually("no thread wakes for a third of a second", || {
+            let before = (read("State"), read("voluntary_ctxt_switches"));
+            (0..14).for_each(|_| pause());
+            before.0.iter().all(|state| state == "S")
+                && before == (read("State"), read("voluntary_ctxt_switches"))
+        });
     }
 
     #[test]
@@ -130,17 +146,32 @@ mod linux {
             blocked(move || c.await_termination(HOUR));
             blocked(move || sleeper.join());
 
-            let ours = Vec::from_iter(threads().into_iter().filter(|id| !others.contains(id)));
+            let ours = threads_besides(&others);
             assert_eq!(ours.len(), 9);
-            let read = |field| Vec::from_iter(ours.iter().map(|id| status(id, field)));
-            // A thread that polls is either seen awake, or switches at least once in the window.
-            eventually("no thread wakes for a third of a second", || {
-                let before = (read("State"), read("voluntary_ctxt_switches"));
-                (0..14).for_each(|_| pause());
-                before.0.iter().all(|state| state == "S")
-                    && before == (read("State"), read("voluntary_ctxt_switches"))
-            });
+            await_stillness(&ours);
             full.shutdown_now();
+        });
+    }
+
+    #[test]
+    fn a_submitter_sleeps_while_it_waits_for_the_first_thread() {
+        let _watchdog = watchdog();
+        alone(|| {
+            let spawning = Gate::new();
+            let wait = spawning.task();
+            let hooks = Hooks::new().spawner(move |builder, worker| {
+                wait();
+                builder.spawn(|| worker.run())
+            });
+            let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+            let [a, b] = [(); 2].map(|()| pool.view());
+            let first = blocked(move || a.execute(|| ()).unwrap());
+            spawning.await_arrivals(1);
+            let others = threads();
+            let second = blocked(move || b.execute(|| ()).unwrap());
+            await_stillness(&threads_besides(&others));
+            spawning.open();
+            [first, second].into_iter().for_each(|submitter| submitter.join().unwrap());
         });
     }
 
@@ -149,13 +180,13 @@ mod linux {
         let _watchdog = watchdog();
         alone(|| {
             let resident_kib = || status(Path::new("/proc/self"), "VmRSS").parse::<u64>().unwrap();
-            let (pool, ran) = (sized(1, 1, "bounded(10)").build().unwrap(), Log::new());
+            let (pool, ran) = (sized(1, 1, "bounded(101)").build().unwrap(), Log::new());
             let (gate, _) = stall(&pool);
             let before = resident_kib();
-            for n in 0..8 {
+            for n in 0..100 {
                 let (ran, ballast) = (ran.clone(), [1_u8; 1024]);
                 pool.execute(move || ran.push(n)).unwrap();
-                for _ in 0..12_500 {
+                for _ in 0..1_000 {
                     assert_eq!(pool.submit(move || ballast).unwrap().cancel(), Cancel::Removed);
                 }
             }
@@ -163,7 +194,7 @@ mod linux {
             gate.open();
             assert!(grown < 10_000, "100,000 KiB of cancelled tasks left {grown} KiB");
             drop(pool);
-            assert_eq!(ran.take(), Vec::from_iter(0..8));
+            assert_eq!(ran.take(), Vec::from_iter(0..100));
         });
     }
 }

@@ -188,3 +188,29 @@ fn termination_waits_for_a_task_that_its_caller_runs() {
     assert!(pool.await_termination(PATIENCE));
     caller.join().unwrap();
 }
+
+#[test]
+fn termination_waits_for_a_stop_hook() {
+    let _watchdog = watchdog();
+    let stopping = Gate::new();
+    let wait = stopping.task();
+    let hooks = Hooks::new().on_thread_stop(move |_| wait());
+    let pool = sized(0, 1, "handoff").keep_alive(Duration::ZERO).hooks(hooks).build().unwrap();
+    output(pool.submit(|| ()).unwrap());
+    stopping.await_arrivals(1);
+    pool.shutdown();
+    assert_eq!(pool.state(), RunState::Shutdown);
+    stopping.open();
+    terminate(&pool);
+}
+
+#[test]
+fn a_resize_starts_no_thread_for_tasks_that_shutdown_now_is_taking_back() {
+    let _watchdog = watchdog();
+    let Saturated { pool, gate, .. } = Saturated::under("block");
+    let (view, mut waiting) = (pool.view(), Box::pin(pool.submit_async(|| ())));
+    watch(&mut waiting, move || drop(view.reconfigure([("core", 2), ("max", 2)])));
+    assert_eq!((pool.shutdown_now().len(), pool.spec().core()), (1, 2));
+    gate.open();
+    assert_eq!(terminate(&pool).largest, 1);
+}

@@ -1,12 +1,15 @@
 //! Starting threads: their names and stacks, custom spawners, and a system that refuses.
 
+use std::time::Duration;
 use std::{hint, io, thread};
 
-use pooltask::{Hooks, RejectReason, ThreadPool};
-use test_support::{Counter, Gate, PATIENCE, balanced_stats, sized, stall, watchdog};
+use pooltask::{Cancel, Hooks, RejectReason, RunState, ThreadPool};
+use test_support::{
+    Counter, Gate, PATIENCE, balanced_stats, eventually_eq, sized, stall, watchdog,
+};
 
 use crate::fixtures::{Log, Numbered, POLICIES};
-use crate::fixtures::{blocked, on_threads, output, pause, run_together, terminate};
+use crate::fixtures::{await_threads, blocked, on_threads, output, pause, run_together, terminate};
 
 /// A spawner that refuses the attempts that `refuses` picks, counting from 1.
 fn refusing(refuses: impl Fn(usize) -> bool + Send + Sync + 'static) -> (Hooks, Counter) {
@@ -76,17 +79,21 @@ fn a_task_whose_thread_is_refused_queues_only_where_there_is_room() {
 #[test]
 fn no_task_queues_behind_a_first_thread_that_is_then_refused() {
     let _watchdog = watchdog();
-    let (hooks, spawning) = refusing_slowly(1);
-    let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
-    thread::scope(|scope| {
-        let first = scope.spawn(|| pool.submit(|| 1));
-        spawning.await_arrivals(1);
-        let second = scope.spawn(|| pool.submit(|| 2));
-        pause();
-        spawning.open();
-        assert_eq!(first.join().unwrap().unwrap_err().reason(), RejectReason::SpawnFailed);
-        assert_eq!(output(second.join().unwrap().unwrap()), 2);
-    });
+    for expired_threads in [0, 1] {
+        let (hooks, spawning) = refusing_slowly(expired_threads + 1);
+        let pool = sized(0, 1, "unbounded").set("keep_alive", "0s").hooks(hooks).build().unwrap();
+        run_together(&pool, expired_threads);
+        await_threads(&pool, 0);
+        thread::scope(|scope| {
+            let first = scope.spawn(|| pool.submit(|| 1));
+            spawning.await_arrivals(1);
+            let second = scope.spawn(|| pool.submit(|| 2));
+            pause();
+            spawning.open();
+            assert_eq!(first.join().unwrap().unwrap_err().reason(), RejectReason::SpawnFailed);
+            assert_eq!(output(second.join().unwrap().unwrap()), 2);
+        });
+    }
 }
 
 #[test]
@@ -116,6 +123,57 @@ fn a_pool_shut_down_while_its_thread_is_being_refused_terminates() {
         assert!(pool.await_termination(PATIENCE));
     });
     assert_eq!(terminate(&pool).rejected, 1);
+}
+
+#[test]
+fn a_task_whose_thread_is_refused_does_not_queue_in_a_pool_that_has_stopped() {
+    let _watchdog = watchdog();
+    let (hooks, spawning) = refusing_slowly(2);
+    let pool = sized(2, 2, "unbounded").hooks(hooks).build().unwrap();
+    let (gate, _) = stall(&pool);
+    thread::scope(|scope| {
+        let late = scope.spawn(|| pool.execute(|| ()).map_err(|rejected| rejected.reason()));
+        spawning.await_arrivals(1);
+        assert!(pool.shutdown_now().is_empty());
+        spawning.open();
+        assert_eq!(late.join().unwrap(), Err(RejectReason::SpawnFailed));
+    });
+    gate.open();
+    assert_eq!(terminate(&pool).rejected, 1);
+}
+
+#[test]
+fn termination_waits_for_a_thread_that_is_being_prestarted() {
+    let _watchdog = watchdog();
+    let (hooks, spawning) = refusing_slowly(1);
+    let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+    thread::scope(|scope| {
+        scope.spawn(|| pool.prestart());
+        spawning.await_arrivals(1);
+        pool.shutdown();
+        let state = pool.state();
+        spawning.open();
+        assert_eq!(state, RunState::Shutdown);
+    });
+    terminate(&pool);
+}
+
+#[test]
+fn a_thread_whose_timer_is_cancelled_while_it_starts_serves_other_tasks() {
+    let _watchdog = watchdog();
+    let spawning = Gate::new();
+    let wait = spawning.task();
+    let (hooks, attempts) = refusing(move |_| {
+        wait();
+        false
+    });
+    let pool = sized(1, 1, "bounded(1)").hooks(hooks).build().unwrap();
+    let timer = pool.schedule(|| (), Duration::ZERO).unwrap();
+    spawning.await_arrivals(1);
+    assert_eq!(timer.cancel(), Cancel::Removed);
+    spawning.open();
+    assert_eq!(output(pool.submit(|| 7).unwrap()), 7);
+    assert_eq!((terminate(&pool).submitted, attempts.get()), (2, 1));
 }
 
 #[test]
@@ -179,6 +237,21 @@ fn a_threads_index_stays_visible_in_fifteen_bytes() {
         let names = [(); 10].map(|()| output(pool.submit(thread_name).unwrap()));
         assert_eq!((&*names[0], &*names[9]), (first, tenth));
     }
+}
+
+#[test]
+fn a_new_thread_takes_the_lowest_free_index() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "handoff").hooks(refusing(|attempt| attempt == 1).0).build().unwrap();
+    pool.execute(|| ()).unwrap_err();
+    assert_eq!(output(pool.submit(thread_name).unwrap()), "test-1");
+
+    // A thread gives its index up some time after it stops counting.
+    pool.reconfigure([("core", "0"), ("keep_alive", "0s")]).unwrap();
+    eventually_eq("the index to be used again", "test-1".to_owned(), || {
+        await_threads(&pool, 0);
+        output(pool.submit(thread_name).unwrap())
+    });
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `queue_timeout`. A short one is set only once the worker is stalled, since on a loaded machine
 //! the stalling task could itself expire.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use pooltask::{JoinError, PoolRef, Reject};
@@ -47,6 +48,29 @@ fn a_later_task_gets_its_own_time() {
         let start = Instant::now();
         assert_matches!(fate(pool.submit(|| ()).unwrap()), Err(JoinError::Expired));
         assert!(start.elapsed() >= 2 * BRIEF);
+        gate.open();
+    });
+}
+
+#[test]
+fn a_pool_older_than_its_timeout_still_runs_tasks() {
+    on_both_fronts(sized(1, 1, "bounded(1)").queue_timeout(BRIEF), |pool| {
+        thread::sleep(BRIEF);
+        eventually("a task starts in time", || fate(pool.submit(|| ()).unwrap()).is_ok());
+    });
+}
+
+#[test]
+fn other_changes_do_not_put_off_the_expiry_of_a_task_queued_before_it_was_set() {
+    on_both_fronts(sized(1, 1, "bounded(1)"), |pool| {
+        let ((gate, _), mut seconds) = (stall(pool), 1..);
+        let handle = pool.submit(|| ()).unwrap();
+        set_timeout(pool, 10 * BRIEF);
+        eventually("the task expires", || {
+            pool.reconfigure([("keep_alive", format!("{}s", seconds.next().unwrap()))]).unwrap();
+            handle.is_finished()
+        });
+        assert_matches!(fate(handle), Err(JoinError::Expired));
         gate.open();
     });
 }

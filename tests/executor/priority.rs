@@ -51,6 +51,47 @@ fn other_queues_ignore_priority() {
 }
 
 #[test]
+fn other_queues_never_ask_for_a_priority() {
+    struct Unranked;
+
+    impl Task for Unranked {
+        type Output = ();
+
+        fn run(self, _: &Context) {}
+
+        fn priority(&self) -> i32 {
+            unreachable!("the queue has no use for it")
+        }
+    }
+
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "unbounded").build().unwrap();
+    pool.executor().submit(Unranked).unwrap().join().unwrap();
+}
+
+#[test]
+fn the_default_priority_is_zero() {
+    struct Plain(Log<&'static str>);
+
+    impl Task for Plain {
+        type Output = ();
+
+        fn run(self, _: &Context) {
+            self.0.push("default");
+        }
+    }
+
+    let _watchdog = watchdog();
+    let (pool, ran) = (sized(1, 1, "priority(3)").build().unwrap(), Log::new());
+    let (gate, _) = stall(&pool);
+    pool.with_priority(0).execute(ran.task("earlier")).unwrap();
+    pool.executor().execute(Plain(ran.clone())).unwrap();
+    pool.with_priority(0).execute(ran.task("later")).unwrap();
+    gate.open();
+    assert_eq!(ran.await_len(3), ["earlier", "default", "later"]);
+}
+
+#[test]
 fn the_bound_holds_against_any_priority() {
     on_both_fronts(sized(1, 1, "priority(1)"), |pool| {
         let (gate, _) = stall(pool);
