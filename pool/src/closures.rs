@@ -8,8 +8,8 @@ use std::time::Duration;
 use pooltask_config::Reject;
 
 use crate::engine::{Context, JoinError, Moment, Task};
+use crate::schedule::{Recurring, Rhythm};
 use crate::submit::Policy;
-use crate::timer::{Recurring, Rhythm};
 use crate::{Handle, Map, MapUnordered, NoneSucceeded, Periodic, PoolRef, Rejected, RunError};
 
 /// A closure as a task.

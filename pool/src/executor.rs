@@ -7,8 +7,8 @@ use std::time::Duration;
 use pooltask_config::Reject;
 
 use crate::engine::{JoinError, Moment, Task};
+use crate::schedule::{Recurring, Rhythm};
 use crate::submit::Policy;
-use crate::timer::{Recurring, Rhythm};
 use crate::{Handle, Map, MapUnordered, NoneSucceeded, Periodic, PoolRef, Rejected, RunError};
 
 /// Runs tasks of one type on one pool. It owns no thread, and is cheap to clone.
@@ -41,11 +41,15 @@ pub struct Executor<T> {
     task: PhantomData<fn(T)>,
 }
 
-impl<T: Task> Executor<T> {
-    pub(crate) fn new(pool: PoolRef) -> Self {
-        Self { pool, task: PhantomData }
+impl PoolRef {
+    /// An executor for a task type on this pool, whichever pool the type declares.
+    #[must_use]
+    pub fn executor<T: Task>(&self) -> Executor<T> {
+        Executor { pool: self.clone(), task: PhantomData }
     }
+}
 
+impl<T: Task> Executor<T> {
     /// The pool that runs the tasks.
     #[must_use]
     pub fn pool(&self) -> &PoolRef {
@@ -184,7 +188,8 @@ impl<T: Task> Executor<T> {
     }
 
     /// Submits a task after a delay, and never sooner. Once due, it waits for room whatever the
-    /// policy, and is then queued as any task is. If the pool is shut down first, the handle resolves as [`JoinError::ShutDown`].
+    /// policy, and is then queued as any task is. If the pool is shut down before it is due and
+    /// has room, the handle resolves as [`JoinError::ShutDown`].
     ///
     /// # Errors
     ///

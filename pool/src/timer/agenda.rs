@@ -14,7 +14,7 @@ use crate::engine::{Claimed, Moment};
 const SWEEP_FLOOR: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// Waits for room once it is due.
     Once,
     /// One run of a periodic task. It is skipped if there is no room.

@@ -7,12 +7,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::agenda::Kind;
 use crate::engine::sync::Mutex;
 use crate::engine::{Context, Envelope, Moment, Phase, Refusal, Task};
 use crate::rejected::Cause;
 use crate::shared::Shared;
 use crate::submit::Parcel;
+use crate::timer::Kind;
 use crate::{Cancel, Handle, PoolRef, Rejected};
 
 /// A task that runs again and again, until it is cancelled or its pool is shut down.
