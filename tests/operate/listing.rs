@@ -70,6 +70,15 @@ fn serialize_gives_what_the_table_shows() {
 }
 
 #[test]
+fn installed_pools_are_listed_and_exported_as_others_are() {
+    let pools = Pools::builder().build().unwrap().install();
+    let registry = pools.registry();
+    assert_eq!(pools.to_string(), registry.to_string());
+    assert_eq!(json!(pools), json!(registry));
+    assert_eq!(pooltask::prometheus(&pools), registry.prometheus());
+}
+
+#[test]
 fn the_widest_values_fit_in_100_columns_and_none_is_cut() {
     for length in [1, 12, 30, 31, 100, 128] {
         let name = "é".repeat(length / 2) + &"x".repeat(length % 2) + &"n".repeat(length / 2);

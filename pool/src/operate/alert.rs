@@ -21,7 +21,7 @@ pub enum Trouble {
 }
 
 /// One episode of trouble in one pool. It prints as a line for a log.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Alert {
     /// The pool's name.

@@ -6,7 +6,7 @@ use pooltask_config::Spec;
 use serde::{Serialize, Serializer};
 
 use super::table::{Align, Column, lay_out, notes};
-use crate::{PoolRef, Pools, Registry, RunState, Stats, ThreadPool};
+use crate::{Installed, PoolRef, Pools, Registry, RunState, Stats, ThreadPool};
 
 /// One pool at one moment.
 #[derive(Serialize)]
@@ -101,6 +101,13 @@ impl Display for Pools {
     }
 }
 
+/// The table of its [`Registry`].
+impl Display for Installed {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Registry::fmt(self, f)
+    }
+}
+
 /// The table of a [`Registry`], with this pool alone.
 impl Display for PoolRef {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -138,6 +145,13 @@ impl Serialize for Registry {
 
 /// As its [`Registry`].
 impl Serialize for Pools {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Registry::serialize(self, serializer)
+    }
+}
+
+/// As its [`Registry`].
+impl Serialize for Installed {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         Registry::serialize(self, serializer)
     }

@@ -30,7 +30,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
 ///     .start([backups.view()], |alert| eprintln!("{alert}"))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Monitor {
     pub(super) saturated_after: Duration,

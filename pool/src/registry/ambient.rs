@@ -1,10 +1,10 @@
 //! Finding the pools for code that was handed none.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::rc::Rc;
+use std::slice;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arc_swap::{ArcSwapOption, Guard};
@@ -13,7 +13,7 @@ use super::{PoolTask, Pools, Registry};
 use crate::engine::{Context, Family, Task, current};
 use crate::rejected::Cause;
 use crate::submit::{Policy, Reply};
-use crate::{Handle, Rejected};
+use crate::{Handle, PoolRef, Rejected};
 
 /// Latest last.
 static INSTALLED: Mutex<Vec<Arc<Registry>>> = Mutex::new(Vec::new());
@@ -128,9 +128,12 @@ impl Deref for Installed {
     }
 }
 
-impl fmt::Display for Installed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+impl<'a> IntoIterator for &'a Installed {
+    type Item = &'a PoolRef;
+    type IntoIter = slice::Iter<'a, PoolRef>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 
