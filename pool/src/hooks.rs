@@ -10,8 +10,8 @@ use crate::overflow::{Overflow, RejectionHandler, Remedy, erase_handler};
 /// Code that a pool calls as its threads and tasks come and go.
 ///
 /// Hooks add up, and run in the order given. None runs under a lock, so a hook may call its pool.
-/// A hook's panic is caught, logged and counted in [`Stats::other_panics`](crate::Stats), and the
-/// pool carries on as if it had returned. A hook that is not set costs nothing.
+/// A hook's panic is caught, logged and [counted](crate::Stats::other_panics), and the pool carries
+/// on as if it had returned. A hook that is not set costs nothing.
 ///
 /// ```
 /// use pooltask::{Hooks, ThreadPool};

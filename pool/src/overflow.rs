@@ -6,8 +6,9 @@ use std::{fmt, mem};
 
 use pooltask_config::Reject;
 
+use crate::PoolRef;
+use crate::engine::Task;
 use crate::engine::sync::Mutex;
-use crate::{PoolRef, Task};
 
 pub(crate) type RejectionHandler = Arc<dyn Fn(&mut Overflow<'_>) -> Remedy + Send + Sync>;
 
@@ -29,6 +30,7 @@ impl HandlerSlot {
     pub(crate) fn set(&self, handler: RejectionHandler) {
         let slot = self.0.get_or_init(|| Mutex::new(Arc::clone(&handler)));
         let replaced = mem::replace(&mut *slot.lock(), handler);
+        // Its destructor is user code, so it runs after the unlock.
         drop(replaced);
     }
 }

@@ -71,6 +71,7 @@ impl<T> Rejected<T> {
     }
 
     /// The task, to retry or to run elsewhere.
+    #[must_use]
     pub fn into_task(self) -> T {
         self.0.task.into_inner().unwrap_or_else(PoisonError::into_inner)
     }

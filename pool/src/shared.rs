@@ -42,7 +42,8 @@ impl Shared {
         self.timers.recheck_expiry();
     }
 
-    /// Moves to a later phase, and takes out the timers, which no later phase runs.
+    /// Moves to a later phase, and takes out the timers, which no later phase runs. If queued tasks
+    /// will still run, the due timers that fit join them first.
     pub(crate) fn close(&self, phase: Phase) -> Stopped {
         if phase < Phase::Stop {
             self.timers.admit_what_fits();

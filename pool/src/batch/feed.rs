@@ -84,7 +84,8 @@ impl<I: Iterator<Item: Task>> Feed<I> {
     }
 
     /// Submits the next task. `None` if there is none, or if the deadline or `has_result` comes
-    /// before room does, or the input has been slow and `has_result`. If given a waker, `has_result` arranges for it to be woken.
+    /// before room does, or the input has been slow and `has_result`. If given a waker,
+    /// `has_result` arranges for it to be woken.
     #[inline]
     pub(super) fn submit_next(
         &mut self,

@@ -48,6 +48,7 @@ impl<I: Iterator<Item: Task>> Map<I> {
     /// One result for each task. Those with no fate by the deadline are cancelled.
     pub(super) fn finish(mut self) -> Vec<Result<Output<I>, JoinError>> {
         let mut results = Vec::from_iter(&mut self);
+        // Newest first, as in `drop`.
         let late = self.in_flight.drain(..).rev().map(|handle| {
             if handle.is_finished() { handle.join() } else { Err(JoinError::TimedOut) }
         });

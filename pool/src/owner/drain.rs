@@ -104,7 +104,9 @@ impl Group {
     fn shut_down(&self, deadline: Moment) -> ShutdownReport {
         let timers =
             Vec::from_iter(self.pools.iter().map(|pool| pool.shared.close(Phase::Draining)));
-        let mut leftovers = Vec::from_iter(self.pools.iter().zip(timers).map(Leftovers::new));
+        let closed = self.pools.iter().zip(timers);
+        let mut leftovers =
+            Vec::from_iter(closed.map(|(pool, timers)| Leftovers::new(pool, timers)));
         if self.wind_down(deadline) {
             self.join_threads_by(deadline);
         } else {

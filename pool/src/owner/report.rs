@@ -64,7 +64,7 @@ pub(super) struct Leftovers {
 }
 
 impl Leftovers {
-    pub(super) fn new((pool, timers): (&PoolRef, Stopped)) -> Self {
+    pub(super) fn new(pool: &PoolRef, timers: Stopped) -> Self {
         Self {
             name: pool.name().escape_debug().to_string(),
             running: Census::default(),

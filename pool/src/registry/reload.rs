@@ -33,25 +33,18 @@ impl Registry {
                 return Ok(None);
             }
 
-            let mut in_force = Vec::from_iter(self.iter().map(|pool| pool.shared.settings.lock()));
+            let mut in_force = self.lock_settings();
             if !Arc::ptr_eq(&previous, &self.loaded()) {
                 // Another reload came between, and may have read a newer file than this one did.
                 continue;
             }
             let rebased =
                 in_force.iter().zip(loaded.pools()).map(|(old, new)| old.rebased(new.clone()));
-            let (valid, errors): (Vec<_>, Vec<_>) = rebased.partition(Result::is_ok);
-            if let Some(error) = errors.into_iter().filter_map(Result::err).reduce(joined) {
-                return Err(error);
-            }
+            let (settings, changes): (Vec<_>, Changes) = all_valid(rebased)?.into_iter().unzip();
 
-            let mut changes = Changes::default();
-            for ((pool, settings), (new, changed)) in
-                self.iter().zip(&mut in_force).zip(valid.into_iter().flatten())
-            {
+            for ((pool, old), new) in self.iter().zip(&mut in_force).zip(settings) {
                 pool.engine().set_spec(new.spec());
-                **settings = new;
-                changes.append(changed);
+                **old = new;
             }
             *self.0.loaded.lock() = loaded;
             drop(in_force);
@@ -61,7 +54,17 @@ impl Registry {
     }
 }
 
-fn joined(mut errors: ConfigError, more: ConfigError) -> ConfigError {
-    errors.append(more);
-    errors
+/// Every value, or else every problem in one error.
+fn all_valid<T>(
+    results: impl Iterator<Item = Result<T, ConfigError>>,
+) -> Result<Vec<T>, ConfigError> {
+    let (mut values, mut failure) = (Vec::new(), None);
+    for result in results {
+        match (result, &mut failure) {
+            (Ok(value), _) => values.push(value),
+            (Err(first), None) => failure = Some(first),
+            (Err(more), Some(first)) => first.append(more),
+        }
+    }
+    failure.map_or(Ok(values), Err)
 }

@@ -6,7 +6,7 @@ use std::{fmt, slice};
 use pooltask_config::{Loaded, Settings, Sources};
 
 use super::{Pool, PoolTask};
-use crate::engine::sync::Mutex;
+use crate::engine::sync::{Mutex, MutexGuard};
 use crate::submit::Policy;
 use crate::{Executor, Handle, PoolRef, Rejected, RunError, Task};
 
@@ -100,8 +100,13 @@ impl Registry {
 
     /// The last load and each pool's settings, with no reload between them.
     pub(crate) fn in_force(&self) -> (Arc<Loaded>, Vec<Settings>) {
-        let locked = Vec::from_iter(self.iter().map(|pool| pool.shared.settings.lock()));
+        let locked = self.lock_settings();
         (self.loaded(), locked.iter().map(|settings| Settings::clone(settings)).collect())
+    }
+
+    /// Always in the same order, so that two callers cannot deadlock.
+    pub(super) fn lock_settings(&self) -> Vec<MutexGuard<'_, Settings>> {
+        self.iter().map(|pool| pool.shared.settings.lock()).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::task::Waker;
 
 use pooltask_config::Reject;
@@ -134,7 +135,7 @@ impl<'a, T: Task> Submission<'a, T> {
     }
 
     /// Counts and reports a task that saturation has kept out of this pool.
-    fn count_unseated(&self, fate: &std::sync::atomic::AtomicU64) {
+    fn count_unseated(&self, fate: &AtomicU64) {
         let engine = self.pool.engine();
         bump(&engine.counters.unseated);
         bump(fate);
