@@ -65,6 +65,16 @@ fn the_readme_states_the_minimum_rust_version() {
 }
 
 #[test]
+fn the_architecture_page_names_every_module() {
+    let page = include_str!("../../docs/architecture.md");
+    for module in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../pool/src")).unwrap() {
+        let name = module.unwrap().file_name().into_string().unwrap();
+        let is_named = page.contains(&format!("`{name}`")) || page.contains(&format!("`{name}/`"));
+        assert!(is_named || name == "lib.rs", "add {name} to architecture.md");
+    }
+}
+
+#[test]
 fn every_page_with_a_snippet_is_run() {
     for page in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap() {
         let page = page.unwrap();
