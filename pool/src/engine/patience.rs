@@ -96,7 +96,7 @@ pub(super) fn back_off() {
 /// Takes a lock that every task passes through, without the system calls of sleeping on it.
 #[inline]
 pub(super) fn lock_in_turn<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    for _ in 0..if cfg!(loom) { 0 } else { YIELDS } {
+    for _ in (0..YIELDS).filter(|_| !cfg!(loom)) {
         match mutex.try_lock() {
             Some(guard) => return guard,
             None => back_off(),
