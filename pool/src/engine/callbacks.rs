@@ -96,7 +96,7 @@ pub struct TaskReport {
 }
 
 /// How a task's run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
     /// It returned, even if what it returned is an `Err`.

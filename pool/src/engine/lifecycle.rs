@@ -6,7 +6,7 @@
 //! | `Shutdown`   | any earlier      | `shutdown`, or the end of a drain          |
 //! | `Stop`       | any earlier      | `shutdown_now`, or a drain's deadline      |
 //! | `Tidying`    | `Shutdown`, `Stop` | no thread, task or inline run is left    |
-//! | `Terminated` | `Tidying`        | the `terminated` hooks have returned       |
+//! | `Terminated` | `Tidying`        | the `on_terminated` hooks have returned    |
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -121,7 +121,7 @@ impl Engine {
 
         let on_duty = self.go_on_duty(Duty::Termination);
         let hooks = &self.callbacks.terminated;
-        self.faults.call_each("a `terminated` hook", hooks, |hook| hook(self.name()));
+        self.faults.call_each("an `on_terminated` hook", hooks, |hook| hook(self.name()));
         drop(on_duty);
         self.intake.ctl.update(|ctl| ctl.advanced_to(Phase::Terminated));
         self.milestones.wake_all();

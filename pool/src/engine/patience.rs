@@ -1,4 +1,4 @@
-//! How a thread waits before it sleeps. Every tuned constant of the engine is here.
+//! How a thread waits before it sleeps. Every tuned length of a wait is here.
 //!
 //! Waking a thread costs tens of microseconds, and a cache line crosses between cores in 50 to 300
 //! nanoseconds. So a short wait is cheapest awake, and off the lines that the other side writes.

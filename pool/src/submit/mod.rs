@@ -1,4 +1,5 @@
-//! The one path by which tasks enter a pool. Executors, closures, futures and batches are its fronts.
+//! Finding a task a seat now, for executors, closures, futures and batches. A scheduled task is only
+//! wrapped here, and gets its seat from the timers.
 
 mod future;
 mod request;
