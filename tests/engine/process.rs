@@ -73,6 +73,19 @@ fn a_slow_drain_says_on_stderr_what_it_waits_for() {
     assert_eq!(finish(child).0, Some(0));
 }
 
+#[test]
+fn a_drop_says_on_stderr_how_many_timers_it_dropped() {
+    let _watchdog = watchdog();
+    let main = || {
+        let pool = sized(1, 1, "unbounded").build().unwrap();
+        pool.schedule(|| (), HOUR).unwrap();
+    };
+    let Some(mut child) = start(main) else { return };
+    let notice = BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    assert_eq!(notice, "pooltask: pool `test` is shutting down; scheduled tasks dropped: 1");
+    assert_eq!(finish(child).0, Some(0));
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use std::fs;

@@ -1,8 +1,9 @@
 //! How often the fast path allocates.
 
 use std::hint::black_box;
+use std::sync::Arc;
 
-use pooltask::{Context, PoolTask, Pools, Task};
+use pooltask::{Context, PoolRef, PoolTask, Pools, Task};
 use test_support::sized;
 
 use crate::meter::Meter;
@@ -62,4 +63,21 @@ fn a_submit_allocates_once_whatever_the_tasks_size() {
         });
         assert!((TASKS..TASKS + AMORTISED).contains(&allocations), "{allocations}");
     }
+}
+
+#[test]
+fn a_priority_queue_that_keeps_running_empty_allocates_nothing_of_its_own() {
+    let meter = Meter::take();
+    let pool = sized(1, 1, "priority(1)").prestart(true).build().unwrap();
+    // Each task submits the next, so the queue empties and its worker never sleeps.
+    fn relay(pool: Arc<PoolRef>, left: usize) {
+        if left > 0 {
+            Arc::clone(&pool).execute(move || relay(pool, left - 1)).unwrap();
+        }
+    }
+    let allocations = meter.allocations(|| {
+        relay(Arc::new(pool.view()), TASKS);
+        pool.wait_idle();
+    });
+    assert!(allocations < AMORTISED, "{allocations}");
 }

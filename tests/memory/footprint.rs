@@ -122,3 +122,18 @@ fn waits_that_are_given_up_leave_nothing() {
     meter.assert_flat(2 * MANY, || assert!(!stalled.wait_timeout(Duration::ZERO)));
     gate.open();
 }
+
+#[test]
+fn a_priority_queue_gives_back_the_memory_of_a_burst() {
+    let meter = Meter::take();
+    for priorities in [1, MANY as i32] {
+        let pool = sized(1, 1, "priority(unbounded)").build().unwrap();
+        let ((gate, _), before) = (stall(&pool), meter.live_bytes());
+        for priority in (0..priorities).cycle().take(MANY) {
+            pool.with_priority(priority).execute(|| ()).unwrap();
+        }
+        gate.open();
+        pool.wait_idle();
+        assert!(meter.live_bytes() < before + SLACK, "{} bytes", meter.live_bytes() - before);
+    }
+}

@@ -1,7 +1,7 @@
 //! Cancels, evictions, expiries and sweeps, against the worker that is about to take the task.
 
 use pooltask::__private::advance_clock;
-use pooltask::{Cancel, JoinError};
+use pooltask::{Cancel, JoinError, PoolRef};
 use test_support::{HOUR, sized};
 
 use crate::stage::{Gate, Runs, asleep, explore, finish, model, settle, stall, wide_model};
@@ -64,21 +64,25 @@ fn an_eviction_keeps_a_single_workers_order() {
 
 #[test]
 fn a_sweep_keeps_a_single_workers_order() {
-    model(|| {
-        let pool = sized(1, 1, "unbounded").build().unwrap();
-        let (runs, (gate, _)) = (Runs::default(), stall(&pool));
-        (1..=2).for_each(|number| pool.execute(runs.task(number)).unwrap());
-        // Holds the worker back from the dead, whose order does not matter.
-        let last_gate = Gate::default();
-        pool.execute(last_gate.task()).unwrap();
-        (1..SWEEP).for_each(|_| _ = pool.submit(|| ()).unwrap().cancel());
-        let last = pool.submit(|| ()).unwrap();
-        gate.open();
-        explore(&pool, move |_| last.cancel());
-        last_gate.open();
-        finish(pool);
-        assert_eq!(runs.take(), [1, 2]);
-    });
+    // A worker says that it is looking in one way after a task, and in another after a sleep.
+    let beginnings: [fn(&PoolRef) -> Gate; 2] = [|pool| stall(pool).0, |_| Gate::default()];
+    for begin in beginnings {
+        model(move || {
+            let pool = asleep(sized(1, 1, "unbounded").build().unwrap());
+            let (runs, gate) = (Runs::default(), begin(&pool));
+            (1..=2).for_each(|number| pool.execute(runs.task(number)).unwrap());
+            // Holds the worker back from the dead, whose order does not matter.
+            let last_gate = Gate::default();
+            pool.execute(last_gate.task()).unwrap();
+            (1..SWEEP).for_each(|_| _ = pool.submit(|| ()).unwrap().cancel());
+            let last = pool.submit(|| ()).unwrap();
+            gate.open();
+            explore(&pool, move |_| last.cancel());
+            last_gate.open();
+            finish(pool);
+            assert_eq!(runs.take(), [1, 2]);
+        });
+    }
 }
 
 #[test]

@@ -136,3 +136,14 @@ fn a_task_whose_thread_is_refused_is_not_left_to_a_worker_that_expires() {
         finish(pool);
     });
 }
+
+#[test]
+fn a_prestart_that_races_a_shutdown_leaves_no_thread_counted() {
+    model(|| {
+        let pool = sized(2, 2, "handoff").build().unwrap();
+        run_one(&pool);
+        settle();
+        race(&pool, PoolRef::prestart, PoolRef::shutdown);
+        finish(pool);
+    });
+}

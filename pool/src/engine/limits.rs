@@ -96,6 +96,7 @@ mod tests {
             ((2, 4, Some(3), QueueFirst), 6, 8, Queue),
             ((0, 4, None, QueueFirst), 0, 0, NewThread),
             ((0, 4, None, QueueFirst), 1, 1 << 31, Queue),
+            ((1, 1, None, QueueFirst), 1, 1, Queue),
             ((0, 1, Some(0), QueueFirst), 1, 0, Queue),
             ((0, 1, Some(0), QueueFirst), 1, 1, Nowhere),
             ((2, 4, Some(3), Eager), 2, 1, Queue),

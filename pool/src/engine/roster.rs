@@ -129,6 +129,16 @@ mod tests {
     }
 
     #[test]
+    fn an_index_is_used_again_and_a_serial_is_not() {
+        let mut roster = Roster::default();
+        let first = roster.new_worker();
+        roster.release_index(&first);
+        let second = roster.new_worker();
+        assert_eq!(first.index, second.index);
+        assert_ne!(first.serial, second.serial);
+    }
+
+    #[test]
     fn an_idle_worker_retires_only_when_the_pool_can_spare_it() {
         let (now, later) = (Moment::from_bits(10), Moment::from_bits(11));
         let expired = IdleView {
