@@ -61,9 +61,34 @@ fn an_endless_input_is_read_lazily_and_no_further_than_the_window() {
                 assert_eq!(read.get(), 0);
                 for yielded in 0..200 {
                     results.next().unwrap().unwrap();
-                    assert_eq!(read.get(), yielded + window.max(1), "{order:?}");
+                    // It may be fewer: a result that is ready does not wait for a slow read.
+                    assert!(read.get() <= yielded + window.max(1), "{order:?}");
                 }
             }
+        }
+    });
+}
+
+/// How far `first_result` reads an endless input whose tasks all wait until it has read `expected`.
+fn reads(expected: usize, first_result: impl FnOnce(&mut dyn Iterator<Item = Gate>)) -> usize {
+    let (read, gate) = (Counter::new(), Gate::new());
+    let open_in_time = |gate: &Gate| {
+        if read.bump() == expected {
+            gate.open();
+        }
+    };
+    first_result(&mut std::iter::repeat(gate).inspect(open_in_time));
+    read.get()
+}
+
+#[test]
+fn the_window_is_filled_while_no_result_is_ready() {
+    on_both_fronts(sized(2, 2, "unbounded"), |pool| {
+        for order in ORDERS {
+            let read = reads(5, |gates| {
+                pool.stream(order, 5, gates.map(|gate| gate.task())).next().unwrap().unwrap();
+            });
+            assert_eq!(read, 5, "{order:?}");
         }
     });
 }
@@ -72,12 +97,9 @@ fn an_endless_input_is_read_lazily_and_no_further_than_the_window() {
 fn the_default_window_is_at_least_twice_max() {
     let _watchdog = watchdog();
     let pool = sized(1, 100, "bounded(1000)").build().unwrap();
-    let read = Counter::new();
-    let input = || (0_u64..).inspect(|_| _ = read.bump());
-    pool.map(input(), drop).next().unwrap().unwrap();
-    assert_eq!(read.get(), 200);
-    pool.map_unordered(input(), drop).next().unwrap().unwrap();
-    assert_eq!(read.get(), 400);
+    let pass = |gate: Gate| gate.pass();
+    assert_eq!(reads(200, |gates| pool.map(gates, pass).next().unwrap().unwrap()), 200);
+    assert_eq!(reads(200, |gates| pool.map_unordered(gates, pass).next().unwrap().unwrap()), 200);
 }
 
 #[test]
