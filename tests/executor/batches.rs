@@ -61,8 +61,7 @@ fn an_endless_input_is_read_lazily_and_no_further_than_the_window() {
                 assert_eq!(read.get(), 0);
                 for yielded in 0..200 {
                     results.next().unwrap().unwrap();
-                    // It may be fewer: a result that is ready does not wait for a slow read.
-                    assert!(read.get() <= yielded + window.max(1), "{order:?}");
+                    assert_eq!(read.get(), yielded + window.max(1), "{order:?}");
                 }
             }
         }

@@ -74,10 +74,10 @@ fn a_batch_yields_a_result_without_filling_its_window_from_a_slow_input() {
     let pool = sized(1, 1, "unbounded").build().unwrap();
     let input = |read: &Counter| {
         let (read, pool) = (read.clone(), pool.view());
-        (0..).inspect(move |_| {
-            read.bump();
+        std::iter::from_fn(move || {
             pool.wait_idle();
             thread::sleep(Duration::from_millis(20));
+            Some(read.bump() - 1)
         })
     };
     let (ordered, unordered) = (Counter::new(), Counter::new());

@@ -91,7 +91,7 @@ impl<I: Iterator<Item: Task>> Feed<I> {
         &mut self,
         mut has_result: impl FnMut(Option<&Waker>) -> bool,
     ) -> Option<Handle<Output<I>>> {
-        if self.deadline.has_passed() || (self.run.is_slow() && has_result(None)) {
+        if self.deadline.has_passed() || (self.is_input_slow() && has_result(None)) {
             return None;
         }
         let held = match &mut self.held {
@@ -115,6 +115,12 @@ impl<I: Iterator<Item: Task>> Feed<I> {
             };
             Reply::<I::Item>::failed(fate, &self.pool)
         }))
+    }
+
+    /// An input that promises another item, as a collection does, has no need to wait for it. So
+    /// only the others are timed, and a preempted thread cannot make a collection look slow.
+    fn is_input_slow(&mut self) -> bool {
+        self.tasks.size_hint().0 == 0 && self.run.is_slow()
     }
 
     /// Drops the tasks that were never submitted, and returns how many they were.
