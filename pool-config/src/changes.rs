@@ -105,11 +105,13 @@ impl Changes {
     }
 
     /// Whether every value in force is as it was. Some may still be [`hidden`](Self::hidden).
+    #[must_use]
     pub fn is_empty(&self) -> bool {
         self.changed.is_empty()
     }
 
     /// How many values changed.
+    #[must_use]
     pub fn len(&self) -> usize {
         self.changed.len()
     }
@@ -120,6 +122,7 @@ impl Changes {
     }
 
     /// The configured values that `reconfigure` hides.
+    #[must_use]
     pub fn hidden(&self) -> &[Hidden] {
         &self.hidden
     }

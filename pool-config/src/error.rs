@@ -49,11 +49,13 @@ impl Problem {
     }
 
     /// Where the mistake is, if it has a place.
+    #[must_use]
     pub fn origin(&self) -> Option<&Origin> {
         self.origin.as_ref()
     }
 
     /// What is wrong and what to write, without the place.
+    #[must_use]
     pub fn message(&self) -> &str {
         &self.message
     }

@@ -1,6 +1,7 @@
 //! The one table of keys.
 
 use std::fmt::{self, Display, Formatter};
+use std::str::FromStr;
 
 use crate::Invalid;
 use crate::escape::Quoted;
@@ -101,21 +102,25 @@ keys! {
 
 impl Key {
     /// The canonical spelling, such as `keep_alive`.
+    #[must_use]
     pub const fn name(self) -> &'static str {
         self.row().name
     }
 
     /// One sentence on what the key does.
+    #[must_use]
     pub const fn doc(self) -> &'static str {
         self.row().doc
     }
 
     /// The values that the key accepts, in words.
+    #[must_use]
     pub const fn values(self) -> &'static str {
         self.row().values
     }
 
     /// What holds when nothing sets the key, in words.
+    #[must_use]
     pub const fn default_value(self) -> &'static str {
         self.row().default
     }
@@ -177,6 +182,14 @@ impl Key {
             "threadnameprefix" => Self::ThreadName,
             _ => return None,
         })
+    }
+}
+
+impl FromStr for Key {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        Self::parse(text)
     }
 }
 

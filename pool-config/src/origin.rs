@@ -44,6 +44,7 @@ impl Origin {
     }
 
     /// Whether nothing set the value.
+    #[must_use]
     pub fn is_default(&self) -> bool {
         self.0 == Place::Default
     }

@@ -22,6 +22,7 @@ pub enum Queue {
 
 impl Queue {
     /// How many tasks may wait, or `None` if there is no limit.
+    #[must_use]
     pub const fn bound(self) -> Option<usize> {
         match self {
             Self::Bounded(bound) | Self::Priority(bound) => Some(bound),
@@ -31,6 +32,7 @@ impl Queue {
     }
 
     /// Whether tasks leave in order of priority.
+    #[must_use]
     pub const fn is_priority(self) -> bool {
         matches!(self, Self::Priority(_) | Self::PriorityUnbounded)
     }

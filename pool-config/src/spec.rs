@@ -11,10 +11,8 @@ use crate::{ConfigError, Grow, Invalid, Key, Origin, Problem, Queue, Reject, dur
 
 /// The values in force for one pool, and where each came from.
 ///
-/// A `Spec` is always valid: `core <= max`, and `max` is from 1 to [`MAX_THREADS`]. Two are equal
-/// when their values are, whatever the origins.
-///
-/// [`MAX_THREADS`]: crate::MAX_THREADS
+/// A `Spec` is always valid: `core <= max`, and `max` is from 1 to 32,768. Two are equal when their
+/// values are, whatever the origins.
 #[derive(Clone, Debug)]
 pub struct Spec {
     core: usize,
@@ -35,76 +33,91 @@ pub struct Spec {
 
 impl Spec {
     /// Threads that stay when the pool is idle.
+    #[must_use]
     pub fn core(&self) -> usize {
         self.core
     }
 
     /// The most threads that the pool may have.
+    #[must_use]
     pub fn max(&self) -> usize {
         self.max
     }
 
     /// Where tasks wait for a thread.
+    #[must_use]
     pub fn queue(&self) -> Queue {
         self.queue
     }
 
     /// What a submit does when the threads and the queue are full.
+    #[must_use]
     pub fn reject(&self) -> Reject {
         self.reject
     }
 
     /// When threads beyond `core` start.
+    #[must_use]
     pub fn grow(&self) -> Grow {
         self.grow
     }
 
     /// How long a thread that may exit stays idle first.
+    #[must_use]
     pub fn keep_alive(&self) -> Duration {
         self.keep_alive
     }
 
     /// Whether core threads also exit when idle.
+    #[must_use]
     pub fn core_timeout(&self) -> bool {
         self.core_timeout
     }
 
     /// Whether core threads start before any task.
+    #[must_use]
     pub fn prestart(&self) -> bool {
         self.prestart
     }
 
     /// How long a task may wait before it expires, if there is a limit.
+    #[must_use]
     pub fn queue_timeout(&self) -> Option<Duration> {
         self.queue_timeout
     }
 
     /// Whether wait and run times are recorded.
+    #[must_use]
     pub fn timing(&self) -> bool {
         self.timing
     }
 
     /// The stack size of new threads in bytes, or `None` for the standard library's.
+    #[must_use]
     pub fn stack_size(&self) -> Option<usize> {
         self.stack_size
     }
 
     /// The prefix of new threads' names. It has no control characters.
+    #[must_use]
     pub fn thread_name(&self) -> &str {
         &self.thread_name
     }
 
     /// What `core` would be, if it has followed `max` down from there.
+    #[must_use]
     pub fn core_capped_from(&self) -> Option<usize> {
         (self.core_wanted > self.core).then_some(self.core_wanted)
     }
 
     /// A key's value as text that parses back to it, or `None` if there is no such key.
+    #[must_use]
     pub fn get(&self, key: &str) -> Option<String> {
         Key::find(key).map(|key| self.text(key))
     }
 
     /// Where a key's value came from, or `None` if there is no such key.
+    #[must_use]
     pub fn origin(&self, key: &str) -> Option<&Origin> {
         Key::find(key).map(|key| self.origin_of(key))
     }

@@ -105,6 +105,11 @@ impl Catalog {
 
     /// What to write in place of an unknown name.
     pub(super) fn advice(&self, name: &str) -> String {
+        let folded = fold(name);
+        let runs_it = |pool: &Declared| pool.task_types.iter().any(|task| fold(task) == folded);
+        if let Some(pool) = self.declared.iter().position(runs_it) {
+            return format!("that task type runs on the pool {}", Quoted(self.label(pool)));
+        }
         match self.nearest(name) {
             Some(pool) => did_you_mean(self.label(pool)),
             None if self.labels.is_empty() => "this program declares none: a dependency that it \

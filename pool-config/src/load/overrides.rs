@@ -32,6 +32,7 @@ pub struct Overrides(BTreeMap<String, BTreeMap<String, Scalar>>);
 
 impl Overrides {
     /// Whether no pool is named.
+    #[must_use]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

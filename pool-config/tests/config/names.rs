@@ -166,3 +166,10 @@ fn each_pool_has_a_variable_of_its_own_however_its_letters_capitalize() {
 fn a_program_without_declarations_says_why_that_may_be() {
     assert_problems(sources().toml("[pools.io]").load(&[]), &[&["use dependency as _;"]]);
 }
+
+#[test]
+fn a_table_named_for_a_task_type_is_pointed_to_its_pool() {
+    let io = Declared { task_types: vec!["SendMail"], ..pool("io", &[]) };
+    let outcome = sources().toml("pools.send_mail.max = 2").load(&[io]);
+    assert_problems(outcome, &[&["unknown pool `send_mail`", "runs on the pool `io`"]]);
+}
