@@ -34,7 +34,7 @@ pub fn assert_round_trips(loaded: &Loaded, declared: &[Declared]) {
     for pool in loaded.pools() {
         let spec = pool.spec();
         assert!((spec.core().max(1)..=MAX_THREADS).contains(&spec.max()), "{spec:?}");
-        let printed = Key::ALL.map(|key| (key.name(), spec.get(key.name()).unwrap()));
+        let printed = Key::ALL.iter().map(|&key| (key.name(), spec.get(key.name()).unwrap()));
         let (again, changes) = pool.reconfigured(printed, Origin::caller()).unwrap();
         // `Spec`'s equality compares text, which would hide a value that prints too coarsely.
         let typed = |s: &Spec| (s.reject(), s.keep_alive(), s.queue_timeout(), s.stack_size());

@@ -64,7 +64,8 @@ fn declare(path: &str) -> Option<Declared> {
 
 /// The pools and keys that something has set.
 fn configured(loaded: &Loaded) -> Vec<(usize, Key)> {
-    let all = (0..loaded.pools().len()).flat_map(|pool| Key::ALL.map(|key| (pool, key)));
+    let all =
+        (0..loaded.pools().len()).flat_map(|pool| Key::ALL.iter().map(move |&key| (pool, key)));
     all.filter(|&(pool, key)| !loaded.pools()[pool].spec().origin(key.name()).unwrap().is_default())
         .collect()
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::slice;
 
 use crate::escape::Escaped;
-use crate::setting::Layer;
+use crate::setting::{Layer, Setting};
 use crate::{Key, Origin, Settings};
 
 /// One key whose value in force has changed.
@@ -31,7 +31,7 @@ impl Display for Change {
     }
 }
 
-/// A value from a file or another source that has no effect, because `reconfigure` set its key.
+/// A value from a file or another source that has no effect, because a stronger one sets its key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "load", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -46,16 +46,43 @@ pub struct Hidden {
     pub origin: Origin,
     /// The value in force.
     pub in_force: String,
-    /// The call that set the value in force.
+    /// Where the value in force came from.
     pub hidden_by: Origin,
+    /// Whether only `reconfigure` hides the value, so that `reset` would put it in force.
+    pub until_reset: bool,
+}
+
+impl Hidden {
+    /// What `reconfigure` hides, each time, and any other losing value when it is first written.
+    fn between(before: &Settings, after: &Settings, key: Key) -> impl Iterator<Item = Self> {
+        let is_configured = |setting: &Setting| matches!(setting.layer, Layer::Source(_));
+        let mut history = after.history(key);
+        let top = history.next();
+        history.enumerate().filter_map(move |(rank, lost)| {
+            let top = top.filter(|top| is_configured(lost) && top.text != lost.text)?;
+            let until_reset = rank == 0 && matches!(top.layer, Layer::Override(_));
+            let is_new =
+                !before.history(key).any(|old| is_configured(old) && old.text == lost.text);
+            (until_reset || is_new).then(|| Self {
+                pool: after.name().to_owned(),
+                key,
+                value: lost.text.clone(),
+                origin: lost.origin.clone(),
+                in_force: after.spec().text(key),
+                hidden_by: top.origin.clone(),
+                until_reset,
+            })
+        })
+    }
 }
 
 impl Display for Hidden {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { pool, key, value, origin, in_force, hidden_by } = self;
+        let Self { pool, key, value, origin, in_force, hidden_by, until_reset } = self;
         let (pool, value, in_force) = (Escaped(pool), Escaped(value), Escaped(in_force));
-        write!(f, "{pool}: {key} = {in_force} from reconfigure ({hidden_by}) ")?;
-        write!(f, "hides {value} ({origin}) until reset")
+        let (from, until) =
+            if *until_reset { (" from reconfigure", " until reset") } else { ("", "") };
+        write!(f, "{pool}: {key} = {in_force}{from} ({hidden_by}) hides {value} ({origin}){until}")
     }
 }
 
@@ -72,22 +99,9 @@ pub struct Changes {
 impl Changes {
     pub(crate) fn between(before: &Settings, after: &Settings) -> Self {
         let mut changes = Self::default();
-        for key in Key::ALL {
+        for &key in Key::ALL {
             let (old, new) = (before.spec().text(key), after.spec().text(key));
-            let mut history = after.history(key);
-            if let (Some(top), Some(below)) = (history.next(), history.next())
-                && matches!((top.layer, below.layer), (Layer::Override(_), Layer::Source(_)))
-                && top.text != below.text
-            {
-                changes.hidden.push(Hidden {
-                    pool: after.name().to_owned(),
-                    key,
-                    value: below.text.clone(),
-                    origin: below.origin.clone(),
-                    in_force: new.clone(),
-                    hidden_by: top.origin.clone(),
-                });
-            }
+            changes.hidden.extend(Hidden::between(before, after, key));
             if old != new {
                 // A capped `core` has the value of `max`, and so its origin.
                 let capped = key == Key::Core && after.spec().core_capped_from().is_some();
@@ -121,7 +135,7 @@ impl Changes {
         self.changed.iter()
     }
 
-    /// The configured values that `reconfigure` hides.
+    /// The configured values that `reconfigure` hides, and new ones that a stronger source hides.
     #[must_use]
     pub fn hidden(&self) -> &[Hidden] {
         &self.hidden

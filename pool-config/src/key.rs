@@ -26,7 +26,7 @@ macro_rules! keys {
 
         impl Key {
             /// Every key, in the order in which they are listed.
-            pub const ALL: [Key; [$($name),*].len()] = [$(Key::$key),*];
+            pub const ALL: &[Key] = &[$(Key::$key),*];
 
             const fn row(self) -> Row {
                 match self {
@@ -134,7 +134,7 @@ impl Key {
         Self::find(text).ok_or_else(|| {
             let advice = match Self::meant_by(text) {
                 Some(key) => did_you_mean(key.name()),
-                None => choices(Self::ALL.into_iter().map(Self::name)),
+                None => choices(Self::ALL.iter().copied().map(Self::name)),
             };
             Invalid(format!("unknown key {}; {advice}", Quoted(text)))
         })
@@ -152,12 +152,12 @@ impl Key {
     pub(crate) fn find(text: &str) -> Option<Self> {
         let folded = fold(text);
         let spells = |key: &Self| key.name().bytes().filter(|&b| b != b'_').eq(folded.bytes());
-        Self::ALL.into_iter().find(spells)
+        Self::ALL.iter().copied().find(spells)
     }
 
     /// The key that `text` spells or misspells.
     pub(crate) fn near(text: &str) -> Option<Self> {
-        Self::find(nearest(text, Self::ALL.map(Self::name))?)
+        Self::find(nearest(text, Self::ALL.iter().copied().map(Self::name))?)
     }
 
     /// Whether a setting written under `text` was meant for `core` or `max`. If it is refused,
@@ -166,7 +166,8 @@ impl Key {
         matches!(Self::meant_by(text), Some(Self::Core | Self::Max))
     }
 
-    fn meant_by(text: &str) -> Option<Self> {
+    /// The key that `text` spells, misspells, or names as another library does.
+    pub(crate) fn meant_by(text: &str) -> Option<Self> {
         Self::known_elsewhere_as(text).or_else(|| Self::near(text))
     }
 

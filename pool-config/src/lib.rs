@@ -36,6 +36,8 @@ mod value;
 pub use changes::{Change, Changes, Hidden};
 pub use count::{MAX_QUEUE_BOUND, MAX_THREADS};
 pub use error::{ConfigError, Invalid, Problem};
+#[doc(hidden)]
+pub use escape::Escaped;
 #[cfg(feature = "load")]
 pub use figment;
 pub use key::Key;

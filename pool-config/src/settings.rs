@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::count::Cpus;
-use crate::escape::Quoted;
+use crate::escape::{Quoted, is_control};
 use crate::setting::{Layer, Setting, winner};
 use crate::{Changes, ConfigError, Key, Origin, Problem, Spec};
 
@@ -33,7 +33,7 @@ impl Settings {
         entries: impl IntoIterator<Item = (String, String, Origin)>,
     ) -> Result<Self, ConfigError> {
         let mut intake = Intake::default();
-        if name.trim().is_empty() || name.contains(char::is_control) {
+        if name.trim().is_empty() || name.contains(is_control) {
             let advice = "write some text without control characters";
             let message = format!("invalid pool name {}: {advice}", Quoted(name));
             intake.problems.push(Problem::new(message));

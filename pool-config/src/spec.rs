@@ -163,7 +163,7 @@ impl Spec {
         };
         let (mut core, mut max, mut grow) = (None, None, None);
         let mut problems = Vec::new();
-        for setting in Key::ALL.into_iter().filter_map(|key| winner(stack, key)) {
+        for setting in Key::ALL.iter().copied().filter_map(|key| winner(stack, key)) {
             spec.origins[setting.key as usize] = setting.origin.clone();
             match Value::parse(setting.key, &setting.text, Some(cpus)) {
                 Ok(Value::Core(count)) => core = Some((count, setting)),
@@ -199,7 +199,7 @@ impl Spec {
 
 impl PartialEq for Spec {
     fn eq(&self, other: &Self) -> bool {
-        Key::ALL.into_iter().all(|key| self.text(key) == other.text(key))
+        Key::ALL.iter().copied().all(|key| self.text(key) == other.text(key))
     }
 }
 

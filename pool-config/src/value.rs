@@ -73,7 +73,7 @@ impl Value {
             Key::QueueTimeout => Self::QueueTimeout(unless(bare, "none", queue_timeout)?),
             Key::Timing => Self::Timing(flag(bare)?),
             Key::StackSize => Self::StackSize(unless(bare, "default", parse_stack_size)?),
-            Key::ThreadName => Self::ThreadName(label(text)?.to_owned()),
+            Key::ThreadName => Self::ThreadName(label(bare)?.to_owned()),
         })
     }
 }
@@ -146,10 +146,13 @@ pub(crate) fn flag(text: &str) -> Result<bool, Fault> {
 }
 
 fn queue_timeout(text: &str) -> Result<Duration, Fault> {
-    if text == "0" {
-        return Err(Fault::because("write `none` for no limit, or a duration with its unit"));
+    match parse_duration(text)? {
+        Duration::ZERO => Err(Fault::because(
+            "every task would expire; write `none` for no limit, or set `queue` to `handoff` so \
+             that no task waits",
+        )),
+        limit => Ok(limit),
     }
-    parse_duration(text)
 }
 
 /// `None` if `text` is the word `absent`, and otherwise what `parse` makes of it.
@@ -163,6 +166,9 @@ fn unless<'a, T>(
 
 /// Text that can name a thread, which a NUL cannot.
 fn label(text: &str) -> Result<&str, Fault> {
-    let text = text.trim();
+    // What is printed must parse back, and would lose a second pair of quotes.
+    if unquoted(text) != text {
+        return Err(Fault::because("write it without quotes around it"));
+    }
     if text.is_empty() || text.contains(is_control) { Err(Fault::Form) } else { Ok(text) }
 }

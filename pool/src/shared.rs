@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pooltask_config::Settings;
+use pooltask_config::{Escaped, Settings};
 
 use crate::Hooks;
 use crate::engine::sync::Mutex;
@@ -57,7 +57,7 @@ impl Shared {
     pub(crate) fn close_and_drop_timers(&self, phase: Phase) {
         let Stopped { one_shots, .. } = self.close(phase);
         if !one_shots.is_empty() {
-            let (name, count) = (self.engine.name().escape_debug(), one_shots.len());
+            let (name, count) = (Escaped(self.engine.name()), one_shots.len());
             warn(&format!("pool `{name}` is shutting down; scheduled tasks dropped: {count}"));
         }
         one_shots.into_iter().for_each(|task| self.engine.faults.dispose(task));

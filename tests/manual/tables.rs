@@ -16,7 +16,7 @@ fn the_manuals_table_is_the_key_table() {
     let row = |key: Key| {
         format!("| `{key}` | {} | {} | {} |\n", key.doc(), key.values(), key.default_value())
     };
-    let table = Key::ALL.map(row).concat();
+    let table = String::from_iter(Key::ALL.iter().copied().map(row));
     assert!(
         CONFIGURATION.contains(&format!("|---|\n{table}\n")),
         "the table should read:\n{table}"
@@ -39,7 +39,7 @@ fn a_default_that_the_table_gives_as_a_value_is_the_real_one() {
         let text = key.default_value().strip_prefix('`')?.strip_suffix('`')?;
         (!text.contains('`')).then_some((key.name(), text))
     };
-    let defaults: Vec<_> = Key::ALL.into_iter().filter_map(literal).collect();
+    let defaults: Vec<_> = Key::ALL.iter().copied().filter_map(literal).collect();
     assert_eq!(defaults.len(), 8);
     let pool = ThreadPool::builder("io").build().unwrap();
     assert!(pool.reconfigure(defaults).unwrap().is_empty());

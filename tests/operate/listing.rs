@@ -97,7 +97,14 @@ fn the_widest_values_fit_in_100_columns_and_none_is_cut() {
 
 #[test]
 fn a_name_cannot_steer_the_terminal() {
-    let pool = ThreadPool::builder("a\u{202e}b").build().unwrap();
+    let error = ThreadPool::builder("a\u{202e}b").build().unwrap_err().to_string();
+    assert!(error.contains(r"invalid pool name `a\u{202e}b`"), "{error}");
+}
+
+#[test]
+fn a_name_prints_as_it_was_written() {
+    let name = r#"Bob's "big" में"#;
+    let pool = ThreadPool::builder(name).build().unwrap();
     pool.shutdown();
-    assert_eq!(pool.to_string().matches(r"a\u{202e}b").count(), 2, "{pool}");
+    assert_eq!(pool.to_string().matches(name).count(), 2, "{pool}");
 }

@@ -31,6 +31,7 @@ fn each_alert_names_the_pool_and_the_task_type() {
     for trouble in [Trouble::Saturated, Trouble::Stalled, Trouble::SlowTask] {
         let alert = alerts.recv_timeout(PATIENCE).unwrap();
         assert!(alert.trouble == trouble && alert.lasted >= LIMIT, "{alert}");
+        assert_eq!(serde_json::json!(alert)["lasted_seconds"], alert.lasted.as_secs_f64());
         let line = alert.to_string();
         assert!(line.starts_with("pool `image_resize` has "), "{line}");
         assert!(line.ends_with(": operate::ImageResize (1 running, 1 queued)"), "{line}");

@@ -30,6 +30,8 @@ pub(super) struct Catalog {
     spellings: BTreeMap<String, Vec<usize>>,
     /// The spellings to suggest, each with its letters and its first pool.
     suggestions: Vec<(String, Letters, usize)>,
+    /// The pool that each task type runs on, by the type's folded name.
+    task_types: HashMap<String, usize>,
 }
 
 impl Catalog {
@@ -59,7 +61,10 @@ impl Catalog {
             .filter(|(spelling, pools)| pools.len() > 1 || spelling.len() <= labels[pools[0]].len())
             .map(|(spelling, pools)| (spelling.clone(), Letters::of(spelling), pools[0]))
             .collect();
-        Self { declared: declared.to_vec(), labels, spellings, suggestions }
+        let task_types = (declared.iter().enumerate())
+            .flat_map(|(index, pool)| pool.task_types.iter().map(move |task| (fold(task), index)))
+            .collect();
+        Self { declared: declared.to_vec(), labels, spellings, suggestions, task_types }
     }
 
     pub(super) fn declared(&self) -> &[Declared] {
@@ -103,11 +108,14 @@ impl Catalog {
         nearest_folded(&name, alike.map(|(spelling, _, pool)| (spelling, *pool)))
     }
 
+    /// The pool that runs the task type of this name.
+    pub(super) fn running(&self, task_type: &str) -> Option<usize> {
+        self.task_types.get(&fold(task_type)).copied()
+    }
+
     /// What to write in place of an unknown name.
     pub(super) fn advice(&self, name: &str) -> String {
-        let folded = fold(name);
-        let runs_it = |pool: &Declared| pool.task_types.iter().any(|task| fold(task) == folded);
-        if let Some(pool) = self.declared.iter().position(runs_it) {
+        if let Some(pool) = self.running(name) {
             return format!("that task type runs on the pool {}", Quoted(self.label(pool)));
         }
         match self.nearest(name) {
@@ -115,6 +123,9 @@ impl Catalog {
             None if self.labels.is_empty() => "this program declares none: a dependency that it \
                 never names needs `use dependency as _;`, and some platforms list no declarations"
                 .to_owned(),
+            None if matches!(fold(name).as_str(), "default" | "defaults" | "all") => {
+                "the name for every pool is `\"*\"`".to_owned()
+            }
             None => choices(self.labels.iter().map(String::as_str)),
         }
     }

@@ -121,15 +121,23 @@ fn meaning(name: &str, prefix: &Prefix, catalog: &Catalog) -> Meaning {
     }
     let near_control = CONTROLS.iter().find(|(word, _)| edits_within(&folded, word, 1).is_some());
     let meant = near_control.map(|(word, _)| prefix.name(word)).or_else(|| {
-        splits(name).find_map(|(pool, key)| {
-            let key = Key::near(key)?;
-            let pool = catalog.find(pool).ok().or_else(|| catalog.nearest(pool))?;
-            Some(prefix.variable(catalog.label(pool), key))
-        })
+        let (pool, key) = setting_meant_by(name, catalog)?;
+        Some(prefix.variable(catalog.label(pool), key))
     });
     meant.map_or(Meaning::Stranger, |meant| {
         Meaning::Mistake(Invalid(format!("unknown variable; {}", did_you_mean(&meant))))
     })
+}
+
+/// Another library's word for a key counts only beside a pool's exact name, and a task type's name
+/// only beside an exact key. Anything further off may well be a stranger's.
+fn setting_meant_by(name: &str, catalog: &Catalog) -> Option<(usize, Key)> {
+    let real_pool = |(pool, key)| Some((catalog.find(pool).ok()?, Key::meant_by(key)?));
+    let task_type = |(task, key)| Some((catalog.running(task)?, Key::find(key)?));
+    let misspelt = |(pool, key)| Key::near(key).and_then(|key| Some((catalog.nearest(pool)?, key)));
+    (splits(name).find_map(real_pool))
+        .or_else(|| splits(name).find_map(task_type))
+        .or_else(|| splits(name).find_map(misspelt))
 }
 
 /// The ways to cut a name into a pool and a key. Both may hold `_`, but no key is the last word of

@@ -53,7 +53,7 @@ pub struct KeyExplanation {
 impl Settings {
     /// Each key's value in force, its origin, and what it overrode.
     pub fn explain(&self) -> PoolExplanation {
-        let keys = Key::ALL.into_iter().map(|key| KeyExplanation {
+        let keys = Key::ALL.iter().copied().map(|key| KeyExplanation {
             key,
             value: self.spec().text(key),
             origin: self.spec().origin_of(key).clone(),

@@ -119,12 +119,18 @@ pub struct Checked {
     pub files: Vec<PathBuf>,
     /// The profiles that were validated, besides having none.
     pub profiles: Vec<String>,
+    /// The names of variables that have the prefix and mean nothing here.
+    pub ignored_variables: Vec<String>,
 }
 
 impl Display for Checked {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (files, profiles) = (listed(&names(&self.files)), listed(&self.profiles));
-        write!(f, "ok (pools: {}; files: {files}; profiles: {profiles})", self.pools)
+        write!(f, "ok (pools: {}; files: {files}; profiles: {profiles}", self.pools)?;
+        if !self.ignored_variables.is_empty() {
+            write!(f, "; ignored: {}", listed(&self.ignored_variables))?;
+        }
+        f.write_str(")")
     }
 }
 

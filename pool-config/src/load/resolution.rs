@@ -57,7 +57,7 @@ impl Reading<'_> {
         }
         ConfigError::unless_empty(problems.list)?;
         let profiles = self.layers.profiles().map(|profile| profile.name.clone()).collect();
-        Ok(Checked { pools, files: self.files, profiles })
+        Ok(Checked { pools, files: self.files, profiles, ignored_variables: self.ignored })
     }
 
     fn all_pools(&self) -> std::ops::Range<usize> {

@@ -18,7 +18,8 @@ pub(super) fn of(catalog: &Catalog) -> Value {
     for (index, declared) in catalog.declared().iter().enumerate() {
         tables.insert(catalog.label(index).to_owned(), described(declared.doc));
     }
-    let mut keys = Map::from_iter(Key::ALL.map(|key| (key.name().to_owned(), property(key))));
+    let mut keys =
+        Map::from_iter(Key::ALL.iter().map(|&key| (key.name().to_owned(), property(key))));
     let optional = "Whether this table may name a pool that the program lacks.";
     keys.insert("optional".to_owned(), json!({ "description": optional, "type": "boolean" }));
 

@@ -21,7 +21,7 @@ impl Serialize for Origin {
 /// A table of every key, which is valid configuration for a pool.
 impl Serialize for Spec {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(Key::ALL.map(|key| (key, Scalar::new(self.text(key)))))
+        serializer.collect_map(Key::ALL.iter().map(|&key| (key, Scalar::new(self.text(key)))))
     }
 }
 

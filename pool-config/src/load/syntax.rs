@@ -37,7 +37,9 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Vec<Entry>, Vec<Problem>> 
     errors.dedup_by_key(|&mut (line, _)| line);
     let problem = |(line, message): (usize, &str)| {
         let written = text.lines().nth(line - 1).unwrap_or_default().trim();
-        let message = format!("invalid TOML in {}: {}", Quoted(written), Escaped(message));
+        let bare_star = written.contains("pools.*");
+        let advice = if bare_star { r#"put `*` in quotes, as in `[pools."*"]`"# } else { message };
+        let message = format!("invalid TOML in {}: {}", Quoted(written), Escaped(advice));
         Problem::at(&Origin::line(name, line), message)
     };
     Err(errors.into_iter().take(MAX_BAD_LINES).map(problem).collect())

@@ -28,7 +28,12 @@ impl Display for Template<'_> {
             "# The variable beside a setting overrides it. [pools.\"*\"] reaches every pool,"
         )?;
         writeln!(f, "# and [profile.NAME.pools.POOL] applies when {profile}=NAME.")?;
-        for key in Key::ALL {
+        writeln!(
+            f,
+            "# Start a file from this, but replace none with it: what variables, a profile"
+        )?;
+        writeln!(f, "# and \"*\" set is merged into each pool, and other tables are left out.")?;
+        for &key in Key::ALL {
             writeln!(f, "#\n# {key}: {}\n#   Write {}.", key.doc(), key.values())?;
         }
         self.pools.iter().try_for_each(|pool| self.pool(pool, f))
@@ -42,7 +47,7 @@ impl Template<'_> {
             heading(&self.loaded.catalog.declared()[position], f)?;
         }
         writeln!(f, "[pools.{}]", pool.name().to_toml_key())?;
-        for key in Key::ALL {
+        for &key in Key::ALL {
             let configured = pool.history(key).any(|setting| setting.layer != Layer::Declaration);
             let value = match Scalar::new(text(pool, key)) {
                 Scalar::Text(text) => text.to_toml_value(),
@@ -57,7 +62,7 @@ impl Template<'_> {
 
 fn heading(pool: &Declared, f: &mut Formatter<'_>) -> fmt::Result {
     for line in pool.doc.trim().lines() {
-        writeln!(f, "{}", format!("# {}", Escaped(line)).trim_end())?;
+        writeln!(f, "{}", format!("# {}", Escaped(&line.replace('\t', "    "))).trim_end())?;
     }
     writeln!(f, "# Declared at {}. Tasks: {}.", pool.origin(), listed(&pool.task_types))
 }

@@ -95,3 +95,16 @@ fn a_pool_that_is_tuned_often_keeps_only_the_last_override() {
     let max = &(20..120).fold(configured(""), tune).explain().keys[1];
     assert_eq!((max.value.as_str(), max.overrode.len()), ("119", 1));
 }
+
+#[test]
+fn an_edit_that_a_stronger_source_hides_is_reported_once() {
+    let outranked = |keys| {
+        let file = sources().toml(format!("[pools.io]\n{keys}"));
+        load(file.env_from([("POOL_IO_CORE", "3")])).pools()[1].clone()
+    };
+    let (pool, changes) = outranked("").rebased(outranked("core = 5")).unwrap();
+    assert_eq!(changes.to_string(), "io: core = 3 (POOL_IO_CORE) hides 5 (<toml>:2)");
+    for keys in ["\ncore = 5", "core = 3", ""] {
+        assert_eq!(pool.rebased(outranked(keys)).unwrap().1.to_string(), "no changes");
+    }
+}

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use pooltask_config::Declared;
+
 use crate::fixtures::{
     assert_problems, assert_refused, file, load, pool, program, sources, spec, specs,
 };
@@ -50,6 +52,7 @@ fn a_misspelt_profile_variable_is_an_error() {
 fn what_kubernetes_and_compose_set_changes_nothing() {
     let strangers = [
         "POOL_DATABASE_MAX",
+        "POOL_IMAGE_RESZE_THREADS",
         "POOL_IO_PORT",
         "POOL_IO_PORT_80_TCP_ADDR",
         "POOL_IO_SERVICE_HOST",
@@ -123,4 +126,30 @@ fn bytes_that_are_not_text_are_refused_only_in_our_own_variables() {
     assert_refused(variable(b"POOL_PROFILE"), &["POOL_PROFILE", "UTF-8"]);
     assert_eq!(load(variable(b"POOL_\xfe\xfd")).ignored_variables().len(), 1);
     assert!(load(variable(b"\xfe")).ignored_variables().is_empty());
+}
+
+#[test]
+fn another_librarys_word_for_a_real_pools_key_gets_a_suggestion() {
+    for (name, meant) in [
+        ("POOL_IO_THREADS", "`POOL_IO_MAX`?"),
+        ("POOL_IO_MAX_THREADS", "`POOL_IO_MAX`?"),
+        ("POOL_IO_CORE_POOL_SIZE", "`POOL_IO_CORE`?"),
+        ("POOL_IO_QUEUE_SIZE", "`POOL_IO_QUEUE`?"),
+        ("POOL_IMAGE_RESIZE_QUEUE_CAPACITY", "`POOL_IMAGE_RESIZE_QUEUE`?"),
+    ] {
+        assert_refused(sources().env_from([(name, "4")]), &[name, meant]);
+    }
+}
+
+#[test]
+fn a_variable_named_for_a_task_type_is_pointed_to_its_pool() {
+    let io = Declared { task_types: vec!["SendMail"], ..pool("io", &[]) };
+    let variables = [("POOL_SEND_MAIL_MAX", "2"), ("POOL_SEND_MAIL_PORT", "25")];
+    assert_problems(sources().env_from(variables).load(&[io]), &[&["MAIL_MAX", "`POOL_IO_MAX`?"]]);
+}
+
+#[test]
+fn a_check_names_the_variables_that_it_ignored() {
+    let checked = sources().env_from([("POOL_DATABASE_MAX", "2")]).check(&program()).unwrap();
+    assert!(checked.to_string().ends_with("; ignored: POOL_DATABASE_MAX)"), "{checked}");
 }

@@ -74,7 +74,7 @@ fn the_explanation_serializes() {
 pub(crate) fn uncommented(template: &str) -> String {
     let switch_on =
         |text: String, key| text.replace(&format!("\n# {key} = "), &format!("\n{key} = "));
-    Key::ALL.into_iter().fold(template.to_owned(), switch_on)
+    Key::ALL.iter().copied().fold(template.to_owned(), switch_on)
 }
 
 #[test]
@@ -147,4 +147,13 @@ fn the_schema_and_the_loader_agree() {
             assert_eq!((accepts(text), loads), (valid, valid), "{text}");
         }
     }
+}
+
+#[test]
+fn a_doc_comment_reads_in_the_template_as_it_was_written() {
+    let doc = "हिन्दी में 👩\u{200d}💻\nBob's\t\"pool\"\u{202e}";
+    let loaded = sources().load(&[Declared { doc, ..pool("io", &[]) }]).unwrap();
+    let template = loaded.template(loaded.pools());
+    let expected = "# हिन्दी में 👩\u{200d}💻\n# Bob's    \"pool\"\\u{202e}\n";
+    assert!(template.contains(expected) && template.contains("replace none"), "{template}");
 }

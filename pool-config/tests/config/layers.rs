@@ -220,3 +220,14 @@ fn a_provider_is_asked_again_on_reload() {
     *file.1.lock().unwrap() = json!("not a table");
     assert_problems(sources.reload(&loaded), &[&["layers.rs:", "app.json"]]);
 }
+
+#[test]
+fn in_overrides_a_null_sets_nothing_and_a_wrong_shape_is_reported_at_load() {
+    let given = |table| sources().overrides(serde_json::from_value(table).unwrap());
+    let nulls = json!({ "io": { "max": null }, "image_resize": null });
+    assert_eq!(specs(&load(given(nulls))), specs(&load(sources())));
+    assert_problems(
+        given(json!({ "io": { "core": [1, null], "max": { "n": 2 } }, "max": 8 })).load(&program()),
+        &[&["pools.io.core", "one value"], &["pools.io.max", "one value"], &["not a table"]],
+    );
+}

@@ -109,3 +109,11 @@ fn control_characters_never_reach_the_terminal() {
         assert!(!shown.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'));
     }
 }
+
+#[test]
+fn a_long_list_is_kept_whole_and_printed_in_part() {
+    let text: String = (0..1_000).map(|number| format!("[profile.p{number}]\n")).collect();
+    let checked = sources().toml(text).check(&program()).unwrap();
+    assert_eq!(checked.profiles.len(), 1_000);
+    assert!(checked.to_string().ends_with(" and 950 more)"), "{checked}");
+}

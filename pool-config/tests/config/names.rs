@@ -173,3 +173,10 @@ fn a_table_named_for_a_task_type_is_pointed_to_its_pool() {
     let outcome = sources().toml("pools.send_mail.max = 2").load(&[io]);
     assert_problems(outcome, &[&["unknown pool `send_mail`", "runs on the pool `io`"]]);
 }
+
+#[test]
+fn a_guess_at_the_table_for_every_pool_is_pointed_to_it() {
+    for text in ["[pools.*]", "[profile.dev.pools.*]", "[pools.default]", "[pools.all]"] {
+        assert_problems(sources().toml(text).load(&[pool("io", &[])]), &[&["<toml>:1", r#""*""#]]);
+    }
+}

@@ -41,7 +41,8 @@ fn text(key: Key, rng: &mut Rng) -> String {
         Key::Queue => queue(rng).to_string(),
         Key::Reject => reject(rng).to_string(),
         Key::Grow => rng.choice(["eager", "queue_first"]).unwrap().to_owned(),
-        Key::KeepAlive | Key::QueueTimeout => duration_text(duration(rng)),
+        Key::KeepAlive => duration_text(duration(rng)),
+        Key::QueueTimeout => duration_text(duration(rng).max(Duration::from_nanos(1))),
         Key::StackSize => (rng.usize(1 << 14..1 << 16) << rng.u8(..15)).to_string(),
         Key::ThreadName => rng.choice(["w", "007", "true", "'é\"", "a\\b"]).unwrap().to_owned(),
         _ => rng.bool().to_string(),
@@ -66,12 +67,13 @@ fn any_configuration_survives_printing_and_the_template() {
         let mut configured = sources();
         for _ in 0..rng.usize(..12) {
             let name = rng.choice(["io", "image_resize", "*"]).unwrap();
-            let key = rng.choice(Key::ALL).unwrap();
+            let key = *rng.choice(Key::ALL).unwrap();
             configured = configured.set(name, key.name(), text(key, &mut rng));
         }
         let loaded = load(configured);
         for pool in loaded.pools() {
-            let printed = Key::ALL.map(|key| (key.name(), pool.spec().get(key.name()).unwrap()));
+            let printed =
+                Key::ALL.iter().map(|&key| (key.name(), pool.spec().get(key.name()).unwrap()));
             assert!(pool.reconfigured(printed, Origin::caller()).unwrap().1.is_empty());
         }
         let template = loaded.template(loaded.pools());

@@ -43,7 +43,7 @@ fn values_are_read_as_people_type_them() {
         ("stack_size", &["1g"], "1GiB"),
         ("stack_size", &["70368744177664"], "64TiB"),
         ("stack_size", &["1152921504606846976"], "1048576TiB"),
-        ("thread_name", &[" größe "], "größe"),
+        ("thread_name", &[" größe ", "\"größe\"", "'größe'"], "größe"),
         ("thread_name", &[&"x".repeat(256)], &"x".repeat(256)),
     ];
     for &(key, texts, value) in cases {
@@ -76,13 +76,15 @@ fn a_bad_or_ambiguous_value_says_what_to_write() {
         (Key::KeepAlive, &["-5s", "soon", "1,5s", "1m 30"], "a duration such as"),
         (Key::KeepAlive, &["18446744073709551615s 1000ms", "99999999999999999999s"], "too long"),
         (Key::KeepAlive, &["1 30s", "1h 5 30s", "1_ 5s", "1. 5s", "1\u{a0}000ms"], "no unit"),
-        (Key::QueueTimeout, &["0"], "`none`"),
+        (Key::QueueTimeout, &["0", "0s", "0m 0ms"], "`none`"),
         (Key::Timing, &["maybe"], "`true` or `false`"),
         (Key::StackSize, &["512", "0"], "at least `16KiB`"),
         (Key::StackSize, &["99999999999TiB", "15EiB"], "address space"),
         (Key::StackSize, &["1 512KiB"], "no unit"),
         (Key::StackSize, &["184467440737095516159", "1.84467440737095516159M"], "too many digits"),
         (Key::ThreadName, &["", "a\0b", "a\nb", "a\u{202e}b", "a\u{2066}b"], "control characters"),
+        (Key::ThreadName, &["\"'a'\""], "without quotes"),
+        (Key::KeepAlive, &["1\u{a0}000ms"], r"`1\u{a0}000ms`"),
         (Key::ThreadName, &[&"x".repeat(257)], "256 bytes"),
     ];
     for &(key, texts, advice) in cases {
@@ -157,7 +159,10 @@ fn a_builder_refuses_a_label_that_is_blank_or_has_a_control_character() {
 #[test]
 fn a_builder_reports_all_its_mistakes_at_once() {
     let outcome = built("a\0", &[("core", "9"), ("max", "2"), ("grow", "fast")]);
-    assert_problems(outcome, &[&["pool name `a\\0`"], &["`fast`", "values.rs:"], &["above `max`"]]);
+    assert_problems(
+        outcome,
+        &[&["pool name `a\\u{0}`"], &["`fast`", "values.rs:"], &["above `max`"]],
+    );
 }
 
 #[test]

@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Waker;
 use std::{fmt, io, mem};
 
+use pooltask_config::Escaped;
+
 type Payload = Box<dyn Any + Send>;
 
 /// A panic that a task raised and its pool caught.
@@ -125,6 +127,9 @@ impl Faults {
     #[cold]
     fn report(&self, what: &str, panic: &Panic) {
         self.count.fetch_add(1, Relaxed);
-        self.log(log::Level::Error, format_args!("{what} panicked: {:?}", panic.message()));
+        self.log(
+            log::Level::Error,
+            format_args!("{what} panicked: \"{}\"", Escaped(panic.message())),
+        );
     }
 }

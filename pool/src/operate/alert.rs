@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use serde::Serialize;
+use pooltask_config::Escaped;
+use serde::{Serialize, Serializer};
 
 use crate::Stats;
 
@@ -28,12 +29,17 @@ pub struct Alert {
     pub pool: String,
     /// What is wrong.
     pub trouble: Trouble,
-    /// How long the monitor has seen it.
+    /// How long the monitor has seen it. It serializes as `lasted_seconds`.
+    #[serde(rename = "lasted_seconds", serialize_with = "in_seconds")]
     pub lasted: Duration,
     /// The slow task's type or label. For other trouble, those of the running tasks, each once.
     pub tasks: Vec<String>,
     /// The pool's figures.
     pub stats: Stats,
+}
+
+fn in_seconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(duration.as_secs_f64())
 }
 
 impl Display for Alert {
@@ -45,9 +51,9 @@ impl Display for Alert {
             Trouble::Stalled => "has made no progress",
             Trouble::SlowTask => "has been running one task",
         };
-        write!(f, "pool `{}` {what} for {lasted:.1?}", pool.escape_debug())?;
+        write!(f, "pool `{}` {what} for {lasted:.1?}", Escaped(pool))?;
         for (index, task) in tasks.iter().take(SHOWN).enumerate() {
-            write!(f, "{} {}", if index == 0 { ":" } else { "," }, task.escape_debug())?;
+            write!(f, "{} {}", if index == 0 { ":" } else { "," }, Escaped(task))?;
         }
         if tasks.len() > SHOWN {
             f.write_str(", ...")?;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use pooltask_config::Spec;
+use pooltask_config::{Escaped, Spec};
 use serde::{Serialize, Serializer};
 
 use super::table::{Align, Column, lay_out, notes};
@@ -51,7 +51,7 @@ impl<'a> Row<'a> {
             (stats.caller_ran, "run by the caller"),
         ];
         let counts = counts.map(|(count, what)| (count > 0).then(|| format!("{count} {what}")));
-        notes(name.escape_debug(), conditions.into_iter().chain(counts).flatten())
+        notes(Escaped(name), conditions.into_iter().chain(counts).flatten())
     }
 }
 
@@ -63,7 +63,7 @@ pub(super) fn table<'a>(pools: impl IntoIterator<Item = &'a PoolRef>) -> String 
     let column = |heading, align, cell: fn(&Row<'_>) -> String| {
         Column::new(heading, align, rows.iter().map(cell))
     };
-    let names = column("pool", Align::Left, |row| row.name.escape_debug().to_string());
+    let names = column("pool", Align::Left, |row| Escaped(row.name).to_string());
     let settings = vec![
         column("core", Align::Right, |row| row.settings.core().to_string()),
         column("max", Align::Right, |row| row.settings.max().to_string()),

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use pooltask_config::{Checked, ConfigError, Explanation, Settings, Sources};
+use pooltask_config::{Checked, ConfigError, Escaped, Explanation, Settings, Sources};
 
 use super::listing::table;
 use crate::registry::declared;
@@ -52,7 +52,7 @@ impl FromStr for Query {
             "check" => Ok(Self::Check),
             _ => Err(ConfigError::new(format_args!(
                 "unknown query `{}`; write `list`, `explain`, `template`, `schema` or `check`",
-                name.escape_debug()
+                Escaped(name)
             ))),
         }
     }

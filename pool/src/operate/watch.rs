@@ -3,8 +3,8 @@
 //! It compares contents at intervals. Events from the system would follow a file that an editor has
 //! replaced, or a link that Kubernetes has swapped, and miss what now stands at its path.
 
-use std::io;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use pooltask_config::{Changes, ConfigError, Snapshot};
 
@@ -70,13 +70,15 @@ struct Watcher {
     settle: Duration,
     /// Contents that are not in force, and since when they have been there.
     pending: Option<(Snapshot, Instant)>,
+    /// Whether a reload of the pending contents has failed once.
+    has_failed: bool,
     /// The contents whose error was the last report.
     refused: Option<Snapshot>,
 }
 
 impl Watcher {
     fn new(registry: Registry, settle: Duration) -> Self {
-        Self { registry, settle, pending: None, refused: None }
+        Self { registry, settle, pending: None, has_failed: false, refused: None }
     }
 
     fn look(&mut self, now: Instant) -> Option<Result<Changes, ConfigError>> {
@@ -86,6 +88,7 @@ impl Watcher {
         if contents == *self.refused.as_ref().unwrap_or(loaded.snapshot()) {
             return None;
         }
+        self.has_failed &= pending.is_some();
         let since = pending.map_or(now, |(_, since)| since);
         if now - since < self.settle {
             self.pending = Some((contents, since));
@@ -94,6 +97,11 @@ impl Watcher {
         // The reload reads the files again, and another save may have begun by then.
         let outcome = self.registry.reload_if(|read| read.snapshot().agrees_with(&contents));
         if outcome.is_err() && contents.reread() != contents {
+            return None;
+        }
+        // Refused contents are not tried again, so a read that fails in passing gets a second look.
+        if outcome.is_err() && !mem::replace(&mut self.has_failed, true) {
+            self.pending = Some((contents, since));
             return None;
         }
         let outcome = outcome.transpose()?;
@@ -107,6 +115,8 @@ mod tests {
     use std::fs;
     use std::path::PathBuf;
     use std::sync::Mutex;
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
 
     use pooltask_config::figment::value::{Dict, Map};
     use pooltask_config::figment::{self, Metadata, Profile, Provider};
@@ -194,6 +204,29 @@ mod tests {
             fs::write(&self.0, self.1.lock().unwrap().remove(0)).unwrap();
             Ok(Map::new())
         }
+    }
+
+    #[test]
+    fn a_reload_that_fails_in_passing_is_tried_again() {
+        /// A source that cannot be read for the second load.
+        struct Flaky(AtomicUsize);
+
+        impl Provider for Flaky {
+            fn metadata(&self) -> Metadata {
+                Metadata::named("flaky")
+            }
+
+            fn data(&self) -> Result<Map<Profile, Dict>, figment::Error> {
+                match self.0.fetch_add(1, Relaxed) {
+                    1 => Err("too many open files".into()),
+                    _ => Ok(Map::new()),
+                }
+            }
+        }
+
+        let mut scene = Scene::new(|_| Pools::builder().merge(Flaky(AtomicUsize::new(0))));
+        assert_eq!(scene.hold("pools.watched.max = 16", 20), [true]);
+        assert_eq!(scene.max(), 16);
     }
 
     #[test]

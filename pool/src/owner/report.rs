@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
+use pooltask_config::Escaped;
+
 use crate::engine::{Label, Phase, Task, Unrun};
 use crate::timer::Stopped;
 use crate::{PoolRef, Unstarted};
@@ -66,7 +68,7 @@ pub(super) struct Leftovers {
 impl Leftovers {
     pub(super) fn new(pool: &PoolRef, timers: Stopped) -> Self {
         Self {
-            name: pool.name().escape_debug().to_string(),
+            name: Escaped(pool.name()).to_string(),
             running: Census::default(),
             queued: Census::default(),
             scheduled: Census::of(timers.one_shots.iter().map(Unrun::label)),
@@ -106,7 +108,7 @@ impl<'a> Workload<'a> {
 
 impl Display for Workload<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let name = self.pool.name().escape_debug();
+        let name = Escaped(self.pool.name());
         match self.running.describe("running") {
             Some(running) => write!(f, "pool `{name}` has {running} and {} queued", self.queued),
             None => write!(f, "pool `{name}` is in its thread or termination hooks"),
@@ -130,7 +132,7 @@ impl Census {
         let mut census = Self::default();
         for label in labels {
             census.count += 1;
-            *census.labels.entry(label.escape_debug().to_string()).or_default() += 1;
+            *census.labels.entry(Escaped(&label).to_string()).or_default() += 1;
         }
         census
     }
