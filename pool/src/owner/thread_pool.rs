@@ -123,7 +123,8 @@ impl ThreadPoolBuilder {
         self.set(Key::Prestart.name(), on)
     }
 
-    /// How long a task may wait before it [expires](crate::JoinError::Expired). The default is forever.
+    /// How long a task may wait before it [expires](crate::JoinError::Expired). The default is forever,
+    /// and zero is an error.
     #[track_caller]
     pub fn queue_timeout(self, wait: Duration) -> Self {
         self.set(Key::QueueTimeout.name(), duration_text(wait))
