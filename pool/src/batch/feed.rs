@@ -14,7 +14,7 @@ use crate::{Handle, PoolRef};
 /// The least default window. Small tasks need this many in flight to keep the workers fed.
 const MIN_DEFAULT_WINDOW: usize = 64;
 
-/// A result that is ready waits no longer than this for the window to fill.
+/// An input of unknown length is slow once one call of `next` has spent this long filling the window.
 const SLOW_INPUT: Duration = Duration::from_millis(1);
 
 pub(super) type Output<I> = <<I as Iterator>::Item as Task>::Output;
