@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 use std::thread;
 
-use crate::value::Fault;
+use crate::error::Fault;
 
 /// The most threads that one pool may have.
 pub const MAX_THREADS: usize = 32_768;

@@ -9,6 +9,22 @@ use crate::Origin;
 /// How many problems an error prints, so that the wrong file does not flood a log.
 pub(crate) const MAX_SHOWN: usize = 200;
 
+/// Why some text is not a value. The key whose value it is turns this into an [`Invalid`].
+pub(crate) enum Fault {
+    /// It has none of the key's forms.
+    Form,
+    /// It is close to this word.
+    Misspelt(&'static str),
+    /// It has the form, and this is wrong with it.
+    Because(String),
+}
+
+impl Fault {
+    pub(crate) fn because(reason: impl Into<String>) -> Self {
+        Self::Because(reason.into())
+    }
+}
+
 /// Why a key, a value or a name was refused, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid(pub(crate) String);

@@ -1,22 +1,33 @@
-//! The one table of keys.
+//! A key: its names, and the values that it accepts.
 
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
+use std::time::Duration;
 
-use crate::Invalid;
+use crate::count::Cpus;
+use crate::error::Fault;
 use crate::escape::Quoted;
+use crate::grammar::{self, Syntax, unquoted};
 use crate::name::{choices, did_you_mean, fold, nearest};
-use crate::value::Value;
+use crate::{Invalid, keys};
+
+/// The longest that a value's text may be.
+pub const MAX_VALUE_BYTES: usize = 256;
 
 struct Row {
     name: &'static str,
     doc: &'static str,
     values: &'static str,
     default: &'static str,
+    check: fn(Key, &str) -> Result<(), Invalid>,
 }
 
-macro_rules! keys {
-    ($($key:ident $name:literal { doc: $doc:literal, values: $values:literal, default: $default:literal, })*) => {
+macro_rules! define_key {
+    ($(#[doc = $doc:literal] $key:ident $name:ident {
+        syntax: $syntax:ty,
+        values: $values:literal,
+        default: $default:literal $($rest:tt)*
+    })*) => {
         /// One setting of a pool. The same keys serve attributes, files, variables and code.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
@@ -30,75 +41,20 @@ macro_rules! keys {
 
             const fn row(self) -> Row {
                 match self {
-                    $(Key::$key => Row { name: $name, doc: $doc, values: $values, default: $default },)*
+                    $(Key::$key => Row {
+                        name: stringify!($name),
+                        doc: $doc.trim_ascii_start(),
+                        values: $values,
+                        default: $default,
+                        check: |key, text| key.value::<$syntax>(text, None).map(drop),
+                    },)*
                 }
             }
         }
     };
 }
 
-keys! {
-    Core "core" {
-        doc: "Threads that stay when the pool is idle.",
-        values: "a count such as `4` or `2 * cpus`",
-        default: "`cpus`",
-    }
-    Max "max" {
-        doc: "The most threads that the pool may have.",
-        values: "a count of at least 1, such as `16` or `4 * cpus`",
-        default: "`core`, or `cpus` where `core` is 0",
-    }
-    Queue "queue" {
-        doc: "Where tasks wait for a thread.",
-        values: "`bounded(count)`, `unbounded`, `handoff`, `priority(count)` or `priority(unbounded)`",
-        default: "`bounded(1024)`",
-    }
-    Reject "reject" {
-        doc: "What a submit does when the threads and the queue are full.",
-        values: "`abort`, `caller_runs`, `discard`, `discard_oldest`, `block` or `block(duration)`",
-        default: "`abort`",
-    }
-    Grow "grow" {
-        doc: "Whether the queue fills before threads beyond `core` start.",
-        values: "`queue_first` or `eager`",
-        default: "`queue_first` if the declaration names a `queue` and the queue in force has a bound, else `eager`",
-    }
-    KeepAlive "keep_alive" {
-        doc: "How long a thread beyond `core` stays idle before it exits.",
-        values: "a duration such as `500ms`, `60s` or `5m`",
-        default: "`60s`",
-    }
-    CoreTimeout "core_timeout" {
-        doc: "Whether core threads also exit after `keep_alive`.",
-        values: "`true` or `false`",
-        default: "`false`",
-    }
-    Prestart "prestart" {
-        doc: "Whether core threads start at load, before any task.",
-        values: "`true` or `false`",
-        default: "`false`",
-    }
-    QueueTimeout "queue_timeout" {
-        doc: "A task that waited longer than this expires and never runs.",
-        values: "a duration such as `30s`, or `none`",
-        default: "`none`",
-    }
-    Timing "timing" {
-        doc: "Whether wait and run times are recorded.",
-        values: "`true` or `false`",
-        default: "`false`",
-    }
-    StackSize "stack_size" {
-        doc: "The stack size of new threads.",
-        values: "a size such as `512KiB` or `8MiB`, or `default`",
-        default: "`default`, the standard library's",
-    }
-    ThreadName "thread_name" {
-        doc: "The prefix of new threads' names.",
-        values: "some text without control characters",
-        default: "the pool's name",
-    }
-}
+keys!(define_key);
 
 impl Key {
     /// The canonical spelling, such as `keep_alive`.
@@ -146,7 +102,27 @@ impl Key {
     ///
     /// If the key does not accept `text`. The message says what to write.
     pub fn check(self, text: &str) -> Result<(), Invalid> {
-        Value::parse(self, text, None).map(drop)
+        (self.row().check)(self, text)
+    }
+
+    /// Parses one of this key's values, whose syntax is `S`.
+    pub(crate) fn value<S: Syntax>(
+        self,
+        text: &str,
+        cpus: Option<&Cpus>,
+    ) -> Result<S::Value, Invalid> {
+        let parsed = match text.len() {
+            ..=MAX_VALUE_BYTES => S::parse(unquoted(text), cpus),
+            _ => Err(Fault::because(format!("it is longer than {MAX_VALUE_BYTES} bytes"))),
+        };
+        parsed.map_err(|fault| {
+            let advice = match fault {
+                Fault::Form => format!("write {}", self.values()),
+                Fault::Misspelt(word) => format!("did you mean `{word}`? Write {}", self.values()),
+                Fault::Because(reason) => reason,
+            };
+            Invalid(format!("invalid `{self}` value {}: {advice}", Quoted(text)))
+        })
     }
 
     pub(crate) fn find(text: &str) -> Option<Self> {

@@ -17,11 +17,12 @@
 //! # Ok::<(), pooltask_config::ConfigError>(())
 //! ```
 
-mod changes;
 mod count;
 mod error;
 mod escape;
+mod grammar;
 mod key;
+mod keys;
 #[cfg(feature = "load")]
 mod load;
 mod name;
@@ -31,16 +32,14 @@ mod setting;
 mod settings;
 mod spec;
 mod units;
-mod value;
 
-pub use changes::{Change, Changes, Hidden};
 pub use count::{MAX_QUEUE_BOUND, MAX_THREADS};
 pub use error::{ConfigError, Invalid, Problem};
 #[doc(hidden)]
 pub use escape::Escaped;
 #[cfg(feature = "load")]
 pub use figment;
-pub use key::Key;
+pub use key::{Key, MAX_VALUE_BYTES};
 #[cfg(feature = "load")]
 pub use load::{
     Checked, Declared, Explanation, KeyExplanation, Loaded, MAX_FILE_BYTES, Overrides,
@@ -49,7 +48,6 @@ pub use load::{
 pub use name::{check_pool_name, nearest, snake_case};
 pub use origin::Origin;
 pub use policy::{Grow, Queue, Reject};
-pub use settings::Settings;
+pub use settings::{Change, Changes, Hidden, Settings};
 pub use spec::{Spec, check_core_and_max};
 pub use units::duration_text;
-pub use value::MAX_VALUE_BYTES;

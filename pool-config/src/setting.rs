@@ -2,9 +2,9 @@
 
 use crate::{Key, Origin, Problem};
 
-/// A setting's precedence. Later layers compare greater, and win.
+/// Which layer a setting is in. Later layers compare greater, and win.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Layer {
+pub(crate) enum Precedence {
     /// The attribute, or the builder of a pool that has none.
     Declaration,
     /// Files, variables and the rest, numbered from the weakest.
@@ -20,7 +20,7 @@ pub(crate) struct Setting {
     pub(crate) key: Key,
     pub(crate) text: String,
     pub(crate) origin: Origin,
-    pub(crate) layer: Layer,
+    pub(crate) precedence: Precedence,
 }
 
 impl Setting {
@@ -28,10 +28,10 @@ impl Setting {
         key: &str,
         text: &str,
         origin: Origin,
-        layer: Layer,
+        precedence: Precedence,
     ) -> Result<Self, Problem> {
         match Key::parse(key).and_then(|key| key.check(text).map(|()| key)) {
-            Ok(key) => Ok(Self { key, text: text.trim().to_owned(), origin, layer }),
+            Ok(key) => Ok(Self { key, text: text.trim().to_owned(), origin, precedence }),
             Err(invalid) => Err(invalid.at(&origin)),
         }
     }

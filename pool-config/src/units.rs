@@ -5,7 +5,7 @@ use std::time::Duration;
 use humantime::DurationError;
 
 use crate::count::too_many_digits;
-use crate::value::Fault;
+use crate::error::Fault;
 
 /// Below this a number was meant in some larger unit: no platform runs a thread on less.
 pub(crate) const MIN_STACK_BYTES: u64 = 16 << 10;

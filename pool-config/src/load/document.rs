@@ -7,8 +7,8 @@ use super::layers::{Layers, Section};
 use super::tree::{Entry, Node};
 use crate::error::MAX_SHOWN;
 use crate::escape::Quoted;
+use crate::grammar::Syntax;
 use crate::name::{did_you_mean, fold};
-use crate::value::flag;
 use crate::{Invalid, Key, Origin, Problem, nearest};
 
 /// Takes one source's settings into the layers.
@@ -96,7 +96,7 @@ impl Document<'_> {
     fn is_optional(&mut self, marks: &[&Entry]) -> bool {
         let Some(last) = marks.last() else { return false };
         if let ([_], Node::Text(text)) = (marks, &last.node)
-            && let Ok(optional) = flag(text.trim())
+            && let Ok(optional) = bool::parse(text.trim(), None)
         {
             return optional;
         }

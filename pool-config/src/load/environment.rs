@@ -3,8 +3,8 @@
 use std::ffi::{OsStr, OsString};
 
 use super::catalog::{Catalog, Miss, Target, capitalized};
+use crate::grammar::unquoted;
 use crate::name::{did_you_mean, edits_within, fold};
-use crate::value::unquoted;
 use crate::{Invalid, Key, Origin};
 
 /// The start of every variable's name, without its last `_`.

@@ -7,7 +7,7 @@ use figment::providers::Serialized;
 
 use super::catalog::Target;
 use crate::name::fold;
-use crate::setting::{Layer, Setting};
+use crate::setting::{Precedence, Setting};
 use crate::{Key, Origin, Problem};
 
 /// The part of a source that some settings are in.
@@ -20,9 +20,9 @@ pub(super) struct Section<'a> {
 
 impl Section<'_> {
     /// Within a source a profile beats the base, and within each a pool's own table beats `*`.
-    fn layer(self, target: Target) -> Layer {
+    fn layer(self, target: Target) -> Precedence {
         let (profile, own) = (self.profile.is_some(), target != Target::Every);
-        Layer::Source(4 * self.source + 2 * usize::from(profile) + usize::from(own))
+        Precedence::Source(4 * self.source + 2 * usize::from(profile) + usize::from(own))
     }
 }
 
@@ -78,7 +78,7 @@ impl Layers {
             .inspect_err(|_| self.note_refused(target, key))?;
         let Some(target) = target else { return Ok(()) };
         let settings = self.scope(section.profile).settings.entry(target).or_default();
-        let mut same_layer = settings.iter().rev().take_while(|other| other.layer == layer);
+        let mut same_layer = settings.iter().rev().take_while(|other| other.precedence == layer);
         if let Some(first) = same_layer.find(|other| other.key == setting.key) {
             return Err(setting.repeats(first));
         }
@@ -119,9 +119,9 @@ impl Layers {
         let settings: Vec<_> = scopes.flat_map(|scope| scope.reaching(pool)).collect();
         // A layer holds each setting's position in a list. `admerge` joins the lists, so that a key
         // keeps the values that it overrode.
-        let mut layers = BTreeMap::<Layer, BTreeMap<_, _>>::new();
+        let mut layers = BTreeMap::<Precedence, BTreeMap<_, _>>::new();
         for (position, setting) in settings.iter().enumerate() {
-            layers.entry(setting.layer).or_default().insert(setting.key.name(), [position]);
+            layers.entry(setting.precedence).or_default().insert(setting.key.name(), [position]);
         }
         let providers = layers.into_values().map(Serialized::defaults);
         let merged = providers.fold(Figment::new(), Figment::admerge);

@@ -12,8 +12,8 @@ use super::sources::Source;
 use super::tree::Entry;
 use super::{Declared, Loaded, Snapshot, Sourced, Sources, file, provider, syntax};
 use crate::escape::Quoted;
-use crate::setting::{Layer, Setting};
-use crate::value::unquoted;
+use crate::grammar::unquoted;
+use crate::setting::{Precedence, Setting};
 use crate::{Invalid, MAX_THREADS, Origin, Problem};
 
 /// All that the sources say, right or wrong, before any pool is resolved.
@@ -62,7 +62,7 @@ impl<'a> Reading<'a> {
     fn attributes(&mut self, declared: &[Declared]) {
         for (index, pool) in declared.iter().enumerate() {
             for (key, text) in &pool.attributes {
-                match Setting::new(key, text, pool.origin(), Layer::Declaration) {
+                match Setting::new(key, text, pool.origin(), Precedence::Declaration) {
                     Ok(setting) => self.layers.declare(index, setting),
                     Err(problem) => self.problems.push(problem),
                 }

@@ -1,9 +1,13 @@
 //! A JSON Schema for `pools.toml`.
 
+use std::time::Duration;
+
 use serde_json::{Map, Value, json};
 
 use super::catalog::Catalog;
-use crate::{Key, MAX_THREADS, MAX_VALUE_BYTES};
+use crate::grammar::{self, Syntax};
+use crate::units::MIN_STACK_BYTES;
+use crate::{Grow, Key, MAX_THREADS, MAX_VALUE_BYTES, Queue, Reject, keys};
 
 /// The tokens of a count. A regular expression cannot check their order; loading does.
 const COUNT: &str = "([0-9_.+*/(), -]|cpus|min|max)+";
@@ -56,32 +60,100 @@ fn closed(properties: Value) -> Value {
 }
 
 fn property(key: Key) -> Value {
-    let words = |words: &[&str]| json!({ "enum": words });
-    let text = |pattern: &str| json!({ "type": "string", "pattern": format!("^{pattern}$"), "maxLength": MAX_VALUE_BYTES });
-    let threads =
-        |least: u8| json!({ "type": "integer", "minimum": least, "maximum": MAX_THREADS });
-    let forms = match key {
-        Key::Core => vec![threads(0), text(COUNT)],
-        Key::Max => vec![threads(1), text(COUNT)],
-        Key::Queue => vec![
-            words(&["bounded(1024)", "unbounded", "handoff", "priority(unbounded)"]),
-            text(&format!(r"(bounded|priority)\({COUNT}\)")),
-        ],
-        Key::Reject => vec![
-            words(&["abort", "caller_runs", "discard", "discard_oldest", "block"]),
-            text(&format!(r"block\({DURATION}\)")),
-        ],
-        Key::Grow => vec![words(&["queue_first", "eager"])],
-        Key::KeepAlive => vec![text(DURATION)],
-        Key::QueueTimeout => vec![words(&["none"]), text(DURATION)],
-        Key::CoreTimeout | Key::Prestart | Key::Timing => vec![json!({ "type": "boolean" })],
-        Key::StackSize => vec![
-            words(&["default"]),
-            text("[0-9][0-9_.]* ?([kKMGT]i?)?B?"),
-            json!({ "type": "integer", "minimum": crate::units::MIN_STACK_BYTES }),
-        ],
-        Key::ThreadName => vec![text(".+"), json!({ "type": ["integer", "boolean"] })],
-    };
+    macro_rules! forms_of_key {
+        ($(#[$doc:meta] $key:ident $name:ident { syntax: $syntax:ty, $($rest:tt)* })*) => {
+            match key {
+                $(Key::$key => <$syntax>::forms(),)*
+            }
+        };
+    }
+    let forms = keys!(forms_of_key);
     let (doc, values, default) = (key.doc(), key.values(), key.default_value());
     json!({ "description": format!("{doc} Write {values}. Default: {default}."), "anyOf": forms })
+}
+
+fn words(words: &[&str]) -> Value {
+    json!({ "enum": words })
+}
+
+fn matching(pattern: &str) -> Value {
+    json!({ "type": "string", "pattern": format!("^{pattern}$"), "maxLength": MAX_VALUE_BYTES })
+}
+
+/// What a kind of value looks like in a file.
+trait Schema: Syntax {
+    /// Schemas of which a value must match one.
+    fn forms() -> Vec<Value>;
+}
+
+impl<S: Schema> Schema for Option<S> {
+    fn forms() -> Vec<Value> {
+        [vec![words(&[S::NONE])], S::forms()].concat()
+    }
+}
+
+impl<const LEAST: usize> Schema for grammar::Threads<LEAST> {
+    fn forms() -> Vec<Value> {
+        vec![
+            json!({ "type": "integer", "minimum": LEAST, "maximum": MAX_THREADS }),
+            matching(COUNT),
+        ]
+    }
+}
+
+impl Schema for Queue {
+    fn forms() -> Vec<Value> {
+        vec![
+            words(&["bounded(1024)", "unbounded", "handoff", "priority(unbounded)"]),
+            matching(&format!(r"(bounded|priority)\({COUNT}\)")),
+        ]
+    }
+}
+
+impl Schema for Reject {
+    fn forms() -> Vec<Value> {
+        vec![
+            words(&["abort", "caller_runs", "discard", "discard_oldest", "block"]),
+            matching(&format!(r"block\({DURATION}\)")),
+        ]
+    }
+}
+
+impl Schema for Grow {
+    fn forms() -> Vec<Value> {
+        vec![words(&["queue_first", "eager"])]
+    }
+}
+
+impl Schema for bool {
+    fn forms() -> Vec<Value> {
+        vec![json!({ "type": "boolean" })]
+    }
+}
+
+impl Schema for Duration {
+    fn forms() -> Vec<Value> {
+        vec![matching(DURATION)]
+    }
+}
+
+impl Schema for grammar::QueueTimeout {
+    fn forms() -> Vec<Value> {
+        Duration::forms()
+    }
+}
+
+impl Schema for grammar::StackSize {
+    fn forms() -> Vec<Value> {
+        vec![
+            matching("[0-9][0-9_.]* ?([kKMGT]i?)?B?"),
+            json!({ "type": "integer", "minimum": MIN_STACK_BYTES }),
+        ]
+    }
+}
+
+impl Schema for grammar::Label {
+    fn forms() -> Vec<Value> {
+        vec![matching(".+"), json!({ "type": ["integer", "boolean"] })]
+    }
 }

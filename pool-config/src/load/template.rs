@@ -7,7 +7,7 @@ use toml_writer::{ToTomlKey, ToTomlValue};
 use super::serialize::Scalar;
 use super::{Declared, Loaded};
 use crate::escape::{Escaped, is_control, listed};
-use crate::setting::Layer;
+use crate::setting::Precedence;
 use crate::{Key, Settings, check_core_and_max};
 
 /// Values from the code and the defaults are commented out, so that the file does not pin them.
@@ -48,7 +48,8 @@ impl Template<'_> {
         }
         writeln!(f, "[pools.{}]", pool.name().to_toml_key())?;
         for &key in Key::ALL {
-            let configured = pool.history(key).any(|setting| setting.layer != Layer::Declaration);
+            let configured =
+                pool.history(key).any(|setting| setting.precedence != Precedence::Declaration);
             let value = match Scalar::new(text(pool, key)) {
                 Scalar::Text(text) => text.to_toml_value(),
                 bare => bare.to_string(),

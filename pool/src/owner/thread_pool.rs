@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::ops::Deref;
 use std::time::Duration;
 
-use pooltask_config::{ConfigError, Grow, Key, Origin, Queue, Reject, Settings, duration_text};
+use pooltask_config::{ConfigError, Origin, Settings};
 
 use super::{Owner, ShutdownReport};
 use crate::shared::Shared;
@@ -64,7 +64,7 @@ impl fmt::Debug for ThreadPool {
     }
 }
 
-/// The settings of a [`ThreadPool`]: a method for each [key](Key). A later call for a key wins.
+/// The settings of a [`ThreadPool`]: a method for each [key](crate::Key). A later call for a key wins.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ThreadPoolBuilder {
@@ -73,80 +73,26 @@ pub struct ThreadPoolBuilder {
     hooks: Hooks,
 }
 
+macro_rules! define_setters {
+    ($(#[doc = $doc:literal] $key:ident $name:ident {
+        syntax: $syntax:ty,
+        values: $values:literal,
+        default: $default:literal => $code:expr,
+        $(#[$get_note:meta])* get: $type:ty,
+        $(#[$note:meta])* set: |$argument:ident: $argument_type:ty| $text:expr,
+    })*) => {$(
+        #[doc = $doc]
+        $(#[$note])*
+        #[doc = concat!("\n The default is ", $default, ".")]
+        #[track_caller]
+        pub fn $name(self, $argument: $argument_type) -> Self {
+            self.set(stringify!($name), $text)
+        }
+    )*};
+}
+
 impl ThreadPoolBuilder {
-    /// How many threads stay when idle. The default is one for each CPU.
-    #[track_caller]
-    pub fn core(self, threads: usize) -> Self {
-        self.set(Key::Core.name(), threads)
-    }
-
-    /// The most threads. The default is `core`.
-    #[track_caller]
-    pub fn max(self, threads: usize) -> Self {
-        self.set(Key::Max.name(), threads)
-    }
-
-    /// Where tasks wait. The default is a FIFO queue of 1,024.
-    #[track_caller]
-    pub fn queue(self, queue: Queue) -> Self {
-        self.set(Key::Queue.name(), queue)
-    }
-
-    /// What a submit does when the pool is saturated. The default is to return an error.
-    #[track_caller]
-    pub fn reject(self, policy: Reject) -> Self {
-        self.set(Key::Reject.name(), policy)
-    }
-
-    /// Whether threads past `core` start before the queue fills or after. The default is after if
-    /// [`queue`](Self::queue) gave it a bound, and else before.
-    #[track_caller]
-    pub fn grow(self, order: Grow) -> Self {
-        self.set(Key::Grow.name(), order)
-    }
-
-    /// How long a thread past `core` stays idle. The default is a minute.
-    #[track_caller]
-    pub fn keep_alive(self, idle: Duration) -> Self {
-        self.set(Key::KeepAlive.name(), duration_text(idle))
-    }
-
-    /// Whether core threads expire too.
-    #[track_caller]
-    pub fn core_timeout(self, on: bool) -> Self {
-        self.set(Key::CoreTimeout.name(), on)
-    }
-
-    /// Whether the core threads start with the pool, and not with its first tasks.
-    #[track_caller]
-    pub fn prestart(self, on: bool) -> Self {
-        self.set(Key::Prestart.name(), on)
-    }
-
-    /// How long a task may wait before it [expires](crate::JoinError::Expired). The default is forever,
-    /// and zero is an error.
-    #[track_caller]
-    pub fn queue_timeout(self, wait: Duration) -> Self {
-        self.set(Key::QueueTimeout.name(), duration_text(wait))
-    }
-
-    /// Whether [`Stats`](crate::Stats) has wait and run times.
-    #[track_caller]
-    pub fn timing(self, on: bool) -> Self {
-        self.set(Key::Timing.name(), on)
-    }
-
-    /// Each worker's stack. The default is the standard library's.
-    #[track_caller]
-    pub fn stack_size(self, bytes: usize) -> Self {
-        self.set(Key::StackSize.name(), bytes)
-    }
-
-    /// What the threads' names begin with. The default is the pool's name.
-    #[track_caller]
-    pub fn thread_name(self, prefix: impl Display) -> Self {
-        self.set(Key::ThreadName.name(), prefix)
-    }
+    pooltask_config::keys!(define_setters);
 
     /// Any key, as a configuration file would write it: `set("core", "2 * cpus")`.
     #[track_caller]

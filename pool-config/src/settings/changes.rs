@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::slice;
 
 use crate::escape::Escaped;
-use crate::setting::{Layer, Setting};
+use crate::setting::{Precedence, Setting};
 use crate::{Key, Origin, Settings};
 
 /// One key whose value in force has changed.
@@ -55,12 +55,12 @@ pub struct Hidden {
 impl Hidden {
     /// What `reconfigure` hides, each time, and any other losing value when it is first written.
     fn between(before: &Settings, after: &Settings, key: Key) -> impl Iterator<Item = Self> {
-        let is_configured = |setting: &Setting| matches!(setting.layer, Layer::Source(_));
+        let is_configured = |setting: &Setting| matches!(setting.precedence, Precedence::Source(_));
         let mut history = after.history(key);
         let top = history.next();
         history.enumerate().filter_map(move |(rank, lost)| {
             let top = top.filter(|top| is_configured(lost) && top.text != lost.text)?;
-            let until_reset = rank == 0 && matches!(top.layer, Layer::Override(_));
+            let until_reset = rank == 0 && matches!(top.precedence, Precedence::Override(_));
             let is_new =
                 !before.history(key).any(|old| is_configured(old) && old.text == lost.text);
             (until_reset || is_new).then(|| Self {
@@ -97,7 +97,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub(crate) fn between(before: &Settings, after: &Settings) -> Self {
+    pub(super) fn between(before: &Settings, after: &Settings) -> Self {
         let mut changes = Self::default();
         for &key in Key::ALL {
             let (old, new) = (before.spec().text(key), after.spec().text(key));

@@ -1,11 +1,14 @@
 //! One pool's layers, and changes to them.
 
+mod changes;
+
 use std::fmt::Display;
 
+pub use self::changes::{Change, Changes, Hidden};
 use crate::count::Cpus;
 use crate::escape::{Quoted, is_control};
-use crate::setting::{Layer, Setting, winner};
-use crate::{Changes, ConfigError, Key, Origin, Problem, Spec};
+use crate::setting::{Precedence, Setting, winner};
+use crate::{ConfigError, Key, Origin, Problem, Spec};
 
 /// One pool's layers of settings, and the [`Spec`] that they resolve to.
 ///
@@ -32,17 +35,19 @@ impl Settings {
         name: &str,
         entries: impl IntoIterator<Item = (String, String, Origin)>,
     ) -> Result<Self, ConfigError> {
-        let mut intake = Intake::default();
+        let mut validator = Validator::default();
         if name.trim().is_empty() || name.contains(is_control) {
             let advice = "write some text without control characters";
             let message = format!("invalid pool name {}: {advice}", Quoted(name));
-            intake.problems.push(Problem::new(message));
+            validator.problems.push(Problem::new(message));
         }
         let stack = entries
             .into_iter()
-            .filter_map(|(key, text, origin)| intake.take(&key, &text, origin, Layer::Declaration))
+            .filter_map(|(key, text, origin)| {
+                validator.check(&key, &text, origin, Precedence::Declaration)
+            })
             .collect();
-        intake.finish(Self::resolve(name, stack, Cpus::default()))
+        validator.finish(Self::resolve(name, stack, Cpus::default()))
     }
 
     pub(crate) fn resolve(
@@ -74,22 +79,24 @@ impl Settings {
         pairs: impl IntoIterator<Item = (impl AsRef<str>, impl Display)>,
         origin: Origin,
     ) -> Result<(Self, Changes), ConfigError> {
-        let layer = match self.stack.last().map(|setting| setting.layer) {
-            Some(Layer::Override(latest)) => Layer::Override(latest + 1),
-            _ => Layer::Override(0),
+        let precedence = match self.stack.last().map(|setting| setting.precedence) {
+            Some(Precedence::Override(latest)) => Precedence::Override(latest + 1),
+            _ => Precedence::Override(0),
         };
         let mut stack = self.stack.clone();
-        let mut intake = Intake::default();
+        let mut validator = Validator::default();
         for (key, text) in pairs {
-            if let Some(new) = intake.take(key.as_ref(), &text.to_string(), origin.clone(), layer) {
-                let first = winner(&stack, new.key).filter(|first| first.layer == layer);
-                intake.problems.extend(first.map(|first| new.repeats(first)));
+            if let Some(new) =
+                validator.check(key.as_ref(), &text.to_string(), origin.clone(), precedence)
+            {
+                let first = winner(&stack, new.key).filter(|first| first.precedence == precedence);
+                validator.problems.extend(first.map(|first| new.repeats(first)));
                 // Or a pool that is tuned all day would keep every value that it ever had.
                 stack.retain(|old| old.key != new.key || !is_override(old));
                 stack.push(new);
             }
         }
-        intake.finish(self.change_to(stack, self.cpus.clone()))
+        validator.finish(self.change_to(stack, self.cpus.clone()))
     }
 
     /// These settings without what [`reconfigured`](Self::reconfigured) added.
@@ -135,29 +142,36 @@ impl Settings {
 }
 
 fn is_override(setting: &Setting) -> bool {
-    matches!(setting.layer, Layer::Override(_))
+    matches!(setting.precedence, Precedence::Override(_))
 }
 
 /// The problems among some settings from code, kept so that they are all reported together.
 #[derive(Default)]
-struct Intake {
+struct Validator {
     problems: Vec<Problem>,
-    size_lost: bool,
+    /// Whether a `core` or a `max` was refused, so that the two cannot be compared.
+    size_refused: bool,
 }
 
-impl Intake {
-    fn take(&mut self, key: &str, text: &str, origin: Origin, layer: Layer) -> Option<Setting> {
+impl Validator {
+    fn check(
+        &mut self,
+        key: &str,
+        text: &str,
+        origin: Origin,
+        precedence: Precedence,
+    ) -> Option<Setting> {
         let refuse = |problem| {
             self.problems.push(problem);
-            self.size_lost |= Key::sizes_the_pool(key);
+            self.size_refused |= Key::sizes_the_pool(key);
         };
-        Setting::new(key, text, origin, layer).map_err(refuse).ok()
+        Setting::new(key, text, origin, precedence).map_err(refuse).ok()
     }
 
-    /// Joins these problems to what became of the settings that were taken.
+    /// Joins these problems to the outcome of resolving the valid settings.
     fn finish<T>(self, outcome: Result<T, ConfigError>) -> Result<T, ConfigError> {
         let Err(mut error) = ConfigError::unless_empty(self.problems) else { return outcome };
-        if let (Err(more), false) = (outcome, self.size_lost) {
+        if let (Err(more), false) = (outcome, self.size_refused) {
             error.append(more);
         }
         Err(error)

@@ -1,0 +1,223 @@
+//! The kinds of value that keys take: how each is read from text, and written back.
+
+use std::time::Duration;
+
+use crate::count::{Count, Cpus};
+use crate::error::Fault;
+use crate::escape::is_control;
+use crate::name::{fold, nearest};
+use crate::units::{parse_duration, parse_stack_size, size_text};
+use crate::{Grow, MAX_QUEUE_BOUND, MAX_THREADS, Queue, Reject, duration_text};
+
+/// A kind of value. A row of `keys!` names one as its `syntax`.
+pub(crate) trait Syntax {
+    type Value;
+
+    /// The word for `None`, where a key takes an `Option` of this kind.
+    const NONE: &str = "none";
+
+    /// Without `cpus`, a count that depends on it is checked for its form only.
+    fn parse(text: &str, cpus: Option<&Cpus>) -> Result<Self::Value, Fault>;
+
+    /// Text that parses back to the value.
+    fn text(value: &Self::Value) -> String;
+}
+
+impl<S: Syntax> Syntax for Option<S> {
+    type Value = Option<S::Value>;
+
+    fn parse(text: &str, cpus: Option<&Cpus>) -> Result<Self::Value, Fault> {
+        (fold(text) != S::NONE).then(|| S::parse(text, cpus)).transpose()
+    }
+
+    fn text(value: &Self::Value) -> String {
+        value.as_ref().map_or_else(|| S::NONE.to_owned(), S::text)
+    }
+}
+
+/// A count of at least `LEAST` threads.
+pub(crate) struct Threads<const LEAST: usize>;
+
+impl<const LEAST: usize> Syntax for Threads<LEAST> {
+    type Value = usize;
+
+    fn parse(text: &str, cpus: Option<&Cpus>) -> Result<usize, Fault> {
+        Count::parse(text, LEAST..=MAX_THREADS, cpus).map(|count| count.number)
+    }
+
+    fn text(threads: &usize) -> String {
+        threads.to_string()
+    }
+}
+
+impl Syntax for Queue {
+    type Value = Self;
+
+    fn parse(text: &str, cpus: Option<&Cpus>) -> Result<Self, Fault> {
+        let bound = |text| Count::parse(text, 0..=MAX_QUEUE_BOUND, cpus).map(|count| count.number);
+        let (word, argument) = call(text);
+        match (word.as_str(), argument) {
+            ("unbounded", None) => Ok(Self::Unbounded),
+            ("handoff", None) => Ok(Self::Handoff),
+            ("bounded", Some(count)) => Ok(match bound(count)? {
+                0 => Self::Handoff,
+                bound => Self::Bounded(bound),
+            }),
+            ("priority", Some(count)) if fold(count) == "unbounded" => Ok(Self::PriorityUnbounded),
+            ("priority", Some(count)) => bound(count).map(Self::Priority),
+            _ if bound(text).is_ok() => Err(Fault::because(format!("write `bounded({text})`"))),
+            _ => Err(misspelt(&word, &["bounded", "unbounded", "handoff", "priority"])),
+        }
+    }
+
+    fn text(queue: &Self) -> String {
+        queue.to_string()
+    }
+}
+
+impl Syntax for Reject {
+    type Value = Self;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<Self, Fault> {
+        const WORDS: &[&str] = &["abort", "caller_runs", "discard", "discard_oldest", "block"];
+        let (word, argument) = call(text);
+        match (word.as_str(), argument) {
+            ("abort", None) => Ok(Self::Abort),
+            ("callerruns", None) => Ok(Self::CallerRuns),
+            ("discard", None) => Ok(Self::Discard),
+            ("discardoldest", None) => Ok(Self::DiscardOldest),
+            ("block", None) => Ok(Self::Block),
+            ("block", Some(limit)) => parse_duration(limit).map(Self::BlockFor),
+            _ => Err(misspelt(&word, WORDS)),
+        }
+    }
+
+    fn text(policy: &Self) -> String {
+        policy.to_string()
+    }
+}
+
+impl Syntax for Grow {
+    type Value = Self;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<Self, Fault> {
+        match fold(text).as_str() {
+            "queuefirst" => Ok(Self::QueueFirst),
+            "eager" => Ok(Self::Eager),
+            word => Err(misspelt(word, &["queue_first", "eager"])),
+        }
+    }
+
+    fn text(order: &Self) -> String {
+        order.to_string()
+    }
+}
+
+impl Syntax for bool {
+    type Value = Self;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<Self, Fault> {
+        match text.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
+            _ => Err(Fault::Form),
+        }
+    }
+
+    fn text(on: &Self) -> String {
+        on.to_string()
+    }
+}
+
+impl Syntax for Duration {
+    type Value = Self;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<Self, Fault> {
+        parse_duration(text)
+    }
+
+    fn text(duration: &Self) -> String {
+        duration_text(*duration)
+    }
+}
+
+/// A duration above zero.
+pub(crate) struct QueueTimeout;
+
+impl Syntax for QueueTimeout {
+    type Value = Duration;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<Duration, Fault> {
+        match parse_duration(text)? {
+            Duration::ZERO => Err(Fault::because(
+                "every task would expire; write `none` for no limit, or set `queue` to `handoff` \
+                 so that no task waits",
+            )),
+            limit => Ok(limit),
+        }
+    }
+
+    fn text(limit: &Duration) -> String {
+        duration_text(*limit)
+    }
+}
+
+/// A number of bytes that a thread can run on.
+pub(crate) struct StackSize;
+
+impl Syntax for StackSize {
+    type Value = usize;
+
+    const NONE: &str = "default";
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<usize, Fault> {
+        parse_stack_size(text)
+    }
+
+    fn text(bytes: &usize) -> String {
+        size_text(*bytes)
+    }
+}
+
+/// Text that can name a thread, which a NUL cannot.
+pub(crate) struct Label;
+
+impl Syntax for Label {
+    type Value = String;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<String, Fault> {
+        // What is printed must parse back, and would lose a second pair of quotes.
+        if unquoted(text) != text {
+            return Err(Fault::because("write it without quotes around it"));
+        }
+        if text.is_empty() || text.contains(is_control) {
+            Err(Fault::Form)
+        } else {
+            Ok(text.into())
+        }
+    }
+
+    fn text(label: &String) -> String {
+        label.clone()
+    }
+}
+
+/// Drops the quotes that an env file or `cmd.exe` leaves around a value.
+pub(crate) fn unquoted(text: &str) -> &str {
+    let text = text.trim();
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).map_or(text, str::trim)
+}
+
+/// Splits `word(argument)`, and folds the word.
+fn call(text: &str) -> (String, Option<&str>) {
+    match text.strip_suffix(')').and_then(|open| open.split_once('(')) {
+        Some((word, argument)) => (fold(word), Some(argument)),
+        None => (fold(text), None),
+    }
+}
+
+fn misspelt(word: &str, words: &[&'static str]) -> Fault {
+    let near = nearest(word, words.iter().copied()).filter(|near| fold(near) != word);
+    near.map_or(Fault::Form, Fault::Misspelt)
+}

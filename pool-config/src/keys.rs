@@ -1,0 +1,129 @@
+//! The one table of keys.
+
+/// Passes every key's row to the macro `$define`, which makes its own items from them.
+///
+/// | Part of a row | Gives |
+/// |---|---|
+/// | The first comment and the two names | The [`Key`](crate::Key), its spelling and its one sentence |
+/// | `syntax` | The parser, the text, the schema and the type of the `Spec`'s field |
+/// | `values` | What messages and the manual tell people to write |
+/// | `default` | The default in words, and as code, which may use the keys above it by name |
+/// | `get` | What the `Spec`'s accessor returns |
+/// | `set` | What the `ThreadPoolBuilder`'s method takes, and the text that it sets |
+#[doc(hidden)]
+#[macro_export]
+macro_rules! keys {
+    ($define:ident) => {
+        $define! {
+            /// Threads that stay when the pool is idle.
+            Core core {
+                syntax: grammar::Threads<0>,
+                values: "a count such as `4` or `2 * cpus`",
+                default: "`cpus`" => |pool| pool.cpus(),
+                get: usize,
+                set: |threads: usize| threads,
+            }
+            /// The most threads that the pool may have.
+            Max max {
+                syntax: grammar::Threads<1>,
+                values: "a count of at least 1, such as `16` or `4 * cpus`",
+                default: "`core`, or `cpus` where `core` is 0"
+                    => |pool| if core == 0 { pool.cpus() } else { core },
+                get: usize,
+                set: |threads: usize| threads,
+            }
+            /// Where tasks wait for a thread.
+            Queue queue {
+                syntax: $crate::Queue,
+                values: "`bounded(count)`, `unbounded`, `handoff`, `priority(count)` or \
+            `priority(unbounded)`",
+                default: "`bounded(1024)`" => |_| $crate::Queue::Bounded(1024),
+                get: $crate::Queue,
+                set: |queue: $crate::Queue| queue,
+            }
+            /// What a submit does when the threads and the queue are full.
+            Reject reject {
+                syntax: $crate::Reject,
+                values: "`abort`, `caller_runs`, `discard`, `discard_oldest`, `block` or \
+            `block(duration)`",
+                default: "`abort`" => |_| $crate::Reject::Abort,
+                get: $crate::Reject,
+                set: |policy: $crate::Reject| policy,
+            }
+            /// Whether the queue fills before threads beyond `core` start.
+            Grow grow {
+                syntax: $crate::Grow,
+                values: "`queue_first` or `eager`",
+                // Behind a queue that never fills, `queue_first` would never reach `max`.
+                default: "`queue_first` if the declaration names a `queue` and the queue in force \
+            has a bound, else `eager`"
+                    => |pool| match queue.bound() {
+                        Some(_) if pool.declares($crate::Key::Queue) => $crate::Grow::QueueFirst,
+                        _ => $crate::Grow::Eager,
+                    },
+                get: $crate::Grow,
+                set: |order: $crate::Grow| order,
+            }
+            /// How long a thread beyond `core` stays idle before it exits.
+            KeepAlive keep_alive {
+                syntax: Duration,
+                values: "a duration such as `500ms`, `60s` or `5m`",
+                default: "`60s`" => |_| Duration::from_secs(60),
+                get: Duration,
+                set: |idle: Duration| $crate::duration_text(idle),
+            }
+            /// Whether core threads also exit after `keep_alive`.
+            CoreTimeout core_timeout {
+                syntax: bool,
+                values: "`true` or `false`",
+                default: "`false`" => |_| false,
+                get: bool,
+                set: |on: bool| on,
+            }
+            /// Whether core threads start at load, before any task.
+            Prestart prestart {
+                syntax: bool,
+                values: "`true` or `false`",
+                default: "`false`" => |_| false,
+                get: bool,
+                set: |on: bool| on,
+            }
+            /// A task that waited longer than this expires and never runs.
+            QueueTimeout queue_timeout {
+                syntax: Option<grammar::QueueTimeout>,
+                values: "a duration such as `30s`, or `none`",
+                default: "`none`" => |_| None,
+                /// `None` is no limit.
+                get: Option<Duration>,
+                /// Zero is an error.
+                set: |wait: Duration| $crate::duration_text(wait),
+            }
+            /// Whether wait and run times are recorded.
+            Timing timing {
+                syntax: bool,
+                values: "`true` or `false`",
+                default: "`false`" => |_| false,
+                get: bool,
+                set: |on: bool| on,
+            }
+            /// The stack size of new threads.
+            StackSize stack_size {
+                syntax: Option<grammar::StackSize>,
+                values: "a size such as `512KiB` or `8MiB`, or `default`",
+                default: "`default`, the standard library's" => |_| None,
+                /// It is in bytes, and `None` is the standard library's.
+                get: Option<usize>,
+                set: |bytes: usize| bytes,
+            }
+            /// The prefix of new threads' names.
+            ThreadName thread_name {
+                syntax: grammar::Label,
+                values: "some text without control characters",
+                default: "the pool's name" => |pool| pool.name.to_owned(),
+                /// It has no control characters.
+                get: &str,
+                set: |prefix: impl std::fmt::Display| prefix,
+            }
+        }
+    };
+}
