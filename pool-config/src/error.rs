@@ -59,7 +59,7 @@ impl Problem {
         Self { origin: Some(origin.clone()), message: message.to_string() }
     }
 
-    #[cfg(feature = "load")]
+    #[cfg(feature = "declare")]
     pub(crate) fn noting(self, context: impl Display) -> Self {
         Self { message: format!("{} (with {context})", self.message), ..self }
     }

@@ -48,7 +48,7 @@ impl Display for Quoted<'_> {
 }
 
 /// The first of some names with commas between them, or `none`.
-#[cfg(feature = "load")]
+#[cfg(feature = "declare")]
 pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 50;
     let shown = names.iter().take(SHOWN).map(|name| Escaped(name.as_ref()).to_string());

@@ -36,7 +36,7 @@ macro_rules! keys {
             Queue queue {
                 syntax: $crate::Queue,
                 values: "`bounded(count)`, `unbounded`, `handoff`, `priority(count)` or \
-            `priority(unbounded)`",
+`priority(unbounded)`",
                 default: "`bounded(1024)`" => |_| $crate::Queue::Bounded(1024),
                 get: $crate::Queue,
                 set: |queue: $crate::Queue| queue,
@@ -45,7 +45,7 @@ macro_rules! keys {
             Reject reject {
                 syntax: $crate::Reject,
                 values: "`abort`, `caller_runs`, `discard`, `discard_oldest`, `block` or \
-            `block(duration)`",
+`block(duration)`",
                 default: "`abort`" => |_| $crate::Reject::Abort,
                 get: $crate::Reject,
                 set: |policy: $crate::Reject| policy,
@@ -56,7 +56,7 @@ macro_rules! keys {
                 values: "`queue_first` or `eager`",
                 // Behind a queue that never fills, `queue_first` would never reach `max`.
                 default: "`queue_first` if the declaration names a `queue` and the queue in force \
-            has a bound, else `eager`"
+has a bound, else `eager`"
                     => |pool| match queue.bound() {
                         Some(_) if pool.declares($crate::Key::Queue) => $crate::Grow::QueueFirst,
                         _ => $crate::Grow::Eager,

@@ -1,8 +1,9 @@
 //! The settings of a `pooltask` pool. Applications use this crate through `pooltask`.
 //!
 //! A setting is a [`Key`], some text and an [`Origin`]. [`Settings`] stacks a pool's settings in
-//! layers and resolves them to a [`Spec`], which is always valid. The feature `load` adds `Sources`,
-//! which reads those layers from files, variables and code.
+//! layers and resolves them to a [`Spec`], which is always valid. The feature `declare` adds
+//! `Sources`, which gives declared pools their layers from attributes and code. `load` adds files,
+//! variables and figment providers to those.
 //!
 //! ```
 //! use pooltask_config::{Origin, Settings};
@@ -23,7 +24,7 @@ mod escape;
 mod grammar;
 mod key;
 mod keys;
-#[cfg(feature = "load")]
+#[cfg(feature = "declare")]
 mod load;
 mod name;
 mod origin;
@@ -40,11 +41,10 @@ pub use escape::Escaped;
 #[cfg(feature = "load")]
 pub use figment;
 pub use key::{Key, MAX_VALUE_BYTES};
+#[cfg(feature = "declare")]
+pub use load::{Checked, Declared, Loaded, MAX_FILE_BYTES, Snapshot, Sourced, Sources};
 #[cfg(feature = "load")]
-pub use load::{
-    Checked, Declared, Explanation, KeyExplanation, Loaded, MAX_FILE_BYTES, Overrides,
-    PoolExplanation, Snapshot, Sourced, Sources,
-};
+pub use load::{Explanation, KeyExplanation, Overrides, PoolExplanation, TomlFile, Variables};
 pub use name::{check_pool_name, nearest, snake_case};
 pub use origin::Origin;
 pub use policy::{Grow, Queue, Reject};

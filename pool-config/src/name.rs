@@ -34,7 +34,8 @@ pub fn snake_case(name: &str) -> String {
     snake
 }
 
-/// Not every small letter has one. `ª` stays in a variable's name, where it must end no word.
+/// Whether a letter has a capital form. One that has none, such as `ª`, is the same in a variable's
+/// name, so it must not count as the small letter that ends a word.
 fn has_capital(letter: char) -> bool {
     letter.to_uppercase().ne([letter])
 }
@@ -84,14 +85,14 @@ pub(crate) fn nearest_folded<T>(
     text: &str,
     candidates: impl Iterator<Item = (impl AsRef<str>, T)>,
 ) -> Option<T> {
-    let allowed = allowed_slips(text);
+    let allowed = allowed_edits(text);
     candidates
         .filter_map(|(name, item)| Some((edits_within(text, name.as_ref(), allowed)?, item)))
         .min_by_key(|&(edits, _)| edits)
         .map(|(_, item)| item)
 }
 
-pub(crate) fn allowed_slips(text: &str) -> usize {
+pub(crate) fn allowed_edits(text: &str) -> usize {
     match text.chars().count() {
         0 | 1 => 0,
         length => (length / 3).clamp(1, 3),
@@ -99,23 +100,23 @@ pub(crate) fn allowed_slips(text: &str) -> usize {
 }
 
 /// The set of a name's letters, which rules out most pairs of names without measuring a distance.
-#[cfg(feature = "load")]
+#[cfg(feature = "declare")]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Letters(u128);
 
-#[cfg(feature = "load")]
+#[cfg(feature = "declare")]
 impl Letters {
     pub(crate) fn of(name: &str) -> Self {
         Self(name.chars().fold(0, |set, letter| set | 1 << (u32::from(letter) % u128::BITS)))
     }
 
-    /// A slip brings in at most one letter, and takes out at most one.
-    pub(crate) fn may_be_within(self, other: Self, slips: usize) -> bool {
-        (self.0 & !other.0).count_ones().max((other.0 & !self.0).count_ones()) as usize <= slips
+    /// An edit brings in at most one letter, and takes out at most one.
+    pub(crate) fn may_be_within(self, other: Self, edits: usize) -> bool {
+        (self.0 & !other.0).count_ones().max((other.0 & !self.0).count_ones()) as usize <= edits
     }
 }
 
-/// The number of typing slips between two folded names, if it is at most `allowed`.
+/// The edit distance between two folded names, if it is at most `allowed`.
 pub(crate) fn edits_within(a: &str, b: &str, allowed: usize) -> Option<usize> {
     // The distance is quadratic, so the lengths rule out huge input first.
     (a.chars().count().abs_diff(b.chars().count()) <= allowed)
@@ -141,16 +142,16 @@ pub(crate) fn choices<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
     }
 }
 
-#[cfg(all(test, feature = "load"))]
+#[cfg(all(test, feature = "declare"))]
 mod tests {
     use super::Letters;
 
     #[test]
-    fn letters_give_the_fewest_slips_that_two_names_can_be_apart() {
+    fn letters_give_the_fewest_edits_that_two_names_can_be_apart() {
         for (a, b, least) in
             [("mail", "liam", 0), ("aab", "ab", 0), ("io", "ios", 1), ("io", "db", 2)]
         {
-            let within = |&slips: &usize| Letters::of(a).may_be_within(Letters::of(b), slips);
+            let within = |&edits: &usize| Letters::of(a).may_be_within(Letters::of(b), edits);
             assert_eq!((0..4).find(within), Some(least), "{a} and {b}");
         }
     }

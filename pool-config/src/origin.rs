@@ -11,15 +11,7 @@ const MAX_SHOWN: usize = 1024;
 
 /// Where a value came from: `pools.toml:12`, `POOL_IO_MAX`, `src/main.rs:7` or `default`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Origin(Place);
-
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-enum Place {
-    #[default]
-    Default,
-    Line(Arc<str>, usize),
-    Named(Arc<str>),
-}
+pub struct Origin(Option<Arc<str>>);
 
 impl Origin {
     /// A place in the program's source.
@@ -35,28 +27,29 @@ impl Origin {
 
     /// A source without lines, such as a variable or an admin endpoint.
     pub fn named(name: impl Into<Arc<str>>) -> Self {
-        Self(Place::Named(name.into()))
+        Self::verbatim(format!("{:.MAX_SHOWN$}", Escaped(&name.into()).to_string()))
     }
 
     /// A line of a file, counted from 1.
     pub fn line(file: impl Into<Arc<str>>, line: usize) -> Self {
-        Self(Place::Line(file.into(), line))
+        Self::verbatim(format!("{}:{line}", Escaped(&file.into())))
+    }
+
+    /// The origin that prints as `text`, which is already escaped.
+    pub(crate) fn verbatim(text: String) -> Self {
+        Self(Some(text.into()))
     }
 
     /// Whether nothing set the value.
     #[must_use]
     pub fn is_default(&self) -> bool {
-        self.0 == Place::Default
+        self.0.is_none()
     }
 }
 
 impl Display for Origin {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Place::Default => f.pad("default"),
-            Place::Line(file, line) => f.pad(&format!("{}:{line}", Escaped(file))),
-            Place::Named(name) => f.pad(&format!("{:.MAX_SHOWN$}", Escaped(name).to_string())),
-        }
+        f.pad(self.0.as_deref().unwrap_or("default"))
     }
 }
 

@@ -8,7 +8,7 @@ pub(crate) enum Precedence {
     /// The attribute, or the builder of a pool that has none.
     Declaration,
     /// Files, variables and the rest, numbered from the weakest.
-    #[cfg_attr(not(feature = "load"), expect(dead_code))]
+    #[cfg_attr(not(feature = "declare"), expect(dead_code))]
     Source(usize),
     /// Calls of `reconfigure`, numbered from the oldest.
     Override(u64),
@@ -23,25 +23,15 @@ pub(crate) struct Setting {
     pub(crate) precedence: Precedence,
 }
 
-impl Setting {
-    pub(crate) fn new(
-        key: &str,
-        text: &str,
-        origin: Origin,
-        precedence: Precedence,
-    ) -> Result<Self, Problem> {
-        match Key::parse(key).and_then(|key| key.check(text).map(|()| key)) {
-            Ok(key) => Ok(Self { key, text: text.trim().to_owned(), origin, precedence }),
-            Err(invalid) => Err(invalid.at(&origin)),
-        }
-    }
+/// The key that `name` spells, and the text to keep for it, if the key accepts that text.
+pub(crate) fn parse(name: &str, text: &str, origin: &Origin) -> Result<(Key, String), Problem> {
+    let key = Key::parse(name).and_then(|key| key.check(text).map(|()| key));
+    Ok((key.map_err(|invalid| invalid.at(origin))?, text.trim().to_owned()))
+}
 
-    /// The problem with this setting when `first` is in the same layer and has the same key.
-    pub(crate) fn repeats(&self, first: &Self) -> Problem {
-        let message =
-            format!("`{}` is set twice, here and at {}; keep one", self.key, first.origin);
-        Problem::at(&self.origin, message)
-    }
+/// The problem with a key that one layer sets at two places.
+pub(crate) fn set_twice(key: Key, first: &Origin, second: &Origin) -> Problem {
+    Problem::at(second, format_args!("`{key}` is set twice, here and at {first}; keep one"))
 }
 
 /// The setting in force for a key, in a stack that runs from the weakest to the strongest.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Declared;
 use crate::escape::Quoted;
-use crate::name::{Letters, allowed_slips, choices, did_you_mean, fold, nearest_folded};
+use crate::name::{Letters, allowed_edits, choices, did_you_mean, fold, nearest_folded};
 use crate::{Invalid, Problem, snake_case};
 
 /// The pools that a setting is for.
@@ -16,7 +16,8 @@ pub(super) enum Target {
     One(usize),
 }
 
-pub(super) enum Miss {
+/// Why a name gives no pool.
+pub(super) enum LookupError {
     Unknown,
     Ambiguous(Invalid),
 }
@@ -75,12 +76,12 @@ impl Catalog {
         &self.labels[pool]
     }
 
-    pub(super) fn target(&self, name: &str) -> Result<Target, Miss> {
+    pub(super) fn target(&self, name: &str) -> Result<Target, LookupError> {
         if name.trim() == "*" { Ok(Target::Every) } else { self.find(name).map(Target::One) }
     }
 
-    pub(super) fn find(&self, name: &str) -> Result<usize, Miss> {
-        let pools = self.spellings.get(&fold(name)).ok_or(Miss::Unknown)?;
+    pub(super) fn find(&self, name: &str) -> Result<usize, LookupError> {
+        let pools = self.spellings.get(&fold(name)).ok_or(LookupError::Unknown)?;
         if let [pool] = pools[..] {
             return Ok(pool);
         }
@@ -89,7 +90,10 @@ impl Catalog {
         pools.iter().copied().find(|&pool| capitalized(self.label(pool)) == exact).ok_or_else(
             || {
                 let labels = choices(self.namesakes(name));
-                Miss::Ambiguous(Invalid(format!("{} names several pools; {labels}", Quoted(name))))
+                LookupError::Ambiguous(Invalid(format!(
+                    "{} names several pools; {labels}",
+                    Quoted(name)
+                )))
             },
         )
     }
@@ -102,7 +106,7 @@ impl Catalog {
     /// The pool that an unknown name most likely misspells.
     pub(super) fn nearest(&self, name: &str) -> Option<usize> {
         let name = fold(name);
-        let (letters, allowed) = (Letters::of(&name), allowed_slips(&name));
+        let (letters, allowed) = (Letters::of(&name), allowed_edits(&name));
         let alike =
             self.suggestions.iter().filter(|(_, own, _)| own.may_be_within(letters, allowed));
         nearest_folded(&name, alike.map(|(spelling, _, pool)| (spelling, *pool)))

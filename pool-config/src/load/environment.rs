@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use super::catalog::{Catalog, Miss, Target, capitalized};
+use super::catalog::{Catalog, LookupError, Target, capitalized};
 use crate::grammar::unquoted;
 use crate::name::{did_you_mean, edits_within, fold};
 use crate::{Invalid, Key, Origin};
@@ -16,7 +16,7 @@ impl Prefix {
         Self(prefix.trim_end_matches('_').to_owned())
     }
 
-    /// An empty prefix would claim strangers such as `CONFIG`.
+    /// An empty prefix would claim other programs' variables, such as `CONFIG`.
     pub(super) fn check(&self) -> Result<(), Invalid> {
         if self.0.is_empty() || !self.0.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
             let advice = "write ASCII letters, digits and `_`, as in `MYAPP_POOL`";
@@ -54,10 +54,10 @@ const CONTROLS: [(&str, Control); 3] =
 pub(super) enum Meaning {
     Control(Control),
     Setting(Target, Key),
-    /// Nearly one of ours, or one of several.
+    /// It misspells one of our variables, or could be for several pools.
     Mistake(Invalid),
-    /// Someone else's.
-    Stranger,
+    /// It has our prefix, and belongs to another program.
+    Unrelated,
 }
 
 /// A variable that has the prefix and a value.
@@ -109,7 +109,7 @@ fn meaning(name: &str, prefix: &Prefix, catalog: &Catalog) -> Meaning {
     for (pool, key) in splits(name) {
         match Key::find(key).map(|key| (catalog.target(pool), key)) {
             Some((Ok(target), key)) => return Meaning::Setting(target, key),
-            Some((Err(Miss::Ambiguous(_)), key)) => {
+            Some((Err(LookupError::Ambiguous(_)), key)) => {
                 let labels = catalog.namesakes(pool).map(|label| prefix.variable(label, key));
                 let names = labels.collect::<Vec<_>>().join(" or ");
                 return Meaning::Mistake(Invalid(format!(
@@ -124,13 +124,13 @@ fn meaning(name: &str, prefix: &Prefix, catalog: &Catalog) -> Meaning {
         let (pool, key) = setting_meant_by(name, catalog)?;
         Some(prefix.variable(catalog.label(pool), key))
     });
-    meant.map_or(Meaning::Stranger, |meant| {
+    meant.map_or(Meaning::Unrelated, |meant| {
         Meaning::Mistake(Invalid(format!("unknown variable; {}", did_you_mean(&meant))))
     })
 }
 
 /// Another library's word for a key counts only beside a pool's exact name, and a task type's name
-/// only beside an exact key. Anything further off may well be a stranger's.
+/// only beside an exact key. Anything further off may well be another program's.
 fn setting_meant_by(name: &str, catalog: &Catalog) -> Option<(usize, Key)> {
     let real_pool = |(pool, key)| Some((catalog.find(pool).ok()?, Key::meant_by(key)?));
     let task_type = |(task, key)| Some((catalog.running(task)?, Key::find(key)?));

@@ -1,10 +1,12 @@
 //! Why each pool has the values that it has.
 
+use std::borrow::Borrow;
 use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use super::Sourced;
+use super::loaded::names;
+use super::{Loaded, Sourced};
 use crate::escape::{Escaped, listed};
 use crate::{Key, Origin, Settings};
 
@@ -48,6 +50,19 @@ pub struct KeyExplanation {
     pub note: Option<String>,
     /// The settings that lost, from the strongest to the weakest.
     pub overrode: Vec<Sourced<String>>,
+}
+
+impl Loaded {
+    /// Why each of `pools` has its values. Pass [`pools`](Self::pools), or what they have become.
+    pub fn explain(&self, pools: impl IntoIterator<Item = impl Borrow<Settings>>) -> Explanation {
+        Explanation {
+            files: names(&self.files),
+            profile: self.profile.clone(),
+            cpus: self.cpus.clone(),
+            ignored_variables: self.ignored.clone(),
+            pools: pools.into_iter().map(|pool| pool.borrow().explain()).collect(),
+        }
+    }
 }
 
 impl Settings {

@@ -19,16 +19,15 @@ pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    check_size(&bytes)?;
-    Ok(bytes)
+    within_limit(bytes)
 }
 
-pub(super) fn check_size(bytes: &[u8]) -> io::Result<()> {
+pub(super) fn within_limit(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
     if bytes.len() > MAX_FILE_BYTES {
         let message = format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, message));
     }
-    Ok(())
+    Ok(bytes)
 }
 
 /// The contents of the configuration's files at one moment, for a watcher to compare.

@@ -1,68 +1,92 @@
-//! Every setting that was read, and the merge of one pool's.
+//! Every setting that was read, filed by the pool that it is for and the layer that it is in.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use figment::Figment;
-use figment::providers::Serialized;
+use std::iter;
 
 use super::catalog::Target;
+use super::layer::{self, Layer};
 use crate::name::fold;
-use crate::setting::{Precedence, Setting};
+use crate::setting::{self, Setting};
 use crate::{Key, Origin, Problem};
 
 /// The part of a source that some settings are in.
 #[derive(Clone, Copy)]
 pub(super) struct Section<'a> {
-    /// The source's position among the sources.
-    pub(super) source: usize,
-    pub(super) profile: Option<&'a str>,
+    rank: Rank,
+    profile: Option<&'a str>,
+}
+
+/// The order in which sections are merged.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    source: usize,
+    part: Part,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Base,
+    Profile,
+    /// Our variables, in a figment that also has tables.
+    Variables,
 }
 
 impl Section<'_> {
-    /// Within a source a profile beats the base, and within each a pool's own table beats `*`.
-    fn layer(self, target: Target) -> Precedence {
-        let (profile, own) = (self.profile.is_some(), target != Target::Every);
-        Precedence::Source(4 * self.source + 2 * usize::from(profile) + usize::from(own))
+    pub(super) const ATTRIBUTES: Self =
+        Self { rank: Rank { source: 0, part: Part::Base }, profile: None };
+
+    pub(super) fn in_profile(self, name: &str) -> Section<'_> {
+        Section { rank: Rank { part: Part::Profile, ..self.rank }, profile: Some(name) }
+    }
+
+    pub(super) fn of_variables(self) -> Self {
+        Self { rank: Rank { part: Part::Variables, ..self.rank }, ..self }
     }
 }
 
-/// The settings of one profile, or those outside any, from all sources.
+/// The layers of one profile, or those outside any, from all sources.
 #[derive(Default)]
 pub(super) struct Scope {
     pub(super) name: String,
-    settings: BTreeMap<Target, Vec<Setting>>,
+    layers: BTreeMap<Target, BTreeMap<Rank, Layer>>,
 }
 
 impl Scope {
     /// The pools, out of `count`, that have a setting here.
-    pub(super) fn pools(&self, count: usize) -> Vec<usize> {
-        let pools = self.settings.keys().flat_map(|&target| match target {
+    pub(super) fn pools(&self, count: usize) -> BTreeSet<usize> {
+        let pools = self.layers.keys().flat_map(|&target| match target {
             Target::Every => 0..count,
             Target::One(pool) => pool..pool + 1,
         });
-        pools.collect::<BTreeSet<_>>().into_iter().collect()
+        pools.collect()
     }
 
-    fn reaching(&self, pool: usize) -> impl Iterator<Item = &Setting> {
-        let targets = [Target::Every, Target::One(pool)];
-        targets.into_iter().filter_map(|target| self.settings.get(&target)).flatten()
+    /// The layers that reach a pool, each with its turn to be merged: by section, and `*` first.
+    fn reaching(&self, pool: usize) -> impl Iterator<Item = ((Rank, Target), &Layer)> {
+        [Target::Every, Target::One(pool)].into_iter().flat_map(|target| {
+            let layers = self.layers.get(&target).into_iter().flatten();
+            layers.map(move |(&rank, layer)| ((rank, target), layer))
+        })
     }
 }
 
 #[derive(Default)]
 pub(super) struct Layers {
+    sources: usize,
     base: Scope,
     /// By folded name.
     profiles: BTreeMap<String, Scope>,
-    /// Pools that have lost a `core` or a `max` to a mistake.
+    /// Pools whose `core` or `max` was refused.
     incomplete: BTreeSet<Target>,
     /// Whether a whole source could not be read. It may have held any setting or profile.
-    pub(super) source_lost: bool,
+    pub(super) has_unread_source: bool,
 }
 
 impl Layers {
-    pub(super) fn declare(&mut self, pool: usize, setting: Setting) {
-        self.base.settings.entry(Target::One(pool)).or_default().push(setting);
+    /// The base of a new source, which is stronger than all before it.
+    pub(super) fn next_source(&mut self) -> Section<'static> {
+        self.sources += 1;
+        Section { rank: Rank { source: self.sources, part: Part::Base }, profile: None }
     }
 
     /// Checks a setting and keeps it, unless it has no target in this program.
@@ -70,20 +94,14 @@ impl Layers {
         &mut self,
         section: Section<'_>,
         target: Option<Target>,
-        (key, text): (&str, &str),
-        origin: Origin,
+        (name, text): (&str, &str),
+        origin: &Origin,
     ) -> Result<(), Problem> {
-        let layer = section.layer(target.unwrap_or(Target::Every));
-        let setting = Setting::new(key, text, origin, layer)
-            .inspect_err(|_| self.note_refused(target, key))?;
+        let (key, text) =
+            setting::parse(name, text, origin).inspect_err(|_| self.note_refused(target, name))?;
         let Some(target) = target else { return Ok(()) };
-        let settings = self.scope(section.profile).settings.entry(target).or_default();
-        let mut same_layer = settings.iter().rev().take_while(|other| other.precedence == layer);
-        if let Some(first) = same_layer.find(|other| other.key == setting.key) {
-            return Err(setting.repeats(first));
-        }
-        settings.push(setting);
-        Ok(())
+        let layers = self.scope(section.profile).layers.entry(target).or_default();
+        layers.entry(section.rank).or_default().insert(key, text, origin)
     }
 
     pub(super) fn note_refused(&mut self, target: Option<Target>, key: &str) {
@@ -92,8 +110,10 @@ impl Layers {
 
     /// Whether a pool's `core` and `max` are all that was written for them.
     pub(super) fn has_sizes(&self, pool: usize) -> bool {
-        let lost = |target| self.incomplete.contains(&target);
-        !self.source_lost && !lost(Target::Every) && !lost(Target::One(pool))
+        let is_incomplete = |target| self.incomplete.contains(&target);
+        !self.has_unread_source
+            && !is_incomplete(Target::Every)
+            && !is_incomplete(Target::One(pool))
     }
 
     /// A profile exists from its first mention, even with no settings.
@@ -112,21 +132,12 @@ impl Layers {
     }
 
     /// One pool's settings, each key's from the weakest to the strongest.
-    ///
-    /// Each pool has its own figment, because a merge copies all that was merged before it.
     pub(super) fn merge(&self, pool: usize, profile: Option<&Scope>) -> Vec<Setting> {
-        let scopes = [&self.base].into_iter().chain(profile);
-        let settings: Vec<_> = scopes.flat_map(|scope| scope.reaching(pool)).collect();
-        // A layer holds each setting's position in a list. `admerge` joins the lists, so that a key
-        // keeps the values that it overrode.
-        let mut layers = BTreeMap::<Precedence, BTreeMap<_, _>>::new();
-        for (position, setting) in settings.iter().enumerate() {
-            layers.entry(setting.precedence).or_default().insert(setting.key.name(), [position]);
-        }
-        let providers = layers.into_values().map(Serialized::defaults);
-        let merged = providers.fold(Figment::new(), Figment::admerge);
-        let histories: BTreeMap<String, Vec<usize>> =
-            merged.extract().expect("every layer maps keys to lists of positions");
-        histories.into_values().flatten().map(|position| settings[position].clone()).collect()
+        let scopes = iter::once(&self.base).chain(profile);
+        let mut layers = BTreeMap::from_iter(scopes.flat_map(|scope| scope.reaching(pool)));
+        let declaration = layers.remove(&(Section::ATTRIBUTES.rank, Target::One(pool)));
+        layer::merge(
+            iter::once(declaration.unwrap_or(&Layer::default())).chain(layers.into_values()),
+        )
     }
 }

@@ -1,20 +1,17 @@
 //! The results of loading and of checking.
 
-use std::borrow::Borrow;
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
-use serde::Serialize;
-
+use super::Snapshot;
 use super::catalog::Catalog;
 use super::environment::Prefix;
-use super::template::Template;
-use super::{Explanation, Snapshot, schema};
 use crate::escape::{Escaped, listed};
 use crate::{Key, Origin, Settings};
 
 /// A value and where it came from. It prints as `prod (POOL_PROFILE)`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "load", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Sourced<T> {
     /// The value.
@@ -85,28 +82,6 @@ impl Loaded {
     pub fn variable(&self, pool: &str, key: Key) -> String {
         self.prefix.variable(pool, key)
     }
-
-    /// Why each of `pools` has its values. Pass [`pools`](Self::pools), or what they have become.
-    pub fn explain(&self, pools: impl IntoIterator<Item = impl Borrow<Settings>>) -> Explanation {
-        Explanation {
-            files: names(&self.files),
-            profile: self.profile.clone(),
-            cpus: self.cpus.clone(),
-            ignored_variables: self.ignored.clone(),
-            pools: pools.into_iter().map(|pool| pool.borrow().explain()).collect(),
-        }
-    }
-
-    /// A commented `pools.toml` that gives `pools` their present values, with no other source.
-    pub fn template(&self, pools: impl IntoIterator<Item = impl Borrow<Settings>>) -> String {
-        let pools: Vec<_> = pools.into_iter().collect();
-        Template { loaded: self, pools: pools.iter().map(Borrow::borrow).collect() }.to_string()
-    }
-
-    /// A JSON Schema (draft 7) for this program's `pools.toml`, in the canonical spellings.
-    pub fn schema(&self) -> String {
-        format!("{:#}\n", schema::of(&self.catalog))
-    }
 }
 
 /// What a successful check covered. It prints as one line.
@@ -134,6 +109,6 @@ impl Display for Checked {
     }
 }
 
-fn names(files: &[PathBuf]) -> Vec<String> {
+pub(super) fn names(files: &[PathBuf]) -> Vec<String> {
     files.iter().map(|path| path.display().to_string()).collect()
 }

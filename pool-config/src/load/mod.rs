@@ -1,33 +1,45 @@
-//! Reads the pools' settings from files, variables and code.
+//! Gives declared pools their settings, from attributes, code, files and variables.
 //!
-//! `reading` takes each of the `sources` in turn. TOML (`syntax`), a figment (`provider`) and
-//! `overrides` all become a `tree`, whose layout `document` knows; variables go through
-//! `environment`. Either way the `catalog` finds the pool, and the setting lands in `layers`,
-//! which merges each pool's for `resolution`. `explain`, `template` and `schema` describe what
-//! was `loaded`.
+//! `sources` reads each source in turn into a `draft`. One that has tables arrives as a figment,
+//! whose layout `document` knows; `environment` knows what a variable's name means. Either way the
+//! `catalog` finds the pool, and the checked setting is filed among the `layers`. Then figment merges
+//! each pool's layers, one `layer` at a time, and `metadata` turns each value's tag into its origin.
+//! `explain`, `template` and `schema` describe what was `loaded`.
+
+#![cfg_attr(
+    not(feature = "load"),
+    expect(dead_code, reason = "only files and variables reach some of the shared code")
+)]
 
 mod catalog;
 mod declared;
+#[cfg(feature = "load")]
 mod document;
+mod draft;
 mod environment;
+#[cfg(feature = "load")]
 mod explain;
 mod file;
+mod layer;
 mod layers;
 mod loaded;
-mod overrides;
-mod provider;
-mod reading;
-mod resolution;
+#[cfg(feature = "load")]
+mod metadata;
+#[cfg(feature = "load")]
+mod providers;
+#[cfg(feature = "load")]
 mod schema;
+#[cfg(feature = "load")]
 mod serialize;
 mod sources;
-mod syntax;
+#[cfg(feature = "load")]
 mod template;
-mod tree;
 
 pub use declared::Declared;
+#[cfg(feature = "load")]
 pub use explain::{Explanation, KeyExplanation, PoolExplanation};
 pub use file::{MAX_FILE_BYTES, Snapshot};
 pub use loaded::{Checked, Loaded, Sourced};
-pub use overrides::Overrides;
+#[cfg(feature = "load")]
+pub use providers::{Overrides, TomlFile, Variables};
 pub use sources::Sources;

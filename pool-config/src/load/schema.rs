@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
+use super::Loaded;
 use super::catalog::Catalog;
 use crate::grammar::{self, Syntax};
 use crate::units::MIN_STACK_BYTES;
@@ -13,7 +14,14 @@ use crate::{Grow, Key, MAX_THREADS, MAX_VALUE_BYTES, Queue, Reject, keys};
 const COUNT: &str = "([0-9_.+*/(), -]|cpus|min|max)+";
 const DURATION: &str = "(0|([0-9][0-9_.]* ?[a-zµ]+ ?)+)";
 
-pub(super) fn of(catalog: &Catalog) -> Value {
+impl Loaded {
+    /// A JSON Schema (draft 7) for this program's `pools.toml`, in the canonical spellings.
+    pub fn schema(&self) -> String {
+        format!("{:#}\n", schema(&self.catalog))
+    }
+}
+
+fn schema(catalog: &Catalog) -> Value {
     let pool = json!({ "$ref": "#/definitions/pool" });
     let pools = json!({ "$ref": "#/definitions/pools" });
     let described = |doc: &str| json!({ "description": doc.trim(), "allOf": [pool] });

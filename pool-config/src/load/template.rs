@@ -1,5 +1,6 @@
 //! A commented `pools.toml`.
 
+use std::borrow::Borrow;
 use std::fmt::{self, Display, Formatter};
 
 use toml_writer::{ToTomlKey, ToTomlValue};
@@ -10,10 +11,18 @@ use crate::escape::{Escaped, is_control, listed};
 use crate::setting::Precedence;
 use crate::{Key, Settings, check_core_and_max};
 
+impl Loaded {
+    /// A commented `pools.toml` that gives `pools` their present values, with no other source.
+    pub fn template(&self, pools: impl IntoIterator<Item = impl Borrow<Settings>>) -> String {
+        let pools: Vec<_> = pools.into_iter().collect();
+        Template { loaded: self, pools: pools.iter().map(Borrow::borrow).collect() }.to_string()
+    }
+}
+
 /// Values from the code and the defaults are commented out, so that the file does not pin them.
-pub(super) struct Template<'a> {
-    pub(super) loaded: &'a Loaded,
-    pub(super) pools: Vec<&'a Settings>,
+struct Template<'a> {
+    loaded: &'a Loaded,
+    pools: Vec<&'a Settings>,
 }
 
 impl Display for Template<'_> {

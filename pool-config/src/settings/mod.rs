@@ -7,7 +7,7 @@ use std::fmt::Display;
 pub use self::changes::{Change, Changes, Hidden};
 use crate::count::Cpus;
 use crate::escape::{Quoted, is_control};
-use crate::setting::{Precedence, Setting, winner};
+use crate::setting::{self, Precedence, Setting, set_twice, winner};
 use crate::{ConfigError, Key, Origin, Problem, Spec};
 
 /// One pool's layers of settings, and the [`Spec`] that they resolve to.
@@ -90,7 +90,9 @@ impl Settings {
                 validator.check(key.as_ref(), &text.to_string(), origin.clone(), precedence)
             {
                 let first = winner(&stack, new.key).filter(|first| first.precedence == precedence);
-                validator.problems.extend(first.map(|first| new.repeats(first)));
+                validator
+                    .problems
+                    .extend(first.map(|first| set_twice(new.key, &first.origin, &origin)));
                 // Or a pool that is tuned all day would keep every value that it ever had.
                 stack.retain(|old| old.key != new.key || !is_override(old));
                 stack.push(new);
@@ -165,7 +167,8 @@ impl Validator {
             self.problems.push(problem);
             self.size_refused |= Key::sizes_the_pool(key);
         };
-        Setting::new(key, text, origin, precedence).map_err(refuse).ok()
+        let (key, text) = setting::parse(key, text, &origin).map_err(refuse).ok()?;
+        Some(Setting { key, text, origin, precedence })
     }
 
     /// Joins these problems to the outcome of resolving the valid settings.

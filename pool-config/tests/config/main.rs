@@ -9,4 +9,5 @@ mod layers;
 mod limits;
 mod names;
 mod properties;
+mod providers;
 mod values;

@@ -1,0 +1,209 @@
+//! All that the sources say, right or wrong, and its resolution into each pool's settings.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::catalog::{Catalog, LookupError, Target};
+use super::environment::{Meaning, Prefix, Variable};
+use super::layers::{Layers, Scope, Section};
+use super::{Checked, Declared, Loaded, Snapshot, Sourced};
+use crate::count::Cpus;
+use crate::error::MAX_SHOWN;
+use crate::escape::Quoted;
+use crate::name::{choices, did_you_mean, nearest};
+use crate::{ConfigError, MAX_THREADS, Origin, Problem, Settings};
+
+/// A load in progress. It gathers mistakes, so that they are all reported together.
+pub(super) struct Draft {
+    pub(super) catalog: Catalog,
+    pub(super) prefix: Prefix,
+    pub(super) layers: Layers,
+    pub(super) problems: Vec<Problem>,
+    pub(super) cpus: Option<Sourced<usize>>,
+    pub(super) files: Vec<PathBuf>,
+    pub(super) snapshot: Snapshot,
+    profile: Option<Sourced<String>>,
+    ignored: Vec<String>,
+}
+
+impl Draft {
+    /// The pools as their attributes declare them.
+    pub(super) fn new(declared: &[Declared], prefix: Prefix) -> Self {
+        let (catalog, mut layers) = (Catalog::new(declared), Layers::default());
+        let mut problems = Vec::from_iter(catalog.repeated_names());
+        problems.extend(prefix.check().err().map(Problem::new));
+        for (index, pool) in declared.iter().enumerate() {
+            let (target, origin) = (Some(Target::One(index)), pool.origin());
+            let add = |&setting| layers.add(Section::ATTRIBUTES, target, setting, &origin).err();
+            problems.extend(pool.attributes.iter().filter_map(add));
+        }
+        Self {
+            catalog,
+            prefix,
+            layers,
+            problems,
+            cpus: None,
+            files: Vec::new(),
+            snapshot: Snapshot::default(),
+            profile: None,
+            ignored: Vec::new(),
+        }
+    }
+
+    pub(super) fn report(&mut self, origin: &Origin, message: String) {
+        self.problems.push(Problem::at(origin, message));
+    }
+
+    /// Reports why a whole source could not be read.
+    pub(super) fn report_unread(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        self.layers.has_unread_source = true;
+        self.problems.extend(problems);
+    }
+
+    /// The pools that a name means. If there are none it reports that, ending with `hint`.
+    pub(super) fn target(&mut self, name: &str, origin: &Origin, hint: &str) -> Option<Target> {
+        let message = match self.catalog.target(name) {
+            Ok(target) => return Some(target),
+            Err(LookupError::Ambiguous(invalid)) => invalid.to_string(),
+            // A suggestion searches every pool, and this one would not be printed.
+            Err(LookupError::Unknown) if self.problems.len() >= MAX_SHOWN => {
+                format!("unknown pool {}", Quoted(name))
+            }
+            Err(LookupError::Unknown) => {
+                format!("unknown pool {}; {}{hint}", Quoted(name), self.catalog.advice(name))
+            }
+        };
+        self.report(origin, message);
+        None
+    }
+
+    /// Adds one setting from code, as a source of its own.
+    pub(super) fn set(&mut self, pool: &str, setting: (&str, &str), origin: &Origin) {
+        let (section, target) = (self.layers.next_source(), self.target(pool, origin, ""));
+        self.problems.extend(self.layers.add(section, target, setting, origin).err());
+    }
+
+    /// Adds the variables that set keys, as one source.
+    pub(super) fn set_variables(&mut self, variables: &[Variable]) {
+        let section = self.layers.next_source();
+        for variable in variables {
+            let origin = variable.origin();
+            let problem = match (&variable.meaning, variable.text()) {
+                (&Meaning::Setting(target, key), Ok(text)) => {
+                    self.layers.add(section, Some(target), (key.name(), text), &origin).err()
+                }
+                (Meaning::Setting(..), Err(invalid)) => Some(invalid.at(&origin)),
+                (Meaning::Mistake(invalid), _) => Some(invalid.clone().at(&origin)),
+                (Meaning::Control(_), _) => None,
+                (Meaning::Unrelated, _) => {
+                    self.ignored.push(variable.name.clone());
+                    None
+                }
+            };
+            self.problems.extend(problem);
+        }
+    }
+
+    pub(super) fn select_profile(&mut self, name: &str, origin: &Origin) {
+        self.profile = Some(Sourced { value: name.to_owned(), origin: origin.clone() });
+    }
+
+    pub(super) fn set_cpus(&mut self, text: &str, origin: &Origin) {
+        if let Ok(value @ 1..=MAX_THREADS) = text.replace('_', "").parse() {
+            self.cpus = Some(Sourced { value, origin: origin.clone() });
+        } else {
+            let advice = format!("write a whole number from 1 to {MAX_THREADS}");
+            let message = format!("invalid `cpus` value {}: {advice}", Quoted(text));
+            self.report(origin, message);
+        }
+    }
+
+    /// Resolves every pool under the selected profile.
+    pub(super) fn into_loaded(mut self) -> Result<Loaded, ConfigError> {
+        let mut problems = Problems::new(std::mem::take(&mut self.problems));
+        let cpus = self.cpus_in_force();
+        let mut pools = Vec::new();
+        match self.selected_profile() {
+            Ok(profile) => pools = self.resolve(self.all_pools(), profile, &cpus, &mut problems),
+            Err(problem) => problems.list.push(problem),
+        }
+        ConfigError::unless_empty(problems.list)?;
+        let Self { catalog, prefix, profile, files, snapshot, ignored, .. } = self;
+        Ok(Loaded { catalog, prefix, pools, files, snapshot, profile, cpus, ignored })
+    }
+
+    /// Resolves every pool with no profile, and again under each profile that reaches it.
+    pub(super) fn into_checked(mut self) -> Result<Checked, ConfigError> {
+        let mut problems = Problems::new(std::mem::take(&mut self.problems));
+        problems.list.extend(self.selected_profile().err());
+        let cpus = self.cpus_in_force();
+        let pools = self.resolve(self.all_pools(), None, &cpus, &mut problems).len();
+        for profile in self.layers.profiles() {
+            let changed = profile.pools(self.all_pools().len());
+            self.resolve(changed, Some(profile), &cpus, &mut problems);
+        }
+        ConfigError::unless_empty(problems.list)?;
+        let profiles = self.layers.profiles().map(|profile| profile.name.clone()).collect();
+        Ok(Checked { pools, files: self.files, profiles, ignored_variables: self.ignored })
+    }
+
+    fn all_pools(&self) -> std::ops::Range<usize> {
+        0..self.catalog.declared().len()
+    }
+
+    fn cpus_in_force(&self) -> Sourced<usize> {
+        self.cpus.clone().unwrap_or_else(|| Sourced {
+            value: Cpus::default().get(),
+            origin: Origin::named("measured"),
+        })
+    }
+
+    fn selected_profile(&self) -> Result<Option<&Scope>, Problem> {
+        let Some(Sourced { value: name, origin }) = &self.profile else { return Ok(None) };
+        let profile = self.layers.profile(name);
+        if profile.is_some() || self.layers.has_unread_source {
+            return Ok(profile);
+        }
+        let known = || self.layers.profiles().map(|profile| profile.name.as_str());
+        let advice = nearest(name, known()).map_or_else(|| choices(known()), did_you_mean);
+        Err(Problem::at(origin, format_args!("unknown profile {}; {advice}", Quoted(name))))
+    }
+
+    /// Leaves a pool out only where a problem says why.
+    fn resolve(
+        &self,
+        pools: impl IntoIterator<Item = usize>,
+        profile: Option<&Scope>,
+        cpus: &Sourced<usize>,
+        problems: &mut Problems,
+    ) -> Vec<Settings> {
+        let complete = pools.into_iter().filter(|&pool| self.layers.has_sizes(pool));
+        let resolved = complete.filter_map(|pool| {
+            let stack = self.layers.merge(pool, profile);
+            let settings = Settings::resolve(self.catalog.label(pool), stack, cpus.value.into());
+            settings.map_err(|error| problems.add(error, profile)).ok()
+        });
+        resolved.collect()
+    }
+}
+
+/// Problems in the order found, each once: a mistake under `*` shows in every pool.
+struct Problems {
+    list: Vec<Problem>,
+    seen: HashSet<Problem>,
+}
+
+impl Problems {
+    fn new(list: Vec<Problem>) -> Self {
+        Self { list, seen: HashSet::new() }
+    }
+
+    fn add(&mut self, error: ConfigError, profile: Option<&Scope>) {
+        for problem in error.into_iter().filter(|problem| self.seen.insert(problem.clone())) {
+            self.list.push(match profile {
+                Some(scope) => problem.noting(format_args!("profile {}", Quoted(&scope.name))),
+                None => problem,
+            });
+        }
+    }
+}

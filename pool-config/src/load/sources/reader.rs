@@ -1,0 +1,132 @@
+//! Reading files, variables and providers into a draft.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use figment::Figment;
+
+use super::external::External;
+use super::{Source, Sources};
+use crate::grammar::unquoted;
+use crate::load::catalog::Catalog;
+use crate::load::document::{self, OtherKeys};
+use crate::load::draft::Draft;
+use crate::load::environment::{Control, Variable};
+use crate::load::file;
+use crate::{Invalid, Loaded, Origin, Problem, TomlFile};
+
+/// One pass over the external sources, in their order.
+pub(super) struct Reader<'a> {
+    directory: &'a Path,
+    /// The load that this one replaces.
+    previous: Option<&'a Loaded>,
+    /// The variables of each source that has some, until its turn.
+    variables: VecDeque<Vec<Variable>>,
+    /// Whether `POOL_CONFIG` replaces the default file.
+    config_is_named: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads the variables at once, because one of them can replace a file that comes before it.
+    pub(super) fn new(
+        sources: &'a Sources,
+        previous: Option<&'a Loaded>,
+        catalog: &Catalog,
+    ) -> Self {
+        let variables = VecDeque::from_iter(sources.list.iter().filter_map(|(source, _)| {
+            let pairs = match source {
+                Source::External(External::Environment) => std::env::vars_os().collect(),
+                Source::External(External::Variables(pairs)) => pairs.clone(),
+                _ => return None,
+            };
+            Some(Variable::among(pairs.into_iter(), &sources.prefix, catalog))
+        }));
+        let config_is_named =
+            variables.iter().flatten().any(|variable| variable.is(Control::Config));
+        Self { directory: &sources.directory, previous, variables, config_is_named }
+    }
+
+    pub(super) fn read(&mut self, draft: &mut Draft, source: &External, call: &Origin) {
+        match source {
+            External::File(path) => self.file(draft, path, None),
+            External::DefaultFile(_) if self.config_is_named => {}
+            External::DefaultFile(path) => self.default_file(draft, path),
+            External::Toml(text) => {
+                let bytes = file::within_limit(text.clone().into_bytes());
+                read_toml(draft, TomlFile::new("<toml>", bytes, None));
+            }
+            External::Environment | External::Variables(_) => self.environment(draft),
+            External::Overrides(overrides) => {
+                document::read(draft, &overrides.figment(call), OtherKeys::Refuse, call);
+            }
+            External::Provider(figment) => {
+                document::read(draft, &figment(), OtherKeys::Ignore, call)
+            }
+            External::Profile(name) => draft.select_profile(name, call),
+        }
+    }
+
+    fn environment(&mut self, draft: &mut Draft) {
+        let variables = self.variables.pop_front().unwrap_or_default();
+        // The file is the weaker, so it goes before any setting from these variables.
+        for control in [Control::Config, Control::Profile, Control::Cpus] {
+            let mut spellings = variables.iter().filter(|variable| variable.is(control));
+            let Some(first) = spellings.next() else { continue };
+            let repeat = format!("this is also set as {}; keep one", first.origin());
+            draft.problems.extend(spellings.map(|again| Problem::at(&again.origin(), &repeat)));
+            let outcome = self.control(draft, control, first);
+            draft.problems.extend(outcome.err().map(|invalid| invalid.at(&first.origin())));
+        }
+        draft.set_variables(&variables);
+    }
+
+    fn control(
+        &self,
+        draft: &mut Draft,
+        control: Control,
+        variable: &Variable,
+    ) -> Result<(), Invalid> {
+        let origin = variable.origin();
+        let text = variable.text().map(unquoted);
+        match control {
+            Control::Config => {
+                self.file(draft, text.map_or(Path::new(&variable.value), Path::new), Some(&origin));
+            }
+            Control::Profile => draft.select_profile(text?, &origin),
+            Control::Cpus => draft.set_cpus(text?, &origin),
+        }
+        Ok(())
+    }
+
+    fn default_file(&self, draft: &mut Draft, path: &Path) {
+        let full = self.directory.join(path);
+        let read_before = self.previous.is_some_and(|load| load.snapshot.has_contents(&full));
+        // A link to nothing is a broken deployment, and not an absent file.
+        match full.symlink_metadata() {
+            Err(absent) if absent.kind() == ErrorKind::NotFound && !read_before => {
+                draft.snapshot.record(&full, &Err(absent));
+            }
+            _ => self.file(draft, path, None),
+        }
+    }
+
+    fn file(&self, draft: &mut Draft, path: &Path, named_by: Option<&Origin>) {
+        let full = self.directory.join(path);
+        let mut bytes = file::read(&full);
+        draft.snapshot.record(&full, &bytes);
+        draft.files.push(path.to_owned());
+        if self.previous.is_some() && bytes.as_ref().is_ok_and(Vec::is_empty) {
+            let reason = "it is empty, as if half saved; to set nothing, leave a comment in it";
+            bytes = Err(io::Error::other(reason));
+        }
+        read_toml(draft, TomlFile::new(&path.to_string_lossy(), bytes, named_by));
+    }
+}
+
+fn read_toml(draft: &mut Draft, file: TomlFile) {
+    match file.problems() {
+        Some(problems) => draft.report_unread(problems.iter().cloned()),
+        None => document::read(draft, &Figment::from(file), OtherKeys::Refuse, &Origin::default()),
+    }
+}

@@ -1,0 +1,128 @@
+//! Our providers in an application's figment, and figment's profiles among our sources.
+
+use figment::Figment;
+use figment::providers::{Format, Json};
+use pooltask_config::{Loaded, Origin, Overrides, Sources, TomlFile, Variables};
+use serde_json::{Value, json};
+
+use crate::fixtures::{
+    assert_problems, assert_refused, file, load, program, sizes, sources, spec, specs,
+};
+
+fn variables<const N: usize>(pairs: [(&str, &str); N]) -> Variables {
+    Variables::new("POOL", pairs, &program())
+}
+
+fn origin(loaded: &Loaded, key: &str) -> String {
+    spec(loaded, "io").origin(key).unwrap().to_string()
+}
+
+fn nested(contents: Value) -> Figment {
+    Figment::from(Json::string(&contents.to_string()).nested())
+}
+
+#[test]
+fn our_providers_keep_their_origins_through_an_applications_figment() {
+    let (_directory, path) = file("port = 80\n[pools.io]\ncore = 2\nmax = 3");
+    let figment = Figment::from(TomlFile::read(&path)).merge(variables([("pool_io_max", "9")]));
+    let loaded = load(sources().merge(figment));
+    let io = spec(&loaded, "io");
+    assert_eq!(sizes(io), (2, 9));
+    assert_eq!(io.origin("core"), Some(&Origin::line(path.to_str().unwrap(), 3)));
+    assert_eq!(io.origin("max"), Some(&Origin::named("pool_io_max")));
+}
+
+#[test]
+fn the_order_of_an_applications_merges_decides_between_our_providers() {
+    let (_directory, path) = file("pools.io.max = 3");
+    let figment = Figment::from(variables([("POOL_IO_MAX", "9")])).merge(TomlFile::read(path));
+    assert_eq!(spec(&load(sources().merge(figment)), "io").max(), 3);
+}
+
+#[test]
+fn our_variables_outrank_the_tables_beside_them_as_they_do_without_a_figment() {
+    let text = "pools.IO = { core = 4, keep-alive = '1s' }\nprofile.prod.pools.io.max = 64";
+    let (_directory, path) = file(text);
+    let pairs = [("POOL_IO_MAX", "2"), ("POOL_IO_KEEP_ALIVE", "2s"), ("POOL_DATABASE_MAX", "?")];
+    let figment = Figment::from(TomlFile::read(&path)).merge(variables(pairs));
+    let merged = load(sources().merge(figment).profile("prod"));
+    assert_eq!(sizes(spec(&merged, "io")), (2, 2));
+    assert_eq!(specs(&merged), specs(&load(sources().file(path).env_from(pairs).profile("prod"))));
+}
+
+#[test]
+fn an_application_extracts_its_own_keys_from_our_file() {
+    let (_directory, path) = file("port = 80\nratio = 1.0\nhosts = ['a']\npools.io.max = 1.000");
+    let figment = Figment::from(TomlFile::read(path));
+    assert_eq!(figment.extract_inner::<u16>("port").unwrap(), 80);
+    assert_eq!(figment.extract_inner::<f64>("ratio").unwrap().to_string(), "1");
+    assert_eq!(figment.extract_inner::<Vec<String>>("hosts").unwrap(), ["a"]);
+    let error = figment.extract_inner::<bool>("ratio").unwrap_err();
+    assert!(error.to_string().contains("pools.toml:2:1"), "{error}");
+    assert_refused(sources().merge(figment), &["pools.toml:4", "ambiguous"]);
+}
+
+#[test]
+fn overrides_that_were_extracted_from_a_figment_are_named_by_their_call() {
+    let figment = Figment::from(Json::string(r#"{ "pools": { "io": { "max": 9 } } }"#));
+    let overrides: Overrides = figment.extract_inner("pools").unwrap();
+    let origin = origin(&load(sources().overrides(overrides)), "max");
+    assert!(origin.starts_with("pools.io.max in the overrides at"), "{origin}");
+}
+
+#[test]
+fn a_mistake_that_our_providers_find_is_the_figments_error() {
+    assert_refused(sources().merge(TomlFile::read("absent.toml")), &["absent.toml: cannot use"]);
+    let (_directory, path) = file("a = =\n\nb = =");
+    let broken = sources().merge(TomlFile::read(path));
+    assert_problems(broken.load(&program()), &[&["pools.toml:1"], &["pools.toml:3"]]);
+    let misspelt = sources().merge(variables([("POOL_IO_MXA", "2"), ("POOL_IO_QUEUE", "2")]));
+    assert_problems(misspelt.load(&program()), &[&["`POOL_IO_MAX`?"], &["`bounded(2)`"]]);
+}
+
+#[test]
+fn mistakes_on_one_line_come_in_the_order_written() {
+    let sources = sources().toml("pools.io = { timing = 2, grow = 2, queue = 2 }");
+    assert_problems(sources.load(&program()), &[&["`timing`"], &["`grow`"], &["`queue`"]]);
+}
+
+#[test]
+fn a_nested_providers_profile_applies_when_it_is_selected_in_any_way() {
+    let figment = nested(json!({
+        "default": { "pools": { "io": { "core": 2, "max": 3 } } },
+        "prod": { "port": 80, "pools": { "io": { "max": 64 } } },
+    }));
+    let merged = || sources().merge(figment.clone());
+    assert_eq!(sizes(spec(&load(merged()), "io")), (2, 3));
+    for selected in [
+        merged().profile("prod"),
+        merged().env_from([("POOL_PROFILE", "PROD")]),
+        merged().toml("[profile.prod]").profile("prod"),
+        sources().merge(figment.clone().select("prod")),
+        sources().merge(figment.clone().select("prod")).profile("prod"),
+    ] {
+        assert_eq!(sizes(spec(&load(selected), "io")), (2, 64));
+    }
+    let origin = origin(&load(merged().profile("prod")), "max");
+    assert_eq!(origin, "prod.pools.io.max in JSON source string");
+    assert_refused(merged().profile("prd"), &["`prod`?"]);
+}
+
+#[test]
+fn figments_global_profile_beats_a_selected_one_and_a_later_source_beats_both() {
+    let figment = nested(json!({
+        "prod": { "pools": { "io": { "core": 2, "max": 64 } } },
+        "global": { "pools": { "io": { "max": 9 } } },
+    }));
+    let selected = || sources().merge(figment.clone()).profile("prod");
+    let sizes_under = |sources: Sources| sizes(spec(&load(sources), "io"));
+    assert_eq!(sizes_under(selected()), (2, 9));
+    assert_eq!(sizes_under(selected().env_from([("POOL_IO_CORE", "3")])), (3, 9));
+}
+
+#[test]
+fn check_covers_a_nested_providers_profiles() {
+    let core = |core| nested(json!({ "prod": { "pools": { "image_resize": { "core": core } } } }));
+    assert_eq!(sources().merge(core(8)).check(&program()).unwrap().profiles, ["prod"]);
+    assert_problems(sources().merge(core(32)).check(&program()), &[&["profile `prod`"]]);
+}
