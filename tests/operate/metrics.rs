@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
-use pooltask::{Pools, ThreadPool, export_metrics, prometheus, record_metrics};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use pooltask::{PoolRef, Pools, ThreadPool, export_metrics, prometheus, record_metrics};
 use test_support::{eventually, sized, watchdog};
 
 use crate::Io;
@@ -149,4 +150,46 @@ fn an_export_reaches_a_recorder_installed_after_it_and_leaves_it_the_final_figur
     eventually("the export ends", || export.is_finished());
     let last = |name| ledger.samples()[&format!("pooltask_{name}{{pool=\"test\"}}")];
     assert_eq!(["accepting", "threads", "completed_total"].map(last), [0.0, 0.0, 2.0]);
+}
+
+/// A timed pool that has completed some tasks.
+fn pool_that_ran(name: &str, tasks: usize) -> ThreadPool {
+    let pool = ThreadPool::builder(name).timing(true).build().unwrap();
+    (0..tasks).for_each(|_| pool.submit(|| ()).unwrap().join().unwrap());
+    pool
+}
+
+/// Records the pool, and returns all that the exporter then serves.
+fn exported(exporter: &PrometheusRecorder, pool: &PoolRef) -> BTreeMap<String, f64> {
+    metrics::with_local_recorder(exporter, || record_metrics([pool]));
+    samples(&exporter.handle().render().replace("\n\n", "\n"))
+}
+
+#[test]
+fn the_current_exporter_serves_the_samples_of_the_page() {
+    let (exporter, pool) = (PrometheusBuilder::new().build_recorder(), pool_that_ran("served", 3));
+    assert_eq!(exported(&exporter, &pool), samples(&pool.prometheus()));
+}
+
+#[test]
+fn counters_count_on_when_a_pool_of_that_name_is_built_again() {
+    let exporter = PrometheusBuilder::new().build_recorder();
+    let counts = |pool: &PoolRef| {
+        let samples = exported(&exporter, pool);
+        [
+            r#"pooltask_completed_total{pool="again"}"#,
+            r#"pooltask_run_seconds_count{pool="again"}"#,
+            r#"pooltask_run_seconds_bucket{pool="again",le="+Inf"}"#,
+        ]
+        .map(|series| samples[series])
+    };
+    assert_eq!(counts(&pool_that_ran("again", 5)), [5.0; 3]);
+    let second = pool_that_ran("again", 2);
+    assert_eq!(counts(&second), [7.0; 3]);
+
+    // A pool that is still draining is recorded beside its successor.
+    let third = pool_that_ran("again", 1);
+    for pool in [&third, &second, &third] {
+        assert_eq!(counts(pool), [8.0; 3]);
+    }
 }

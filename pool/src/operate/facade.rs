@@ -1,7 +1,9 @@
 //! The same metrics, for whichever recorder the `metrics` crate has.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
@@ -10,16 +12,20 @@ use super::Background;
 use super::families::{FAMILIES, Family, Reading, buckets};
 use super::listing::Row;
 use crate::PoolRef;
+use crate::shared::Shared;
 
 /// Gives the pools' present figures to the recorder of the [`metrics`] crate, under the names that
 /// [`prometheus`](crate::prometheus) uses. Call it before each scrape, or use [`export_metrics`].
+///
+/// A recorder's counter never falls, so each is the total of all the pools that this process has
+/// recorded under that name: a pool that is built again counts on from where the last one stopped.
 ///
 /// That crate's histograms take single values only, so a pool's wait and run times arrive as the
 /// counters `_bucket` and `_count`, and the gauge `_sum`.
 pub fn record_metrics(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) {
     for pool in pools {
         let row = Row::of(pool.borrow());
-        FAMILIES.iter().for_each(|family| record(family, &row));
+        FAMILIES.iter().for_each(|family| record(family, pool.borrow(), &row));
     }
 }
 
@@ -60,25 +66,55 @@ impl Drop for Export {
     }
 }
 
-/// Keeps no handle, since one made before the recorder is installed would stay mute.
-fn record(&Family { name, help, ref reading }: &Family, row: &Row<'_>) {
-    let pool = || row.name.to_owned();
+/// Keeps no handle, since one made before the recorder is installed would record nothing.
+fn record(&Family { name, help, ref reading }: &Family, pool: &PoolRef, row: &Row<'_>) {
+    let label = || row.name.to_owned();
+    let total = |part: &str, own| Total::update((name, part.to_owned(), label()), pool, own);
+    let count = |part: &str, own: u64| total(part, own as f64) as u64;
     match reading {
         Reading::Gauge(read) => {
             describe_gauge!(name, help);
-            gauge!(name, "pool" => pool()).set(read(row));
+            gauge!(name, "pool" => label()).set(read(row));
         }
         Reading::Counter(read) => {
             describe_counter!(name, help);
-            counter!(name, "pool" => pool()).absolute(read(row));
+            counter!(name, "pool" => label()).absolute(count("", read(row)));
         }
         Reading::Histogram(read) => {
             let Some(histogram) = read(row) else { return };
-            for (le, count) in buckets(histogram) {
-                counter!(format!("{name}_bucket"), "pool" => pool(), "le" => le).absolute(count);
+            for (le, own) in buckets(histogram) {
+                let count = count(&le, own);
+                counter!(format!("{name}_bucket"), "pool" => label(), "le" => le).absolute(count);
             }
-            counter!(format!("{name}_count"), "pool" => pool()).absolute(histogram.count());
-            gauge!(format!("{name}_sum"), "pool" => pool()).set(histogram.sum());
+            let (count, sum) = (count("count", histogram.count()), histogram.sum().as_secs_f64());
+            counter!(format!("{name}_count"), "pool" => label()).absolute(count);
+            gauge!(format!("{name}_sum"), "pool" => label()).set(total("sum", sum));
         }
+    }
+}
+
+/// A metric, the part of it if it is a histogram, and a pool's name.
+type Series = (&'static str, String, String);
+
+/// One cumulative series, summed over the pools that have had its name.
+#[derive(Default)]
+struct Total {
+    of_dropped_pools: f64,
+    /// Each other pool's last value. It may still be recorded again, beside its successor.
+    pools: Vec<(Weak<Shared>, f64)>,
+}
+
+impl Total {
+    /// Replaces a pool's share of a series, and returns the sum.
+    fn update(series: Series, pool: &PoolRef, own: f64) -> f64 {
+        static TOTALS: Mutex<BTreeMap<Series, Total>> = Mutex::new(BTreeMap::new());
+        let mut totals = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
+        let Self { of_dropped_pools, pools } = totals.entry(series).or_default();
+        let pool = Arc::downgrade(&pool.shared);
+        let dropped = pools.extract_if(.., |(other, _)| other.strong_count() == 0);
+        *of_dropped_pools += dropped.map(|(_, last)| last).sum::<f64>();
+        pools.retain(|(other, _)| !other.ptr_eq(&pool));
+        pools.push((pool, own));
+        *of_dropped_pools + pools.iter().map(|(_, last)| last).sum::<f64>()
     }
 }
