@@ -26,10 +26,9 @@ pub(super) enum OtherKeys {
 
 /// Adds a provider's settings to the draft, as one source. `call` is where it was named.
 pub(super) fn read(draft: &mut Draft, figment: &Figment, other_keys: OtherKeys, call: &Origin) {
-    let (root, profiles) = match figment.find_value("").and_then(|root| Ok((root, figment.data()?)))
-    {
-        Ok((root, profiles)) => (root.into_dict().unwrap_or_default(), profiles),
-        Err(errors) => {
+    let (root, profiles) = match (figment.find_value(""), figment.data()) {
+        (Ok(root), Ok(profiles)) => (root.into_dict().unwrap_or_default(), profiles),
+        (Err(errors), _) | (_, Err(errors)) => {
             let problem = |error: figment::Error| Problem::at(call, Escaped(&error.to_string()));
             return draft.report_unread(errors.into_iter().map(problem));
         }

@@ -20,10 +20,12 @@ use crate::{Declared, Origin, Problem};
 /// key, and have no effect here.
 #[derive(Clone, Debug)]
 pub struct Variables {
-    /// Each value and its variable, by pool and then by key.
-    pools: Arc<Map<String, Map<&'static str, (String, Origin)>>>,
+    pools: Arc<Map<String, Keys>>,
     problems: Vec<Problem>,
 }
+
+/// One pool's values, each with its variable, by key.
+type Keys = Map<&'static str, (String, Origin)>;
 
 impl Variables {
     /// Those of `pairs` that begin with `prefix`. Only the declared names can tell which pool a
@@ -38,7 +40,7 @@ impl Variables {
         let variables = Variable::among(pairs, &draft.prefix, &draft.catalog);
         draft.set_variables(&variables);
 
-        let mut pools = Map::<_, Map<_, _>>::new();
+        let mut pools = Map::<_, Keys>::new();
         for variable in &variables {
             if let (Meaning::Setting(target, key), Ok(text)) = (&variable.meaning, variable.text())
             {
