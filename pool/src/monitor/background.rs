@@ -1,4 +1,4 @@
-//! A thread that looks at some pools at intervals.
+//! A thread that runs a function over some pools at intervals.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -18,7 +18,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
 #[must_use = "the thread ends when this is dropped"]
 pub struct Background {
     /// Nothing is sent: the thread waits for this to be dropped.
-    alive: Option<Sender<()>>,
+    stop: Option<Sender<()>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -27,18 +27,18 @@ impl Background {
         name: &str,
         pools: Vec<PoolRef>,
         interval: Duration,
-        mut look: impl FnMut(&[PoolRef]) + Send + 'static,
+        mut tick: impl FnMut(&[PoolRef]) + Send + 'static,
     ) -> io::Result<Self> {
-        let (alive, dropped) = mpsc::channel();
+        let (stop, stopped) = mpsc::channel();
         let interval = interval.max(SHORTEST_INTERVAL);
         let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
-            while dropped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout)
+            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout)
                 && pools.iter().any(|pool| pool.state() != RunState::Terminated)
             {
-                survive(|| look(&pools));
+                catch_panic(|| tick(&pools));
             }
         })?;
-        Ok(Self { alive: Some(alive), thread: Some(thread) })
+        Ok(Self { stop: Some(stop), thread: Some(thread) })
     }
 
     /// Whether the thread has ended, as its pools have.
@@ -48,15 +48,15 @@ impl Background {
     }
 }
 
-/// Runs user code, whose panic the process's panic hook reports.
-pub(super) fn survive(call: impl FnOnce()) {
+/// Keeps a panic in user code from ending the thread. The process's panic hook still reports it.
+pub(super) fn catch_panic(call: impl FnOnce()) {
     drop(Panic::catch(call));
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
-        drop(self.alive.take());
-        // A callback may drop its own guard.
+        drop(self.stop.take());
+        // A callback may drop its own guard, and a thread cannot join itself.
         if let Some(other) = self.thread.take_if(|it| it.thread().id() != thread::current().id()) {
             let _ = other.join();
         }

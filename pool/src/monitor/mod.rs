@@ -1,22 +1,20 @@
 //! What an operator sees of the pools. It samples them from outside, and adds nothing to a submit.
 
-mod alert;
+mod alerts;
 mod background;
-#[cfg(feature = "metrics")]
-mod facade;
 mod families;
 mod listing;
-mod monitor;
-mod observer;
 mod prometheus;
 mod query;
+#[cfg(feature = "metrics")]
+mod recorder;
+mod snapshot;
 mod table;
 mod watch;
 
-pub use self::alert::{Alert, Trouble};
+pub use self::alerts::{Alert, Monitor, Trouble};
 pub use self::background::Background;
-#[cfg(feature = "metrics")]
-pub use self::facade::{export_metrics, record_metrics};
-pub use self::monitor::Monitor;
 pub use self::prometheus::prometheus;
 pub use self::query::Query;
+#[cfg(feature = "metrics")]
+pub use self::recorder::{export_metrics, record_metrics};

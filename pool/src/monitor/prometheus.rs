@@ -2,8 +2,8 @@
 
 use std::borrow::Borrow;
 
-use super::families::{FAMILIES, Family, Reading, buckets};
-use super::listing::Row;
+use super::families::{FAMILIES, Kind, MetricFamily, buckets};
+use super::snapshot::PoolSnapshot;
 use crate::{PoolRef, Registry};
 
 /// The pools' metrics as Prometheus text, each with the label `pool`.
@@ -21,8 +21,8 @@ use crate::{PoolRef, Registry};
 #[must_use]
 pub fn prometheus(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) -> String {
     let pools = Vec::from_iter(pools);
-    let rows = Vec::from_iter(pools.iter().map(|pool| Row::of(pool.borrow())));
-    FAMILIES.iter().filter_map(|family| section(family, &rows)).collect()
+    let snapshots = Vec::from_iter(pools.iter().map(|pool| PoolSnapshot::of(pool.borrow())));
+    FAMILIES.iter().filter_map(|family| section(family, &snapshots)).collect()
 }
 
 impl Registry {
@@ -42,26 +42,28 @@ impl PoolRef {
     }
 }
 
-fn section(family: &Family, rows: &[Row<'_>]) -> Option<String> {
-    let Family { name, help, reading } = family;
-    let kind = match reading {
-        Reading::Gauge(_) => "gauge",
-        Reading::Counter(_) => "counter",
-        Reading::Histogram(_) => "histogram",
+fn section(family: &MetricFamily, snapshots: &[PoolSnapshot<'_>]) -> Option<String> {
+    let MetricFamily { name, help, kind } = family;
+    let kind = match kind {
+        Kind::Gauge(_) => "gauge",
+        Kind::Counter(_) => "counter",
+        Kind::Histogram(_) => "histogram",
     };
-    let samples = String::from_iter(rows.iter().filter_map(|row| samples(family, row)));
+    let samples =
+        String::from_iter(snapshots.iter().filter_map(|snapshot| samples(family, snapshot)));
     (!samples.is_empty()).then(|| format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{samples}"))
 }
 
-fn samples(Family { name, reading, .. }: &Family, row: &Row<'_>) -> Option<String> {
-    // The format's third escape is for a newline, and a name has no control characters.
-    let pool = format!("pool=\"{}\"", row.name.replace('\\', r"\\").replace('"', r#"\""#));
-    Some(match reading {
-        Reading::Gauge(read) if read(row).is_infinite() => format!("{name}{{{pool}}} +Inf\n"),
-        Reading::Gauge(read) => format!("{name}{{{pool}}} {}\n", read(row)),
-        Reading::Counter(read) => format!("{name}{{{pool}}} {}\n", read(row)),
-        Reading::Histogram(read) => {
-            let histogram = read(row)?;
+fn samples(family: &MetricFamily, snapshot: &PoolSnapshot<'_>) -> Option<String> {
+    let MetricFamily { name, kind, .. } = family;
+    // The format also escapes newlines, but a pool's name has no control characters.
+    let pool = format!("pool=\"{}\"", snapshot.name.replace('\\', r"\\").replace('"', r#"\""#));
+    Some(match kind {
+        Kind::Gauge(read) if read(snapshot).is_infinite() => format!("{name}{{{pool}}} +Inf\n"),
+        Kind::Gauge(read) => format!("{name}{{{pool}}} {}\n", read(snapshot)),
+        Kind::Counter(read) => format!("{name}{{{pool}}} {}\n", read(snapshot)),
+        Kind::Histogram(read) => {
+            let histogram = read(snapshot)?;
             let bucket = |(le, count)| format!("{name}_bucket{{{pool},le=\"{le}\"}} {count}\n");
             let buckets = String::from_iter(buckets(histogram).map(bucket));
             let (sum, count) = (histogram.sum().as_secs_f64(), histogram.count());

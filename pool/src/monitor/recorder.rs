@@ -9,8 +9,8 @@ use std::time::Duration;
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
 use super::Background;
-use super::families::{FAMILIES, Family, Reading, buckets};
-use super::listing::Row;
+use super::families::{FAMILIES, Kind, MetricFamily, buckets};
+use super::snapshot::PoolSnapshot;
 use crate::PoolRef;
 use crate::shared::Shared;
 
@@ -24,8 +24,8 @@ use crate::shared::Shared;
 /// counters `_bucket` and `_count`, and the gauge `_sum`.
 pub fn record_metrics(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) {
     for pool in pools {
-        let row = Row::of(pool.borrow());
-        FAMILIES.iter().for_each(|family| record(family, pool.borrow(), &row));
+        let snapshot = PoolSnapshot::of(pool.borrow());
+        FAMILIES.iter().for_each(|family| record(family, pool.borrow(), &snapshot));
     }
 }
 
@@ -59,7 +59,7 @@ impl Export {
     }
 }
 
-/// A recorder serves the last figures for ever, so they must be the final ones.
+/// A recorder goes on serving what it was last given, so that must be the pools' final figures.
 impl Drop for Export {
     fn drop(&mut self) {
         self.record();
@@ -67,21 +67,25 @@ impl Drop for Export {
 }
 
 /// Keeps no handle, since one made before the recorder is installed would record nothing.
-fn record(&Family { name, help, ref reading }: &Family, pool: &PoolRef, row: &Row<'_>) {
-    let label = || row.name.to_owned();
+fn record(
+    &MetricFamily { name, help, ref kind }: &MetricFamily,
+    pool: &PoolRef,
+    snapshot: &PoolSnapshot<'_>,
+) {
+    let label = || snapshot.name.to_owned();
     let total = |part: &str, own| Total::update((name, part.to_owned(), label()), pool, own);
     let count = |part: &str, own: u64| total(part, own as f64) as u64;
-    match reading {
-        Reading::Gauge(read) => {
+    match kind {
+        Kind::Gauge(read) => {
             describe_gauge!(name, help);
-            gauge!(name, "pool" => label()).set(read(row));
+            gauge!(name, "pool" => label()).set(read(snapshot));
         }
-        Reading::Counter(read) => {
+        Kind::Counter(read) => {
             describe_counter!(name, help);
-            counter!(name, "pool" => label()).absolute(count("", read(row)));
+            counter!(name, "pool" => label()).absolute(count("", read(snapshot)));
         }
-        Reading::Histogram(read) => {
-            let Some(histogram) = read(row) else { return };
+        Kind::Histogram(read) => {
+            let Some(histogram) = read(snapshot) else { return };
             for (le, own) in buckets(histogram) {
                 let count = count(&le, own);
                 counter!(format!("{name}_bucket"), "pool" => label(), "le" => le).absolute(count);

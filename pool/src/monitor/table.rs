@@ -36,7 +36,8 @@ impl Column {
     }
 }
 
-/// One table if every column fits. Otherwise a table or more for each group, each led by the names.
+/// One table if every column fits. Otherwise each group of columns gets its own table, or several,
+/// and each of those begins with the column of names.
 pub(super) fn lay_out(mut names: Column, groups: &[Vec<Column>]) -> Vec<String> {
     let widths = names.cells.iter().map(|name| width(name));
     names.width = widths.filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
@@ -49,6 +50,7 @@ pub(super) fn lay_out(mut names: Column, groups: &[Vec<Column>]) -> Vec<String> 
     Vec::from_iter(tables.iter().map(|columns| lines(&names, columns))).join(&String::new())
 }
 
+/// Splits columns into runs that each fit in `room` characters.
 fn pack<'a>(columns: impl Iterator<Item = &'a Column>, room: usize) -> Vec<Vec<&'a Column>> {
     let mut tables = Vec::<Vec<_>>::new();
     let mut used = 0;
@@ -79,14 +81,14 @@ fn lines(names: &Column, columns: &[&Column]) -> Vec<String> {
     lines
 }
 
-/// As many remarks to a line as fit whole, and each line led by the name.
-pub(super) fn notes(name: impl Display, remarks: impl Iterator<Item = String>) -> Vec<String> {
+/// A pool's notes, as many on a line as fit whole. Each line begins with the pool's name.
+pub(super) fn note_lines(name: impl Display, notes: impl Iterator<Item = String>) -> Vec<String> {
     let mut lines = Vec::<String>::new();
-    for remark in remarks {
-        let more = format!("; {remark}");
+    for note in notes {
+        let more = format!("; {note}");
         match lines.last_mut() {
             Some(line) if width(line) + width(&more) <= WIDTH => line.push_str(&more),
-            _ => lines.push(format!("{name}: {remark}")),
+            _ => lines.push(format!("{name}: {note}")),
         }
     }
     lines.iter().flat_map(|line| wrapped(line)).collect()

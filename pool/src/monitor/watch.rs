@@ -12,7 +12,7 @@ use super::Background;
 use crate::Registry;
 
 const SETTLE: Duration = Duration::from_secs(1);
-const LOOKS_WHILE_SETTLING: u32 = 4;
+const POLLS_WHILE_SETTLING: u32 = 4;
 
 impl Registry {
     /// [Reloads](Self::reload) whenever a file has changed and then stayed the same for a second,
@@ -56,9 +56,9 @@ impl Registry {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let mut watcher = Watcher::new(self.clone(), settle);
-        let interval = (settle / LOOKS_WHILE_SETTLING).min(SETTLE);
+        let interval = (settle / POLLS_WHILE_SETTLING).min(SETTLE);
         Background::start("pooltask-watch", self.iter().cloned().collect(), interval, move |_| {
-            if let Some(outcome) = watcher.look(Instant::now()) {
+            if let Some(outcome) = watcher.poll(Instant::now()) {
                 report(outcome);
             }
         })
@@ -72,7 +72,7 @@ struct Watcher {
     pending: Option<(Snapshot, Instant)>,
     /// Whether a reload of the pending contents has failed once.
     has_failed: bool,
-    /// The contents whose error was the last report.
+    /// The contents that were last reported as an error, so that they are reported only once.
     refused: Option<Snapshot>,
 }
 
@@ -81,7 +81,7 @@ impl Watcher {
         Self { registry, settle, pending: None, has_failed: false, refused: None }
     }
 
-    fn look(&mut self, now: Instant) -> Option<Result<Changes, ConfigError>> {
+    fn poll(&mut self, now: Instant) -> Option<Result<Changes, ConfigError>> {
         let loaded = self.registry.loaded();
         let contents = loaded.snapshot().reread();
         let pending = self.pending.take().filter(|(earlier, _)| *earlier == contents);
@@ -99,7 +99,7 @@ impl Watcher {
         if outcome.is_err() && contents.reread() != contents {
             return None;
         }
-        // Refused contents are not tried again, so a read that fails in passing gets a second look.
+        // Refused contents are not tried again, so retry once in case the failure was transient.
         if outcome.is_err() && !mem::replace(&mut self.has_failed, true) {
             self.pending = Some((contents, since));
             return None;
@@ -129,7 +129,7 @@ mod tests {
     struct Watched;
 
     /// A watcher whose clock the test moves.
-    struct Scene {
+    struct Fixture {
         pools: Pools,
         watcher: Watcher,
         now: Instant,
@@ -137,7 +137,7 @@ mod tests {
         _directory: tempfile::TempDir,
     }
 
-    impl Scene {
+    impl Fixture {
         fn new(first_sources: impl FnOnce(&PathBuf) -> PoolsBuilder) -> Self {
             let directory = tempfile::tempdir().unwrap();
             let file = directory.path().join("pools.toml");
@@ -147,12 +147,12 @@ mod tests {
             Self { pools, watcher, now: Instant::now(), file, _directory: directory }
         }
 
-        /// Leaves `text` in the file for some looks, and returns whether each report was a success.
-        fn hold(&mut self, text: &str, looks: u32) -> Vec<bool> {
+        /// Leaves `text` in the file for some polls, and returns whether each report was a success.
+        fn hold(&mut self, text: &str, polls: u32) -> Vec<bool> {
             fs::write(&self.file, text).unwrap();
-            let outcomes = (0..looks).filter_map(|_| {
-                self.now += SETTLE / LOOKS_WHILE_SETTLING;
-                self.watcher.look(self.now)
+            let outcomes = (0..polls).filter_map(|_| {
+                self.now += SETTLE / POLLS_WHILE_SETTLING;
+                self.watcher.poll(self.now)
             });
             outcomes.map(|outcome| outcome.is_ok()).collect()
         }
@@ -164,40 +164,40 @@ mod tests {
 
     #[test]
     fn a_half_written_file_changes_nothing_even_if_it_parses() {
-        let mut scene = Scene::new(|_| Pools::builder());
+        let mut fixture = Fixture::new(|_| Pools::builder());
         for part in ["", "pools.wat", "pools.watched.max = 6"] {
-            assert!(scene.hold(part, LOOKS_WHILE_SETTLING).is_empty());
-            assert_eq!(scene.max(), 8);
+            assert!(fixture.hold(part, POLLS_WHILE_SETTLING).is_empty());
+            assert_eq!(fixture.max(), 8);
         }
-        assert_eq!(scene.hold("pools.watched.max = 64", 20), [true]);
-        assert_eq!(scene.max(), 64);
+        assert_eq!(fixture.hold("pools.watched.max = 64", 20), [true]);
+        assert_eq!(fixture.max(), 64);
     }
 
     #[test]
     fn a_bad_file_is_reported_once_and_so_is_its_repair() {
-        let mut scene = Scene::new(|_| Pools::builder());
+        let mut fixture = Fixture::new(|_| Pools::builder());
         for _ in 0..2 {
-            assert_eq!(scene.hold("pools.watched.mxa = 2", 20), [false]);
-            assert_eq!(scene.hold("pools.watched.max = 8", 20), [true]);
+            assert_eq!(fixture.hold("pools.watched.mxa = 2", 20), [false]);
+            assert_eq!(fixture.hold("pools.watched.max = 8", 20), [true]);
         }
-        assert_eq!(scene.hold("", 20), [false]);
-        assert_eq!(scene.max(), 8);
+        assert_eq!(fixture.hold("", 20), [false]);
+        assert_eq!(fixture.max(), 8);
     }
 
     #[test]
     fn a_change_that_was_reloaded_by_hand_is_not_reported() {
-        let mut scene = Scene::new(|_| Pools::builder());
-        assert!(scene.hold("pools.watched.max = 9", 1).is_empty());
-        scene.pools.reload().unwrap();
-        assert!(scene.hold("pools.watched.max = 9", 20).is_empty());
+        let mut fixture = Fixture::new(|_| Pools::builder());
+        assert!(fixture.hold("pools.watched.max = 9", 1).is_empty());
+        fixture.pools.reload().unwrap();
+        assert!(fixture.hold("pools.watched.max = 9", 20).is_empty());
     }
 
     /// A source that writes the next of its texts to the file just before each load reads it.
-    struct Saboteur(PathBuf, Mutex<Vec<&'static str>>);
+    struct RacingWriter(PathBuf, Mutex<Vec<&'static str>>);
 
-    impl Provider for Saboteur {
+    impl Provider for RacingWriter {
         fn metadata(&self) -> Metadata {
-            Metadata::named("saboteur")
+            Metadata::named("racing writer")
         }
 
         fn data(&self) -> Result<Map<Profile, Dict>, figment::Error> {
@@ -224,19 +224,19 @@ mod tests {
             }
         }
 
-        let mut scene = Scene::new(|_| Pools::builder().merge(Flaky(AtomicUsize::new(0))));
-        assert_eq!(scene.hold("pools.watched.max = 16", 20), [true]);
-        assert_eq!(scene.max(), 16);
+        let mut fixture = Fixture::new(|_| Pools::builder().merge(Flaky(AtomicUsize::new(0))));
+        assert_eq!(fixture.hold("pools.watched.max = 16", 20), [true]);
+        assert_eq!(fixture.max(), 16);
     }
 
     #[test]
     fn a_save_that_begins_during_the_reload_is_neither_applied_nor_reported() {
         for part in ["pools.watched.max = 3", "pools.wat"] {
             let texts = Mutex::new(vec!["pools.watched.max = 8", part]);
-            let mut scene =
-                Scene::new(|file| Pools::builder().merge(Saboteur(file.clone(), texts)));
-            assert!(scene.hold("pools.watched.max = 16", LOOKS_WHILE_SETTLING + 1).is_empty());
-            assert_eq!((scene.max(), &*fs::read_to_string(&scene.file).unwrap()), (8, part));
+            let mut fixture =
+                Fixture::new(|file| Pools::builder().merge(RacingWriter(file.clone(), texts)));
+            assert!(fixture.hold("pools.watched.max = 16", POLLS_WHILE_SETTLING + 1).is_empty());
+            assert_eq!((fixture.max(), &*fs::read_to_string(&fixture.file).unwrap()), (8, part));
         }
     }
 }

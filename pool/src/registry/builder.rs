@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use pooltask_config::figment::Provider;
-use pooltask_config::{ConfigError, Declared, Overrides, Sources};
+use pooltask_config::{ConfigError, Declared, Overrides, Sources, Variables};
 
 use super::declaration::DeclarationId;
 use super::view::Contents;
@@ -34,12 +34,41 @@ use crate::{Hooks, PoolRef};
 #[must_use]
 pub struct PoolsBuilder {
     pub(crate) sources: Sources,
-    /// For one pool, or for all.
+    /// Each with the pool that it is for, or `None` if it is for every pool.
     hooks: Vec<(Option<DeclarationId>, Hooks)>,
 }
 
+impl Pools {
+    /// Sizes the pools from their attributes, then `pools.toml` in the working directory or the file
+    /// that `POOL_CONFIG` names, then the environment. Starts no thread but those of `prestart`.
+    ///
+    /// # Errors
+    ///
+    /// With every mistake in those sources, and its place.
+    #[track_caller]
+    pub fn load() -> Result<Self, ConfigError> {
+        PoolsBuilder::standard().build()
+    }
+
+    /// A builder with no sources, so that the pools are as declared until one is named.
+    pub fn builder() -> PoolsBuilder {
+        PoolsBuilder::new(Sources::new())
+    }
+}
+
+/// Builder methods that pass their arguments, and their caller's place, to the same one of `Sources`.
+macro_rules! forward_to_sources {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?);)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(self, $($argument: $type),*) -> Self {
+            Self { sources: self.sources.$name($($argument),*), ..self }
+        }
+    )*};
+}
+
 impl PoolsBuilder {
-    pub(super) fn new(sources: Sources) -> Self {
+    fn new(sources: Sources) -> Self {
         Self { sources, hooks: Vec::new() }
     }
 
@@ -50,76 +79,46 @@ impl PoolsBuilder {
         Self::new(Sources::standard())
     }
 
-    /// A TOML file, which must exist.
-    #[track_caller]
-    pub fn file(self, path: impl Into<PathBuf>) -> Self {
-        Self { sources: self.sources.file(path), ..self }
+    forward_to_sources! {
+        /// One setting, as from a command-line flag. The pool `*` is every pool.
+        fn set(pool: impl AsRef<str>, key: impl AsRef<str>, text: impl Display);
+
+        /// What `cpus` stands for in counts, in place of the measured number.
+        fn cpus(cpus: usize);
     }
 
-    /// A TOML file that is read if it exists, unless `POOL_CONFIG` names another.
-    /// `default_file("pools.toml").env()` are the sources of [`Pools::load`].
-    #[track_caller]
-    pub fn default_file(self, path: impl Into<PathBuf>) -> Self {
-        Self { sources: self.sources.default_file(path), ..self }
-    }
+    forward_to_sources! {
+        /// A TOML file, which must exist.
+        fn file(path: impl Into<PathBuf>);
 
-    /// TOML text, laid out as a file is.
-    #[track_caller]
-    pub fn toml(self, text: impl Into<String>) -> Self {
-        Self { sources: self.sources.toml(text), ..self }
-    }
+        /// A TOML file that is read if it exists, unless `POOL_CONFIG` names another.
+        /// `default_file("pools.toml").env()` are the sources of [`Pools::load`].
+        fn default_file(path: impl Into<PathBuf>);
 
-    /// The process's variables, over the file that `POOL_CONFIG` names if it is set.
-    #[track_caller]
-    pub fn env(self) -> Self {
-        Self { sources: self.sources.env(), ..self }
-    }
+        /// TOML text, laid out as a file is.
+        fn toml(text: impl Into<String>);
 
-    /// These variables, read as [`env`](Self::env) reads the process's.
-    #[track_caller]
-    pub fn env_from(
-        self,
-        pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
-    ) -> Self {
-        Self { sources: self.sources.env_from(pairs), ..self }
-    }
+        /// The process's variables, over the file that `POOL_CONFIG` names if it is set.
+        fn env();
 
-    /// One setting, as from a command-line flag. The pool `*` is every pool.
-    #[track_caller]
-    pub fn set(self, pool: impl AsRef<str>, key: impl AsRef<str>, text: impl Display) -> Self {
-        Self { sources: self.sources.set(pool, key, text), ..self }
-    }
+        /// These variables, read as [`env`](Self::env) reads the process's.
+        fn env_from(pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>);
 
-    /// The `[pools]` table from the application's own configuration.
-    #[track_caller]
-    pub fn overrides(self, overrides: Overrides) -> Self {
-        Self { sources: self.sources.overrides(overrides), ..self }
-    }
+        /// The `[pools]` table from the application's own configuration.
+        fn overrides(overrides: Overrides);
 
-    /// The `pools` and `profile.NAME.pools` tables of a figment provider, which each reload asks
-    /// again. Its other keys are ignored.
-    ///
-    /// Wrap a provider that is not `Send`, such as `Env`, in `Figment::from`, which reads it once.
-    #[track_caller]
-    pub fn merge(self, provider: impl Provider + Send + Sync + 'static) -> Self {
-        Self { sources: self.sources.merge(provider), ..self }
-    }
+        /// The `pools` and `profile.NAME.pools` tables of a figment provider, which each reload
+        /// asks again. Its other keys are ignored. A nested provider's `[prod.pools]` belongs to
+        /// the [profile](Self::profile) `prod`.
+        ///
+        /// Wrap a provider that is not `Send`, such as `Env`, in `Figment::from`, which reads it once.
+        fn merge(provider: impl Provider + Send + Sync + 'static);
 
-    /// Selects a profile, which must exist.
-    #[track_caller]
-    pub fn profile(self, name: impl Into<String>) -> Self {
-        Self { sources: self.sources.profile(name), ..self }
-    }
+        /// Selects a profile, which must exist.
+        fn profile(name: impl Into<String>);
 
-    /// Replaces `POOL` in every variable's name.
-    pub fn env_prefix(self, prefix: impl AsRef<str>) -> Self {
-        Self { sources: self.sources.env_prefix(prefix), ..self }
-    }
-
-    /// What `cpus` stands for in counts, in place of the measured number.
-    #[track_caller]
-    pub fn cpus(self, cpus: usize) -> Self {
-        Self { sources: self.sources.cpus(cpus), ..self }
+        /// Replaces `POOL` in every variable's name.
+        fn env_prefix(prefix: impl AsRef<str>);
     }
 
     /// Adds hooks to every pool.
@@ -161,6 +160,21 @@ fn hooks_of(pool: DeclarationId, given: &[(Option<DeclarationId>, Hooks)]) -> Ho
     all
 }
 
+/// Every declaration, as the loader takes it.
 pub(crate) fn declared() -> Vec<Declared> {
     declarations().iter().map(|declaration| declaration.describe()).collect()
+}
+
+/// The declared pools' variables among `pairs`, as a provider for an application's own `Figment`.
+///
+/// ```
+/// let figment = pooltask::figment::Figment::from(pooltask::variables("POOL", std::env::vars_os()));
+/// let pools = pooltask::Pools::builder().merge(figment).build()?;
+/// # Ok::<(), pooltask::ConfigError>(())
+/// ```
+pub fn variables(
+    prefix: &str,
+    pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+) -> Variables {
+    Variables::new(prefix, pairs, &declared())
 }

@@ -6,6 +6,21 @@ use std::{fmt, ptr};
 
 use pooltask_config::Declared;
 
+/// A type that stands for a pool.
+///
+/// Implemented by [`#[derive(Pool)]`](derive@crate::Pool) and
+/// [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand. A task type stands for the pool
+/// that it runs on.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a pool",
+    label = "this type declares no pool",
+    note = "write `#[derive(Pool)]` on `{Self}`, or `#[derive(PoolTask)]` if it is a task"
+)]
+pub trait Pool {
+    #[doc(hidden)]
+    const DECLARATION: &'static Declaration;
+}
+
 /// Every pool declared in the program and its dependencies, sorted by name, then by module path.
 ///
 /// This reads no configuration and starts no thread. A dependency that the program never names is
@@ -27,7 +42,7 @@ pub fn declarations() -> &'static [&'static Declaration] {
     &ALL
 }
 
-/// Gathers the registrations, and gives each declaration its [`Listing`].
+/// Gathers the registrations, and tells each declaration its index and its task types.
 fn list() -> Vec<&'static Declaration> {
     let mut pools = HashMap::new();
     for &Registration { pool, task_type } in inventory::iter::<Registration> {
@@ -40,7 +55,7 @@ fn list() -> Vec<&'static Declaration> {
     let mut all = Vec::with_capacity(pools.len());
     for (index, (pool, mut task_types)) in pools.into_iter().enumerate() {
         task_types.sort_unstable();
-        pool.listing.get_or_init(|| Listing { index, task_types });
+        pool.linked.get_or_init(|| Linked { index, task_types });
         all.push(pool);
     }
     all
@@ -51,7 +66,7 @@ fn list() -> Vec<&'static Declaration> {
 /// [`declarations`] lists them all. Each is a pool of its own, even if another has the same name.
 pub struct Declaration {
     source: Source,
-    listing: OnceLock<Listing>,
+    linked: OnceLock<Linked>,
 }
 
 impl Declaration {
@@ -94,7 +109,7 @@ impl Declaration {
     /// The sorted names of the task types that run on the pool, without paths or type parameters.
     #[must_use]
     pub fn task_types(&self) -> &[&'static str] {
-        self.listing().map_or(&[], |listing| &listing.task_types)
+        self.linked().map_or(&[], |linked| &linked.task_types)
     }
 
     /// The declaration as the loader takes it.
@@ -121,14 +136,14 @@ impl Declaration {
     /// `None` on a platform that runs no constructors before `main`, where that list is empty.
     #[inline]
     pub(crate) fn index(&self) -> Option<usize> {
-        self.listing().map(|listing| listing.index)
+        self.linked().map(|linked| linked.index)
     }
 
     #[inline]
-    fn listing(&self) -> Option<&Listing> {
-        self.listing.get().or_else(|| {
+    fn linked(&self) -> Option<&Linked> {
+        self.linked.get().or_else(|| {
             let _ = declarations();
-            self.listing.get()
+            self.linked.get()
         })
     }
 }
@@ -151,7 +166,7 @@ impl fmt::Debug for Declaration {
 pub(crate) struct DeclarationId(usize);
 
 /// What is known of a pool only once the whole program is linked.
-struct Listing {
+struct Linked {
     index: usize,
     task_types: Vec<&'static str>,
 }
@@ -173,7 +188,7 @@ impl Source {
     /// The value of the pool's static.
     #[must_use]
     pub const fn declare(self) -> Declaration {
-        Declaration { source: self, listing: OnceLock::new() }
+        Declaration { source: self, linked: OnceLock::new() }
     }
 }
 
@@ -189,7 +204,7 @@ inventory::collect!(Registration);
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::declarations;
     use crate::Pool;
 
     #[derive(Pool)]

@@ -3,15 +3,14 @@
 mod ambient;
 mod builder;
 mod declaration;
-mod derived;
+mod pool_task;
 mod pools;
 mod reload;
 mod view;
 
-pub use self::ambient::{Entered, Installed};
-pub use self::builder::PoolsBuilder;
 pub(crate) use self::builder::declared;
-pub use self::declaration::{Declaration, Registration, Source, declarations};
-pub use self::derived::{Pool, PoolTask};
-pub use self::pools::Pools;
+pub use self::builder::{PoolsBuilder, variables};
+pub use self::declaration::{Declaration, Pool, Registration, Source, declarations};
+pub use self::pool_task::PoolTask;
+pub use self::pools::{Entered, Installed, Pools};
 pub use self::view::Registry;

@@ -1,23 +1,9 @@
-//! The traits that the derives implement.
+//! Task types that know their pool, and the ways to submit one without naming it.
 
 use super::ambient::InUse;
-use super::{Declaration, Registry};
-use crate::{Executor, Handle, NoPools, Rejected, Task};
-
-/// A type that stands for a pool.
-///
-/// Implemented by [`#[derive(Pool)]`](derive@crate::Pool) and
-/// [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand. A task type stands for the pool
-/// that it runs on.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a pool",
-    label = "this type declares no pool",
-    note = "write `#[derive(Pool)]` on `{Self}`, or `#[derive(PoolTask)]` if it is a task"
-)]
-pub trait Pool {
-    #[doc(hidden)]
-    const DECLARATION: &'static Declaration;
-}
+use super::{Pool, Registry};
+use crate::submit::Policy;
+use crate::{Context, Executor, Handle, NoPools, Rejected, RunError, Task};
 
 /// A [`Task`] that knows which pool it runs on.
 ///
@@ -57,5 +43,66 @@ pub trait PoolTask: Task + Pool + Sized {
         Self: Task<Output = ()>,
     {
         InUse::find().send(self)
+    }
+}
+
+impl Registry {
+    /// The executor for a task type, on the pool that it declares or names with `on`.
+    #[must_use]
+    pub fn executor<T: PoolTask>(&self) -> Executor<T> {
+        self.pool::<T>().executor()
+    }
+
+    /// [`Executor::submit`] on the task's pool.
+    ///
+    /// # Errors
+    ///
+    /// As [`Executor::submit`].
+    #[inline]
+    pub fn submit<T: PoolTask>(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
+        self.pool::<T>().send(task, Policy::OfPool)
+    }
+
+    /// [`Executor::execute`] on the task's pool.
+    ///
+    /// # Errors
+    ///
+    /// As [`Executor::execute`].
+    #[inline]
+    pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
+        self.pool::<T>().send(task, Policy::OfPool)
+    }
+
+    /// [`Executor::run`] on the task's pool: the way to submit from async code.
+    ///
+    /// # Errors
+    ///
+    /// As [`Executor::run`].
+    pub fn run<T: PoolTask>(
+        &self,
+        task: T,
+    ) -> impl Future<Output = Result<T::Output, RunError<T>>> + Send + use<T> {
+        self.pool::<T>().clone().run_async(task)
+    }
+}
+
+impl Context {
+    /// Submits follow-up work to its pool in the running task's [`Pools`], which accept it even
+    /// while they drain. A task outside any `Pools` uses those [in use](Pools#pools-in-use).
+    ///
+    /// # Errors
+    ///
+    /// As [`Executor::submit`](crate::Executor::submit), and if there are no such pools.
+    pub fn submit<T: PoolTask>(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
+        self.pools().send(task)
+    }
+
+    /// Like [`submit`](Self::submit), for a task whose result nobody waits for.
+    ///
+    /// # Errors
+    ///
+    /// As [`submit`](Self::submit).
+    pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
+        self.pools().send(task)
     }
 }

@@ -1,12 +1,11 @@
-//! The owner of every declared pool.
+//! The owner of every declared pool, and the guards that put its pools in use.
 
+use std::marker::PhantomData;
 use std::ops::Deref;
 use std::time::Duration;
 use std::{fmt, slice};
 
-use pooltask_config::{ConfigError, Sources};
-
-use super::{Entered, Installed, PoolsBuilder, Registry};
+use super::{Registry, ambient};
 use crate::owner::Owner;
 use crate::{PoolRef, ShutdownReport};
 
@@ -55,22 +54,6 @@ pub struct Pools {
 }
 
 impl Pools {
-    /// Sizes the pools from their attributes, then `pools.toml` in the working directory or the file
-    /// that `POOL_CONFIG` names, then the environment. Starts no thread but those of `prestart`.
-    ///
-    /// # Errors
-    ///
-    /// With every mistake in those sources, and its place.
-    #[track_caller]
-    pub fn load() -> Result<Self, ConfigError> {
-        PoolsBuilder::standard().build()
-    }
-
-    /// A builder with no sources, so that the pools are as declared until one is named.
-    pub fn builder() -> PoolsBuilder {
-        PoolsBuilder::new(Sources::new())
-    }
-
     /// A view of the pools, for tasks, handlers and statics to hold.
     #[must_use]
     pub fn registry(&self) -> Registry {
@@ -89,13 +72,15 @@ impl Pools {
     /// Puts the pools [in use](Self#pools-in-use) on every thread, until the guard, which now owns
     /// them, is dropped. Of several installed at once, the latest is used.
     pub fn install(self) -> Installed {
-        Installed::new(self)
+        ambient::install(&self);
+        Installed(self)
     }
 
     /// Puts the pools [in use](Self#pools-in-use) on this thread until the guard is dropped, so that
     /// tests can run in parallel, each on its own.
     pub fn enter(&self) -> Entered<'_> {
-        Entered::new(self)
+        ambient::enter(self);
+        Entered { pools: self, not_send: PhantomData }
     }
 }
 
@@ -119,5 +104,49 @@ impl<'a> IntoIterator for &'a Pools {
 impl fmt::Debug for Pools {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Pools").field(&self.registry.0.pools).finish()
+    }
+}
+
+/// Owns [installed](Pools::install) pools, and derefs to them. Dropping it drains them.
+#[derive(Debug)]
+#[must_use = "dropping the guard shuts the pools down"]
+pub struct Installed(Pools);
+
+impl Deref for Installed {
+    type Target = Pools;
+
+    fn deref(&self) -> &Pools {
+        &self.0
+    }
+}
+
+impl<'a> IntoIterator for &'a Installed {
+    type Item = &'a PoolRef;
+    type IntoIter = slice::Iter<'a, PoolRef>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl Drop for Installed {
+    fn drop(&mut self) {
+        // In this order, a submit during the drain is told "shut down" and not "no pools".
+        self.0.owner.drain();
+        ambient::uninstall(self);
+    }
+}
+
+/// Keeps [entered](Pools::enter) pools in use on this thread.
+#[derive(Debug)]
+#[must_use = "the pools are in use only until the guard is dropped"]
+pub struct Entered<'a> {
+    pools: &'a Pools,
+    not_send: PhantomData<*const ()>,
+}
+
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        ambient::exit(self.pools);
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use pooltask_config::{Changes, ConfigError, Loaded};
+use pooltask_config::{Changes, ConfigError, Loaded, Settings};
 
 use super::Registry;
+use crate::engine::sync::MutexGuard;
 
 impl Registry {
     /// Reads every source again, and applies the result to all pools or to none.
@@ -20,22 +21,22 @@ impl Registry {
         self.reload_if(|_| true).map(Option::unwrap_or_default)
     }
 
-    /// Gives `None`, and changes nothing, if what was read is not `wanted`.
+    /// Reloads unless `accept` refuses what was read, which gives `None` and changes nothing.
     pub(crate) fn reload_if(
         &self,
-        wanted: impl Fn(&Loaded) -> bool,
+        accept: impl Fn(&Loaded) -> bool,
     ) -> Result<Option<Changes>, ConfigError> {
         loop {
             // Read with no lock held, since a figment provider is user code.
             let previous = self.loaded();
             let loaded = Arc::new(self.0.sources.reload(&previous)?);
-            if !wanted(&loaded) {
+            if !accept(&loaded) {
                 return Ok(None);
             }
 
             let mut in_force = self.lock_settings();
             if !Arc::ptr_eq(&previous, &self.loaded()) {
-                // Another reload came between, and may have read a newer file than this one did.
+                // Another reload finished meanwhile, and may have read a newer file than this one did.
                 continue;
             }
             let rebased =
@@ -51,6 +52,17 @@ impl Registry {
             self.iter().for_each(|pool| pool.shared.converge());
             return Ok(Some(changes));
         }
+    }
+
+    /// The last load and each pool's settings, both from the same reload.
+    pub(crate) fn in_force(&self) -> (Arc<Loaded>, Vec<Settings>) {
+        let locked = self.lock_settings();
+        (self.loaded(), locked.iter().map(|settings| Settings::clone(settings)).collect())
+    }
+
+    /// Locks every pool, always in the same order, so that two callers cannot deadlock.
+    fn lock_settings(&self) -> Vec<MutexGuard<'_, Settings>> {
+        self.iter().map(|pool| pool.shared.settings.lock()).collect()
     }
 }
 

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use pooltask_config::{Loaded, Settings, Sources};
+use pooltask_config::Loaded;
 
-use super::{Pool, PoolTask};
-use crate::engine::sync::{Mutex, MutexGuard};
-use crate::submit::Policy;
-use crate::{Executor, Handle, PoolRef, Rejected, RunError, Task};
+use super::Pool;
+use crate::PoolRef;
+use crate::engine::sync::Mutex;
 
 /// A view of the pools that a [`Pools`](crate::Pools) owns. It owns no thread, and is cheap to
 /// clone. Once the owner is dropped, every submit returns an error.
@@ -18,51 +17,13 @@ pub struct Registry(pub(super) Arc<Contents>);
 pub(super) struct Contents {
     /// In the order of [`declarations`](super::declarations).
     pub(super) pools: Vec<PoolRef>,
-    pub(super) sources: Sources,
+    pub(super) sources: pooltask_config::Sources,
     /// What the sources said when they last loaded. It is replaced while every pool's settings are
     /// locked, and no lock is taken under it.
     pub(super) loaded: Mutex<Arc<Loaded>>,
 }
 
 impl Registry {
-    /// The executor for a task type, on the pool that it declares or names with `on`.
-    #[must_use]
-    pub fn executor<T: PoolTask>(&self) -> Executor<T> {
-        self.pool::<T>().executor()
-    }
-
-    /// [`Executor::submit`] on the task's pool.
-    ///
-    /// # Errors
-    ///
-    /// As [`Executor::submit`].
-    #[inline]
-    pub fn submit<T: PoolTask>(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
-        self.pool::<T>().send(task, Policy::OfPool)
-    }
-
-    /// [`Executor::execute`] on the task's pool.
-    ///
-    /// # Errors
-    ///
-    /// As [`Executor::execute`].
-    #[inline]
-    pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
-        self.pool::<T>().send(task, Policy::OfPool)
-    }
-
-    /// [`Executor::run`] on the task's pool: the way to submit from async code.
-    ///
-    /// # Errors
-    ///
-    /// As [`Executor::run`].
-    pub fn run<T: PoolTask>(
-        &self,
-        task: T,
-    ) -> impl Future<Output = Result<T::Output, RunError<T>>> + Send + use<T> {
-        self.pool::<T>().clone().run_async(task)
-    }
-
     /// The pool that a type declares or names with `on`.
     ///
     /// # Panics
@@ -96,17 +57,6 @@ impl Registry {
 
     pub(crate) fn loaded(&self) -> Arc<Loaded> {
         Arc::clone(&self.0.loaded.lock())
-    }
-
-    /// The last load and each pool's settings, with no reload between them.
-    pub(crate) fn in_force(&self) -> (Arc<Loaded>, Vec<Settings>) {
-        let locked = self.lock_settings();
-        (self.loaded(), locked.iter().map(|settings| Settings::clone(settings)).collect())
-    }
-
-    /// Always in the same order, so that two callers cannot deadlock.
-    pub(super) fn lock_settings(&self) -> Vec<MutexGuard<'_, Settings>> {
-        self.iter().map(|pool| pool.shared.settings.lock()).collect()
     }
 }
 

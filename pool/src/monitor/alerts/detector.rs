@@ -4,21 +4,23 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem;
 use std::time::{Duration, Instant};
 
-use super::listing::Row;
 use super::{Alert, Monitor, Trouble};
+use crate::monitor::snapshot::PoolSnapshot;
 use crate::{PoolRef, RunState, Stats};
 
-pub(super) struct Observer {
+pub(super) struct Detector {
     limits: Monitor,
     saturation: Option<Episode>,
     stall: Option<Episode>,
-    /// By the id of the run.
+    /// The tasks that were running at the last sample, by the id of the run.
     runs: HashMap<(u64, u64), Episode>,
-    was_pressed: bool,
-    turned_away: u64,
+    was_overloaded: bool,
+    /// These two are the counts at the last sample.
+    refused: u64,
     finished_by_workers: u64,
 }
 
+/// An unbroken stretch of one kind of trouble.
 #[derive(Clone, Copy)]
 struct Episode {
     since: Instant,
@@ -37,7 +39,7 @@ impl Episode {
     }
 }
 
-impl Observer {
+impl Detector {
     pub(super) fn new(limits: Monitor, pool: &PoolRef) -> Self {
         let stats = pool.stats();
         Self {
@@ -45,30 +47,30 @@ impl Observer {
             saturation: None,
             stall: None,
             runs: HashMap::new(),
-            was_pressed: false,
-            turned_away: turned_away(&stats),
+            was_overloaded: false,
+            refused: refused(&stats),
             finished_by_workers: finished_by_workers(&stats),
         }
     }
 
     pub(super) fn sample(&mut self, pool: &PoolRef, now: Instant) -> Vec<Alert> {
-        let (row, running) = (Row::of(pool), pool.engine().running());
+        let (snapshot, running) = (PoolSnapshot::of(pool), pool.engine().running());
         let alert = |trouble, lasted, tasks| Alert {
-            pool: row.name.to_owned(),
+            pool: snapshot.name.to_owned(),
             trouble,
             lasted,
             tasks,
-            stats: row.stats.clone(),
+            stats: snapshot.stats.clone(),
         };
         let labels =
             || Vec::from_iter(BTreeSet::from_iter(running.iter().map(|run| run.label.to_string())));
 
         let mut alerts = Vec::new();
         alerts.extend(
-            self.saturation(&row, now).map(|time| alert(Trouble::Saturated, time, labels())),
+            self.saturation(&snapshot, now).map(|time| alert(Trouble::Saturated, time, labels())),
         );
         alerts.extend(
-            self.stall(&row.stats, now).map(|time| alert(Trouble::Stalled, time, labels())),
+            self.stall(&snapshot.stats, now).map(|time| alert(Trouble::Stalled, time, labels())),
         );
         let earlier_runs = mem::take(&mut self.runs);
         for run in &running {
@@ -81,17 +83,18 @@ impl Observer {
         alerts
     }
 
-    fn saturation(&mut self, row: &Row<'_>, now: Instant) -> Option<Duration> {
-        let before = mem::replace(&mut self.turned_away, turned_away(&row.stats));
-        let is_pressed =
-            row.saturated || row.state == RunState::Running && self.turned_away > before;
-        let was_pressed = mem::replace(&mut self.was_pressed, is_pressed);
-        if is_pressed {
+    fn saturation(&mut self, snapshot: &PoolSnapshot<'_>, now: Instant) -> Option<Duration> {
+        let before = mem::replace(&mut self.refused, refused(&snapshot.stats));
+        let is_overloaded =
+            snapshot.saturated || snapshot.state == RunState::Running && self.refused > before;
+        let was_overloaded = mem::replace(&mut self.was_overloaded, is_overloaded);
+        if is_overloaded {
             let episode = self.saturation.get_or_insert(Episode::new(now));
             return episode.due(now, self.limits.saturated_after);
         }
-        // A full pool has room for an instant after each task, so one calm sample proves nothing.
-        if !was_pressed {
+        // A full pool has room for an instant after each task, so it takes two samples in a row
+        // with room to end an episode.
+        if !was_overloaded {
             self.saturation = None;
         }
         None
@@ -108,11 +111,13 @@ impl Observer {
     }
 }
 
-fn turned_away(stats: &Stats) -> u64 {
+/// Tasks that the rejection policy kept from the workers.
+fn refused(stats: &Stats) -> u64 {
     stats.rejected + stats.discarded + stats.caller_ran
 }
 
-/// What callers run does not move the queue. This dips while they do, and is never too high.
+/// Leaves out tasks that their callers ran, which do not move the queue. Those count in
+/// `caller_ran` before they finish, so this can be too low for a while, and is never too high.
 fn finished_by_workers(stats: &Stats) -> u64 {
     (stats.completed + stats.panicked).saturating_sub(stats.caller_ran)
 }
@@ -126,18 +131,18 @@ mod tests {
 
     const SECOND: Duration = Duration::from_secs(1);
 
-    /// An observer of a pool with one thread and one seat in its queue, on a clock that the test moves.
-    struct Scene {
-        observer: Observer,
+    /// A detector of a pool with one thread and one place in its queue, on a clock that the test moves.
+    struct Fixture {
+        detector: Detector,
         now: Instant,
         pool: ThreadPool,
     }
 
-    impl Scene {
+    impl Fixture {
         fn new() -> Self {
             let builder = ThreadPool::builder("one").core(1).set("queue", "bounded(1)");
             let pool = builder.set("reject", "caller_runs").build().unwrap();
-            Self { observer: Observer::new(Monitor::new(), &pool), now: Instant::now(), pool }
+            Self { detector: Detector::new(Monitor::new(), &pool), now: Instant::now(), pool }
         }
 
         /// Occupies the worker until the sender is dropped.
@@ -154,7 +159,7 @@ mod tests {
             let alerts = (0..seconds).flat_map(|_| {
                 act(&self.pool);
                 self.now += SECOND;
-                self.observer.sample(&self.pool, self.now)
+                self.detector.sample(&self.pool, self.now)
             });
             alerts.map(|alert| (alert.trouble, alert.lasted.as_secs())).collect()
         }
@@ -162,28 +167,28 @@ mod tests {
 
     #[test]
     fn each_trouble_is_reported_at_its_limit_once_an_episode_whatever_callers_run() {
-        let mut scene = Scene::new();
+        let mut fixture = Fixture::new();
         for _ in 0..2 {
-            let (release, _) = scene.occupy();
-            let queued = scene.pool.submit(|| ()).unwrap();
+            let (release, _) = fixture.occupy();
+            let queued = fixture.pool.submit(|| ()).unwrap();
             assert_eq!(
-                scene.pass(200, |pool| pool.execute(|| ()).unwrap()),
+                fixture.pass(200, |pool| pool.execute(|| ()).unwrap()),
                 [(Trouble::Saturated, 10), (Trouble::Stalled, 30), (Trouble::SlowTask, 60)]
             );
             drop(release);
             queued.join().unwrap();
-            assert_eq!(scene.pass(5, |_| ()), []);
+            assert_eq!(fixture.pass(5, |_| ()), []);
         }
     }
 
     #[test]
     fn a_pool_that_is_always_busy_and_keeps_finishing_tasks_is_healthy() {
-        let mut scene = Scene::new();
-        scene.pool.reconfigure([("queue", "bounded(2)")]).unwrap();
+        let mut fixture = Fixture::new();
+        fixture.pool.reconfigure([("queue", "bounded(2)")]).unwrap();
         for _ in 0..10 {
-            let (release, _) = scene.occupy();
-            let queued = scene.pool.submit(|| ()).unwrap();
-            assert_eq!(scene.pass(20, |_| ()), []);
+            let (release, _) = fixture.occupy();
+            let queued = fixture.pool.submit(|| ()).unwrap();
+            assert_eq!(fixture.pass(20, |_| ()), []);
             drop(release);
             queued.join().unwrap();
         }
@@ -191,14 +196,14 @@ mod tests {
 
     #[test]
     fn an_instant_of_room_does_not_end_a_saturation() {
-        let mut scene = Scene::new();
-        let _running = scene.occupy();
+        let mut fixture = Fixture::new();
+        let _running = fixture.occupy();
         let mut alerts = Vec::new();
         for _ in 0..10 {
-            let queued = scene.pool.submit(|| ()).unwrap();
-            alerts.extend(scene.pass(4, |_| ()));
+            let queued = fixture.pool.submit(|| ()).unwrap();
+            alerts.extend(fixture.pass(4, |_| ()));
             queued.cancel();
-            alerts.extend(scene.pass(1, |_| ()));
+            alerts.extend(fixture.pass(1, |_| ()));
         }
         assert_eq!(alerts, [(Trouble::Saturated, 10)]);
     }

@@ -1,12 +1,15 @@
 //! Alerts about pools in trouble.
 
+mod alert;
+mod detector;
+
 use std::borrow::Borrow;
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::background::survive;
-use super::observer::Observer;
-use super::{Alert, Background};
+pub use self::alert::{Alert, Trouble};
+use self::detector::Detector;
+use super::background::{Background, catch_panic};
 use crate::PoolRef;
 
 const SAMPLES_IN_SHORTEST_LIMIT: u32 = 10;
@@ -25,7 +28,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
 /// let _monitor = Monitor::new().start(&pools, |alert| eprintln!("{alert}"))?;
 ///
 /// let backups = ThreadPool::builder("backups").build()?;
-/// let _patient = Monitor::new()
+/// let _lenient = Monitor::new()
 ///     .slow_task_after(Duration::from_secs(3600))
 ///     .start([backups.view()], |alert| eprintln!("{alert}"))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -33,9 +36,9 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Monitor {
-    pub(super) saturated_after: Duration,
-    pub(super) stalled_after: Duration,
-    pub(super) slow_task_after: Duration,
+    saturated_after: Duration,
+    stalled_after: Duration,
+    slow_task_after: Duration,
 }
 
 impl Monitor {
@@ -75,13 +78,13 @@ impl Monitor {
         mut report: impl FnMut(Alert) + Send + 'static,
     ) -> io::Result<Background> {
         let pools = Vec::from_iter(pools.into_iter().map(|pool| pool.borrow().clone()));
-        let mut observers = Vec::from_iter(pools.iter().map(|pool| Observer::new(self, pool)));
+        let mut detectors = Vec::from_iter(pools.iter().map(|pool| Detector::new(self, pool)));
         let shortest = self.saturated_after.min(self.stalled_after).min(self.slow_task_after);
         let interval = (shortest / SAMPLES_IN_SHORTEST_LIMIT).min(LONGEST_INTERVAL);
         Background::start("pooltask-alert", pools, interval, move |pools| {
-            for (observer, pool) in observers.iter_mut().zip(pools) {
-                for alert in observer.sample(pool, Instant::now()) {
-                    survive(|| report(alert));
+            for (detector, pool) in detectors.iter_mut().zip(pools) {
+                for alert in detector.sample(pool, Instant::now()) {
+                    catch_panic(|| report(alert));
                 }
             }
         })

@@ -1,0 +1,31 @@
+//! What the table, the metrics, the alerts and `Serialize` all read of a pool.
+
+use pooltask_config::Spec;
+use serde::Serialize;
+
+use crate::{PoolRef, RunState, Stats};
+
+/// One pool at one moment.
+#[derive(Serialize)]
+pub(super) struct PoolSnapshot<'a> {
+    pub(super) name: &'a str,
+    pub(super) state: RunState,
+    pub(super) saturated: bool,
+    pub(super) settings: Spec,
+    pub(super) core_capped_from: Option<usize>,
+    pub(super) stats: Stats,
+}
+
+impl<'a> PoolSnapshot<'a> {
+    pub(super) fn of(pool: &'a PoolRef) -> Self {
+        let (state, settings) = (pool.state(), pool.spec());
+        Self {
+            name: pool.name(),
+            state,
+            saturated: state == RunState::Running && pool.engine().is_saturated(),
+            core_capped_from: settings.core_capped_from(),
+            settings,
+            stats: pool.stats(),
+        }
+    }
+}
