@@ -28,6 +28,7 @@ pub(crate) enum Cause {
     Saturated(Arc<Spec>),
     ShutDown,
     SpawnFailed(io::Error),
+    #[cfg_attr(not(feature = "derive"), expect(dead_code))]
     NoPools,
     ZeroPeriod,
 }

@@ -3,11 +3,14 @@
 use std::fmt::{self, Display, Formatter};
 
 use pooltask_config::Escaped;
+#[cfg(feature = "config")]
 use serde::{Serialize, Serializer};
 
 use super::snapshot::PoolSnapshot;
 use super::table::{Align, Column, lay_out, note_lines};
-use crate::{Installed, PoolRef, Pools, Registry, RunState, ThreadPool};
+#[cfg(feature = "derive")]
+use crate::{Installed, Pools, Registry};
+use crate::{PoolRef, RunState, ThreadPool};
 
 /// The lines below the table, for what is too rare to have a column.
 fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
@@ -71,6 +74,7 @@ impl Display for PoolRef {
 }
 
 /// The table of a [`PoolRef`], with a row for every pool.
+#[cfg(feature = "derive")]
 impl Display for Registry {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(&table(self))
@@ -78,6 +82,7 @@ impl Display for Registry {
 }
 
 /// A struct of `name`, `state`, `saturated`, `settings`, `core_capped_from` and `stats`.
+#[cfg(feature = "config")]
 impl Serialize for PoolRef {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         PoolSnapshot::of(self).serialize(serializer)
@@ -85,6 +90,7 @@ impl Serialize for PoolRef {
 }
 
 /// A sequence of each [`PoolRef`].
+#[cfg(all(feature = "derive", feature = "config"))]
 impl Serialize for Registry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self)
@@ -101,6 +107,7 @@ macro_rules! list_as_deref_target {
         }
 
         /// As the view that it derefs to.
+        #[cfg(feature = "config")]
         impl Serialize for $owner {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 Serialize::serialize(&**self, serializer)
@@ -110,4 +117,5 @@ macro_rules! list_as_deref_target {
 }
 
 list_as_deref_target!(ThreadPool);
+#[cfg(feature = "derive")]
 list_as_deref_target!(Pools, Installed);

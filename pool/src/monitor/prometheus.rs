@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use super::families::{FAMILIES, Kind, MetricFamily, buckets};
 use super::snapshot::PoolSnapshot;
-use crate::{PoolRef, Registry};
+use crate::PoolRef;
 
 /// The pools' metrics as Prometheus text, each with the label `pool`.
 ///
@@ -25,7 +25,8 @@ pub fn prometheus(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) -> Stri
     FAMILIES.iter().filter_map(|family| section(family, &snapshots)).collect()
 }
 
-impl Registry {
+#[cfg(feature = "derive")]
+impl crate::Registry {
     /// Every pool's metrics as [Prometheus text](prometheus). Pools with `timing` on have wait and
     /// run histograms.
     #[must_use]

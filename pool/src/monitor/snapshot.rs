@@ -1,12 +1,11 @@
 //! What the table, the metrics, the alerts and `Serialize` all read of a pool.
 
 use pooltask_config::Spec;
-use serde::Serialize;
 
 use crate::{PoolRef, RunState, Stats};
 
 /// One pool at one moment.
-#[derive(Serialize)]
+#[cfg_attr(feature = "config", derive(serde::Serialize))]
 pub(super) struct PoolSnapshot<'a> {
     pub(super) name: &'a str,
     pub(super) state: RunState,

@@ -1,12 +1,13 @@
 //! Choosing where the declared pools' settings come from.
 
-use std::ffi::OsString;
 use std::fmt::Display;
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
+#[cfg(feature = "config")]
+use std::{ffi::OsString, path::PathBuf};
 
-use pooltask_config::figment::Provider;
-use pooltask_config::{ConfigError, Declared, Overrides, Sources, Variables};
+use pooltask_config::{ConfigError, Declared, Sources};
+#[cfg(feature = "config")]
+use pooltask_config::{Overrides, Variables, figment::Provider};
 
 use super::declaration::DeclarationId;
 use super::view::Contents;
@@ -41,6 +42,8 @@ pub struct PoolsBuilder {
 impl Pools {
     /// Sizes the pools from their attributes, then `pools.toml` in the working directory or the file
     /// that `POOL_CONFIG` names, then the environment. Starts no thread but those of `prestart`.
+    ///
+    /// Without the feature `config` it reads only the attributes.
     ///
     /// # Errors
     ///
@@ -87,6 +90,7 @@ impl PoolsBuilder {
         fn cpus(cpus: usize);
     }
 
+    #[cfg(feature = "config")]
     forward_to_sources! {
         /// A TOML file, which must exist.
         fn file(path: impl Into<PathBuf>);
@@ -146,7 +150,12 @@ impl PoolsBuilder {
                 let hooks = hooks_of(declaration.id(), &hooks);
                 PoolRef::new(Shared::new(settings.clone(), hooks, Some(family.clone())))
             });
-            Contents { pools: pools.collect(), sources, loaded: Mutex::new(loaded) }
+            Contents {
+                pools: pools.collect(),
+                #[cfg(feature = "config")]
+                sources,
+                loaded: Mutex::new(loaded),
+            }
         });
         let owner = Owner::new(contents.pools.clone(), Some(contents.clone()));
         Ok(Pools { owner, registry: Registry(contents) })
@@ -172,6 +181,7 @@ pub(crate) fn declared() -> Vec<Declared> {
 /// let pools = pooltask::Pools::builder().merge(figment).build()?;
 /// # Ok::<(), pooltask::ConfigError>(())
 /// ```
+#[cfg(feature = "config")]
 pub fn variables(
     prefix: &str,
     pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,

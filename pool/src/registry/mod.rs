@@ -5,11 +5,15 @@ mod builder;
 mod declaration;
 mod pool_task;
 mod pools;
+#[cfg(feature = "config")]
 mod reload;
 mod view;
 
+pub use self::builder::PoolsBuilder;
+#[cfg(feature = "config")]
 pub(crate) use self::builder::declared;
-pub use self::builder::{PoolsBuilder, variables};
+#[cfg(feature = "config")]
+pub use self::builder::variables;
 pub use self::declaration::{Declaration, Pool, Registration, Source, declarations};
 pub use self::pool_task::PoolTask;
 pub use self::pools::{Entered, Installed, Pools};

@@ -17,6 +17,7 @@ pub struct Registry(pub(super) Arc<Contents>);
 pub(super) struct Contents {
     /// In the order of [`declarations`](super::declarations).
     pub(super) pools: Vec<PoolRef>,
+    #[cfg(feature = "config")]
     pub(super) sources: pooltask_config::Sources,
     /// What the sources said when they last loaded. It is replaced while every pool's settings are
     /// locked, and no lock is taken under it.

@@ -23,12 +23,6 @@ pub(super) enum External {
 }
 
 impl Sources {
-    /// `pools.toml` if it is there, or the file that `POOL_CONFIG` names; then the environment.
-    #[track_caller]
-    pub fn standard() -> Self {
-        Self::new().default_file("pools.toml").env()
-    }
-
     /// A TOML file, which must exist.
     #[track_caller]
     pub fn file(self, path: impl Into<PathBuf>) -> Self {

@@ -59,6 +59,16 @@ impl Sources {
         Self { list: Vec::new(), prefix: Prefix::new("POOL"), directory }
     }
 
+    /// `pools.toml` if it is there, or the file that `POOL_CONFIG` names; then the environment.
+    /// Without the feature `load` there are none.
+    #[track_caller]
+    pub fn standard() -> Self {
+        let sources = Self::new();
+        #[cfg(feature = "load")]
+        let sources = sources.default_file("pools.toml").env();
+        sources
+    }
+
     /// One setting, as from a command-line flag. The pool `*` is every pool.
     #[track_caller]
     pub fn set(self, pool: impl AsRef<str>, key: impl AsRef<str>, text: impl Display) -> Self {

@@ -4,13 +4,13 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use pooltask_config::Escaped;
-use serde::{Serialize, Serializer};
 
 use crate::Stats;
 
 /// A kind of [`Alert`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "config", derive(serde::Serialize))]
+#[cfg_attr(feature = "config", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Trouble {
     /// The pool has stayed full, or has kept turning tasks away.
@@ -22,7 +22,8 @@ pub enum Trouble {
 }
 
 /// One episode of trouble in one pool. It prints as a line for a log.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "config", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Alert {
     /// The pool's name.
@@ -30,7 +31,10 @@ pub struct Alert {
     /// What is wrong.
     pub trouble: Trouble,
     /// How long the monitor has seen it. It serializes as `lasted_seconds`.
-    #[serde(rename = "lasted_seconds", serialize_with = "in_seconds")]
+    #[cfg_attr(
+        feature = "config",
+        serde(rename = "lasted_seconds", serialize_with = "in_seconds")
+    )]
     pub lasted: Duration,
     /// The slow task's type or label. For other trouble, those of the running tasks, each once.
     pub tasks: Vec<String>,
@@ -38,7 +42,8 @@ pub struct Alert {
     pub stats: Stats,
 }
 
-fn in_seconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+#[cfg(feature = "config")]
+fn in_seconds<S: serde::Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64(duration.as_secs_f64())
 }
 

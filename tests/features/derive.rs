@@ -1,0 +1,56 @@
+//! Declared pools, with `config` and without it.
+
+use pooltask::{Context, PoolTask, Pools, Task};
+
+#[derive(PoolTask)]
+#[pool(core = "2 * cpus", max = 16, queue = "bounded(5)")]
+struct Double(u32);
+
+impl Task for Double {
+    type Output = u32;
+
+    fn run(self, _: &Context) -> u32 {
+        self.0 * 2
+    }
+}
+
+fn sizes(pools: &Pools) -> (usize, usize) {
+    let spec = pools.get("double").unwrap().spec();
+    (spec.core(), spec.max())
+}
+
+#[test]
+fn a_task_runs_on_the_pool_that_it_declares() {
+    let pools = Pools::load().unwrap();
+    let _entered = pools.enter();
+    assert_eq!(Double(21).submit().unwrap().join().unwrap(), 42);
+    assert_eq!(pools.pool::<Double>().spec().grow(), pooltask::Grow::QueueFirst);
+    assert!(pools.prometheus().contains("pooltask_completed_total{pool=\"double\"} 1\n"));
+    assert!(pools.to_string().contains("\ndouble "), "{pools}");
+}
+
+#[test]
+fn code_overrides_the_attribute_and_the_later_call_wins() {
+    let builder = || Pools::builder().cpus(3);
+    assert_eq!(sizes(&builder().build().unwrap()), (6, 16));
+    let capped = builder().set("double", "core", 9).set("Double", "max", 12).set("*", "max", 4);
+    assert_eq!(sizes(&capped.build().unwrap()), (4, 4));
+}
+
+#[test]
+fn mistakes_in_code_name_their_origins() {
+    let builder = Pools::builder().set("doubel", "max", 2).set("double", "core", 32);
+    let error = builder.build().unwrap_err().to_string();
+    assert!(error.contains("`double`?") && error.contains("derive.rs:6; raise `max`"), "{error}");
+}
+
+#[cfg(feature = "config")]
+#[test]
+fn config_gives_declared_pools_files_variables_and_providers() {
+    let variables = pooltask::variables("APP", [("APP_DOUBLE_MAX", "32")]);
+    let builder = Pools::builder().toml("pools.double = { core = 3, max = 4 }").merge(variables);
+    let pools = builder.build().unwrap();
+    assert_eq!(sizes(&pools), (3, 32));
+    assert!(pools.explain().to_string().contains("APP_DOUBLE_MAX"));
+    assert!(pools.reload().unwrap().is_empty());
+}
