@@ -3,7 +3,7 @@
 mod ambient;
 mod builder;
 mod declaration;
-mod pool_task;
+mod derived;
 mod pools;
 #[cfg(feature = "config")]
 mod reload;
@@ -15,6 +15,6 @@ pub(crate) use self::builder::declared;
 #[cfg(feature = "config")]
 pub use self::builder::variables;
 pub use self::declaration::{Declaration, Pool, Registration, Source, declarations};
-pub use self::pool_task::PoolTask;
+pub use self::derived::PoolTask;
 pub use self::pools::{Entered, Installed, Pools};
 pub use self::view::Registry;

@@ -1,4 +1,4 @@
-//! Task types that know their pool, and the ways to submit one without naming it.
+//! The trait that `#[derive(PoolTask)]` implements, and the ways to submit such a task.
 
 use super::ambient::InUse;
 use super::{Pool, Registry};
