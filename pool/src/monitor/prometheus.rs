@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use super::families::{FAMILIES, Kind, MetricFamily, buckets};
+use super::families::{FAMILIES, Kind, MetricFamily, Sample};
 use super::snapshot::PoolSnapshot;
 use crate::PoolRef;
 
@@ -50,25 +50,17 @@ fn section(family: &MetricFamily, snapshots: &[PoolSnapshot<'_>]) -> Option<Stri
         Kind::Counter(_) => "counter",
         Kind::Histogram(_) => "histogram",
     };
-    let samples =
-        String::from_iter(snapshots.iter().filter_map(|snapshot| samples(family, snapshot)));
+    let lines = |pool: &PoolSnapshot<'_>| {
+        String::from_iter(family.samples(pool).into_iter().map(|sample| line(pool.name, sample)))
+    };
+    let samples = String::from_iter(snapshots.iter().map(lines));
     (!samples.is_empty()).then(|| format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{samples}"))
 }
 
-fn samples(family: &MetricFamily, snapshot: &PoolSnapshot<'_>) -> Option<String> {
-    let MetricFamily { name, kind, .. } = family;
+fn line(pool: &str, Sample { name, le, value }: Sample) -> String {
     // The format also escapes newlines, but a pool's name has no control characters.
-    let pool = format!("pool=\"{}\"", snapshot.name.replace('\\', r"\\").replace('"', r#"\""#));
-    Some(match kind {
-        Kind::Gauge(read) if read(snapshot).is_infinite() => format!("{name}{{{pool}}} +Inf\n"),
-        Kind::Gauge(read) => format!("{name}{{{pool}}} {}\n", read(snapshot)),
-        Kind::Counter(read) => format!("{name}{{{pool}}} {}\n", read(snapshot)),
-        Kind::Histogram(read) => {
-            let histogram = read(snapshot)?;
-            let bucket = |(le, count)| format!("{name}_bucket{{{pool},le=\"{le}\"}} {count}\n");
-            let buckets = String::from_iter(buckets(histogram).map(bucket));
-            let (sum, count) = (histogram.sum().as_secs_f64(), histogram.count());
-            format!("{buckets}{name}_sum{{{pool}}} {sum}\n{name}_count{{{pool}}} {count}\n")
-        }
-    })
+    let pool = pool.replace('\\', r"\\").replace('"', r#"\""#);
+    let le = le.map(|le| format!(",le=\"{le}\"")).unwrap_or_default();
+    let value = if value.is_infinite() { "+Inf".to_owned() } else { value.to_string() };
+    format!("{name}{{pool=\"{pool}\"{le}}} {value}\n")
 }

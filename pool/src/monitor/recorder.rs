@@ -9,7 +9,7 @@ use std::time::Duration;
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
 use super::Background;
-use super::families::{FAMILIES, Kind, MetricFamily, buckets};
+use super::families::{FAMILIES, Kind, MetricFamily, Sample};
 use super::snapshot::PoolSnapshot;
 use crate::PoolRef;
 use crate::shared::Shared;
@@ -46,59 +46,42 @@ pub fn export_metrics(
     interval: Duration,
 ) -> io::Result<Background> {
     let pools = Vec::from_iter(pools.into_iter().map(|pool| pool.borrow().clone()));
+    record_metrics(&pools);
     let export = Export(pools.clone());
-    export.record();
-    Background::start("pooltask-export", pools, interval, move |_| export.record())
+    Background::start("pooltask-export", pools, interval, move |_| record_metrics(&export.0))
 }
 
 struct Export(Vec<PoolRef>);
 
-impl Export {
-    fn record(&self) {
+/// A recorder goes on serving what it was last given, so that must be the pools' final figures.
+impl Drop for Export {
+    fn drop(&mut self) {
         record_metrics(&self.0);
     }
 }
 
-/// A recorder goes on serving what it was last given, so that must be the pools' final figures.
-impl Drop for Export {
-    fn drop(&mut self) {
-        self.record();
-    }
-}
-
 /// Keeps no handle, since one made before the recorder is installed would record nothing.
-fn record(
-    &MetricFamily { name, help, ref kind }: &MetricFamily,
-    pool: &PoolRef,
-    snapshot: &PoolSnapshot<'_>,
-) {
-    let label = || snapshot.name.to_owned();
-    let total = |part: &str, own| Total::update((name, part.to_owned(), label()), pool, own);
-    let count = |part: &str, own: u64| total(part, own as f64) as u64;
-    match kind {
-        Kind::Gauge(read) => {
-            describe_gauge!(name, help);
-            gauge!(name, "pool" => label()).set(read(snapshot));
-        }
-        Kind::Counter(read) => {
-            describe_counter!(name, help);
-            counter!(name, "pool" => label()).absolute(count("", read(snapshot)));
-        }
-        Kind::Histogram(read) => {
-            let Some(histogram) = read(snapshot) else { return };
-            for (le, own) in buckets(histogram) {
-                let count = count(&le, own);
-                counter!(format!("{name}_bucket"), "pool" => label(), "le" => le).absolute(count);
-            }
-            let (count, sum) = (count("count", histogram.count()), histogram.sum().as_secs_f64());
-            counter!(format!("{name}_count"), "pool" => label()).absolute(count);
-            gauge!(format!("{name}_sum"), "pool" => label()).set(total("sum", sum));
+fn record(family: &MetricFamily, pool: &PoolRef, snapshot: &PoolSnapshot<'_>) {
+    match family.kind {
+        Kind::Gauge(_) => describe_gauge!(family.name, family.help),
+        Kind::Counter(_) => describe_counter!(family.name, family.help),
+        Kind::Histogram(_) => {}
+    }
+    for Sample { name, le, value } in family.samples(snapshot) {
+        let mut labels = vec![("pool", snapshot.name.to_owned())];
+        labels.extend(le.map(|le| ("le", le)));
+        let total = || Total::update((name.clone(), labels.clone()), pool, value);
+        match family.kind {
+            Kind::Gauge(_) => gauge!(name, &labels).set(value),
+            // The crate's counters are whole numbers, and a sum of seconds is not.
+            _ if name.ends_with("_sum") => gauge!(name.clone(), &labels).set(total()),
+            _ => counter!(name.clone(), &labels).absolute(total() as u64),
         }
     }
 }
 
-/// A metric, the part of it if it is a histogram, and a pool's name.
-type Series = (&'static str, String, String);
+/// A sample's name and its labels.
+type Series = (String, Vec<(&'static str, String)>);
 
 /// One cumulative series, summed over the pools that have had its name.
 #[derive(Default)]
