@@ -87,8 +87,9 @@ impl Registry {
 }
 
 impl Context {
-    /// Submits follow-up work to its pool in the running task's [`Pools`], which accept it even
-    /// while they drain. A task outside any `Pools` uses those [in use](Pools#pools-in-use).
+    /// Submits follow-up work to its pool in the running task's [`Pools`](crate::Pools), which
+    /// accept it even while they drain. A task outside any `Pools` uses those
+    /// [in use](crate::Pools#pools-in-use).
     ///
     /// # Errors
     ///
