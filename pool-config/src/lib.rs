@@ -18,6 +18,8 @@
 //! # Ok::<(), pooltask_config::ConfigError>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod count;
 mod error;
 mod escape;

@@ -1,5 +1,7 @@
 //! The derive macros of `pooltask`. Depend on that crate, which re-exports them.
 
+#![forbid(unsafe_code)]
+
 // A derive passes through four stages: `attr` cuts `#[pool(...)]` into entries, `ast` reads the
 // type around it, `valid` decides what the entries mean, and `expand` writes the code. No stage
 // stops at a mistake. It records the error and leaves out what was wrong, so the impls are always

@@ -1,172 +1,264 @@
-//! The code that an application gives a pool.
+//! Calling user code, so that no panic in it unwinds through a pool, and what that code is told.
 
 use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
 use std::{fmt, io};
 
-use crate::engine::sync::thread::{Builder, JoinHandle};
-use crate::engine::{Callbacks, Panic, RejectReason, TaskInfo, TaskReport, ThreadInfo, WorkerMain};
-use crate::overflow::{Overflow, RejectionHandler, Remedy, erase_handler};
+use pooltask_config::Escaped;
 
-/// Code that a pool calls as its threads and tasks come and go.
-///
-/// Hooks add up, and run in the order given. None runs under a lock, so a hook may call its pool.
-/// A hook's panic is caught, logged and [counted](crate::Stats::other_panics), and the pool carries
-/// on as if it had returned. A hook that is not set costs nothing.
-///
-/// ```
-/// use pooltask::{Hooks, ThreadPool};
-///
-/// let hooks = Hooks::new()
-///     .on_thread_start(|thread| println!("{} has thread {}", thread.pool, thread.index))
-///     .after_task(|task, report| println!("{} took {:?}", task.label, report.ran));
-/// let pool = ThreadPool::builder("reports").hooks(hooks).build()?;
-/// pool.with_label("monthly").execute(|| ())?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
+use crate::stats::{Counters, Event};
+use crate::sync::mpsc;
+use crate::sync::thread::{Builder, JoinHandle};
+use crate::task::{Captured, Panic, RejectReason, TaskMeta};
+
+type Spawner = dyn Fn(Builder, WorkerMain) -> io::Result<JoinHandle<()>> + Send + Sync;
+type OnThread = dyn Fn(&ThreadInfo<'_>) + Send + Sync;
+type OnTask = dyn Fn(&TaskInfo<'_>) + Send + Sync;
+type OnReport = dyn Fn(&TaskInfo<'_>, &TaskReport) + Send + Sync;
+type OnPanic = dyn Fn(&TaskInfo<'_>, &Panic) + Send + Sync;
+type OnReject = dyn Fn(&TaskInfo<'_>, RejectReason) + Send + Sync;
+type OnPool = dyn Fn(&str) + Send + Sync;
+type Capture = dyn Fn() -> Captured + Send + Sync;
+
+/// What [`Hooks`](crate::Hooks) collects.
 #[derive(Clone, Default)]
-#[must_use]
-pub struct Hooks {
-    pub(crate) callbacks: Callbacks,
-    pub(crate) rejection_handler: Option<RejectionHandler>,
+pub(crate) struct HookLists {
+    pub(crate) spawner: Option<Arc<Spawner>>,
+    pub(crate) thread_start: Vec<Arc<OnThread>>,
+    pub(crate) thread_stop: Vec<Arc<OnThread>>,
+    pub(crate) before_task: Vec<Arc<OnTask>>,
+    pub(crate) after_task: Vec<Arc<OnReport>>,
+    pub(crate) panic: Vec<Arc<OnPanic>>,
+    pub(crate) reject: Vec<Arc<OnReject>>,
+    pub(crate) terminated: Vec<Arc<OnPool>>,
+    pub(crate) capture: Vec<Arc<Capture>>,
 }
 
-impl Hooks {
-    /// No hooks.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Runs on each new worker, before its first task.
-    pub fn on_thread_start(
-        mut self,
-        hook: impl Fn(&ThreadInfo<'_>) + Send + Sync + 'static,
-    ) -> Self {
-        self.callbacks.thread_start.push(Arc::new(hook));
-        self
-    }
-
-    /// Runs on each worker as it retires, even if a start hook panicked.
-    pub fn on_thread_stop(
-        mut self,
-        hook: impl Fn(&ThreadInfo<'_>) + Send + Sync + 'static,
-    ) -> Self {
-        self.callbacks.thread_stop.push(Arc::new(hook));
-        self
-    }
-
-    /// Runs before each task, on the task's thread, which under `caller_runs` is the caller's.
-    pub fn before_task(mut self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
-        self.callbacks.before_task.push(Arc::new(hook));
-        self
-    }
-
-    /// Runs after each task that ran, before its handle resolves.
-    pub fn after_task(
-        mut self,
-        hook: impl Fn(&TaskInfo<'_>, &TaskReport) + Send + Sync + 'static,
-    ) -> Self {
-        self.callbacks.after_task.push(Arc::new(hook));
-        self
-    }
-
-    /// Runs when a task has panicked, whether or not anyone holds its handle.
-    pub fn on_panic(
-        mut self,
-        hook: impl Fn(&TaskInfo<'_>, &Panic) + Send + Sync + 'static,
-    ) -> Self {
-        self.callbacks.panic.push(Arc::new(hook));
-        self
-    }
-
-    /// Runs for each task that the pool refuses or discards.
-    pub fn on_reject(
-        mut self,
-        hook: impl Fn(&TaskInfo<'_>, RejectReason) + Send + Sync + 'static,
-    ) -> Self {
-        self.callbacks.reject.push(Arc::new(hook));
-        self
-    }
-
-    /// Runs once, with the pool's name, when it has been shut down and no task or worker is left.
-    pub fn on_terminated(mut self, hook: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.callbacks.terminated.push(Arc::new(hook));
-        self
-    }
-
-    /// Carries a thread-local from each submitter into its task.
-    ///
-    /// `capture` runs on the submitting thread. `enter` runs on the task's thread, before the task
-    /// and its hooks, and what it returns is dropped after them. That value should restore what
-    /// was there, since the thread may be the submitter's own.
-    ///
-    /// ```
-    /// use std::cell::Cell;
-    /// use pooltask::{Hooks, ThreadPool};
-    ///
-    /// thread_local!(static REQUEST: Cell<u64> = const { Cell::new(0) });
-    ///
-    /// struct Restore(u64);
-    ///
-    /// impl Drop for Restore {
-    ///     fn drop(&mut self) {
-    ///         REQUEST.set(self.0);
-    ///     }
-    /// }
-    ///
-    /// let hooks = Hooks::new().carry_context(|| REQUEST.get(), |&id| Restore(REQUEST.replace(id)));
-    /// let pool = ThreadPool::builder("audit").hooks(hooks).build()?;
-    /// REQUEST.set(7);
-    /// assert_eq!(pool.submit(|| REQUEST.get())?.join()?, 7);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn carry_context<C: Send + Sync + 'static, G: 'static>(
-        mut self,
-        capture: impl Fn() -> C + Send + Sync + 'static,
-        enter: impl Fn(&C) -> G + Send + Sync + 'static,
-    ) -> Self {
-        let enter = Arc::new(enter);
-        self.callbacks.capture.push(Arc::new(move || {
-            let (context, enter) = (capture(), Arc::clone(&enter));
-            Box::new(move || Box::new(enter(&context)))
-        }));
-        self
-    }
-
-    /// Spawns the pool's workers, as Java's `ThreadFactory` does. It replaces any earlier spawner.
-    ///
-    /// The builder already has the thread's name and stack size. The submit that needs the thread
-    /// waits until it calls [`WorkerMain::run`], so code before that call must not use the pool. A
-    /// thread that ends without calling it counts as one that the system refused.
-    ///
-    /// ```
-    /// let hooks = pooltask::Hooks::new().spawner(|builder, worker| builder.spawn(|| worker.run()));
-    /// ```
-    pub fn spawner(
-        mut self,
-        spawner: impl Fn(Builder, WorkerMain) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
-    ) -> Self {
-        self.callbacks.spawner = Some(Arc::new(spawner));
-        self
-    }
-
-    /// The pool's first [rejection handler](crate::PoolRef::set_rejection_handler). It replaces any
-    /// earlier one.
-    pub fn rejection_handler<R: Into<Remedy>>(
-        mut self,
-        handler: impl Fn(&mut Overflow<'_>) -> R + Send + Sync + 'static,
-    ) -> Self {
-        self.rejection_handler = Some(erase_handler(handler));
-        self
-    }
-
+impl HookLists {
+    /// Adds hooks that run after these. A later spawner replaces an earlier one.
     pub(crate) fn append(&mut self, later: Self) {
-        self.callbacks.append(later.callbacks);
-        self.rejection_handler = later.rejection_handler.or(self.rejection_handler.take());
+        self.spawner = later.spawner.or(self.spawner.take());
+        self.thread_start.extend(later.thread_start);
+        self.thread_stop.extend(later.thread_stop);
+        self.before_task.extend(later.before_task);
+        self.after_task.extend(later.after_task);
+        self.panic.extend(later.panic);
+        self.reject.extend(later.reject);
+        self.terminated.extend(later.terminated);
+        self.capture.extend(later.capture);
     }
 }
 
-impl fmt::Debug for Hooks {
+/// One pool's way into user code. A panic there is caught, counted and logged.
+pub(crate) struct Callbacks {
+    pool: String,
+    hooks: HookLists,
+    counters: Arc<Counters>,
+}
+
+impl Callbacks {
+    pub(crate) fn new(pool: &str, hooks: HookLists, counters: Arc<Counters>) -> Self {
+        Self { pool: pool.to_owned(), hooks, counters }
+    }
+
+    pub(crate) fn pool(&self) -> &str {
+        &self.pool
+    }
+
+    #[inline]
+    pub(crate) fn surrounds_tasks(&self) -> bool {
+        !self.hooks.before_task.is_empty() || self.needs_times()
+    }
+
+    #[inline]
+    pub(crate) fn needs_times(&self) -> bool {
+        !self.hooks.after_task.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn captures_context(&self) -> bool {
+        !self.hooks.capture.is_empty()
+    }
+
+    /// Runs user code, of the kind that `what` names. `None` if it panicked.
+    #[inline]
+    pub(crate) fn contain<R>(&self, what: &str, code: impl FnOnce() -> R) -> Option<R> {
+        Panic::catch(code).map_err(|panic| self.report(what, &panic)).ok()
+    }
+
+    #[inline]
+    pub(crate) fn dispose<T>(&self, value: T) {
+        self.contain("a destructor", || drop(value));
+    }
+
+    pub(crate) fn wake(&self, wakers: impl IntoIterator<Item = Waker>) {
+        wakers.into_iter().for_each(|waker| _ = self.contain("a waker", || waker.wake()));
+    }
+
+    /// Starts a thread, and returns once it is certain to run `main`.
+    pub(crate) fn spawn(
+        &self,
+        builder: Builder,
+        main: impl FnOnce() + Send + 'static,
+    ) -> io::Result<JoinHandle<()>> {
+        let spawned = self.contain("the thread spawner", || {
+            let Some(spawner) = &self.hooks.spawner else { return builder.spawn(main) };
+            // The spawner's code on the new thread may fail before it reaches the worker.
+            let (arrive, arrived) = mpsc::channel();
+            let main = move || {
+                let _ = arrive.send(());
+                main();
+            };
+            let thread = spawner(builder, WorkerMain(Box::new(main)))?;
+            let lost = |_| io::Error::other("the spawner's thread did not run its worker");
+            arrived.recv().map(|()| thread).map_err(lost)
+        });
+        spawned.unwrap_or_else(|| Err(io::Error::other("the thread spawner panicked")))
+    }
+
+    /// Waits for a thread to be gone, its thread-locals included.
+    pub(crate) fn join(&self, thread: Option<JoinHandle<()>>) {
+        // Only a custom spawner's own code can have panicked.
+        if let Some(Err(payload)) = thread.map(JoinHandle::join) {
+            self.contain("a spawned thread", || std::panic::resume_unwind(payload));
+        }
+    }
+
+    pub(crate) fn thread_start(&self, index: usize) {
+        let thread = ThreadInfo { pool: &self.pool, index };
+        self.call_each("a thread's start hook", &self.hooks.thread_start, |hook| hook(&thread));
+    }
+
+    pub(crate) fn thread_stop(&self, index: usize) {
+        let thread = ThreadInfo { pool: &self.pool, index };
+        self.call_each("a thread's stop hook", &self.hooks.thread_stop, |hook| hook(&thread));
+    }
+
+    /// Takes in the current thread's context, for a task that it submits.
+    pub(crate) fn capture(&self) -> Vec<Captured> {
+        let hooks = self.hooks.capture.iter();
+        hooks.filter_map(|capture| self.contain("capturing a context", &**capture)).collect()
+    }
+
+    /// Runs `body`, which does not panic, in the context of the task's submitter.
+    pub(crate) fn in_context<R>(&self, meta: &TaskMeta, body: impl FnOnce() -> R) -> R {
+        const WHAT: &str = "entering a context";
+        let span = meta.span.as_ref().and_then(|span| self.contain(WHAT, || span.enter()));
+        let guards = Vec::from_iter(meta.captured.iter().map(|enter| self.contain(WHAT, &**enter)));
+        let result = body();
+        guards.into_iter().rev().for_each(|guard| self.dispose(guard));
+        self.dispose(span);
+        result
+    }
+
+    #[inline]
+    pub(crate) fn before_task(&self, label: &str) {
+        let task = TaskInfo { pool: &self.pool, label };
+        self.call_each("a `before_task` hook", &self.hooks.before_task, |hook| hook(&task));
+    }
+
+    #[inline]
+    pub(crate) fn after_task(&self, label: &str, report: &TaskReport) {
+        let task = TaskInfo { pool: &self.pool, label };
+        self.call_each("an `after_task` hook", &self.hooks.after_task, |hook| hook(&task, report));
+    }
+
+    pub(crate) fn task_panicked(&self, label: &str, panic: &Panic) {
+        let (task, message) = (TaskInfo { pool: &self.pool, label }, panic.message());
+        self.log(log::Level::Error, format_args!("task {label:?} panicked: {message:?}"));
+        self.call_each("an `on_panic` hook", &self.hooks.panic, |hook| hook(&task, panic));
+    }
+
+    pub(crate) fn task_refused(&self, label: &str, reason: RejectReason) {
+        let task = TaskInfo { pool: &self.pool, label };
+        self.call_each("an `on_reject` hook", &self.hooks.reject, |hook| hook(&task, reason));
+    }
+
+    pub(crate) fn thread_refused(&self, error: &io::Error) {
+        self.log(log::Level::Warn, format_args!("cannot start a thread: {error}"));
+    }
+
+    pub(crate) fn terminated(&self) {
+        self.call_each("an `on_terminated` hook", &self.hooks.terminated, |hook| hook(&self.pool));
+    }
+
+    /// Calls each hook, whatever the others do.
+    #[inline]
+    fn call_each<H: ?Sized>(&self, what: &str, hooks: &[Arc<H>], call: impl Fn(&H)) {
+        hooks.iter().for_each(|hook| _ = self.contain(what, || call(hook)));
+    }
+
+    #[cold]
+    fn report(&self, what: &str, panic: &Panic) {
+        self.counters.record(Event::OtherPanic);
+        let message = Escaped(panic.message());
+        self.log(log::Level::Error, format_args!("{what} panicked: \"{message}\""));
+    }
+
+    fn log(&self, level: log::Level, message: fmt::Arguments<'_>) {
+        // The logger is user code too.
+        if Panic::catch(|| log::log!(level, "pool `{}`: {message}", self.pool)).is_err() {
+            self.counters.record(Event::OtherPanic);
+        }
+    }
+}
+
+/// The thread that a hook is called for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ThreadInfo<'a> {
+    /// The pool's name.
+    pub pool: &'a str,
+    /// The number in the thread's name: the lowest, from 1, that no other thread of the pool has.
+    pub index: usize,
+}
+
+/// The task that a hook is called for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct TaskInfo<'a> {
+    /// The pool's name.
+    pub pool: &'a str,
+    /// What [`with_label`](crate::PoolRef::with_label) gave, or else the path of the task's type.
+    pub label: &'a str,
+}
+
+/// How a task's run went.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct TaskReport {
+    /// Whether it returned or panicked.
+    pub outcome: Outcome,
+    /// From its admission to its start.
+    pub waited: Duration,
+    /// From its start to its end, without hooks.
+    pub ran: Duration,
+}
+
+/// How a task's run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It returned, even if what it returned is an `Err`.
+    Completed,
+    /// It panicked.
+    Panicked,
+}
+
+/// A worker's whole life, which a [custom spawner](crate::Hooks::spawner) runs on its new thread.
+#[must_use = "the pool counts on this worker, so the new thread must run it"]
+pub struct WorkerMain(Box<dyn FnOnce() + Send>);
+
+impl WorkerMain {
+    /// Runs the pool's tasks, and returns when the worker retires.
+    pub fn run(self) {
+        (self.0)();
+    }
+}
+
+impl fmt::Debug for WorkerMain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hooks").finish_non_exhaustive()
+        f.debug_struct("WorkerMain").finish_non_exhaustive()
     }
 }

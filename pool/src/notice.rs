@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::engine::Panic;
+use crate::task::Panic;
 
 /// Logs the message, or writes it to stderr if no logger would show it.
 pub(crate) fn warn(message: &str) {

@@ -1,13 +1,13 @@
 //! The real engine under loom, through its public interface. Settings read core/max/queue.
 //!
 //! ```text
-//! RUSTFLAGS="--cfg loom" cargo test -p models --profile models
+//! RUSTFLAGS="--cfg pooltask_loom" cargo test -p models --profile models
 //! ```
 //!
 //! A model sets a pool up along one schedule, and then tries the schedules of a race. A lost wake-up
 //! or a stranded task shows as a deadlock, since no sleep ends unless the model moves the clock.
 
-#![cfg(loom)]
+#![cfg(pooltask_loom)]
 
 mod admission;
 mod blocking;

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use pooltask_config::Reject;
 
-use crate::engine::{JoinError, Moment, RejectReason, Task};
-use crate::submit::{Caller, Policy, Reply, Submission};
-use crate::{Handle, PoolRef};
+use crate::pool::{Caller, Handle, Policy, PoolRef, Reply, Submission};
+use crate::sync::Moment;
+use crate::task::{Removal, Task};
 
 /// The least default window. Small tasks need this many in flight to keep the workers fed.
 const MIN_DEFAULT_WINDOW: usize = 64;
@@ -22,7 +22,7 @@ pub(super) type Output<I> = <<I as Iterator>::Item as Task>::Output;
 pub(super) struct Feed<I: Iterator> {
     pub(super) pool: PoolRef,
     tasks: Fuse<I>,
-    /// Read from `tasks`, and still without a seat.
+    /// Read from `tasks`, and still without a place.
     held: Option<Submission<'static, I::Item>>,
     window: Option<usize>,
     pub(super) deadline: Moment,
@@ -69,14 +69,14 @@ impl<I: Iterator<Item: Task>> Feed<I> {
     /// The default follows the pool's `max` as that changes.
     pub(super) fn window(&self) -> usize {
         // Under a `queue_timeout`, a wide window would expire the tasks at its far end.
-        let has_timeout = self.pool.engine().rules.queue_timeout().is_some();
+        let has_timeout = self.pool.engine().spec().queue_timeout().is_some();
         let least = if has_timeout { 0 } else { MIN_DEFAULT_WINDOW };
         self.window.unwrap_or_else(|| least.max(2 * self.threads()))
     }
 
     /// The most that the pool may have.
     pub(super) fn threads(&self) -> usize {
-        self.pool.engine().rules.limits().max()
+        self.pool.engine().spec().limits().max()
     }
 
     pub(super) fn begin_run(&mut self) {
@@ -98,22 +98,17 @@ impl<I: Iterator<Item: Task>> Feed<I> {
             Some(held) => held,
             None => match self.pool.send_at_once::<_, Handle<_>>(self.tasks.next()?) {
                 Ok(handle) => return Some(handle.cancel_on_drop()),
-                Err(parcel) => {
+                Err(task) => {
                     let policy = Policy::Fixed(Reject::Block);
                     let pool = Cow::Owned(self.pool.clone());
-                    self.held.insert(Submission::new(pool, parcel, policy, Caller::Thread))
+                    self.held.insert(Submission::new(pool, task, policy, Caller::Thread))
                 }
             },
         };
         let result = held.block_unless::<Handle<_>>(self.deadline, &mut has_result)?;
         self.held = None;
         Some(result.map(Handle::cancel_on_drop).unwrap_or_else(|rejected| {
-            let fate = match rejected.reason() {
-                RejectReason::ShutDown => JoinError::ShutDown,
-                RejectReason::SpawnFailed => JoinError::SpawnFailed,
-                _ => JoinError::Discarded,
-            };
-            Reply::<I::Item>::failed(fate, &self.pool)
+            Reply::<I::Item>::removed(Removal::Refused(rejected.reason()), &self.pool)
         }))
     }
 

@@ -4,50 +4,49 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
+use super::ordered::Map;
 use super::race::Entrant;
-use super::{Map, MapUnordered};
-use crate::PoolRef;
-use crate::engine::{JoinError, Moment, Task};
+use super::unordered::MapUnordered;
+use crate::pool::PoolRef;
+use crate::sync::Moment;
+use crate::task::{JoinError, Task};
 
-impl PoolRef {
-    pub(crate) fn send_all<T: Task>(
-        &self,
-        tasks: impl Iterator<Item = T>,
-        timeout: Duration,
-    ) -> Vec<Result<T::Output, JoinError>> {
-        Map::new(self, tasks, Moment::after(timeout)).window(usize::MAX).finish()
+pub(super) fn all<T: Task>(
+    pool: &PoolRef,
+    tasks: impl Iterator<Item = T>,
+    timeout: Duration,
+) -> Vec<Result<T::Output, JoinError>> {
+    Map::new(pool, tasks, Moment::after(timeout)).window(usize::MAX).finish()
+}
+
+pub(super) fn any<V: Send + 'static, E: Send + 'static>(
+    pool: &PoolRef,
+    tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
+    timeout: Duration,
+) -> Result<V, NoneSucceeded<E>> {
+    if pool.engine().id().owns_current_thread() {
+        first_success(pool, Entrant::all(pool, tasks), timeout)
+    } else {
+        first_success(pool, tasks, timeout)
     }
+}
 
-    pub(crate) fn send_for_any<V: Send + 'static, E: Send + 'static>(
-        &self,
-        tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
-        timeout: Duration,
-    ) -> Result<V, NoneSucceeded<E>> {
-        if self.engine().owns_current_thread() {
-            self.first_success(Entrant::all(tasks), timeout)
-        } else {
-            self.first_success(tasks, timeout)
+fn first_success<V, E>(
+    pool: &PoolRef,
+    tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
+    timeout: Duration,
+) -> Result<V, NoneSucceeded<E>> {
+    let mut none = NoneSucceeded { errors: Vec::new(), unfinished: Vec::new(), timed_out: false };
+    let mut results = MapUnordered::new(pool, tasks, Moment::after(timeout));
+    for result in &mut results {
+        match result {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => none.errors.push(error),
+            Err(error) => none.unfinished.push(error),
         }
     }
-
-    fn first_success<V, E>(
-        &self,
-        tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
-        timeout: Duration,
-    ) -> Result<V, NoneSucceeded<E>> {
-        let mut none =
-            NoneSucceeded { errors: Vec::new(), unfinished: Vec::new(), timed_out: false };
-        let mut results = MapUnordered::new(self, tasks, Moment::after(timeout));
-        for result in &mut results {
-            match result {
-                Ok(Ok(value)) => return Ok(value),
-                Ok(Err(error)) => none.errors.push(error),
-                Err(error) => none.unfinished.push(error),
-            }
-        }
-        none.timed_out = results.has_run_out_of_time();
-        Err(none)
-    }
+    none.timed_out = results.has_run_out_of_time();
+    Err(none)
 }
 
 /// No task of an [`invoke_any`](crate::Executor::invoke_any) returned `Ok`.

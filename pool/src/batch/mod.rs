@@ -3,6 +3,7 @@
 
 mod feed;
 mod invoke;
+mod methods;
 mod ordered;
 mod race;
 mod unordered;

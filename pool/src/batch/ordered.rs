@@ -5,8 +5,9 @@ use std::fmt;
 use std::iter::{FusedIterator, repeat_with};
 
 use super::feed::{Feed, Output};
-use crate::engine::{JoinError, Moment, Task};
-use crate::{Handle, PoolRef};
+use crate::pool::{Handle, PoolRef};
+use crate::sync::Moment;
+use crate::task::{JoinError, Task};
 
 /// The results of [`Executor::map`](crate::Executor::map), in the order of the input.
 ///
@@ -45,7 +46,7 @@ impl<I: Iterator<Item: Task>> Map<I> {
         }
     }
 
-    /// One result for each task. Those with no fate by the deadline are cancelled.
+    /// One result for each task. Those unfinished at the deadline are cancelled.
     pub(super) fn finish(mut self) -> Vec<Result<Output<I>, JoinError>> {
         let mut results = Vec::from_iter(&mut self);
         // Newest first, as in `drop`.
@@ -64,15 +65,16 @@ impl<I: Iterator<Item: Task>> Iterator for Map<I> {
     fn next(&mut self) -> Option<Self::Item> {
         self.feed.begin_run();
         for _ in 0..self.room_to_fill() {
-            let oldest = self.in_flight.front();
-            let submitted = self.feed.submit_next(|waker| match (oldest, waker) {
-                (Some(oldest), Some(waker)) => oldest.watch(waker),
-                (oldest, _) => oldest.is_some_and(Handle::is_finished),
-            });
+            let submitted =
+                self.feed.submit_next(|waker| match (self.in_flight.front_mut(), waker) {
+                    (Some(oldest), Some(waker)) => oldest.watch(waker),
+                    (oldest, _) => oldest.is_some_and(|oldest| oldest.is_finished()),
+                });
             let Some(handle) = submitted else { break };
             self.in_flight.push_back(handle);
         }
-        let is_ready = self.in_flight.front()?.wait_until(self.feed.deadline);
+        let (oldest, deadline) = (self.in_flight.front()?, self.feed.deadline);
+        let is_ready = deadline == Moment::NEVER || oldest.wait_until(deadline);
         is_ready.then(|| self.in_flight.pop_front())?.map(Handle::join)
     }
 

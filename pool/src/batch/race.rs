@@ -5,9 +5,9 @@ use std::mem;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
-use crate::engine::cell::Ticket;
-use crate::engine::sync::Mutex;
-use crate::engine::{Context, Task};
+use crate::pool::PoolRef;
+use crate::sync::Mutex;
+use crate::task::{Context, Task, TaskRef};
 
 pub(super) struct Entrant<T> {
     task: T,
@@ -15,20 +15,24 @@ pub(super) struct Entrant<T> {
 }
 
 struct Race {
+    pool: PoolRef,
     joiner: ThreadId,
     standing: Mutex<Standing>,
 }
 
 enum Standing {
     /// With the task that the joiner started last.
-    Open(Option<Ticket>),
+    Open(Option<TaskRef>),
     Won,
 }
 
 impl<T> Entrant<T> {
-    pub(super) fn all(tasks: impl Iterator<Item = T>) -> impl Iterator<Item = Self> {
+    pub(super) fn all(
+        pool: &PoolRef,
+        tasks: impl Iterator<Item = T>,
+    ) -> impl Iterator<Item = Self> {
         let standing = Mutex::new(Standing::Open(None));
-        let race = Arc::new(Race { joiner: thread::current().id(), standing });
+        let race = Arc::new(Race { pool: pool.clone(), joiner: thread::current().id(), standing });
         tasks.map(move |task| Self { task, race: Arc::clone(&race) })
     }
 }
@@ -38,13 +42,10 @@ impl<V: Send + 'static, E: Send + 'static, T: Task<Output = Result<V, E>>> Task 
 
     fn run(self, cx: &Context) -> T::Output {
         let Self { task, race } = self;
-        let cancel = |loser: Option<&Ticket>| {
-            if let Some((loser, engine)) = loser.zip(cx.engine()) {
-                loser.status.request_cancel(&engine.faults);
-            }
-        };
-        if thread::current().id() == race.joiner && !race.enter(cx.ticket()) {
-            cancel(cx.ticket());
+        let cancel =
+            |loser: Option<&TaskRef>| _ = loser.map(|it| race.pool.engine().request_cancel(it));
+        if thread::current().id() == race.joiner && !race.enter(cx.task()) {
+            cancel(cx.task());
         }
         task.run(cx).inspect(|_| cancel(race.win().as_ref()))
     }
@@ -60,14 +61,14 @@ impl<V: Send + 'static, E: Send + 'static, T: Task<Output = Result<V, E>>> Task 
 
 impl Race {
     /// Notes the joiner's task, and returns whether the race is still open.
-    fn enter(&self, ticket: Option<&Ticket>) -> bool {
+    fn enter(&self, task: Option<&TaskRef>) -> bool {
         let Standing::Open(latest) = &mut *self.standing.lock() else { return false };
-        *latest = ticket.cloned();
+        *latest = task.cloned();
         true
     }
 
     /// Returns the joiner's task, to the first winner.
-    fn win(&self) -> Option<Ticket> {
+    fn win(&self) -> Option<TaskRef> {
         match mem::replace(&mut *self.standing.lock(), Standing::Won) {
             Standing::Open(latest) => latest,
             Standing::Won => None,

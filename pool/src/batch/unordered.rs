@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use super::feed::{Feed, Output};
-use crate::engine::patience::linger;
-use crate::engine::sync::Injector;
-use crate::engine::{JoinError, Moment, Task, Waiters};
-use crate::wait_graph::Wait;
-use crate::{Handle, PoolRef};
+use crate::engine::wait_graph::Wait;
+use crate::pool::{Handle, PoolRef};
+use crate::sync::backoff::spin_until;
+use crate::sync::{Injector, Moment, WaitList};
+use crate::task::{JoinError, Task};
 
 /// The results of [`Executor::map_unordered`](crate::Executor::map_unordered), as they come.
 ///
@@ -40,7 +40,7 @@ struct Slot<O> {
 /// The indexes of slots whose tasks may have finished. An index can come twice.
 struct Inbox {
     posted: Injector<usize>,
-    reader: Arc<Waiters>,
+    reader: WaitList<()>,
 }
 
 struct Poster(Arc<Inbox>, usize);
@@ -48,7 +48,7 @@ struct Poster(Arc<Inbox>, usize);
 impl Wake for Poster {
     fn wake(self: Arc<Self>) {
         self.0.posted.push(self.1);
-        self.0.reader.wake_first();
+        self.0.reader.take_all().for_each(Waker::wake);
     }
 }
 
@@ -64,7 +64,7 @@ impl Inbox {
 
 impl<I: Iterator<Item: Task>> MapUnordered<I> {
     pub(crate) fn new(pool: &PoolRef, tasks: I, deadline: Moment) -> Self {
-        let inbox = Inbox { posted: Injector::new(), reader: Waiters::new(&pool.engine().faults) };
+        let inbox = Inbox { posted: Injector::new(), reader: WaitList::default() };
         let feed = Feed::new(pool, tasks, deadline);
         Self {
             feed,
@@ -100,10 +100,11 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
             let mut place = None;
             let submitted = self.feed.submit_next(|waker| {
                 if let Some(waker) = waker {
-                    place.get_or_insert_with(|| self.inbox.reader.place()).enlist(waker);
+                    self.inbox.reader.register(&mut place, (), waker);
                 }
                 self.inbox.has_post()
             });
+            place.and_then(|place| self.inbox.reader.remove(place));
             let Some(handle) = submitted else { break };
             self.track(handle);
         }
@@ -116,7 +117,7 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
             self.slots.len() - 1
         });
         let slot = &mut self.slots[index];
-        if handle.watch_as_owner(&slot.waker) {
+        if handle.watch(&slot.waker) {
             self.inbox.posted.push(index);
         }
         self.submitted += 1;
@@ -132,7 +133,9 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
     /// On the pool's own worker, runs the oldest task that has not started, and returns whether
     /// there was one.
     fn run_one_here(&mut self) -> bool {
-        if self.feed.deadline != Moment::NEVER || !self.feed.pool.engine().owns_current_thread() {
+        if self.feed.deadline != Moment::NEVER
+            || !self.feed.pool.engine().id().owns_current_thread()
+        {
             return false;
         }
         let mut oldest_first = iter::from_fn(|| self.order.pop_front());
@@ -143,12 +146,14 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
     /// Returns whether there may be a result.
     fn await_post(&self) -> bool {
         let (engine, deadline) = (self.feed.pool.engine(), self.feed.deadline);
-        engine.hurry.signal();
+        engine.hurry();
         let has_post = || self.inbox.has_post();
-        linger(has_post) || {
-            let _wait = Wait::for_result(engine);
-            self.inbox.reader.wait(deadline, has_post)
-        }
+        let mut wait = None;
+        spin_until(has_post)
+            || self.inbox.reader.wait((), deadline, |thread| {
+                wait.get_or_insert_with(|| Wait::for_result(engine.id(), thread));
+                has_post()
+            })
     }
 }
 

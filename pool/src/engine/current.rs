@@ -2,25 +2,31 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::sync::thread_local;
-use super::{Engine, EngineId};
-
-type Duties = Vec<(Arc<Engine>, Duty)>;
+use crate::sync::thread_local;
+use crate::task::PoolSetId;
 
 // Neither has a destructor, so both work in the destructors of other thread-locals.
 thread_local! {
     /// The pool that owns this thread.
-    static HOME: Cell<Option<EngineId>> = const { Cell::new(None) };
-    /// Innermost last. The outermost duty frees the memory as it ends.
-    static DUTIES: RefCell<ManuallyDrop<Duties>> =
+    static HOME: Cell<Option<PoolId>> = const { Cell::new(None) };
+    /// Innermost last. The outermost role frees the memory as it ends.
+    static ROLES: RefCell<ManuallyDrop<Vec<(PoolId, ThreadRole)>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+}
+
+/// Tells one pool from every other that the process has had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PoolId {
+    serial: u64,
+    pub(super) set: Option<PoolSetId>,
 }
 
 /// Why a thread is in user code on a pool's behalf.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Duty {
+pub(crate) enum ThreadRole {
     Worker,
     CallerRun,
     Spawner,
@@ -28,91 +34,87 @@ pub(crate) enum Duty {
     Termination,
 }
 
-impl Duty {
-    fn runs_tasks(self) -> bool {
-        matches!(self, Self::Worker | Self::CallerRun)
-    }
-}
+/// Ends the innermost role.
+pub(crate) struct RoleGuard(());
 
-/// Ends the innermost duty.
-pub(crate) struct OnDuty(());
-
-impl Drop for OnDuty {
+impl Drop for RoleGuard {
     fn drop(&mut self) {
-        // Dropped outside the borrow: the last owner of an engine drops the user's hooks.
-        drop(DUTIES.with(|duties| {
-            let mut duties = duties.borrow_mut();
-            let ended = duties.pop();
-            if duties.is_empty() {
-                duties.shrink_to_fit();
+        ROLES.with(|roles| {
+            let mut roles = roles.borrow_mut();
+            roles.pop();
+            if roles.is_empty() {
+                roles.shrink_to_fit();
             }
-            ended
-        }));
+        });
     }
 }
 
-fn with_duties<R>(read: impl Fn(&[(Arc<Engine>, Duty)]) -> R) -> R {
-    DUTIES.with(|duties| read(&duties.borrow()))
+fn with_roles<R>(read: impl Fn(&[(PoolId, ThreadRole)]) -> R) -> R {
+    ROLES.with(|roles| read(&roles.borrow()))
 }
 
 /// The pool whose worker this thread is.
 #[inline]
-pub(crate) fn home() -> Option<EngineId> {
+pub(super) fn home() -> Option<PoolId> {
     HOME.with(Cell::get)
 }
 
 /// How many caller-runs are nested on this thread.
 pub(crate) fn caller_run_depth() -> usize {
-    with_duties(|duties| duties.iter().filter(|(_, duty)| *duty == Duty::CallerRun).count())
+    with_roles(|roles| roles.iter().filter(|(_, role)| *role == ThreadRole::CallerRun).count())
 }
 
 pub(crate) fn is_timer_thread() -> bool {
-    with_duties(|duties| matches!(duties.first(), Some((_, Duty::Timers))))
+    with_roles(|roles| matches!(roles.first(), Some((_, ThreadRole::Timers))))
 }
 
 /// Searches the pools whose tasks this thread is running, innermost first.
 #[inline]
-pub(crate) fn find_in_running<R>(find: impl Fn(&Engine) -> Option<R>) -> Option<R> {
-    with_duties(|duties| {
-        let mut running = duties.iter().rev().filter(|(_, duty)| duty.runs_tasks());
-        running.find_map(|(engine, _)| find(engine))
-    })
+fn find_running<R>(find: impl Fn(PoolId) -> Option<R>) -> Option<R> {
+    let runs_tasks = |role| matches!(role, ThreadRole::Worker | ThreadRole::CallerRun);
+    with_roles(|roles| roles.iter().rev().filter(|it| runs_tasks(it.1)).find_map(|it| find(it.0)))
 }
 
-impl Engine {
-    pub(crate) fn go_on_duty(self: &Arc<Self>, duty: Duty) -> OnDuty {
-        if duty == Duty::Worker {
-            HOME.with(|home| home.set(Some(self.id)));
+/// The declared pools of the innermost running task that has any.
+#[cfg(feature = "derive")]
+#[inline]
+pub(crate) fn running_set() -> Option<PoolSetId> {
+    find_running(|pool| pool.set)
+}
+
+impl PoolId {
+    pub(super) fn new(set: Option<PoolSetId>) -> Self {
+        static POOLS: AtomicU64 = AtomicU64::new(0);
+        Self { serial: POOLS.fetch_add(1, Relaxed), set }
+    }
+
+    pub(crate) fn enter(self, role: ThreadRole) -> RoleGuard {
+        if role == ThreadRole::Worker {
+            HOME.with(|home| home.set(Some(self)));
         }
-        DUTIES.with(|duties| duties.borrow_mut().push((Arc::clone(self), duty)));
-        OnDuty(())
+        ROLES.with(|roles| roles.borrow_mut().push((self, role)));
+        RoleGuard(())
     }
 
     #[inline]
-    pub(crate) fn owns_current_thread(&self) -> bool {
-        home() == Some(self.id)
+    pub(crate) fn owns_current_thread(self) -> bool {
+        home() == Some(self)
     }
 
     /// Whether waiting for this pool would be the current thread waiting for itself.
-    pub(crate) fn needs_current_thread(&self) -> bool {
-        self.owns_current_thread() || self.has_duty(|_| true)
+    pub(crate) fn needs_current_thread(self) -> bool {
+        self.owns_current_thread() || with_roles(|roles| roles.iter().any(|it| it.0 == self))
     }
 
-    /// Whether the current thread is in this pool's spawner, where it may hold a seat.
-    pub(crate) fn is_in_spawner(&self) -> bool {
-        self.has_duty(|duty| duty == Duty::Spawner)
+    /// Whether the current thread is in this pool's spawner, where it may hold a place.
+    pub(crate) fn is_in_spawner(self) -> bool {
+        with_roles(|roles| roles.contains(&(self, ThreadRole::Spawner)))
     }
 
-    fn has_duty(&self, matches: impl Fn(Duty) -> bool) -> bool {
-        with_duties(|all| all.iter().any(|(engine, duty)| engine.id == self.id && matches(*duty)))
-    }
-
-    /// Whether the current thread is running a task of this pool, or of one with the same owner.
-    pub(super) fn is_called_from_inside(&self) -> bool {
-        let is_kin = |other: &Engine| match (&self.family, &other.family) {
-            (Some(ours), Some(theirs)) => ours.ptr_eq(theirs),
-            _ => other.id == self.id,
-        };
-        find_in_running(|other| is_kin(other).then_some(())).is_some()
+    /// Whether the current thread is running a task of this pool, or of another in its set.
+    pub(super) fn is_called_from_inside(self) -> bool {
+        let is_inside =
+            |other: Self| other == self || (self.set.is_some() && other.set == self.set);
+        find_running(|other| is_inside(other).then_some(())).is_some()
     }
 }

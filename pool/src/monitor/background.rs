@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::engine::Panic;
+use crate::task::Panic;
 use crate::{PoolRef, RunState};
 
 /// Keeps a thread from spinning, however short its interval is.

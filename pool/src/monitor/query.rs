@@ -6,7 +6,6 @@ use pooltask_config::{Checked, ConfigError, Escaped, Explanation, Settings, Sour
 
 use super::listing::table;
 use crate::registry::declared;
-use crate::shared::Shared;
 use crate::{Hooks, PoolRef, PoolsBuilder, Registry};
 
 /// What an operator can ask a program about its pools, from its command line.
@@ -76,8 +75,7 @@ impl PoolsBuilder {
     /// With every mistake in the sources.
     pub fn answer(&self, query: Query) -> Result<String, ConfigError> {
         let load = || self.sources.load(&declared());
-        let unstarted =
-            |pool: &Settings| PoolRef::new(Shared::new(pool.clone(), Hooks::new(), None));
+        let unstarted = |pool: &Settings| PoolRef::new(pool.clone(), Hooks::new(), None);
         let text = match query {
             Query::List => table(&Vec::from_iter(load()?.pools().iter().map(unstarted))),
             Query::Explain => load().map(|loaded| loaded.explain(loaded.pools()))?.to_string(),

@@ -12,7 +12,7 @@ use super::Background;
 use super::families::{FAMILIES, Kind, MetricFamily, Sample};
 use super::snapshot::PoolSnapshot;
 use crate::PoolRef;
-use crate::shared::Shared;
+use crate::engine::Engine;
 
 /// Gives the pools' present figures to the recorder of the [`metrics`] crate, under the names that
 /// [`prometheus`](crate::prometheus) uses. Call it before each scrape, or use [`export_metrics`].
@@ -88,7 +88,7 @@ type Series = (String, Vec<(&'static str, String)>);
 struct Total {
     of_dropped_pools: f64,
     /// Each other pool's last value. It may still be recorded again, beside its successor.
-    pools: Vec<(Weak<Shared>, f64)>,
+    pools: Vec<(Weak<Engine>, f64)>,
 }
 
 impl Total {
@@ -97,7 +97,7 @@ impl Total {
         static TOTALS: Mutex<BTreeMap<Series, Total>> = Mutex::new(BTreeMap::new());
         let mut totals = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
         let Self { of_dropped_pools, pools } = totals.entry(series).or_default();
-        let pool = Arc::downgrade(&pool.shared);
+        let pool = Arc::downgrade(pool.engine());
         let dropped = pools.extract_if(.., |(other, _)| other.strong_count() == 0);
         *of_dropped_pools += dropped.map(|(_, last)| last).sum::<f64>();
         pools.retain(|(other, _)| !other.ptr_eq(&pool));

@@ -1,9 +1,10 @@
 //! Owning pools: what `ThreadPool` and `Pools` do when they are shut down or dropped.
 
-mod drain;
 mod report;
+mod set;
 mod thread_pool;
 
-pub(crate) use self::drain::Owner;
 pub use self::report::ShutdownReport;
+#[cfg(feature = "derive")]
+pub(crate) use self::set::{Owner, PoolSet, WeakPoolSet};
 pub use self::thread_pool::{ThreadPool, ThreadPoolBuilder};

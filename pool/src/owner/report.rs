@@ -5,9 +5,9 @@ use std::fmt::{self, Display, Formatter};
 
 use pooltask_config::Escaped;
 
-use crate::engine::{Label, Phase, Task, Unrun};
-use crate::timer::Stopped;
-use crate::{PoolRef, Unstarted};
+use crate::engine::Phase;
+use crate::pool::{PoolRef, Unstarted};
+use crate::task::{Label, Task};
 
 /// What [`Pools::shutdown`](crate::Pools::shutdown) left undone. It prints a line for each pool
 /// that has something to report.
@@ -24,7 +24,7 @@ impl ShutdownReport {
 
     /// Takes out the queued and scheduled tasks of one type, to store or to submit elsewhere.
     pub fn take<T: Task>(&mut self) -> Vec<T> {
-        self.0.iter_mut().flat_map(|pool| pool.tasks.take()).collect()
+        self.0.iter_mut().flat_map(|pool| pool.tasks.iter_mut().flat_map(Unstarted::take)).collect()
     }
 }
 
@@ -58,32 +58,33 @@ impl fmt::Debug for ShutdownReport {
 /// One pool's part of a report.
 pub(super) struct Leftovers {
     name: String,
-    running: Census,
-    queued: Census,
-    scheduled: Census,
+    running: LabelCounts,
+    queued: LabelCounts,
+    scheduled: LabelCounts,
     periodic: usize,
-    tasks: Unstarted,
+    /// The queued ones, and the scheduled ones.
+    tasks: [Unstarted; 2],
 }
 
 impl Leftovers {
-    pub(super) fn new(pool: &PoolRef, timers: Stopped) -> Self {
+    pub(super) fn new(pool: &PoolRef, (mut one_shots, periodic): (Unstarted, usize)) -> Self {
         Self {
             name: Escaped(pool.name()).to_string(),
-            running: Census::default(),
-            queued: Census::default(),
-            scheduled: Census::of(timers.one_shots.iter().map(Unrun::label)),
-            periodic: timers.periodic,
-            tasks: Unstarted(timers.one_shots),
+            running: LabelCounts::default(),
+            queued: LabelCounts::default(),
+            scheduled: LabelCounts::of(one_shots.labels()),
+            periodic,
+            tasks: [Unstarted::none(), one_shots],
         }
     }
 
     pub(super) fn note_running(&mut self, pool: &PoolRef) {
-        self.running = Census::running_in(pool);
+        self.running = LabelCounts::running_in(pool);
     }
 
-    pub(super) fn add_queued(&mut self, tasks: Vec<Unrun>) {
-        self.queued = Census::of(tasks.iter().map(Unrun::label));
-        self.tasks.0.splice(..0, tasks);
+    pub(super) fn add_queued(&mut self, mut tasks: Unstarted) {
+        self.queued = LabelCounts::of(tasks.labels());
+        self.tasks[0] = tasks;
     }
 
     fn is_clean(&self) -> bool {
@@ -94,13 +95,14 @@ impl Leftovers {
 /// What keeps a pool from terminating.
 pub(super) struct Workload<'a> {
     pool: &'a PoolRef,
-    running: Census,
+    running: LabelCounts,
     queued: usize,
 }
 
 impl<'a> Workload<'a> {
     pub(super) fn of(pool: &'a PoolRef) -> Option<Self> {
-        let load = Self { pool, running: Census::running_in(pool), queued: pool.stats().queued };
+        let load =
+            Self { pool, running: LabelCounts::running_in(pool), queued: pool.stats().queued };
         let is_stopping = (Phase::Shutdown..Phase::Terminated).contains(&pool.engine().phase());
         (load.running.count > 0 || is_stopping).then_some(load)
     }
@@ -118,28 +120,28 @@ impl Display for Workload<'_> {
 
 /// Some tasks, counted by label.
 #[derive(Default)]
-struct Census {
+struct LabelCounts {
     /// May be more than `labels` accounts for: a task that runs inline shows no label.
     count: usize,
     labels: BTreeMap<String, usize>,
 }
 
-impl Census {
+impl LabelCounts {
     /// Labels may be as many as tasks, so a line shows only this many.
     const SHOWN: usize = 5;
 
     fn of(labels: impl Iterator<Item = Label>) -> Self {
-        let mut census = Self::default();
+        let mut counts = Self::default();
         for label in labels {
-            census.count += 1;
-            *census.labels.entry(Escaped(&label).to_string()).or_default() += 1;
+            counts.count += 1;
+            *counts.labels.entry(Escaped(&label).to_string()).or_default() += 1;
         }
-        census
+        counts
     }
 
     fn running_in(pool: &PoolRef) -> Self {
-        let census = Self::of(pool.engine().running().into_iter().map(|task| task.label));
-        Self { count: census.count.max(pool.stats().running), ..census }
+        let counts = Self::of(pool.engine().running().into_iter().map(|task| task.label));
+        Self { count: counts.count.max(pool.stats().running), ..counts }
     }
 
     fn describe(&self, state: &str) -> Option<String> {

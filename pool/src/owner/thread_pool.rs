@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use pooltask_config::{ConfigError, Origin, Settings};
 
-use super::{Owner, ShutdownReport};
-use crate::shared::Shared;
-use crate::{Hooks, PoolRef};
+use super::report::ShutdownReport;
+use super::set::{Owner, PoolSet};
+use crate::pool::{Hooks, PoolRef};
 
 /// Owns one pool, and derefs to its [`PoolRef`].
 ///
@@ -114,7 +114,7 @@ impl ThreadPoolBuilder {
     /// With every invalid setting, and the call that gave it.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
         let settings = Settings::from_builder(&self.name, self.settings)?;
-        let pool = PoolRef::new(Shared::new(settings, self.hooks, None));
-        Ok(ThreadPool { owner: Owner::new(vec![pool.clone()], None), pool })
+        let pool = PoolRef::new(settings, self.hooks, None);
+        Ok(ThreadPool { owner: Owner::new(PoolSet::from_iter([pool.clone()])), pool })
     }
 }

@@ -1,34 +1,39 @@
 //! The pools in use: those that `task.submit()` goes to, though it is given no `Pools`.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::{ArcSwapOption, Guard};
 
-use super::{Pool, Registry};
-use crate::Rejected;
-use crate::engine::{Context, Family, Task, current};
-use crate::rejected::Cause;
-use crate::submit::{Policy, Reply};
+use super::declaration::Pool;
+use crate::engine::current;
+use crate::owner::{PoolSet, WeakPoolSet};
+use crate::pool::{Cause, Policy, PoolRef, Rejected, Reply};
+use crate::task::{Context, Host, PoolSetId, Task};
 
+/// The sets that running tasks can belong to. A task knows only the id of its own.
+static SETS: Mutex<BTreeMap<PoolSetId, WeakPoolSet>> = Mutex::new(BTreeMap::new());
 /// A stack, whose top is in use on every thread that has entered no pools.
-static INSTALLED: Mutex<Vec<Arc<Registry>>> = Mutex::new(Vec::new());
+static INSTALLED: Mutex<Vec<Arc<PoolSet>>> = Mutex::new(Vec::new());
 /// The top of that stack. A submit reads it with no lock and no shared reference count.
-static LATEST_INSTALLED: ArcSwapOption<Registry> = ArcSwapOption::const_empty();
+static LATEST_INSTALLED: ArcSwapOption<PoolSet> = ArcSwapOption::const_empty();
 
 thread_local! {
     /// A stack, whose top is in use on this thread.
-    static ENTERED: RefCell<Vec<Rc<Registry>>> = const { RefCell::new(Vec::new()) };
+    static ENTERED: RefCell<Vec<Rc<PoolSet>>> = const { RefCell::new(Vec::new()) };
+    /// The latest entry of `SETS` that this thread used, so that a worker takes that lock once.
+    static LAST_SET: RefCell<Option<(PoolSetId, WeakPoolSet)>> = const { RefCell::new(None) };
 }
 
-/// The registry in use. Each variant is where it was found, and holds it as cheaply as it can.
+/// The set in use. Each variant is where it was found, and holds it as cheaply as it can.
 pub(super) enum InUse {
-    OfTask(Registry),
-    Entered(Rc<Registry>),
-    Installed(Guard<Option<Arc<Registry>>>),
-    /// A task can outlive its registry only after a shutdown that did not wait for it.
+    OfTask(PoolSet),
+    Entered(Rc<PoolSet>),
+    Installed(Guard<Option<Arc<PoolSet>>>),
+    /// A task can outlive its set only after a shutdown that did not wait for it.
     Gone,
 }
 
@@ -37,67 +42,81 @@ impl InUse {
     #[inline]
     pub(super) fn find() -> Self {
         let entered = || ENTERED.try_with(|entered| entered.borrow().last().cloned()).ok()?;
-        current::find_in_running(|engine| engine.family.as_ref().map(Self::of_task))
+        (current::running_set().map(Self::of_task))
             .or_else(|| entered().map(Self::Entered))
             .unwrap_or_else(|| Self::Installed(LATEST_INSTALLED.load()))
     }
 
-    fn of_task(family: &Family) -> Self {
-        let contents = family.upgrade().and_then(|family| family.downcast().ok());
-        contents.map_or(Self::Gone, |contents| Self::OfTask(Registry(contents)))
+    /// The pools of this task, which may have lent its context to another thread.
+    pub(super) fn of_context(cx: &Context) -> Self {
+        cx.host().and_then(Host::set).map_or_else(Self::find, Self::of_task)
+    }
+
+    fn of_task(id: PoolSetId) -> Self {
+        let look_up = || lock(&SETS).get(&id).cloned();
+        let set = LAST_SET.try_with(|last| match &mut *last.borrow_mut() {
+            Some((last, set)) if *last == id => set.upgrade(),
+            other => other.insert((id, look_up()?)).1.upgrade(),
+        });
+        set.unwrap_or_else(|_| look_up()?.upgrade()).map_or(Self::Gone, Self::OfTask)
     }
 
     #[inline]
-    pub(super) fn registry(&self) -> Result<&Registry, Cause> {
-        match self {
-            Self::OfTask(registry) => Ok(registry),
-            Self::Entered(registry) => Ok(registry),
-            Self::Installed(registry) => registry.as_deref().ok_or(Cause::NoPools),
-            Self::Gone => Err(Cause::ShutDown),
-        }
+    pub(super) fn pool<P: Pool>(&self) -> Result<&PoolRef, Cause> {
+        let set = match self {
+            Self::OfTask(set) => set,
+            Self::Entered(set) => set,
+            Self::Installed(set) => set.as_deref().ok_or(Cause::NoPools)?,
+            Self::Gone => return Err(Cause::ShutDown),
+        };
+        Ok(P::DECLARATION.pool_in(set))
     }
 
     #[inline]
     pub(super) fn send<T: Pool + Task, R: Reply<T>>(&self, task: T) -> Result<R, Rejected<T>> {
-        match self.registry() {
-            Ok(registry) => registry.pool::<T>().send(task, Policy::OfPool),
+        match self.pool::<T>() {
+            Ok(pool) => pool.send(task, Policy::OfPool),
             Err(cause) => Err(Rejected::new(task, T::DECLARATION.name(), cause)),
         }
     }
 }
 
-impl Context {
-    pub(super) fn pools(&self) -> InUse {
-        let family = self.engine().and_then(|engine| engine.family.as_ref());
-        family.map_or_else(InUse::find, InUse::of_task)
-    }
+/// Lets the set's tasks find it.
+pub(super) fn register(id: PoolSetId, set: &PoolSet) {
+    let mut sets = lock(&SETS);
+    sets.retain(|_, set| set.is_alive());
+    sets.insert(id, WeakPoolSet::of(set));
 }
 
-pub(super) fn install(registry: &Registry) {
-    edit_installed(|installed| installed.push(Arc::new(registry.clone())));
+pub(super) fn install(set: &PoolSet) {
+    edit_installed(|installed| installed.push(Arc::new(set.clone())));
 }
 
-pub(super) fn uninstall(registry: &Registry) {
-    edit_installed(|installed| remove(installed, registry));
+pub(super) fn uninstall(set: &PoolSet) {
+    edit_installed(|installed| remove(installed, set));
 }
 
-pub(super) fn enter(registry: &Registry) {
-    ENTERED.with_borrow_mut(|entered| entered.push(Rc::new(registry.clone())));
+pub(super) fn enter(set: &PoolSet) {
+    ENTERED.with_borrow_mut(|entered| entered.push(Rc::new(set.clone())));
 }
 
-pub(super) fn exit(registry: &Registry) {
-    let _ = ENTERED.try_with(|entered| remove(&mut entered.borrow_mut(), registry));
+pub(super) fn exit(set: &PoolSet) {
+    let _ = ENTERED.try_with(|entered| remove(&mut entered.borrow_mut(), set));
 }
 
 /// Guards may be dropped in any order, so each removes its own entry and not the top one.
-fn remove(stack: &mut Vec<impl Deref<Target = Registry>>, registry: &Registry) {
-    if let Some(position) = stack.iter().rposition(|entry| Arc::ptr_eq(&entry.0, &registry.0)) {
+fn remove(stack: &mut Vec<impl Deref<Target = PoolSet>>, set: &PoolSet) {
+    if let Some(position) = stack.iter().rposition(|entry| entry.as_ptr() == set.as_ptr()) {
         stack.remove(position);
     }
 }
 
-fn edit_installed(edit: impl FnOnce(&mut Vec<Arc<Registry>>)) {
-    let mut installed = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
+fn edit_installed(edit: impl FnOnce(&mut Vec<Arc<PoolSet>>)) {
+    let mut installed = lock(&INSTALLED);
     edit(&mut installed);
     LATEST_INSTALLED.store(installed.last().cloned());
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

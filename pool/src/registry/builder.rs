@@ -1,7 +1,7 @@
 //! Choosing where the declared pools' settings come from.
 
 use std::fmt::Display;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 #[cfg(feature = "config")]
 use std::{ffi::OsString, path::PathBuf};
 
@@ -11,10 +11,10 @@ use pooltask_config::{Overrides, Variables, figment::Provider};
 
 use super::declaration::DeclarationId;
 use super::view::Contents;
-use super::{Pool, Pools, Registry, declarations};
-use crate::engine::sync::Mutex;
-use crate::owner::Owner;
-use crate::shared::Shared;
+use super::{Pool, Pools, Registry, ambient, declarations};
+use crate::owner::{Owner, PoolSet};
+use crate::sync::Mutex;
+use crate::task::PoolSetId;
 use crate::{Hooks, PoolRef};
 
 /// The sources and hooks of a [`Pools`]. There are no sources until named, and later ones win.
@@ -145,20 +145,20 @@ impl PoolsBuilder {
     pub fn build(self) -> Result<Pools, ConfigError> {
         let Self { sources, hooks } = self;
         let loaded = Arc::new(sources.load(&declared())?);
-        let contents = Arc::new_cyclic(|family: &Weak<Contents>| {
-            let pools = declarations().iter().zip(loaded.pools()).map(|(declaration, settings)| {
-                let hooks = hooks_of(declaration.id(), &hooks);
-                PoolRef::new(Shared::new(settings.clone(), hooks, Some(family.clone())))
-            });
-            Contents {
-                pools: pools.collect(),
-                #[cfg(feature = "config")]
-                sources,
-                loaded: Mutex::new(loaded),
-            }
+        let id = PoolSetId::new();
+        let pools = declarations().iter().zip(loaded.pools()).map(|(declaration, settings)| {
+            PoolRef::new(settings.clone(), hooks_of(declaration.id(), &hooks), Some(id))
         });
-        let owner = Owner::new(contents.pools.clone(), Some(contents.clone()));
-        Ok(Pools { owner, registry: Registry(contents) })
+        let pools = PoolSet::from_iter(pools);
+        ambient::register(id, &pools);
+        let owner = Owner::new(pools.clone());
+        let contents = Contents {
+            pools,
+            #[cfg(feature = "config")]
+            sources,
+            loaded: Mutex::new(loaded),
+        };
+        Ok(Pools { owner, registry: Registry(Arc::new(contents)) })
     }
 }
 

@@ -6,6 +6,8 @@ use std::{fmt, ptr};
 
 use pooltask_config::Declared;
 
+use crate::pool::PoolRef;
+
 /// A type that stands for a pool.
 ///
 /// Implemented by [`#[derive(Pool)]`](derive@crate::Pool) and
@@ -129,6 +131,19 @@ impl Declaration {
     /// The declaration's identity, as a key for maps.
     pub(crate) fn id(&self) -> DeclarationId {
         DeclarationId(ptr::from_ref(self).addr())
+    }
+
+    /// This pool, among running pools that were made from [`declarations`].
+    #[inline]
+    pub(super) fn pool_in<'a>(&self, pools: &'a [PoolRef]) -> &'a PoolRef {
+        let Some(index) = self.index() else {
+            panic!(
+                "pool `{}` is not registered: this platform runs no constructors before `main`, or \
+                 its library was loaded too late; use `ThreadPool` there",
+                self.name()
+            );
+        };
+        &pools[index]
     }
 
     /// The position in [`declarations`], in constant time.

@@ -2,8 +2,8 @@
 
 use super::ambient::InUse;
 use super::{Pool, Registry};
-use crate::submit::Policy;
-use crate::{Context, Executor, Handle, NoPools, Rejected, RunError, Task};
+use crate::pool::Policy;
+use crate::{Context, Executor, Handle, NoPools, PoolRef, Rejected, RunError, Task};
 
 /// A [`Task`] that knows which pool it runs on.
 ///
@@ -21,7 +21,7 @@ pub trait PoolTask: Task + Pool + Sized {
     ///
     /// If no pools are in use.
     fn executor() -> Result<Executor<Self>, NoPools> {
-        InUse::find().registry().map(Registry::executor).map_err(|_| NoPools)
+        InUse::find().pool::<Self>().map(PoolRef::executor).map_err(|_| NoPools)
     }
 
     /// [`Executor::submit`] on the pools that are [in use](crate::Pools#pools-in-use).
@@ -95,7 +95,7 @@ impl Context {
     ///
     /// As [`Executor::submit`](crate::Executor::submit), and if there are no such pools.
     pub fn submit<T: PoolTask>(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
-        self.pools().send(task)
+        InUse::of_context(self).send(task)
     }
 
     /// Like [`submit`](Self::submit), for a task whose result nobody waits for.
@@ -104,6 +104,6 @@ impl Context {
     ///
     /// As [`submit`](Self::submit).
     pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
-        self.pools().send(task)
+        InUse::of_context(self).send(task)
     }
 }

@@ -72,14 +72,14 @@ impl Pools {
     /// Puts the pools [in use](Self#pools-in-use) on every thread, until the guard, which now owns
     /// them, is dropped. Of several installed at once, the latest is used.
     pub fn install(self) -> Installed {
-        ambient::install(&self);
+        ambient::install(self.set());
         Installed(self)
     }
 
     /// Puts the pools [in use](Self#pools-in-use) on this thread until the guard is dropped, so that
     /// tests can run in parallel, each on its own.
     pub fn enter(&self) -> Entered<'_> {
-        ambient::enter(self);
+        ambient::enter(self.set());
         Entered { pools: self, not_send: PhantomData }
     }
 }
@@ -103,7 +103,7 @@ impl<'a> IntoIterator for &'a Pools {
 
 impl fmt::Debug for Pools {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pools").field(&self.registry.0.pools).finish()
+        f.debug_tuple("Pools").field(&self.iter().as_slice()).finish()
     }
 }
 
@@ -133,7 +133,7 @@ impl Drop for Installed {
     fn drop(&mut self) {
         // In this order, a submit during the drain is told "shut down" and not "no pools".
         self.0.owner.drain();
-        ambient::uninstall(self);
+        ambient::uninstall(self.set());
     }
 }
 
@@ -147,6 +147,6 @@ pub struct Entered<'a> {
 
 impl Drop for Entered<'_> {
     fn drop(&mut self) {
-        ambient::exit(self.pools);
+        ambient::exit(self.pools.set());
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pooltask_config::{Changes, ConfigError, Loaded, Settings};
 
 use super::Registry;
-use crate::engine::sync::MutexGuard;
+use crate::pool::{LockedSettings, PoolRef};
 
 impl Registry {
     /// Reads every source again, and applies the result to all pools or to none.
@@ -39,17 +39,16 @@ impl Registry {
                 // Another reload finished meanwhile, and may have read a newer file than this one did.
                 continue;
             }
-            let rebased =
-                in_force.iter().zip(loaded.pools()).map(|(old, new)| old.rebased(new.clone()));
+            let rebased = in_force
+                .iter()
+                .zip(loaded.pools())
+                .map(|(old, new)| old.get().rebased(new.clone()));
             let (settings, changes): (Vec<_>, Changes) = all_valid(rebased)?.into_iter().unzip();
 
-            for ((pool, old), new) in self.iter().zip(&mut in_force).zip(settings) {
-                pool.engine().set_spec(new.spec());
-                **old = new;
-            }
+            in_force.iter_mut().zip(settings).for_each(|(old, new)| old.set(new));
             *self.0.loaded.lock() = loaded;
             drop(in_force);
-            self.iter().for_each(|pool| pool.shared.converge());
+            self.iter().for_each(PoolRef::converge);
             return Ok(Some(changes));
         }
     }
@@ -57,12 +56,12 @@ impl Registry {
     /// The last load and each pool's settings, both from the same reload.
     pub(crate) fn in_force(&self) -> (Arc<Loaded>, Vec<Settings>) {
         let locked = self.lock_settings();
-        (self.loaded(), locked.iter().map(|settings| Settings::clone(settings)).collect())
+        (self.loaded(), locked.iter().map(|settings| settings.get().clone()).collect())
     }
 
     /// Locks every pool, always in the same order, so that two callers cannot deadlock.
-    fn lock_settings(&self) -> Vec<MutexGuard<'_, Settings>> {
-        self.iter().map(|pool| pool.shared.settings.lock()).collect()
+    fn lock_settings(&self) -> Vec<LockedSettings<'_>> {
+        self.iter().map(PoolRef::lock_settings).collect()
     }
 }
 

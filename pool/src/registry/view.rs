@@ -7,7 +7,8 @@ use pooltask_config::Loaded;
 
 use super::Pool;
 use crate::PoolRef;
-use crate::engine::sync::Mutex;
+use crate::owner::PoolSet;
+use crate::sync::Mutex;
 
 /// A view of the pools that a [`Pools`](crate::Pools) owns. It owns no thread, and is cheap to
 /// clone. Once the owner is dropped, every submit returns an error.
@@ -16,7 +17,7 @@ pub struct Registry(pub(super) Arc<Contents>);
 
 pub(super) struct Contents {
     /// In the order of [`declarations`](super::declarations).
-    pub(super) pools: Vec<PoolRef>,
+    pub(super) pools: PoolSet,
     #[cfg(feature = "config")]
     pub(super) sources: pooltask_config::Sources,
     /// What the sources said when they last loaded. It is replaced while every pool's settings are
@@ -34,14 +35,7 @@ impl Registry {
     #[inline]
     #[must_use]
     pub fn pool<P: Pool>(&self) -> &PoolRef {
-        let Some(index) = P::DECLARATION.index() else {
-            panic!(
-                "pool `{}` is not registered: this platform runs no constructors before `main`, or \
-                 its library was loaded too late; use `ThreadPool` there",
-                P::DECLARATION.name()
-            );
-        };
-        &self.0.pools[index]
+        P::DECLARATION.pool_in(self.set())
     }
 
     /// The pool with this name, in any spelling. A name that two pools share finds neither: give the
@@ -54,6 +48,11 @@ impl Registry {
     /// Every pool, sorted by name.
     pub fn iter(&self) -> slice::Iter<'_, PoolRef> {
         self.0.pools.iter()
+    }
+
+    #[inline]
+    pub(super) fn set(&self) -> &PoolSet {
+        &self.0.pools
     }
 
     pub(crate) fn loaded(&self) -> Arc<Loaded> {
@@ -72,6 +71,6 @@ impl<'a> IntoIterator for &'a Registry {
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Registry").field(&self.0.pools).finish()
+        f.debug_tuple("Registry").field(&self.iter().as_slice()).finish()
     }
 }

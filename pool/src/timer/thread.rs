@@ -1,16 +1,20 @@
 //! The timer thread. It moves due tasks into the pool and never runs one.
 
 use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::agenda::Kind;
+use super::queue::Kind;
 use super::{State, Timers};
-use crate::engine::current::Duty;
-use crate::engine::sync::thread::{Builder, JoinHandle};
-use crate::engine::{Claimed, Deliver, Moment, Parker, Phase, Place, Refusal, bump, thread_name};
+use crate::engine::current::ThreadRole;
+use crate::engine::{Held, Phase, Refusal, thread_name};
+use crate::stats::Event;
+use crate::sync::thread::{Builder, JoinHandle};
+use crate::sync::{Moment, WaitKey, block_on};
+use crate::task::{Job, Removal};
 
 /// How long a due task waits before the system is asked again for a thread that it refused.
 const SPAWN_RETRY: Duration = Duration::from_millis(250);
@@ -26,17 +30,18 @@ pub(super) struct Thread {
 }
 
 /// What the first due one-shot is waiting for.
-enum Backlog {
-    None,
-    Room(Place),
-    Thread { retry_at: Moment },
+#[derive(Default)]
+struct Backlog {
+    room: Option<WaitKey<()>>,
+    /// When to ask again for a thread that was refused.
+    retry_at: Option<Moment>,
 }
 
 impl Timers {
     pub(super) fn start_thread(self: &Arc<Self>, state: &mut State) -> Result<(), Refusal> {
         if !state.thread.is_running {
             let timers = Arc::clone(self);
-            let builder = Builder::new().name(thread_name(&self.engine.rules.spec(), "timer"));
+            let builder = Builder::new().name(thread_name(&self.engine.spec().get(), "timer"));
             let handle = builder.spawn(move || timers.keep_time()).map_err(Refusal::SpawnFailed)?;
             state.thread = Thread { is_running: true, handle: Some(handle), sleep: None };
         }
@@ -48,45 +53,40 @@ impl Timers {
         let mut state = self.state.lock();
         let handle = state.thread.handle.take();
         Self::unlock_for(Moment::START, state);
-        self.engine.join(handle);
+        self.engine.callbacks().join(handle);
     }
 
     fn keep_time(self: Arc<Self>) {
-        let _on_duty = self.engine.go_on_duty(Duty::Timers);
-        let parker = Parker::current();
-        let mut backlog = Backlog::None;
-        loop {
-            self.ring_alarms();
-            self.expire_tasks();
-            self.state.lock().agenda.advance(Moment::now());
-            backlog = self.admit_one_shots(backlog);
-            self.admit_ticks();
+        let _role = self.engine.id().enter(ThreadRole::Timers);
+        let mut backlog = Backlog::default();
+        block_on(|waker| self.take_turn(&mut backlog, waker));
+        self.engine.stop_waiting_for_room(&mut backlog.room);
+    }
 
-            let mut state = self.state.lock();
-            // A shut-down pool still has queued tasks to expire, and a draining one has submitters.
-            let chores = state.next_chore();
-            let is_over = chores == Moment::NEVER || self.engine.phase() >= Phase::Tidying;
-            if state.is_closed && is_over {
-                state.thread.is_running = false;
-                return;
-            }
-            let mut until = state.agenda.advance(Moment::START).min(chores);
-            match &mut backlog {
-                Backlog::None => {}
-                Backlog::Thread { retry_at } => until = until.min(*retry_at),
-                // Left for last, as user code above may have parked and so used up a wake-up.
-                Backlog::Room(place) => {
-                    place.enlist(parker.waker());
-                    if !self.engine.is_saturated() {
-                        continue;
-                    }
-                }
-            }
-            state.thread.sleep = Some((until, parker.waker().clone()));
-            drop(state);
-            parker.park_until(until);
-            self.state.lock().thread.sleep = None;
+    /// Does all that is due, and says when to do so again.
+    fn take_turn(
+        self: &Arc<Self>,
+        backlog: &mut Backlog,
+        waker: &Waker,
+    ) -> ControlFlow<(), Moment> {
+        self.ring_alarms();
+        self.expire_tasks();
+        self.state.lock().queue.advance(Moment::now());
+        self.admit_one_shots(backlog, waker);
+        self.admit_ticks();
+
+        let mut state = self.state.lock();
+        // A shut-down pool still has queued tasks to expire, and a draining one has submitters.
+        let next_check = state.next_check();
+        if state.is_closed && (next_check == Moment::NEVER || self.engine.phase() >= Phase::Tidying)
+        {
+            state.thread.is_running = false;
+            return Break(());
         }
+        let until = state.queue.advance(Moment::START).min(next_check);
+        let until = until.min(backlog.retry_at.unwrap_or(Moment::NEVER));
+        state.thread.sleep = Some((until, waker.clone()));
+        Continue(until)
     }
 
     fn ring_alarms(&self) {
@@ -94,7 +94,7 @@ impl Timers {
         let later = state.alarms.split_off(&(Moment::now(), u64::MAX));
         let ringing = mem::replace(&mut state.alarms, later);
         drop(state);
-        ringing.into_values().for_each(|waker| self.engine.faults.wake(waker));
+        self.engine.callbacks().wake(ringing.into_values());
     }
 
     fn expire_tasks(self: &Arc<Self>) {
@@ -114,41 +114,38 @@ impl Timers {
     /// For a pool that is about to drain, so that a task whose time has come is not lost to a race
     /// with the timer thread.
     pub(crate) fn admit_what_fits(self: &Arc<Self>) {
-        self.state.lock().agenda.advance(Moment::now());
+        self.state.lock().queue.advance(Moment::now());
         // What does not fit stays pending, and is reported.
         let _ = self.admit_due(Kind::Once);
     }
 
-    fn admit_one_shots(self: &Arc<Self>, backlog: Backlog) -> Backlog {
-        if matches!(backlog, Backlog::Thread { retry_at } if !retry_at.has_passed()) {
-            return backlog;
+    fn admit_one_shots(self: &Arc<Self>, backlog: &mut Backlog, waker: &Waker) {
+        if backlog.retry_at.is_some_and(|retry_at| !retry_at.has_passed()) {
+            return;
         }
-        match (self.admit_due(Kind::Once), backlog) {
-            (Ok(()), Backlog::Room(place)) => {
-                // The room that woke this thread is unused if the task was cancelled meanwhile.
-                drop(place);
-                self.engine.room.wake_first();
-                Backlog::None
+        backlog.retry_at = None;
+        match self.admit_due(Kind::Once) {
+            Err(Refusal::Saturated) => {
+                self.engine.wait_for_room(&mut backlog.room, waker);
+                if !self.engine.is_saturated() {
+                    waker.wake_by_ref();
+                }
+                return;
             }
-            (Ok(()) | Err(Refusal::ShutDown), _) => Backlog::None,
-            (Err(Refusal::Saturated), waiting @ Backlog::Room(_)) => waiting,
-            (Err(Refusal::Saturated), _) => Backlog::Room(self.engine.room.place()),
-            (Err(Refusal::SpawnFailed(error)), _) => {
-                self.engine.faults.warn_of_refused_thread(&error);
-                Backlog::Thread { retry_at: Moment::after(SPAWN_RETRY) }
+            Err(Refusal::SpawnFailed(error)) => {
+                self.engine.callbacks().thread_refused(&error);
+                backlog.retry_at = Some(Moment::after(SPAWN_RETRY));
             }
+            Ok(()) | Err(Refusal::ShutDown) => {}
         }
+        self.engine.stop_waiting_for_room(&mut backlog.room);
     }
 
     fn admit_ticks(self: &Arc<Self>) {
         while let Err(refusal) = self.admit_due(Kind::Tick) {
-            let mut state = self.state.lock();
-            let tick =
-                state.agenda.pop_due(Kind::Tick).and_then(|tick| Claimed::to_remove(tick.ticket));
-            drop(state);
-            if let Some(tick) = tick {
-                bump(&self.engine.counters.rejected);
-                self.engine.abandon_refused(tick, refusal.reason());
+            let tick = self.state.lock().queue.pop_due(Kind::Tick);
+            if let Some(tick) = tick.and_then(|tick| self.claim(tick)) {
+                self.engine.remove(&mut [tick], Held::Nothing, Removal::Refused(refusal.reason()));
             }
         }
     }
@@ -156,20 +153,21 @@ impl Timers {
     /// Moves the due tasks of one kind into the pool, until it refuses one.
     fn admit_due(self: &Arc<Self>, kind: Kind) -> Result<(), Refusal> {
         let engine = &self.engine;
-        while self.state.lock().agenda.has_due(kind) {
+        while self.state.lock().queue.has_due(kind) {
             // The task was counted as submitted when it was scheduled.
-            bump(&engine.counters.reseated);
-            let seat = engine.admit(engine.rules.limits()).inspect_err(|_| {
-                engine.counters.reseated.fetch_sub(1, Relaxed);
-            })?;
-            let mut state = self.state.lock();
-            if let Some(entry) = state.agenda.pop_due(kind) {
-                seat.with_priority(entry.priority).ticket(entry.ticket);
-                drop(state);
-                self.watch_expiry();
-            } else {
-                drop(state);
-                seat.vacate();
+            engine.record(Event::Readmitted);
+            let permit = engine.admit(engine.spec().limits());
+            let mut permit = permit.inspect_err(|_| engine.record(Event::Offered))?;
+            permit.release_slot();
+            // It leaves under the lock, so that a shutdown finds it in one place or the other.
+            let entry = self.state.lock().queue.pop_due(kind).filter(|it| it.task.leave_timer());
+            match entry {
+                Some(entry) => {
+                    self.live.fetch_sub(1, Relaxed);
+                    permit.fill(Job::Cell(entry.task), entry.priority);
+                    self.watch_expiry();
+                }
+                None => permit.give_back(),
             }
         }
         Ok(())
@@ -178,7 +176,7 @@ impl Timers {
 
 impl State {
     /// When the thread next has something to do besides admitting tasks.
-    fn next_chore(&self) -> Moment {
+    fn next_check(&self) -> Moment {
         let alarm = self.alarms.keys().next().map_or(Moment::NEVER, |&(deadline, _)| deadline);
         alarm.min(self.expiry_check)
     }

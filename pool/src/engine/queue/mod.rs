@@ -1,0 +1,182 @@
+//! Where admitted tasks wait. It has no bound of its own, since admission does the counting.
+//!
+//! A canceller or a joiner claims a task without finding its job, which stays behind, *stale*, until a
+//! worker reaches it or a sweep drops it.
+
+mod fifo;
+mod priority;
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_utils::CachePadded;
+
+use self::fifo::Fifo;
+use self::priority::PriorityQueue;
+use crate::raw::cell::Purpose;
+use crate::raw::ring::{Head, Vacancy};
+use crate::sync::Moment;
+use crate::task::{Claimed, Job};
+
+/// Fewer stale jobs than this are left for the workers to drop.
+const SWEEP_FLOOR: usize = 32;
+
+pub(super) struct Queue {
+    order: Order,
+    /// About how many jobs are stale. It is exact at rest, and dips below zero when a worker drops
+    /// one before its claimant counts it. It orders nothing.
+    stale: CachePadded<AtomicIsize>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a pool has one, and a box is a load for each task")]
+enum Order {
+    Fifo(Fifo),
+    Priority(PriorityQueue),
+}
+
+/// What `discard_oldest` drops.
+pub(super) enum Victim {
+    Queued(Claimed),
+    /// Nothing is queued, or nothing of so low a priority.
+    Newcomer,
+}
+
+impl Queue {
+    pub(super) fn new(kind: pooltask_config::Queue, ring: Head<Job>) -> Self {
+        let order = match kind.is_priority() {
+            true => Order::Priority(PriorityQueue::default()),
+            false => Order::Fifo(Fifo::new(ring)),
+        };
+        Self { order, stale: CachePadded::default() }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_prioritized(&self) -> bool {
+        matches!(self.order, Order::Priority(_))
+    }
+
+    /// Queues a job, in the slot that its admission claimed if it still has that.
+    #[inline(always)]
+    pub(super) fn push(&self, slot: Option<Vacancy<'_, Job>>, job: Job, priority: i32) {
+        match (&self.order, slot) {
+            (Order::Fifo(fifo), Some(slot)) => fifo.fill(slot, Some(job)),
+            (Order::Fifo(fifo), None) => fifo.push(job),
+            (Order::Priority(queue), _) => queue.push(job, priority),
+        }
+    }
+
+    /// Gives up the slot of a task that goes elsewhere, or is not ready, so that it blocks nobody.
+    pub(super) fn skip(&self, slot: Vacancy<'_, Job>) {
+        if let Order::Fifo(fifo) = &self.order {
+            fifo.fill(slot, None);
+        }
+    }
+
+    /// Claims the next task to run.
+    #[inline(always)]
+    pub(super) fn pop(&self) -> Option<Claimed> {
+        loop {
+            let job = match &self.order {
+                Order::Fifo(fifo) => fifo.pop(),
+                Order::Priority(queue) => queue.pop(),
+            };
+            if let Some(task) = self.claim(job?, Purpose::Run) {
+                return Some(task);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        match &self.order {
+            Order::Fifo(fifo) => fifo.is_empty(),
+            Order::Priority(queue) => queue.is_empty(),
+        }
+    }
+
+    /// Counts a job that has become stale. A sweep waits until those outnumber the `unfinished`
+    /// tasks, so it costs each of them O(1).
+    pub(super) fn mark_stale(&self, unfinished: impl FnOnce() -> u64) {
+        self.stale.fetch_add(1, Relaxed);
+        if self.stale() >= SWEEP_FLOOR && self.stale() as u64 > unfinished() {
+            self.edit_each(|level| {
+                let before = level.len();
+                level.retain(|job| !job.is_stale());
+                level.shrink_to(2 * level.len());
+                self.stale.fetch_sub((before - level.len()).cast_signed(), Relaxed);
+            });
+        }
+    }
+
+    /// Picks the oldest task of the lowest priority. `queued` is asked under the queue's lock how many
+    /// tasks have no thread. `None` if the queue and the counts disagree for the moment.
+    pub(super) fn evict(
+        &self,
+        newcomer_priority: i32,
+        queued: impl FnOnce() -> Option<usize>,
+    ) -> Option<Victim> {
+        let pick = |priority, level: &mut VecDeque<Job>| {
+            let queued = queued()?;
+            while level.front().is_some_and(Job::is_stale) {
+                self.claim(level.pop_front()?, Purpose::Remove);
+            }
+            if newcomer_priority < priority {
+                return (!level.is_empty()).then_some(Victim::Newcomer);
+            }
+            // Jobs ahead of the last `queued` have a thread, which has yet to pick them up.
+            let spared = level.len().saturating_sub(self.stale() + queued);
+            self.claim(level.remove(spared)?, Purpose::Remove).map(Victim::Queued)
+        };
+        match &self.order {
+            Order::Fifo(fifo) => fifo.edit(|jobs| pick(0, jobs)),
+            Order::Priority(queue) => queue.edit_lowest(pick),
+        }
+    }
+
+    /// Claims the tasks whose `expiry` has passed, and says when the next one's will.
+    pub(super) fn take_overdue(&self, expiry: impl Fn(&Job) -> Moment) -> (Vec<Claimed>, Moment) {
+        let (now, mut next, mut overdue) = (Moment::now(), Moment::NEVER, Vec::new());
+        self.edit_each(|level| {
+            while level.front().is_some_and(|oldest| expiry(oldest) <= now) {
+                overdue.extend(level.pop_front().and_then(|job| self.claim(job, Purpose::Remove)));
+            }
+            next = next.min(level.front().map_or(Moment::NEVER, &expiry));
+        });
+        (overdue, next)
+    }
+
+    /// Claims every task, a segment at a time, in the order that they would have run.
+    pub(super) fn take_all(&self) -> impl Iterator<Item = Vec<Claimed>> {
+        let segments = match &self.order {
+            Order::Fifo(fifo) => fifo.take_all(),
+            Order::Priority(queue) => queue.take_all(),
+        };
+        // Collecting from a `Vec` reuses its memory.
+        let claim = |job| self.claim(job, Purpose::Remove);
+        segments
+            .into_iter()
+            .map(move |jobs| Vec::from(jobs).into_iter().filter_map(claim).collect())
+    }
+
+    #[inline(always)]
+    fn claim(&self, job: Job, purpose: Purpose) -> Option<Claimed> {
+        let task = job.claim(purpose);
+        if task.is_none() {
+            self.stale.fetch_sub(1, Relaxed);
+        }
+        task
+    }
+
+    fn stale(&self) -> usize {
+        self.stale.load(Relaxed).max(0).cast_unsigned()
+    }
+
+    /// Edits the jobs of each priority, oldest first.
+    fn edit_each(&self, edit: impl FnMut(&mut VecDeque<Job>)) {
+        match &self.order {
+            Order::Fifo(fifo) => fifo.edit(edit),
+            Order::Priority(queue) => queue.edit_each(edit),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Jobs by priority: highest first, and oldest first among equals.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::sync::atomic::Ordering::SeqCst;
+
+use crossbeam_utils::CachePadded;
+
+use crate::sync::{AtomicBool, SpinLock};
+use crate::task::Job;
+
+/// Together these keep at most 128 KiB.
+const MAX_SPARES: usize = 16;
+const MAX_SPARE_CAPACITY: usize = 256;
+
+#[derive(Default)]
+pub(super) struct PriorityQueue {
+    levels: CachePadded<SpinLock<Levels>>,
+    /// Written under the lock, for idle workers to watch without taking it.
+    has_jobs: CachePadded<AtomicBool>,
+}
+
+#[derive(Default)]
+struct Levels {
+    /// No level is empty.
+    by_priority: BTreeMap<i32, VecDeque<Job>>,
+    /// Emptied levels, so that a queue that is mostly empty does not allocate for every job.
+    spares: Vec<VecDeque<Job>>,
+}
+
+impl PriorityQueue {
+    fn edit<R>(&self, edit: impl FnOnce(&mut Levels) -> R) -> R {
+        let mut levels = self.levels.lock();
+        let had_jobs = !levels.by_priority.is_empty();
+        let result = edit(&mut levels);
+        if had_jobs == levels.by_priority.is_empty() {
+            self.has_jobs.store(!had_jobs, SeqCst);
+        }
+        result
+    }
+
+    #[inline(never)]
+    pub(super) fn push(&self, job: Job, priority: i32) {
+        self.edit(|Levels { by_priority, spares }| {
+            let level = by_priority.entry(priority);
+            level.or_insert_with(|| spares.pop().unwrap_or_default()).push_back(job);
+        });
+    }
+
+    #[inline(never)]
+    pub(super) fn pop(&self) -> Option<Job> {
+        self.edit(|Levels { by_priority, spares }| {
+            let mut level = by_priority.last_entry()?;
+            let job = level.get_mut().pop_front();
+            if level.get().is_empty() {
+                let emptied = level.remove();
+                if spares.len() < MAX_SPARES && emptied.capacity() <= MAX_SPARE_CAPACITY {
+                    spares.push(emptied);
+                }
+            }
+            job
+        })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        !self.has_jobs.load(SeqCst)
+    }
+
+    /// Edits the jobs of the lowest priority.
+    pub(super) fn edit_lowest<R>(
+        &self,
+        edit: impl FnOnce(i32, &mut VecDeque<Job>) -> Option<R>,
+    ) -> Option<R> {
+        self.edit(|levels| {
+            let mut level = levels.by_priority.first_entry()?;
+            let result = edit(*level.key(), level.get_mut());
+            if level.get().is_empty() {
+                level.remove();
+            }
+            result
+        })
+    }
+
+    /// Edits the jobs of each priority.
+    pub(super) fn edit_each(&self, mut edit: impl FnMut(&mut VecDeque<Job>)) {
+        self.edit(|levels| {
+            levels.by_priority.retain(|_, level| {
+                edit(level);
+                !level.is_empty()
+            });
+        });
+    }
+
+    pub(super) fn take_all(&self) -> Vec<VecDeque<Job>> {
+        self.edit(|levels| mem::take(&mut levels.by_priority)).into_values().rev().collect()
+    }
+}

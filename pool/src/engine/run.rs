@@ -1,0 +1,236 @@
+//! Running tasks: on a worker, or inline on their submitter's or their joiner's thread.
+
+use std::sync::Arc;
+
+use super::Engine;
+use super::current::ThreadRole;
+use super::remove::Held;
+use super::workers::{Next, Pace, Worker};
+use crate::hooks::{Outcome, TaskReport};
+use crate::raw::cell::Purpose;
+use crate::stats::{Event, Recorder};
+use crate::sync::Moment;
+use crate::sync::backoff::Backoff;
+use crate::task::{Claimed, Context, Job, Label, Panic, Removal, TaskMeta};
+
+/// Runs a pool's tasks on the current thread, one after another.
+struct Runner<'a> {
+    engine: &'a Engine,
+    /// `None` for an inline run.
+    worker: Option<&'a Worker>,
+    recorder: &'a Recorder,
+    cx: Context,
+    /// The address of the function that gave the label that the worker shows, and that label. So a
+    /// run of one type neither calls that nor takes a lock.
+    shown: Option<(usize, &'static str)>,
+}
+
+impl<'a> Runner<'a> {
+    fn new(engine: &'a Arc<Engine>, worker: Option<&'a Worker>, recorder: &'a Recorder) -> Self {
+        Self { engine, worker, recorder, cx: Context::on(engine.clone()), shown: None }
+    }
+
+    #[inline(always)]
+    fn run_unless_expired(&mut self, task: Claimed) {
+        if self.engine.spec.expiry(|| task.submitted()).has_passed() {
+            self.expire(task);
+        } else {
+            self.run(task);
+        }
+    }
+
+    /// A worker that has freed its place counts as looking for work, so it drops the task first.
+    #[cold]
+    fn expire(&self, mut task: Claimed) {
+        self.engine.callbacks.contain("a destructor", || task.drop_task());
+        let held = self.worker.map(Worker::step).map_or(Held::Nothing, |()| Held::Place);
+        self.engine.remove(&mut [task], held, Removal::Expired);
+        if self.worker.is_none() {
+            self.finish();
+        }
+    }
+
+    /// Runs a task and disposes of all that it leaves, counts it as finished, and only then resolves
+    /// it. So a joiner finds the room free, and nothing but wakers runs after the count.
+    #[inline(always)]
+    fn run(&mut self, task: Claimed) {
+        match task {
+            Claimed::Inline(mut task) => {
+                drop(self.call(task.label(), None, None, |cx| task.run(cx)));
+                self.finish();
+            }
+            Claimed::Cell(mut claim) => {
+                self.cx.replace_task(Some(claim.lend()));
+                let (label, submitted, meta) =
+                    (claim.label(), claim.submitted(), claim.take_meta());
+                let panic = self.call(label, submitted, meta, |cx| claim.run(cx));
+                self.engine.callbacks.contain("a destructor", || claim.store(panic));
+                self.cx.replace_task(None).into_iter().for_each(|lent| claim.take_back(lent));
+                self.finish();
+                self.engine.wake(claim.finish(0));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn finish(&self) {
+        let Some(worker) = self.worker else { return self.engine.end_inline_run() };
+        worker.step();
+        self.engine.state.finish(1);
+        self.engine.announce_room(1);
+    }
+
+    /// Calls `body` as one task, and returns its panic.
+    #[inline(always)]
+    fn call(
+        &mut self,
+        type_label: fn() -> &'static str,
+        submitted: Option<Moment>,
+        meta: Option<TaskMeta>,
+        mut body: impl FnMut(&Context),
+    ) -> Option<Panic> {
+        let Engine { callbacks, spec, .. } = self.engine;
+        if let Some(meta) = meta {
+            return self.call_in_context(type_label, submitted, meta, &mut body);
+        }
+        let label = self.show_type(type_label);
+        if callbacks.surrounds_tasks() || spec.timing() {
+            return self.call_between_hooks(label, submitted, &mut body);
+        }
+        self.count(label, Panic::catch(|| body(&self.cx)))
+    }
+
+    #[inline(never)]
+    fn call_in_context(
+        &mut self,
+        type_label: fn() -> &'static str,
+        submitted: Option<Moment>,
+        meta: TaskMeta,
+        body: &mut dyn FnMut(&Context),
+    ) -> Option<Panic> {
+        let label = match &meta.label {
+            Some(given) => {
+                self.shown = None;
+                self.worker.inspect(|worker| worker.show(Label::Given(Arc::clone(given))));
+                given
+            }
+            None => self.show_type(type_label),
+        };
+        let callbacks = &self.engine.callbacks;
+        let panic = callbacks.in_context(&meta, || self.call_between_hooks(label, submitted, body));
+        callbacks.dispose(meta);
+        panic
+    }
+
+    #[inline(never)]
+    fn call_between_hooks(
+        &self,
+        label: &str,
+        submitted: Option<Moment>,
+        body: &mut dyn FnMut(&Context),
+    ) -> Option<Panic> {
+        let Engine { callbacks, spec, .. } = self.engine;
+        callbacks.before_task(label);
+        let start = (spec.timing() || callbacks.needs_times()).then(Moment::now);
+        let result = Panic::catch(|| body(&self.cx));
+        let ran = start.map(|start| Moment::now().since(start));
+        let panic = self.count(label, result);
+
+        if let Some((start, ran)) = start.zip(ran) {
+            let waited = submitted.map(|submitted| start.since(submitted));
+            if spec.timing() {
+                self.recorder.record(Event::Timed { waited, ran });
+            }
+            let outcome = if panic.is_none() { Outcome::Completed } else { Outcome::Panicked };
+            let waited = waited.unwrap_or_default();
+            callbacks.after_task(label, &TaskReport { outcome, waited, ran });
+        }
+        panic
+    }
+
+    #[inline(always)]
+    fn count(&self, label: &str, result: Result<(), Panic>) -> Option<Panic> {
+        self.recorder.record(if result.is_ok() { Event::Completed } else { Event::Panicked });
+        result.inspect_err(|panic| self.engine.callbacks.task_panicked(label, panic)).err()
+    }
+
+    #[inline(always)]
+    fn show_type(&mut self, type_label: fn() -> &'static str) -> &'static str {
+        match self.shown {
+            Some((address, label)) if address == type_label as usize => label,
+            _ => {
+                let label = type_label();
+                self.worker.inspect(|worker| worker.show(Label::OfType(label)));
+                self.shown.insert((type_label as usize, label)).1
+            }
+        }
+    }
+}
+
+/// Permission to run one task inline. The pool is not idle, and cannot terminate, until it is used.
+#[must_use]
+pub(crate) struct InlineRun<'a>(&'a Arc<Engine>);
+
+impl InlineRun<'_> {
+    fn runner(&self) -> Runner<'_> {
+        Runner::new(self.0, None, self.0.counters.shared())
+    }
+
+    /// Runs a new job under `caller_runs`.
+    pub(crate) fn run(self, job: Job) {
+        self.0.record(Event::CallerRan);
+        let _role = self.0.id.enter(ThreadRole::CallerRun);
+        self.runner().run(job.claim(Purpose::Run).expect("a new job is unclaimed"));
+    }
+}
+
+impl Engine {
+    /// Runs `first` and then the queue's tasks, until the worker retires.
+    pub(super) fn serve(self: &Arc<Self>, worker: &Arc<Worker>, first: Option<Claimed>) {
+        let recorder = self.counters.of_worker(worker.index());
+        let mut runner = Runner::new(self, Some(worker), &recorder);
+        let (mut pace, mut backoff) = (Pace::new(), Backoff::new());
+        let Self { state, queue, workers, .. } = &**self;
+        let mut first = first;
+        while first.is_some() || workers.retire_if_surplus(state) == Next::Work {
+            let pop = || (!state.is_stopped()).then(|| queue.pop())?.inspect(|_| worker.step());
+            if let Some(task) = first.take().or_else(pop) {
+                runner.run_unless_expired(task);
+                pace.ran_task();
+                continue;
+            }
+            pace.let_producer_lead(&self.hurry, || self.admitted());
+            if state.is_stopped() || !pace.await_work(|| !queue.is_empty()) {
+                let idle_since = Moment::now();
+                if workers.sleep(state, worker, idle_since, &mut backoff) == Next::Exit {
+                    return;
+                }
+                pace.slept(Moment::now().since(idle_since));
+            }
+        }
+    }
+
+    pub(super) fn begin_inline_run(self: &Arc<Self>) -> InlineRun<'_> {
+        self.state.begin_inline_run();
+        InlineRun(self)
+    }
+
+    pub(super) fn end_inline_run(&self) {
+        self.state.end_inline_run();
+        self.announce_if_idle();
+        self.try_terminate();
+    }
+
+    /// Runs a task on the pool's own worker that joins it, which might else wait forever.
+    ///
+    /// The task gives up its place first. While it held one, the pool would keep a worker awake for it.
+    pub(crate) fn run_joined(self: &Arc<Self>, task: Claimed, held: Held) {
+        let run = self.begin_inline_run();
+        self.release(1, held);
+        match held {
+            // A timer that was never queued cannot expire.
+            Held::Nothing => run.runner().run(task),
+            _ => run.runner().run_unless_expired(task),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The spec in force, with lock-free copies of what every task needs from it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
+use pooltask_config::{Reject, Spec};
+
+use super::limits::Limits;
+use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex, nanos};
+
+const NO_TIMEOUT: u64 = u64::MAX;
+
+pub(crate) struct LiveSpec {
+    /// Writers of the copies hold this lock, and no other lock is taken under it.
+    spec: CachePadded<Mutex<Arc<Spec>>>,
+    limits: AtomicU64,
+    /// For a saturated pool, where the two must be of one spec.
+    limits_and_policy: AtomicCell<(Limits, Reject)>,
+    timing: AtomicBool,
+    queue_timeout: AtomicU64,
+    /// When `queue_timeout` was last turned on.
+    timeouts_since: AtomicU64,
+}
+
+impl LiveSpec {
+    pub(super) fn new(spec: &Spec) -> Self {
+        let live = Self {
+            spec: Mutex::new(Arc::new(spec.clone())).into(),
+            limits: AtomicU64::new(0),
+            limits_and_policy: AtomicCell::new((Limits::of(spec), spec.reject())),
+            timing: AtomicBool::new(false),
+            queue_timeout: AtomicU64::new(NO_TIMEOUT),
+            timeouts_since: AtomicU64::new(0),
+        };
+        live.copy(spec);
+        live
+    }
+
+    pub(super) fn replace(&self, spec: &Spec) {
+        let mut in_force = self.spec.lock();
+        *in_force = Arc::new(spec.clone());
+        self.copy(spec);
+    }
+
+    fn copy(&self, spec: &Spec) {
+        if self.queue_timeout().is_none() && spec.queue_timeout().is_some() {
+            self.timeouts_since.store(Moment::now().to_bits(), SeqCst);
+        }
+        self.queue_timeout.store(spec.queue_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
+        self.timing.store(spec.timing(), SeqCst);
+        self.limits_and_policy.store((Limits::of(spec), spec.reject()));
+        self.limits.store(Limits::of(spec).to_bits(), SeqCst);
+    }
+
+    pub(crate) fn get(&self) -> Arc<Spec> {
+        Arc::clone(&self.spec.lock())
+    }
+
+    pub(crate) fn limits_and_policy(&self) -> (Limits, Reject) {
+        self.limits_and_policy.load()
+    }
+
+    #[inline]
+    pub(crate) fn limits(&self) -> Limits {
+        Limits::from_bits(self.limits.load(SeqCst))
+    }
+
+    #[inline]
+    pub(crate) fn timing(&self) -> bool {
+        self.timing.load(SeqCst)
+    }
+
+    #[inline]
+    pub(crate) fn queue_timeout(&self) -> Option<Duration> {
+        let timeout = self.queue_timeout.load(SeqCst);
+        (timeout != NO_TIMEOUT).then(|| Duration::from_nanos(timeout))
+    }
+
+    /// When a task expires. One that bears no time was queued before timeouts were turned on, and
+    /// has waited at least since then.
+    #[inline]
+    pub(super) fn expiry(&self, submitted: impl FnOnce() -> Option<Moment>) -> Moment {
+        let Some(timeout) = self.queue_timeout() else { return Moment::NEVER };
+        let since = || Moment::from_bits(self.timeouts_since.load(SeqCst));
+        submitted().unwrap_or_else(since) + timeout
+    }
+}

@@ -1,0 +1,135 @@
+//! How many tasks and threads a pool has, and its phase.
+//!
+//! A task is *unfinished* from its admission until it has ended, and all that time it takes one of
+//! the pool's places. Each access here is `SeqCst` unless it says otherwise, as one side of the
+//! handshakes that the README lists.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use crossbeam_utils::CachePadded;
+
+use super::ctl::{Ctl, Phase};
+use crate::raw::ring::{Tail, Vacancy};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
+use crate::task::Job;
+
+/// Fields are padded apart by who writes them.
+pub(super) struct State {
+    /// The [`Ctl`] word. Submitters write it.
+    ctl: Tail<Job>,
+    /// A copy of `ctl`'s phase having reached `Stop`, which workers read without sharing its line.
+    is_stopped: AtomicBool,
+    /// How many admitted tasks have ended. Workers write it.
+    finished: CachePadded<AtomicU64>,
+    /// The submitters' copy of `finished`. It is never too high, so it never admits too much.
+    finished_lately: CachePadded<AtomicU64>,
+    /// Tasks that run on a submitter's or a joiner's thread. They take no place.
+    inline_runs: CachePadded<AtomicUsize>,
+}
+
+/// The control word, and no more unfinished tasks than there were when it was read.
+#[derive(Clone, Copy)]
+pub(super) struct Load {
+    pub(super) ctl: Ctl,
+    pub(super) unfinished: u64,
+}
+
+impl Load {
+    /// Tasks that no thread is counted for. This does not depend on how fast a worker wakes.
+    pub(super) fn queued(self) -> usize {
+        (self.unfinished as usize).saturating_sub(self.ctl.threads())
+    }
+}
+
+impl State {
+    pub(super) fn new(ctl: Tail<Job>) -> Self {
+        Self {
+            ctl,
+            is_stopped: AtomicBool::new(false),
+            finished: CachePadded::default(),
+            finished_lately: CachePadded::default(),
+            inline_runs: CachePadded::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn ctl(&self) -> Ctl {
+        Ctl(self.ctl.load())
+    }
+
+    pub(super) fn load(&self) -> Load {
+        let ctl = self.ctl();
+        Load { ctl, unfinished: ctl.unfinished(self.finished.load(SeqCst)) }
+    }
+
+    /// Whether `holds` is true of `ctl`'s unfinished tasks. It must stay true as those get fewer, so
+    /// that the workers' cache line is read only if the submitters' copy does not show it.
+    #[inline(always)]
+    pub(super) fn has_few_enough(&self, ctl: Ctl, holds: impl Fn(u64) -> bool) -> bool {
+        holds(ctl.unfinished(self.finished_lately.load(Relaxed))) || {
+            let finished = self.finished.load(SeqCst);
+            self.finished_lately.store(finished, Relaxed);
+            holds(ctl.unfinished(finished))
+        }
+    }
+
+    /// Admits a task and makes the rest of the word `new`, if it is still `current`.
+    #[inline(always)]
+    pub(super) fn admit(&self, current: Ctl, new: Ctl) -> Option<Vacancy<'_, Job>> {
+        self.ctl.claim(current.0, new.0)
+    }
+
+    /// Changes the threads or the phase, if the word is still `current`.
+    pub(super) fn replace(&self, current: Ctl, new: Ctl) -> bool {
+        self.ctl.replace(current.0, new.0)
+    }
+
+    pub(super) fn update(&self, change: impl Fn(Ctl) -> Ctl) {
+        let mut current = self.ctl();
+        while !self.replace(current, change(current)) {
+            current = self.ctl();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn finish(&self, tasks: u64) {
+        self.finished.fetch_add(tasks, SeqCst);
+    }
+
+    pub(super) fn advance(&self, phase: Phase) {
+        self.update(|ctl| ctl.advanced_to(phase));
+        if phase == Phase::Stop {
+            self.is_stopped.store(true, SeqCst);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_stopped(&self) -> bool {
+        self.is_stopped.load(SeqCst)
+    }
+
+    pub(super) fn begin_inline_run(&self) {
+        self.inline_runs.fetch_add(1, SeqCst);
+    }
+
+    pub(super) fn end_inline_run(&self) {
+        self.inline_runs.fetch_sub(1, SeqCst);
+    }
+
+    pub(super) fn inline_runs(&self) -> usize {
+        self.inline_runs.load(SeqCst)
+    }
+
+    /// How many tasks have ever been admitted.
+    pub(super) fn admitted(&self) -> u64 {
+        let finished = self.finished.load(SeqCst);
+        finished + self.ctl().unfinished(finished)
+    }
+
+    /// Whether no task is queued or running.
+    pub(super) fn is_idle(&self) -> bool {
+        // If nothing was admitted between the first read and the last, the middle one is the truth.
+        let finished = self.finished.load(SeqCst);
+        self.inline_runs() == 0 && self.ctl().unfinished(finished) == 0
+    }
+}

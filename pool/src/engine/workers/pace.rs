@@ -1,0 +1,101 @@
+//! What a worker does on finding the queue empty, before it sleeps. This changes only speed.
+
+use std::mem;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+
+use crate::sync::Moment;
+use crate::sync::backoff::{Adaptive, spin_until};
+
+/// A worker that slept longer than this is serving a trickle, where waiting awake only burns CPU.
+const SHORT_SLEEP: Duration = Duration::from_micros(100);
+/// A worker that has run this many tasks and caught up may be just behind a producer.
+const STREAK: u32 = 8;
+/// It then lets the producer get ahead, for this many slices of this length. Twice as long, and
+/// large tasks leave the cache before they run.
+const PAUSE_SLICES: u32 = 3;
+const PAUSE_SLICE: Duration = Duration::from_micros(4);
+/// A producer that submits fewer tasks than this in a slice gains nothing from the pause.
+const TASKS_IN_SLICE: u64 = 2;
+
+/// Tells pausing workers that someone has begun to wait for their results. It orders nothing.
+#[derive(Default)]
+pub(in crate::engine) struct Hurry(AtomicU32);
+
+impl Hurry {
+    /// Signals that race may count as one, which is enough.
+    #[inline]
+    pub(in crate::engine) fn signal(&self) {
+        self.0.store(self.0.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+}
+
+/// What a worker has learnt of how its tasks arrive.
+pub(in crate::engine) struct Pace {
+    streak: u32,
+    expects_more: bool,
+    hurry_seen: u32,
+    pausing: Adaptive,
+}
+
+impl Pace {
+    pub(in crate::engine) fn new() -> Self {
+        Self { streak: 0, expects_more: true, hurry_seen: 0, pausing: Adaptive::NEW }
+    }
+
+    #[inline]
+    pub(in crate::engine) fn ran_task(&mut self) {
+        self.streak = self.streak.saturating_add(1);
+    }
+
+    /// Taking each task as it is pushed would move the queue's lines between cores for every one, so a
+    /// worker stays away while a producer is busy and nobody is waiting.
+    pub(in crate::engine) fn let_producer_lead(
+        &mut self,
+        hurry: &Hurry,
+        admitted: impl Fn() -> u64,
+    ) {
+        if self.streak < STREAK || cfg!(pooltask_loom) {
+            return;
+        }
+        (self.streak, self.expects_more) = (0, true);
+        let seen = hurry.0.load(Relaxed);
+        if seen == self.hurry_seen {
+            self.pausing.attempt(|| pause(|| hurry.0.load(Relaxed) != seen, admitted));
+        }
+        self.hurry_seen = hurry.0.load(Relaxed);
+    }
+
+    /// Returns whether work came soon enough to wait for it awake.
+    pub(in crate::engine) fn await_work(&self, has_work: impl Fn() -> bool) -> bool {
+        self.expects_more && spin_until(has_work)
+    }
+
+    pub(in crate::engine) fn slept(&mut self, duration: Duration) {
+        self.expects_more = duration < SHORT_SLEEP;
+        if !self.expects_more {
+            self.streak = 0;
+        }
+    }
+}
+
+/// Returns whether the producer kept submitting for as long as the pause lasted.
+fn pause(is_hurried: impl Fn() -> bool, admitted: impl Fn() -> u64) -> bool {
+    let mut before = admitted();
+    for _ in 0..PAUSE_SLICES {
+        let end = Moment::after(PAUSE_SLICE);
+        while !end.has_passed() {
+            if is_hurried() {
+                return true;
+            }
+            thread::yield_now();
+        }
+        let now = admitted();
+        if now < mem::replace(&mut before, now) + TASKS_IN_SLICE {
+            return false;
+        }
+    }
+    true
+}

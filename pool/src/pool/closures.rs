@@ -1,0 +1,156 @@
+//! The closure front of a pool. Each method wraps its closure as a task, and unwraps it again if it
+//! is handed back.
+
+use std::any::type_name;
+use std::time::Duration;
+
+use pooltask_config::Reject;
+
+use super::PoolRef;
+use super::handle::Handle;
+use super::periodic::{Period, Periodic, Recurring};
+use super::rejected::{Rejected, RunError};
+use super::request::Policy;
+use crate::task::{Context, Task};
+
+/// A closure as a task.
+pub(crate) struct Plain<F>(pub(crate) F);
+
+/// A closure that takes the task's context.
+struct WithContext<F>(F);
+
+impl<R: Send + 'static, F: FnOnce() -> R + Send + 'static> Task for Plain<F> {
+    type Output = R;
+
+    fn run(self, _: &Context) -> R {
+        (self.0)()
+    }
+
+    fn type_label() -> &'static str {
+        type_name::<F>()
+    }
+}
+
+impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for WithContext<F> {
+    type Output = R;
+
+    fn run(self, cx: &Context) -> R {
+        (self.0)(cx)
+    }
+
+    fn type_label() -> &'static str {
+        type_name::<F>()
+    }
+}
+
+/// Running closures. Each method behaves and fails as its namesake on [`Executor`](crate::Executor)
+/// does, and an error hands the closure back.
+///
+/// Only the `_with` forms get a [`Context`], and so can hear a cancel once they run. In a batch or
+/// on a timer, that takes a [`Task`] and [`executor`](Self::executor).
+impl PoolRef {
+    /// Runs a closure whose result nobody waits for.
+    #[inline]
+    pub fn execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), Rejected<F>> {
+        self.send(Plain(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// [`execute`](Self::execute) for a closure that takes its [`Context`].
+    pub fn execute_with<F: FnOnce(&Context) + Send + 'static>(
+        &self,
+        f: F,
+    ) -> Result<(), Rejected<F>> {
+        self.send(WithContext(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// Runs a closure, under the pool's `reject` policy.
+    #[inline]
+    pub fn submit<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
+        &self,
+        f: F,
+    ) -> Result<Handle<R>, Rejected<F>> {
+        self.send(Plain(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// [`submit`](Self::submit) for a closure that takes its [`Context`].
+    pub fn submit_with<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static>(
+        &self,
+        f: F,
+    ) -> Result<Handle<R>, Rejected<F>> {
+        self.send(WithContext(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// Runs a closure if there is room now, whatever the policy.
+    pub fn try_submit<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
+        &self,
+        f: F,
+    ) -> Result<Handle<R>, Rejected<F>> {
+        self.send(Plain(f), Policy::Fixed(Reject::Abort)).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// Submits a closure from async code, never blocking and never running it inline.
+    pub fn submit_async<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
+        &self,
+        f: F,
+    ) -> impl Future<Output = Result<Handle<R>, Rejected<F>>> + Send + use<R, F> {
+        let pool = self.clone();
+        async { pool.send_async(Plain(f)).await.map_err(|error| error.map(|task| task.0)) }
+    }
+
+    /// Runs a closure from async code. Dropping the future cancels it.
+    pub fn run<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
+        &self,
+        f: F,
+    ) -> impl Future<Output = Result<R, RunError<F>>> + Send + use<R, F> {
+        let pool = self.clone();
+        async { pool.run_async(Plain(f)).await.map_err(|error| error.map(|task| task.0)) }
+    }
+
+    /// [`run`](Self::run) for a closure that takes its [`Context`].
+    pub fn run_with<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static>(
+        &self,
+        f: F,
+    ) -> impl Future<Output = Result<R, RunError<F>>> + Send + use<R, F> {
+        let pool = self.clone();
+        async { pool.run_async(WithContext(f)).await.map_err(|error| error.map(|task| task.0)) }
+    }
+
+    /// Runs a closure after a delay.
+    pub fn schedule<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
+        &self,
+        f: F,
+        delay: Duration,
+    ) -> Result<Handle<R>, Rejected<F>> {
+        self.send_later(Plain(f), delay).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// Calls a closure after `first_delay`, and then every `period`. It keeps its state.
+    pub fn schedule_at_fixed_rate<F: FnMut() + Send + 'static>(
+        &self,
+        f: F,
+        first_delay: Duration,
+        period: Duration,
+    ) -> Result<Periodic, Rejected<F>> {
+        self.repeat(f, first_delay, Period::FixedRate(period))
+    }
+
+    /// Calls a closure after `first_delay`, and again `delay` after each call ends. It keeps its state.
+    pub fn schedule_with_fixed_delay<F: FnMut() + Send + 'static>(
+        &self,
+        f: F,
+        first_delay: Duration,
+        delay: Duration,
+    ) -> Result<Periodic, Rejected<F>> {
+        self.repeat(f, first_delay, Period::FixedDelay(delay))
+    }
+
+    fn repeat<F: FnMut() + Send + 'static>(
+        &self,
+        f: F,
+        first_delay: Duration,
+        period: Period,
+    ) -> Result<Periodic, Rejected<F>> {
+        let recurring = Recurring { task: Plain(f), run: |task, _| (task.0)(), period };
+        self.send_periodic(recurring, first_delay).map_err(|error| error.map(|task| task.0))
+    }
+}

@@ -1,0 +1,188 @@
+//! The typed front of a pool.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use pooltask_config::Reject;
+
+use super::PoolRef;
+use super::handle::Handle;
+use super::periodic::{Period, Periodic, Recurring};
+use super::rejected::{Rejected, RunError};
+use super::request::Policy;
+use crate::task::Task;
+
+/// Runs tasks of one type on one pool. It owns no thread, and is cheap to clone.
+///
+/// ```
+/// use pooltask::{Context, PoolTask, Pools, Task};
+///
+/// #[derive(PoolTask)]
+/// #[pool(core = 2)]
+/// struct Square(u64);
+///
+/// impl Task for Square {
+///     type Output = u64;
+///
+///     fn run(self, _: &Context) -> u64 {
+///         self.0 * self.0
+///     }
+/// }
+///
+/// let pools = Pools::builder().build()?;
+/// let squares = pools.executor::<Square>();
+/// assert_eq!(squares.submit(Square(3))?.join()?, 9);
+///
+/// let total: Result<u64, _> = squares.map((1..=100).map(Square)).sum();
+/// assert_eq!(total?, 338_350);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Executor<T> {
+    pool: PoolRef,
+    task: PhantomData<fn(T)>,
+}
+
+impl PoolRef {
+    /// An executor for a task type on this pool, whichever pool the type declares.
+    #[must_use]
+    pub fn executor<T: Task>(&self) -> Executor<T> {
+        Executor { pool: self.clone(), task: PhantomData }
+    }
+}
+
+impl<T: Task> Executor<T> {
+    /// The pool that runs the tasks.
+    #[must_use]
+    pub fn pool(&self) -> &PoolRef {
+        &self.pool
+    }
+
+    /// Submits a task whose result nobody waits for. Its output must be `()`, so that no error is
+    /// dropped unseen.
+    ///
+    /// # Errors
+    ///
+    /// As [`submit`](Self::submit).
+    #[inline]
+    pub fn execute(&self, task: T) -> Result<(), Rejected<T>>
+    where
+        T: Task<Output = ()>,
+    {
+        self.pool.send(task, Policy::OfPool)
+    }
+
+    /// Submits a task. If the pool is saturated, its `reject` policy applies, which may block this
+    /// thread or run the task on it.
+    ///
+    /// # Errors
+    ///
+    /// With the task, which then never runs, if the pool is shut down, if it is saturated and the
+    /// policy gives up, or if the task needs a thread that the system refuses.
+    #[inline]
+    pub fn submit(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
+        self.pool.send(task, Policy::OfPool)
+    }
+
+    /// Submits a task if there is room now, whatever the policy.
+    ///
+    /// # Errors
+    ///
+    /// As [`submit`](Self::submit) under `reject = "abort"`.
+    pub fn try_submit(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
+        self.pool.send(task, Policy::Fixed(Reject::Abort))
+    }
+
+    /// Submits a task from async code, on any runtime. Where the policy would block or run the task
+    /// inline, this waits for room. Dropping the future before then drops the task.
+    ///
+    /// Waiters are woken one for each free seat. So a future that is kept but no longer polled may
+    /// hold up the next in line: drop it.
+    ///
+    /// # Errors
+    ///
+    /// As [`submit`](Self::submit).
+    pub fn submit_async(
+        &self,
+        task: T,
+    ) -> impl Future<Output = Result<Handle<T::Output>, Rejected<T>>> + Send + use<T> {
+        self.pool.clone().send_async(task)
+    }
+
+    /// [`submit_async`](Self::submit_async), and then the task's output. Dropping the future
+    /// [cancels](Handle::cancel) the task.
+    ///
+    /// # Errors
+    ///
+    /// If the task is rejected, panics or never runs.
+    pub fn run(
+        &self,
+        task: T,
+    ) -> impl Future<Output = Result<T::Output, RunError<T>>> + Send + use<T> {
+        self.pool.clone().run_async(task)
+    }
+
+    /// Submits a task after a delay, and never sooner. Once due, it waits for room whatever the
+    /// policy, and is then queued as any task is. If the pool is shut down before it is due and
+    /// has room, the handle resolves as [`ShutDown`](crate::JoinError::ShutDown).
+    ///
+    /// # Errors
+    ///
+    /// If the pool is shut down, or the system refuses it a timer thread.
+    pub fn schedule(&self, task: T, delay: Duration) -> Result<Handle<T::Output>, Rejected<T>> {
+        self.pool.send_later(task, delay)
+    }
+}
+
+impl<T: Task<Output = ()> + Clone> Executor<T> {
+    /// Runs a clone of the task after `first_delay`, and then every `period`. Runs never overlap: a
+    /// tick that comes during a run, or finds no room, is [skipped](Periodic::skipped).
+    ///
+    /// # Errors
+    ///
+    /// As [`schedule`](Self::schedule), and if the period is zero.
+    pub fn schedule_at_fixed_rate(
+        &self,
+        task: T,
+        first_delay: Duration,
+        period: Duration,
+    ) -> Result<Periodic, Rejected<T>> {
+        self.repeat(task, first_delay, Period::FixedRate(period))
+    }
+
+    /// Runs a clone of the task after `first_delay`, and again `delay` after each run ends.
+    ///
+    /// # Errors
+    ///
+    /// As [`schedule`](Self::schedule), and if `delay` is zero.
+    pub fn schedule_with_fixed_delay(
+        &self,
+        task: T,
+        first_delay: Duration,
+        delay: Duration,
+    ) -> Result<Periodic, Rejected<T>> {
+        self.repeat(task, first_delay, Period::FixedDelay(delay))
+    }
+
+    fn repeat(
+        &self,
+        task: T,
+        first_delay: Duration,
+        period: Period,
+    ) -> Result<Periodic, Rejected<T>> {
+        let recurring = Recurring { task, run: |task, cx| task.clone().run(cx), period };
+        self.pool.send_periodic(recurring, first_delay)
+    }
+}
+
+impl<T> Clone for Executor<T> {
+    fn clone(&self) -> Self {
+        Self { pool: self.pool.clone(), task: PhantomData }
+    }
+}
+
+impl<T> fmt::Debug for Executor<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Executor").field(&self.pool.name()).finish()
+    }
+}

@@ -1,0 +1,200 @@
+//! Waiting for a task, and cancelling it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, Waker};
+use std::time::Duration;
+
+use super::{PoolRef, Shared};
+use crate::engine::Held;
+use crate::engine::wait_graph::Wait;
+use crate::raw::cell::{Outcome, Purpose};
+use crate::sync::backoff::spin_until;
+use crate::sync::{Moment, block_until};
+use crate::task::{Claimed, JoinError, Removal, ResultRef, TaskRef};
+
+/// A submitted task's result, to [`join`](Self::join) or to `.await` on any runtime.
+///
+/// Every handle resolves: with the output, or with the reason that there is none. Dropping one lets
+/// the task run on, unless [`cancel_on_drop`](Self::cancel_on_drop) was called.
+pub struct Handle<O> {
+    /// `None` once the result has been taken.
+    cell: Option<ResultRef<O>>,
+    pool: Arc<Shared>,
+    cancels_on_drop: bool,
+}
+
+/// What [`Handle::cancel`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cancel {
+    /// The task had not started, and never will. It has been dropped, and its room is free.
+    Removed,
+    /// The task is running, and its [`Context`](crate::Context) now says that it is cancelled.
+    /// What it returns still reaches the handle.
+    Requested,
+    /// The task had already ended.
+    TooLate,
+}
+
+impl<O> Handle<O> {
+    #[inline]
+    pub(super) fn new(cell: ResultRef<O>, pool: &PoolRef) -> Self {
+        Self { cell: Some(cell), pool: Arc::clone(&pool.shared), cancels_on_drop: false }
+    }
+
+    /// Blocks until the task has ended.
+    ///
+    /// A worker that joins a task still queued on its own pool runs that task itself, so tasks can
+    /// wait for their children however small the pool is. Awaiting a handle never runs its task.
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked, or never ran.
+    ///
+    /// # Panics
+    ///
+    /// If the handle has been polled to completion as a future.
+    #[inline]
+    pub fn join(mut self) -> Result<O, JoinError> {
+        if !self.is_finished() {
+            self.run_or_wait();
+        }
+        self.take_result()
+    }
+
+    /// Blocks until the task has ended or the time is up, and returns whether it has.
+    #[must_use = "the task may not have finished"]
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.wait_until(Moment::after(timeout))
+    }
+
+    /// Whether [`join`](Self::join) would return at once.
+    #[inline]
+    #[must_use]
+    pub fn is_finished(&self) -> bool {
+        self.unresolved().is_none()
+    }
+
+    /// Removes the task if it has not started, and else asks it to stop.
+    pub fn cancel(&self) -> Cancel {
+        self.unresolved().map_or(Cancel::TooLate, |task| self.pool.cancel(task))
+    }
+
+    /// Has the task cancelled when this handle is dropped, as when an async caller goes away.
+    #[must_use = "dropping the handle cancels the task"]
+    pub fn cancel_on_drop(mut self) -> Self {
+        self.cancels_on_drop = true;
+        self
+    }
+
+    #[inline(always)]
+    fn unresolved(&self) -> Option<&TaskRef> {
+        self.cell.as_deref().filter(|task| !task.is_resolved())
+    }
+
+    /// Never runs the task, which could take the wait past its deadline.
+    pub(crate) fn wait_until(&self, deadline: Moment) -> bool {
+        self.unresolved().is_none_or(|task| self.pool.wait_until(task, deadline))
+    }
+
+    #[inline(never)]
+    fn run_or_wait(&mut self) {
+        if self.pool.engine.id().owns_current_thread() {
+            if let Some(timer) = self.unresolved().filter(|task| task.is_scheduled()) {
+                self.wait_until(timer.submitted().unwrap_or(Moment::START));
+            }
+            self.run_if_unstarted();
+        }
+        let pool = self.pool.engine.id();
+        self.pool.engine.hurry();
+        if !spin_until(|| self.is_finished()) {
+            let mut wait = None;
+            block_until(Moment::NEVER, |thread| {
+                wait.get_or_insert_with(|| Wait::for_result(pool, thread));
+                self.watch(thread)
+            });
+        }
+    }
+
+    /// For the pool's own worker. Returns whether it ran the task.
+    pub(crate) fn run_if_unstarted(&self) -> bool {
+        let claimed = self.unresolved().and_then(|task| self.pool.claim(task, Purpose::Run));
+        claimed.map(|(task, held)| self.pool.engine.run_joined(task, held)).is_some()
+    }
+
+    /// Has `waker`, and no earlier one, woken when the task ends. Returns whether it has already.
+    pub(crate) fn watch(&mut self, waker: &Waker) -> bool {
+        self.cell.as_mut().is_none_or(|cell| cell.register(waker))
+    }
+
+    #[inline(always)]
+    fn take_result(&mut self) -> Result<O, JoinError> {
+        match self.cell.take().expect("the handle has already yielded its result").into_outcome() {
+            Outcome::Returned(output) => Ok(output),
+            Outcome::Panicked(panic) => Err(JoinError::Panicked(panic)),
+            Outcome::Removed(why) => Err(Removal::from_byte(why).error()),
+        }
+    }
+}
+
+impl Shared {
+    fn wait_until(&self, task: &TaskRef, deadline: Moment) -> bool {
+        self.engine.hurry();
+        let mut wait = None;
+        !deadline.has_passed()
+            && (spin_until(|| task.is_resolved())
+                || self.engine.await_task(task, deadline, |thread| {
+                    wait.get_or_insert_with(|| Wait::for_result(self.engine.id(), thread));
+                    task.is_resolved()
+                }))
+    }
+
+    fn cancel(&self, task: &TaskRef) -> Cancel {
+        if let Some((task, held)) = self.claim(task, Purpose::Remove) {
+            self.engine.remove(&mut [task], held, Removal::Cancelled);
+            Cancel::Removed
+        } else if self.engine.request_cancel(task) {
+            Cancel::Requested
+        } else {
+            Cancel::TooLate
+        }
+    }
+
+    /// Claims a task wherever it waits: with the timers, or in the queue.
+    fn claim(&self, task: &TaskRef, purpose: Purpose) -> Option<(Claimed, Held)> {
+        let claim = task.claim(purpose)?;
+        // A claimed task does not leave its timer, so this is still where it was.
+        let held = if claim.is_scheduled() { Held::Nothing } else { Held::PlaceAndJob };
+        if held == Held::Nothing {
+            self.timers.mark_stale();
+        }
+        Some((Claimed::Cell(claim), held))
+    }
+}
+
+impl<O> Future for Handle<O> {
+    type Output = Result<O, JoinError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
+        if self.watch(cx.waker()) { Poll::Ready(self.take_result()) } else { Poll::Pending }
+    }
+}
+
+impl<O> Drop for Handle<O> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.cancels_on_drop {
+            self.cancel();
+        }
+    }
+}
+
+impl<O> fmt::Debug for Handle<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle")
+            .field("pool", &self.pool.engine.name())
+            .field("is_finished", &self.is_finished())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,266 @@
+//! One running pool, and the views through which an application uses it.
+
+mod closures;
+mod executor;
+mod handle;
+mod hooks;
+mod overflow;
+mod periodic;
+mod rejected;
+mod request;
+mod schedule;
+mod shutdown;
+mod submission;
+mod submit;
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use pooltask_config::{Changes, ConfigError, Origin, Settings, Spec};
+
+pub(crate) use self::closures::Plain;
+pub use self::executor::Executor;
+pub use self::handle::{Cancel, Handle};
+pub use self::hooks::Hooks;
+use self::overflow::{HandlerSlot, erase_handler};
+pub use self::overflow::{Overflow, Remedy};
+pub use self::periodic::Periodic;
+#[cfg(feature = "derive")]
+pub(crate) use self::rejected::Cause;
+pub use self::rejected::{NoPools, Rejected, RunError};
+pub(crate) use self::request::{Caller, Policy};
+pub use self::shutdown::Unstarted;
+pub(crate) use self::submission::{Reply, Submission};
+use crate::engine::{Engine, Phase};
+use crate::stats::Stats;
+use crate::sync::{Moment, Mutex, MutexGuard};
+use crate::task::PoolSetId;
+use crate::timer::Timers;
+
+/// What every view of a pool, and every handle from it, points to.
+struct Shared {
+    engine: Arc<Engine>,
+    timers: Arc<Timers>,
+    /// Held from validating a change until the engine has its spec.
+    settings: Mutex<Settings>,
+    rejection_handler: HandlerSlot,
+}
+
+/// A pool's settings, which nobody else can change meanwhile.
+pub(crate) struct LockedSettings<'a> {
+    engine: &'a Engine,
+    settings: MutexGuard<'a, Settings>,
+}
+
+impl LockedSettings<'_> {
+    pub(crate) fn get(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The caller calls [`PoolRef::converge`] once it has unlocked.
+    pub(crate) fn set(&mut self, settings: Settings) {
+        self.engine.set_spec(settings.spec());
+        *self.settings = settings;
+    }
+}
+
+/// A view of one pool, which runs closures. It owns no thread, and is cheap to clone.
+///
+/// [`ThreadPool`](crate::ThreadPool) derefs to one, and a [`Registry`](crate::Registry) has one
+/// for each declared pool. Once the owner is dropped, every submit returns an error.
+#[derive(Clone)]
+pub struct PoolRef {
+    shared: Arc<Shared>,
+    label: Option<Arc<str>>,
+    priority: Option<i32>,
+}
+
+/// Where a pool is in its life. It only moves forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "config", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+pub enum RunState {
+    /// It accepts tasks.
+    Running,
+    /// It runs the tasks that it has, and refuses others. While its owner is draining it, the
+    /// owner's running tasks may still submit.
+    Shutdown,
+    /// It has handed its queued tasks back, and asked the running ones to stop.
+    Stop,
+    /// No task or worker is left, and the `on_terminated` hooks are running.
+    Tidying,
+    /// Those hooks have returned.
+    Terminated,
+}
+
+impl Display for RunState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Running => "running",
+            Self::Shutdown => "shutdown",
+            Self::Stop => "stop",
+            Self::Tidying => "tidying",
+            Self::Terminated => "terminated",
+        })
+    }
+}
+
+impl PoolRef {
+    /// Starts no thread. [`converge`](Self::converge) starts those of `prestart`.
+    pub(crate) fn new(settings: Settings, hooks: Hooks, set: Option<PoolSetId>) -> Self {
+        let (hooks, handler) = hooks.into_parts();
+        let engine = Arc::new(Engine::new(settings.name(), settings.spec(), hooks, set));
+        let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
+        let shared =
+            Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler) };
+        Self { shared: Arc::new(shared), label: None, priority: None }
+    }
+
+    pub(crate) fn lock_settings(&self) -> LockedSettings<'_> {
+        LockedSettings { engine: self.engine(), settings: self.shared.settings.lock() }
+    }
+
+    /// Acts on a new spec. This runs user code, so the settings must not be locked.
+    pub(crate) fn converge(&self) {
+        self.engine().converge();
+        self.shared.timers.recheck_expiry();
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.shared.engine
+    }
+
+    /// A view whose tasks bear this label in hooks, alerts and reports.
+    #[must_use]
+    pub fn with_label(&self, label: impl AsRef<str>) -> Self {
+        Self { label: Some(label.as_ref().into()), ..self.clone() }
+    }
+
+    /// A view whose tasks have this priority, in place of [`Task::priority`](crate::Task::priority).
+    #[must_use]
+    pub fn with_priority(&self, priority: i32) -> Self {
+        Self { priority: Some(priority), ..self.clone() }
+    }
+
+    /// The name under which the pool is listed.
+    #[must_use]
+    pub fn name(&self) -> &str {
+        self.engine().name()
+    }
+
+    /// The settings in force now.
+    #[must_use]
+    pub fn spec(&self) -> Spec {
+        Spec::clone(&self.engine().spec().get())
+    }
+
+    /// The pool's figures now.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        Stats { scheduled: self.shared.timers.len(), ..self.engine().stats() }
+    }
+
+    /// Where the pool is in its life.
+    #[must_use]
+    pub fn state(&self) -> RunState {
+        match self.engine().phase() {
+            Phase::Running => RunState::Running,
+            Phase::Draining | Phase::Shutdown => RunState::Shutdown,
+            Phase::Stop => RunState::Stop,
+            Phase::Tidying => RunState::Tidying,
+            Phase::Terminated => RunState::Terminated,
+        }
+    }
+
+    /// Starts idle threads until there are `core`, and returns how many it started.
+    pub fn prestart(&self) -> usize {
+        self.engine().prestart()
+    }
+
+    /// Blocks until no task is queued or running. It does not wait for timers.
+    ///
+    /// Called from one of the pool's own tasks or threads, it returns at once.
+    pub fn wait_idle(&self) {
+        self.engine().wait_idle(Moment::NEVER);
+    }
+
+    /// Changes settings while the pool runs, all in one step. They outrank every other source until
+    /// [`reset`](Self::reset). Lowering a size drops no task.
+    ///
+    /// ```
+    /// let pool = pooltask::ThreadPool::builder("io").core(2).max(4).build()?;
+    /// let changes = pool.reconfigure([("core", "8"), ("max", "16")])?;
+    /// assert_eq!((changes.len(), pool.spec().max()), (2, 16));
+    /// # Ok::<(), pooltask::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a key or value is invalid, or the queue would change to or from `priority`. Nothing has
+    /// changed then.
+    #[track_caller]
+    pub fn reconfigure(
+        &self,
+        settings: impl IntoIterator<Item = (impl AsRef<str>, impl Display)>,
+    ) -> Result<Changes, ConfigError> {
+        let origin = Origin::caller();
+        // The iterator and `Display` are the caller's code, and must not run under the lock.
+        let pairs =
+            settings.into_iter().map(|(key, text)| (key.as_ref().to_owned(), text.to_string()));
+        let pairs = Vec::from_iter(pairs);
+        self.change(|settings| settings.reconfigured(pairs, origin))
+    }
+
+    /// Undoes every [`reconfigure`](Self::reconfigure).
+    ///
+    /// # Errors
+    ///
+    /// If what the other sources now say cannot apply to the running pool.
+    pub fn reset(&self) -> Result<Changes, ConfigError> {
+        self.change(Settings::reset)
+    }
+
+    fn change(
+        &self,
+        next: impl FnOnce(&Settings) -> Result<(Settings, Changes), ConfigError>,
+    ) -> Result<Changes, ConfigError> {
+        let mut locked = self.lock_settings();
+        let (settings, changes) = next(locked.get())?;
+        locked.set(settings);
+        drop(locked);
+        self.converge();
+        Ok(changes)
+    }
+
+    /// Decides, in place of the `reject` setting, what becomes of each task that finds the pool
+    /// saturated. It runs on the submitting thread; if it panics, the task is handed back.
+    /// `try_submit`, batches and timers do not ask it.
+    ///
+    /// ```
+    /// use pooltask::{Queue, Reject, Remedy, ThreadPool};
+    ///
+    /// let spare = ThreadPool::builder("spare").build()?;
+    /// let pool = ThreadPool::builder("main").queue(Queue::Handoff).build()?;
+    /// let spare_view = spare.view();
+    /// pool.set_rejection_handler(move |overflow| match overflow.label() {
+    ///     "payment" => Remedy::Divert(spare_view.clone()),
+    ///     _ => Remedy::Apply(Reject::Discard),
+    /// });
+    /// # Ok::<(), pooltask::ConfigError>(())
+    /// ```
+    pub fn set_rejection_handler<R: Into<Remedy>>(
+        &self,
+        handler: impl Fn(&mut Overflow<'_>) -> R + Send + Sync + 'static,
+    ) {
+        self.shared.rejection_handler.set(erase_handler(handler));
+    }
+}
+
+impl fmt::Debug for PoolRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PoolRef")
+            .field("name", &self.name())
+            .field("state", &self.state())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,225 @@
+//! Periodic tasks. Each tick is a one-shot that owns the task, and schedules the next tick when it
+//! is dropped. So ticks cannot overlap, and the series goes on whatever becomes of one.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::PoolRef;
+use super::handle::{Cancel, Handle};
+use super::rejected::{Cause, Rejected};
+use crate::engine::Phase;
+use crate::stats::Event;
+use crate::sync::{Moment, Mutex};
+use crate::task::{Context, Task, TaskMeta};
+use crate::timer::Kind;
+
+/// A task that runs again and again, until it is cancelled or its pool is shut down.
+///
+/// A run that panics is reported, and the series goes on. Dropping this lets it go on too, unless
+/// [`cancel_on_drop`](Self::cancel_on_drop) was called.
+pub struct Periodic {
+    series: Arc<Series>,
+    cancels_on_drop: bool,
+}
+
+impl Periodic {
+    /// Ends the series. A run that has started is asked to stop, and no other starts.
+    pub fn cancel(&self) -> Cancel {
+        self.series.end().map_or(Cancel::TooLate, |tick| tick.cancel())
+    }
+
+    /// Has the series cancelled when this is dropped.
+    #[must_use = "dropping it cancels the series"]
+    pub fn cancel_on_drop(mut self) -> Self {
+        self.cancels_on_drop = true;
+        self
+    }
+
+    /// Whether the series has ended, by a cancel or a shutdown. A last run may still be going.
+    #[must_use]
+    pub fn is_finished(&self) -> bool {
+        self.series.current.lock().is_none() || self.series.pool.engine().phase() > Phase::Running
+    }
+
+    /// How many ticks were missed because a run was late or long, or found no room in the pool.
+    #[must_use]
+    pub fn skipped(&self) -> u64 {
+        self.series.skipped.load(Relaxed)
+    }
+}
+
+impl Drop for Periodic {
+    fn drop(&mut self) {
+        if self.cancels_on_drop {
+            self.cancel();
+        }
+    }
+}
+
+impl fmt::Debug for Periodic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Periodic")
+            .field("pool", &self.series.pool.engine().name())
+            .field("period", &self.series.period)
+            .field("is_finished", &self.is_finished())
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Period {
+    /// From one due time to the next.
+    FixedRate(Duration),
+    /// From the end of one run to the start of the next.
+    FixedDelay(Duration),
+}
+
+impl Period {
+    fn length(self) -> Duration {
+        let (Self::FixedRate(period) | Self::FixedDelay(period)) = self;
+        period
+    }
+
+    /// When the tick after the one that was `due` is due, and how many between them were missed.
+    fn next(self, due: Moment, now: Moment) -> (Moment, u64) {
+        let Self::FixedRate(period) = self else { return (now + self.length(), 0) };
+        let (late, length) = (now.since(due).as_nanos(), period.as_nanos());
+        // Both fit, as `late` does.
+        let (missed, into_period) = ((late / length) as u64, (late % length) as u64);
+        (now + (period - Duration::from_nanos(into_period)), missed)
+    }
+}
+
+/// A task, with a way to run it that does not use it up.
+pub(super) struct Recurring<T> {
+    pub(super) task: T,
+    pub(super) run: fn(&mut T, &Context),
+    pub(super) period: Period,
+}
+
+struct Series {
+    pool: PoolRef,
+    period: Period,
+    /// The latest tick, or `None` once the series has ended. The timers' lock may be taken under it.
+    current: Mutex<Option<Handle<()>>>,
+    skipped: AtomicU64,
+}
+
+impl Series {
+    fn end(&self) -> Option<Handle<()>> {
+        self.current.lock().take()
+    }
+}
+
+/// What each tick passes on to the next.
+struct Body<T> {
+    task: T,
+    run: fn(&mut T, &Context),
+    meta: TaskMeta,
+    series: Arc<Series>,
+}
+
+struct Tick<T: Task> {
+    /// `None` once it has been passed on.
+    body: Option<Body<T>>,
+    due: Moment,
+    has_run: bool,
+}
+
+impl PoolRef {
+    pub(super) fn send_periodic<T: Task>(
+        &self,
+        Recurring { task, run, period }: Recurring<T>,
+        first_delay: Duration,
+    ) -> Result<Periodic, Rejected<T>> {
+        let meta = self.meta_of(&task);
+        if period.length().is_zero() {
+            return Err(self.refuse(task, &meta, Cause::ZeroPeriod));
+        }
+        let (pool, current, skipped) = (self.clone(), Mutex::new(None), AtomicU64::new(0));
+        let series = Arc::new(Series { pool, period, current, skipped });
+
+        let body = Body { task, run, meta, series: Arc::clone(&series) };
+        let (meta, due) = (body.meta.clone(), Moment::after(first_delay));
+        // Held until the handle is stored, which the next tick replaces.
+        let mut current = series.current.lock();
+        match self.shared.timers.vacancy() {
+            Ok(vacancy) => {
+                *current =
+                    Some(self.set_timer(vacancy, Tick::new(body, due), meta, due, Kind::Tick));
+                drop(current);
+                Ok(Periodic { series, cancels_on_drop: false })
+            }
+            Err(refusal) => {
+                drop(current);
+                Err(self.refuse(body.task, &meta, Cause::of(refusal, self.engine())))
+            }
+        }
+    }
+}
+
+impl<T: Task> Tick<T> {
+    fn new(body: Body<T>, due: Moment) -> Self {
+        Self { body: Some(body), due, has_run: false }
+    }
+}
+
+impl<T: Task> Task for Tick<T> {
+    type Output = ();
+
+    fn run(mut self, cx: &Context) {
+        self.has_run = true;
+        if let Some(Body { task, run, .. }) = &mut self.body {
+            run(task, cx);
+        }
+    }
+
+    fn type_label() -> &'static str {
+        T::type_label()
+    }
+}
+
+impl<T: Task> Drop for Tick<T> {
+    fn drop(&mut self) {
+        let Some(body) = self.body.take() else { return };
+        let (series, meta) = (Arc::clone(&body.series), body.meta.clone());
+        let (pool, (due, missed)) = (&series.pool, series.period.next(self.due, Moment::now()));
+
+        let mut current = series.current.lock();
+        let ended = current.take();
+        let unscheduled = match ended.as_ref().and_then(|_| pool.shared.timers.vacancy().ok()) {
+            Some(vacancy) => {
+                let skipped = missed + u64::from(!self.has_run);
+                series.skipped.fetch_add(skipped, Relaxed);
+                pool.engine().record(Event::Skipped(skipped));
+                *current =
+                    Some(pool.set_timer(vacancy, Tick::new(body, due), meta, due, Kind::Tick));
+                None
+            }
+            None => Some((body, meta)),
+        };
+        drop(current);
+        // Contained, since a run that panicked is still unwinding.
+        pool.engine().callbacks().dispose((ended, unscheduled));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fixed_rate_keeps_its_phase_and_skips_what_it_missed() {
+        let at = |millis| Moment::START + Duration::from_millis(millis);
+        let period = Duration::from_millis(50);
+        for (now, next, missed) in [(100, 150, 0), (149, 150, 0), (150, 200, 1), (1_110, 1_150, 20)]
+        {
+            assert_eq!(Period::FixedRate(period).next(at(100), at(now)), (at(next), missed));
+            assert_eq!(Period::FixedDelay(period).next(at(100), at(now)), (at(now + 50), 0));
+        }
+        assert_eq!(Period::FixedRate(Duration::MAX).next(at(1), at(2)), (Moment::NEVER, 0));
+    }
+}

@@ -1,0 +1,198 @@
+//! The errors of a submit, which hand the task back.
+
+use std::error::Error;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fmt, io};
+
+use pooltask_config::Spec;
+
+use crate::engine::{Engine, Refusal};
+use crate::task::{JoinError, RejectReason};
+
+/// A task that a pool did not accept, and so will never run.
+///
+/// This is an `Error + Send + Sync` for any task, so `?` can turn it into a `Box<dyn Error>`.
+pub struct Rejected<T>(
+    // Boxed, so that the `Result` of every successful submit is not as large as its task.
+    Box<Details<T>>,
+);
+
+struct Details<T> {
+    /// Never locked: the mutex only makes a `Send` task `Sync`.
+    task: Mutex<T>,
+    pool: String,
+    cause: Cause,
+}
+
+#[derive(Debug)]
+pub(crate) enum Cause {
+    Saturated(Arc<Spec>),
+    ShutDown,
+    SpawnFailed(io::Error),
+    #[cfg_attr(not(feature = "derive"), expect(dead_code))]
+    NoPools,
+    ZeroPeriod,
+}
+
+impl Cause {
+    pub(crate) fn of(refusal: Refusal, engine: &Engine) -> Self {
+        match refusal {
+            Refusal::Saturated => Self::Saturated(engine.spec().get()),
+            Refusal::ShutDown => Self::ShutDown,
+            Refusal::SpawnFailed(error) => Self::SpawnFailed(error),
+        }
+    }
+
+    pub(crate) fn reason(&self) -> RejectReason {
+        match self {
+            Self::Saturated(_) => RejectReason::Saturated,
+            Self::ShutDown => RejectReason::ShutDown,
+            Self::SpawnFailed(_) => RejectReason::SpawnFailed,
+            Self::NoPools => RejectReason::NoPools,
+            Self::ZeroPeriod => RejectReason::ZeroPeriod,
+        }
+    }
+}
+
+impl<T> Rejected<T> {
+    #[cold]
+    pub(crate) fn new(task: T, pool: &str, cause: Cause) -> Self {
+        Self(Box::new(Details { task: Mutex::new(task), pool: pool.to_owned(), cause }))
+    }
+
+    /// Why the task was not accepted.
+    #[must_use]
+    pub fn reason(&self) -> RejectReason {
+        self.0.cause.reason()
+    }
+
+    /// The name of the pool.
+    #[must_use]
+    pub fn pool(&self) -> &str {
+        &self.0.pool
+    }
+
+    /// The task, to retry or to run elsewhere.
+    #[must_use]
+    pub fn into_task(self) -> T {
+        self.0.task.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[cold]
+    pub(crate) fn map<U>(self, unwrap: impl FnOnce(T) -> U) -> Rejected<U> {
+        let Details { task, pool, cause } = *self.0;
+        let task = unwrap(task.into_inner().unwrap_or_else(PoisonError::into_inner));
+        Rejected(Box::new(Details { task: Mutex::new(task), pool, cause }))
+    }
+}
+
+impl<T> fmt::Display for Rejected<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { pool, cause, .. } = &*self.0;
+        match cause {
+            Cause::Saturated(spec) => write!(
+                f,
+                "pool `{pool}` is saturated (core = {}, max = {}, queue = {}); to wait for room, \
+                 submit a batch with `map` or set `reject = \"block\"`",
+                spec.core(),
+                spec.max(),
+                spec.queue(),
+            ),
+            Cause::ShutDown => write!(f, "pool `{pool}` is shut down, or its owner was dropped"),
+            Cause::SpawnFailed(error) => write!(f, "pool `{pool}` cannot start a thread: {error}"),
+            Cause::NoPools => write!(f, "cannot submit to pool `{pool}`: {NoPools}"),
+            Cause::ZeroPeriod => {
+                write!(f, "cannot schedule on pool `{pool}`: the period must be longer than zero")
+            }
+        }
+    }
+}
+
+/// Shows the message, since `unwrap` and a `main` that returns the error print this form.
+impl<T> fmt::Debug for Rejected<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Rejected({:?}: {self})", self.reason())
+    }
+}
+
+impl<T> Error for Rejected<T> {}
+
+/// No [`Pools`](crate::Pools) are [in use](crate::Pools#pools-in-use) on this thread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NoPools;
+
+impl fmt::Display for NoPools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "no pools are in use; keep the guard of `Pools::load()?.install()` alive in `main`, \
+             or that of `pools.enter()` in a test",
+        )
+    }
+}
+
+impl fmt::Debug for NoPools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NoPools({self})")
+    }
+}
+
+impl Error for NoPools {}
+
+/// Why [`Executor::run`](crate::Executor::run) has no output to give.
+pub enum RunError<T> {
+    /// The pool did not accept the task.
+    Rejected(Rejected<T>),
+    /// The pool accepted the task, which then panicked or never ran.
+    Join(JoinError),
+}
+
+impl<T> RunError<T> {
+    /// Whether the pool was too busy: it refused the task, discarded it or let it expire.
+    #[must_use]
+    pub fn is_overload(&self) -> bool {
+        match self {
+            Self::Rejected(rejected) => rejected.reason() == RejectReason::Saturated,
+            Self::Join(error) => matches!(error, JoinError::Discarded | JoinError::Expired),
+        }
+    }
+
+    pub(crate) fn map<U>(self, unwrap: impl FnOnce(T) -> U) -> RunError<U> {
+        match self {
+            Self::Rejected(rejected) => RunError::Rejected(rejected.map(unwrap)),
+            Self::Join(error) => RunError::Join(error),
+        }
+    }
+}
+
+impl<T> From<Rejected<T>> for RunError<T> {
+    fn from(rejected: Rejected<T>) -> Self {
+        Self::Rejected(rejected)
+    }
+}
+
+impl<T> From<JoinError> for RunError<T> {
+    fn from(error: JoinError) -> Self {
+        Self::Join(error)
+    }
+}
+
+impl<T> fmt::Display for RunError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rejected(rejected) => fmt::Display::fmt(rejected, f),
+            Self::Join(error) => fmt::Display::fmt(error, f),
+        }
+    }
+}
+
+impl<T> fmt::Debug for RunError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rejected(rejected) => fmt::Debug::fmt(rejected, f),
+            Self::Join(error) => f.debug_tuple("Join").field(error).finish(),
+        }
+    }
+}
+
+impl<T> Error for RunError<T> {}

@@ -1,0 +1,242 @@
+//! A task that needs more than a free slot, on its way to whatever its pool decides.
+
+use std::borrow::Cow;
+use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::task::{Poll, Waker};
+
+use pooltask_config::Reject;
+
+use super::PoolRef;
+use super::handle::Handle;
+use super::overflow::{Overflow, RejectionHandler, Remedy};
+use super::rejected::{Cause, Rejected};
+use super::request::{Attempt, Caller, Policy, Request};
+use crate::engine::{Held, Permit, Refusal};
+use crate::raw::cell::Home;
+use crate::stats::Event;
+use crate::sync::backoff::spin_until;
+use crate::sync::{Moment, block_on};
+use crate::task::{Job, RejectReason, Removal, ResultRef, Span, Task, TaskMeta};
+use crate::timer::Alarm;
+
+/// What a submitter gets for an accepted task: a [`Handle`], or nothing.
+pub(crate) trait Reply<T: Task>: Sized {
+    /// Makes the job and passes it to `deliver`.
+    fn pack(task: T, meta: Option<TaskMeta>, pool: &PoolRef, deliver: impl FnOnce(Job)) -> Self;
+
+    /// For a task that is dropped on arrival.
+    fn removed(why: Removal, pool: &PoolRef) -> Self;
+}
+
+impl<T: Task<Output = ()>> Reply<T> for () {
+    #[inline(always)]
+    fn pack(task: T, meta: Option<TaskMeta>, _: &PoolRef, deliver: impl FnOnce(Job)) {
+        deliver(Job::detached(task, meta));
+    }
+
+    fn removed(_: Removal, _: &PoolRef) {}
+}
+
+impl<T: Task> Reply<T> for Handle<T::Output> {
+    #[inline(always)]
+    fn pack(task: T, meta: Option<TaskMeta>, pool: &PoolRef, deliver: impl FnOnce(Job)) -> Self {
+        let (task, result) = Job::with_result(task, meta, Home::Pool);
+        deliver(Job::Cell(task));
+        Self::new(result, pool)
+    }
+
+    fn removed(why: Removal, pool: &PoolRef) -> Self {
+        Self::new(ResultRef::removed(why.to_byte()), pool)
+    }
+}
+
+pub(crate) struct Submission<'a, T> {
+    pool: Cow<'a, PoolRef>,
+    request: Request,
+    /// `None` once it has gone to the pool, to the rejection handler or back to its submitter.
+    task: Option<T>,
+    meta: TaskMeta,
+    /// A future's deadline. There may be no runtime with a clock, so it uses the pool's.
+    alarm: Option<Alarm>,
+}
+
+impl<'a, T: Task> Submission<'a, T> {
+    pub(crate) fn new(pool: Cow<'a, PoolRef>, task: T, policy: Policy, caller: Caller) -> Self {
+        let (meta, request) = (pool.meta_of(&task), Request::new(policy, caller));
+        Self { pool, request, task: Some(task), meta, alarm: None }
+    }
+
+    pub(super) fn block<R: Reply<T>>(mut self) -> Result<R, Rejected<T>> {
+        self.block_unless(Moment::NEVER, &mut |_| false).expect("nothing interrupts this wait")
+    }
+
+    /// Gives up waiting for room, and keeps the task, at the deadline or once `has_news`. If given a
+    /// waker, `has_news` arranges for it to be woken.
+    pub(crate) fn block_unless<R: Reply<T>>(
+        &mut self,
+        deadline: Moment,
+        has_news: &mut dyn FnMut(Option<&Waker>) -> bool,
+    ) -> Option<Result<R, Rejected<T>>> {
+        loop {
+            if let Break(result) = self.advance(None) {
+                return Some(result);
+            }
+            let engine = self.pool.engine();
+            engine.hurry();
+            if has_news(None) || deadline.has_passed() {
+                return None;
+            } else if !spin_until(|| !engine.is_saturated() || has_news(None)) {
+                break;
+            }
+        }
+        let result = block_on(|thread| match self.advance(Some(thread)) {
+            Break(result) => Break(Some(result)),
+            Continue(_) if has_news(Some(thread)) || deadline.has_passed() => Break(None),
+            Continue(until) => Continue(until.min(deadline)),
+        });
+        self.request.leave_line(self.pool.engine());
+        result
+    }
+
+    pub(super) fn poll<R: Reply<T>>(&mut self, waker: &Waker) -> Poll<Result<R, Rejected<T>>> {
+        let deadline = match self.advance(Some(waker)) {
+            Break(result) => return Poll::Ready(result),
+            Continue(deadline) => deadline,
+        };
+        let timers = &self.pool.shared.timers;
+        match (deadline != Moment::NEVER).then(|| timers.alarm(deadline, waker)).transpose() {
+            Ok(alarm) => self.alarm = alarm,
+            Err(refusal) => return Poll::Ready(Err(self.refuse(refusal))),
+        }
+        Poll::Pending
+    }
+
+    /// Goes as far as it can without waiting. `Continue` says how long to wait for room at most.
+    fn advance<R: Reply<T>>(
+        &mut self,
+        waker: Option<&Waker>,
+    ) -> ControlFlow<Result<R, Rejected<T>>, Moment> {
+        loop {
+            let Self { pool, request, task, meta, .. } = self;
+            let (engine, priority) = (pool.engine(), meta.priority);
+            let attempt = match task {
+                Some(_) => request.attempt(&pool.shared, priority, waker),
+                None => Attempt::Discard,
+            };
+            let mut pack = |deliver: &mut dyn FnMut(Job)| {
+                meta.submitted = engine.needs_submit_time().then(Moment::now);
+                let task = task.take().expect("a submission ends once");
+                R::pack(task, Some(mem::take(meta)), pool, deliver)
+            };
+            let mut fill = |permit: Permit<'_>| {
+                let mut permit = Some(permit);
+                let reply = pack(&mut |job| permit.take().map_or((), |it| it.fill(job, priority)));
+                pool.shared.timers.watch_expiry();
+                reply
+            };
+            // A permit is filled before leaving the line, which may call the next waiter's waker.
+            let result = match attempt {
+                Attempt::WaitUntil(deadline) => return Continue(deadline),
+                Attempt::Admitted(permit) => Ok(fill(permit)),
+                Attempt::Replacing(victim, permit) => {
+                    engine.record(Event::Offered);
+                    let reply = fill(permit);
+                    engine.remove(&mut [victim], Held::Nothing, Removal::Discarded);
+                    Ok(reply)
+                }
+                Attempt::RunHere(run) => {
+                    request.leave_line(engine);
+                    let mut run = Some(run);
+                    Ok(pack(&mut |job| run.take().map_or((), |run| run.run(job))))
+                }
+                Attempt::Discard => Ok(self.discard()),
+                Attempt::Refused(refusal) => Err(self.refuse(refusal)),
+                Attempt::Ask(handler) => {
+                    self.ask(handler);
+                    continue;
+                }
+            };
+            self.request.leave_line(self.pool.engine());
+            return Break(result);
+        }
+    }
+
+    fn refuse(&mut self, refusal: Refusal) -> Rejected<T> {
+        let engine = self.pool.engine();
+        self.request.leave_line(engine);
+        let task = self.task.take().expect("a submission ends once");
+        self.pool.refuse(task, &self.meta, Cause::of(refusal, engine))
+    }
+
+    fn discard<R: Reply<T>>(&mut self) -> R {
+        let engine = self.pool.engine();
+        self.request.leave_line(engine);
+        self.pool.turn_away::<T>(&self.meta, Removal::Discarded, RejectReason::Saturated);
+        engine.callbacks().dispose(self.task.take());
+        R::removed(Removal::Discarded, &self.pool)
+    }
+
+    fn ask(&mut self, handler: RejectionHandler) {
+        let engine = self.pool.engine();
+        self.request.leave_line(engine);
+        let label = self.meta.label_or(T::type_label);
+        let mut overflow = Overflow { pool: &self.pool, label: &label, task: &mut self.task };
+        let remedy =
+            engine.callbacks().contain("the rejection handler", move || handler(&mut overflow));
+        self.request.policy = match (remedy.unwrap_or(Remedy::Apply(Reject::Abort)), &self.task) {
+            (Remedy::Apply(policy), _) => Policy::Fixed(policy),
+            (Remedy::Divert(other), Some(task)) => {
+                let reason = RejectReason::Saturated;
+                self.pool.turn_away::<T>(&self.meta, Removal::Refused(reason), reason);
+                let priority = other.priority.or(self.pool.priority);
+                self.pool = Cow::Owned(PoolRef { priority, ..other });
+                self.meta.priority = self.pool.priority_of(task);
+                Policy::Configured
+            }
+            _ => Policy::Configured,
+        };
+    }
+}
+
+impl<T> Drop for Submission<'_, T> {
+    fn drop(&mut self) {
+        self.request.leave_line(self.pool.engine());
+    }
+}
+
+impl PoolRef {
+    /// Runs all of a submit's user code.
+    #[inline]
+    pub(super) fn meta_of(&self, task: &impl Task) -> TaskMeta {
+        TaskMeta {
+            priority: self.priority_of(task),
+            submitted: None,
+            label: self.label.clone(),
+            span: Span::current(),
+            captured: self.engine().callbacks().capture(),
+        }
+    }
+
+    #[inline]
+    fn priority_of(&self, task: &impl Task) -> i32 {
+        match self.engine().is_prioritized() {
+            true => self.priority.unwrap_or_else(|| task.priority()),
+            false => 0,
+        }
+    }
+
+    /// Counts and reports a task that is handed back.
+    pub(super) fn refuse<T: Task>(&self, task: T, meta: &TaskMeta, cause: Cause) -> Rejected<T> {
+        self.turn_away::<T>(meta, Removal::Refused(cause.reason()), cause.reason());
+        Rejected::new(task, self.name(), cause)
+    }
+
+    /// Counts and reports a task that never entered the pool.
+    fn turn_away<T: Task>(&self, meta: &TaskMeta, why: Removal, reason: RejectReason) {
+        let engine = self.engine();
+        engine.record(Event::Offered);
+        engine.record(Event::Removed(why, 1));
+        engine.callbacks().task_refused(&meta.label_or(T::type_label), reason);
+    }
+}

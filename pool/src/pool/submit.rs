@@ -1,0 +1,66 @@
+//! The one path by which a task is submitted now, for executors, closures and futures.
+
+use std::borrow::Cow;
+use std::future::poll_fn;
+
+use super::PoolRef;
+use super::handle::Handle;
+use super::rejected::{Rejected, RunError};
+use super::request::{Caller, Policy};
+use super::submission::{Reply, Submission};
+use crate::task::{Span, Task};
+
+impl PoolRef {
+    /// Submits a task, blocking or running it here if the policy says so.
+    #[inline(always)]
+    pub(crate) fn send<T: Task, R: Reply<T>>(
+        &self,
+        task: T,
+        policy: Policy,
+    ) -> Result<R, Rejected<T>> {
+        self.send_at_once(task).or_else(|task| self.send_blocking(task, policy))
+    }
+
+    #[inline(never)]
+    fn send_blocking<T: Task, R: Reply<T>>(
+        &self,
+        task: T,
+        policy: Policy,
+    ) -> Result<R, Rejected<T>> {
+        Submission::new(Cow::Borrowed(self), task, policy, Caller::Thread).block()
+    }
+
+    /// While it waits, the future holds a place in line and none in the pool.
+    pub(crate) async fn send_async<T: Task>(
+        self,
+        task: T,
+    ) -> Result<Handle<T::Output>, Rejected<T>> {
+        let mut submission = match self.send_at_once(task) {
+            Ok(handle) => return Ok(handle),
+            Err(task) => {
+                Box::new(Submission::new(Cow::Owned(self), task, Policy::OfPool, Caller::Future))
+            }
+        };
+        poll_fn(|cx| submission.poll(cx.waker())).await
+    }
+
+    pub(crate) async fn run_async<T: Task>(self, task: T) -> Result<T::Output, RunError<T>> {
+        let handle = self.send_async(task).await?.cancel_on_drop();
+        Ok(handle.await?)
+    }
+
+    /// Submits a task that needs no meta, if that takes nothing but a slot in the queue.
+    #[inline(always)]
+    pub(crate) fn send_at_once<T: Task, R: Reply<T>>(&self, task: T) -> Result<R, T> {
+        let engine = self.engine();
+        let needs_meta = self.label.is_some()
+            || engine.is_prioritized()
+            || engine.needs_submit_time()
+            || engine.callbacks().captures_context()
+            || Span::current().is_some();
+        match if needs_meta { None } else { engine.admit_at_once() } {
+            Some(permit) => Ok(R::pack(task, None, self, |job| permit.fill(job, 0))),
+            None => Err(task),
+        }
+    }
+}

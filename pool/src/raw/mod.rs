@@ -1,0 +1,73 @@
+//! All of the crate's `unsafe`, behind interfaces that safe code cannot misuse.
+//!
+//! `tests/models` runs it under loom, which checks each access to a task, a result, a waker or a
+//! slot against the atomics that guard it.
+
+#![allow(unsafe_code)]
+
+pub(crate) mod cell;
+mod inline;
+pub(crate) mod ring;
+
+use std::any::TypeId;
+use std::mem::needs_drop;
+
+pub(crate) use self::inline::InlineTask;
+
+/// The types that the layers above keep with a task.
+pub(crate) trait Schema: 'static {
+    type Context;
+    type Meta: Send;
+    type Panic: Send;
+}
+
+/// A task, as far as its storage needs to know it.
+pub(crate) trait Runnable<S: Schema>: Send + 'static {
+    type Output: Send + 'static;
+
+    fn run(self, cx: &S::Context) -> Self::Output;
+
+    fn label() -> &'static str;
+}
+
+/// What can be done with a task whose type has been erased. Each `unsafe fn` takes a pointer to a
+/// live value that the caller owns, and ends that value's life.
+struct VTable<S: Schema> {
+    /// Writes the output where the task was, which must have room for it.
+    run: unsafe fn(*mut u8, &S::Context),
+    drop_task: Option<unsafe fn(*mut u8)>,
+    drop_output: Option<unsafe fn(*mut u8)>,
+    label: fn() -> &'static str,
+    type_id: fn() -> TypeId,
+}
+
+impl<S: Schema> VTable<S> {
+    const fn of<T: Runnable<S>>() -> Self {
+        Self {
+            // SAFETY: the caller gives up a live `T`, in a place that also fits its output.
+            run: |at, cx| unsafe { at.cast::<T::Output>().write(at.cast::<T>().read().run(cx)) },
+            drop_task: destructor::<T>(),
+            drop_output: destructor::<T::Output>(),
+            label: T::label,
+            type_id: TypeId::of::<T>,
+        }
+    }
+}
+
+const fn destructor<T>() -> Option<unsafe fn(*mut u8)> {
+    // SAFETY: the caller gives up a live `T`.
+    if needs_drop::<T>() { Some(|at| unsafe { at.cast::<T>().drop_in_place() }) } else { None }
+}
+
+/// Stands where there is no task, or none any longer.
+struct Spent;
+
+impl<S: Schema> Runnable<S> for Spent {
+    type Output = ();
+
+    fn run(self, _: &S::Context) {}
+
+    fn label() -> &'static str {
+        ""
+    }
+}

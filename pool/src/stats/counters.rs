@@ -1,0 +1,158 @@
+//! The counters behind [`Stats`]. No decision of a pool reads them.
+//!
+//! Each moves before its task counts as finished or resolves, which shows it to a thread that waited
+//! for either.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::histogram::AtomicHistogram;
+use super::{Stats, Timing};
+use crate::task::Removal;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    /// A submission that was not an admission: it was refused, scheduled, or given an evicted task's
+    /// place. It also takes back a `Readmitted` whose admission did not happen.
+    Offered,
+    /// An admission that is about to be made, and is no submission, as a due timer's is not.
+    Readmitted,
+    CallerRan,
+    Completed,
+    Panicked,
+    /// The wait is unknown for a task that was queued before `timing` was turned on.
+    Timed {
+        waited: Option<Duration>,
+        ran: Duration,
+    },
+    Removed(Removal, u64),
+    Skipped(u64),
+    OtherPanic,
+}
+
+/// One set of counters. Each worker has its own, so that a task's path needs no atomic addition.
+#[derive(Default)]
+pub(crate) struct Recorder {
+    /// Whether several threads record here. They take `timing_lock` for the histograms.
+    is_shared: bool,
+    offered: AtomicU64,
+    readmitted: AtomicU64,
+    caller_ran: AtomicU64,
+    completed: AtomicU64,
+    panicked: AtomicU64,
+    rejected: AtomicU64,
+    cancelled: AtomicU64,
+    discarded: AtomicU64,
+    expired: AtomicU64,
+    returned: AtomicU64,
+    skipped: AtomicU64,
+    other_panics: AtomicU64,
+    timing_lock: Mutex<()>,
+    wait: AtomicHistogram,
+    run: AtomicHistogram,
+}
+
+impl Recorder {
+    /// The only place where a counter moves. `Release` pairs with the loads in `Counters::read`.
+    #[inline(always)]
+    pub(crate) fn record(&self, event: Event) {
+        let (counter, count) = match event {
+            Event::Offered => (&self.offered, 1),
+            Event::Readmitted => (&self.readmitted, 1),
+            Event::CallerRan => (&self.caller_ran, 1),
+            Event::Completed => (&self.completed, 1),
+            Event::Panicked => (&self.panicked, 1),
+            Event::Removed(Removal::Cancelled, count) => (&self.cancelled, count),
+            Event::Removed(Removal::Discarded, count) => (&self.discarded, count),
+            Event::Removed(Removal::Expired, count) => (&self.expired, count),
+            Event::Removed(Removal::ShutDown, count) => (&self.returned, count),
+            Event::Removed(Removal::Refused(_), count) => (&self.rejected, count),
+            Event::Skipped(count) => (&self.skipped, count),
+            Event::OtherPanic => (&self.other_panics, 1),
+            Event::Timed { waited, ran } => {
+                let _turn = self.is_shared.then(|| lock(&self.timing_lock));
+                waited.inspect(|&waited| self.wait.record(waited));
+                return self.run.record(ran);
+            }
+        };
+        if self.is_shared {
+            counter.fetch_add(count, Release);
+        } else {
+            counter.store(counter.load(Relaxed) + count, Release);
+        }
+    }
+}
+
+/// All of one pool's counters.
+pub(crate) struct Counters {
+    shared: CachePadded<Recorder>,
+    /// By a worker's index, less one. A later worker of that index counts on.
+    of_workers: Mutex<Vec<Arc<CachePadded<Recorder>>>>,
+    /// The highest `submitted` reported so far.
+    submitted: AtomicU64,
+}
+
+impl Counters {
+    pub(crate) fn new() -> Self {
+        let shared = Recorder { is_shared: true, ..Recorder::default() }.into();
+        Self { shared, of_workers: Mutex::default(), submitted: AtomicU64::new(0) }
+    }
+
+    #[inline]
+    pub(crate) fn record(&self, event: Event) {
+        self.shared.record(event);
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> &Recorder {
+        &self.shared
+    }
+
+    /// For the one thread that has this index now.
+    pub(crate) fn of_worker(&self, index: usize) -> Arc<CachePadded<Recorder>> {
+        let mut recorders = lock(&self.of_workers);
+        let count = recorders.len().max(index);
+        recorders.resize_with(count, Arc::default);
+        Arc::clone(&recorders[index - 1])
+    }
+
+    /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted.
+    pub(crate) fn read(&self, admitted: impl FnOnce() -> u64) -> Stats {
+        let of_workers = lock(&self.of_workers).clone();
+        let all = || of_workers.iter().map(|recorder| &***recorder).chain([self.shared()]);
+        let total = |counter: fn(&Recorder) -> &AtomicU64| -> u64 {
+            all().map(|recorder| counter(recorder).load(Acquire)).sum()
+        };
+        let mut timing = Timing::default();
+        for recorder in all() {
+            recorder.wait.add_to(&mut timing.wait);
+            recorder.run.add_to(&mut timing.run);
+        }
+        // Read in this order, a race can only make the sum too low, which the last one corrects.
+        let arrivals = total(|it| &it.offered) + total(|it| &it.caller_ran) + admitted();
+        let submitted = arrivals.saturating_sub(total(|it| &it.readmitted));
+        Stats {
+            submitted: self.submitted.fetch_max(submitted, Relaxed).max(submitted),
+            completed: total(|it| &it.completed),
+            panicked: total(|it| &it.panicked),
+            cancelled: total(|it| &it.cancelled),
+            discarded: total(|it| &it.discarded),
+            expired: total(|it| &it.expired),
+            rejected: total(|it| &it.rejected),
+            returned: total(|it| &it.returned),
+            caller_ran: total(|it| &it.caller_ran),
+            skipped: total(|it| &it.skipped),
+            other_panics: total(|it| &it.other_panics),
+            timing: Some(timing),
+            ..Stats::default()
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,121 @@
+//! How a thread waits without sleeping.
+//!
+//! Waking a thread costs tens of microseconds, and a cache line crosses between cores in 50 to 300
+//! nanoseconds. So a short wait is cheapest awake, and off the lines that the other side writes.
+//! Nothing here changes what a pool does, only how fast, and the models skip all of it.
+
+use std::cell::Cell;
+use std::hint;
+use std::time::Duration;
+
+use super::clock::Moment;
+use super::machine::thread;
+
+/// Checks before the first yield: about a microsecond, a small task's round trip between cores.
+const SPINS: u32 = 24;
+/// Idle steps between two checks. Each check takes the line away from the thread that is writing it.
+const SPIN_GAP: u32 = 2;
+/// Yields before a thread sleeps: about what waking it would cost.
+const YIELDS: u32 = 24;
+/// How long the loser of a race for the queue leaves it to the winner, who meanwhile moves a hundred
+/// tasks with the lines in its own cache.
+const CONTENTION_PAUSE: Duration = Duration::from_micros(5);
+/// A yield does not let a thread of a lower priority run, and a sleep does.
+const NAP: Duration = Duration::from_micros(50);
+/// What keeps failing is still tried once in this many times, in case the load has changed.
+const LONGEST_SKIP: u32 = 255;
+
+/// Waits a few microseconds for `is_ready`, and returns whether it came.
+pub(crate) fn spin_until(mut is_ready: impl FnMut() -> bool) -> bool {
+    // Spinning fails every time that the other thread needs this CPU, or its task is long.
+    thread_local!(static SPINNING: Cell<Adaptive> = const { Cell::new(Adaptive::NEW) });
+
+    let was_ready = is_ready();
+    if was_ready || cfg!(pooltask_loom) {
+        return was_ready;
+    }
+    let mut is_ready_after = |wait: fn()| {
+        wait();
+        is_ready()
+    };
+    let spin = || (0..SPIN_GAP).for_each(|_| hint::spin_loop());
+    let mut spinning = SPINNING.get();
+    let came = spinning.attempt(|| (0..SPINS).any(|_| is_ready_after(spin)));
+    SPINNING.set(spinning);
+    came || (0..YIELDS).any(|_| is_ready_after(thread::yield_now))
+}
+
+/// The waits of one retry loop, for a step that takes another thread a few instructions unless it
+/// has been preempted.
+pub(crate) struct Backoff {
+    waits: u32,
+}
+
+impl Backoff {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self { waits: 0 }
+    }
+
+    /// Lets the other thread finish its step.
+    #[cold]
+    pub(crate) fn snooze(&mut self) {
+        self.waits = self.waits.saturating_add(1);
+        if self.waits < 10 * YIELDS || cfg!(pooltask_loom) {
+            thread::yield_now();
+        } else {
+            std::thread::sleep(NAP);
+        }
+    }
+
+    /// For the loser of a compare-and-swap.
+    #[cold]
+    pub(crate) fn after_contention(&mut self) {
+        let end = Moment::after(CONTENTION_PAUSE);
+        self.snooze();
+        while !cfg!(pooltask_loom) && !end.has_passed() {
+            thread::yield_now();
+        }
+    }
+}
+
+/// Skips a tactic for twice as long each time that it fails in a row.
+#[derive(Clone, Copy)]
+pub(crate) struct Adaptive {
+    skips_left: u32,
+    next_skip: u32,
+}
+
+impl Adaptive {
+    pub(crate) const NEW: Self = Self { skips_left: 0, next_skip: 0 };
+
+    /// Returns whether the tactic was tried and worked.
+    pub(crate) fn attempt(&mut self, tactic: impl FnOnce() -> bool) -> bool {
+        if self.skips_left > 0 {
+            self.skips_left -= 1;
+            return false;
+        }
+        let worked = tactic();
+        let next_skip = LONGEST_SKIP.min(2 * self.next_skip + 1);
+        *self = if worked { Self::NEW } else { Self { skips_left: self.next_skip, next_skip } };
+        worked
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failing_tactic_is_tried_ever_less_often_until_it_works() {
+        let (mut adaptive, mut tried) = (Adaptive::NEW, Vec::new());
+        for chance in 0..1_030 {
+            let worked = adaptive.attempt(|| {
+                tried.push(chance);
+                chance > 1_000
+            });
+            assert_eq!(worked, chance >= 1_023);
+        }
+        assert_eq!(tried[..13], [0, 1, 3, 7, 15, 31, 63, 127, 255, 511, 767, 1_023, 1_024]);
+    }
+}

@@ -1,0 +1,38 @@
+//! Locks that ignore poisoning. No user code runs under one, so no panic interrupts an update.
+
+use std::sync::PoisonError;
+
+use super::backoff::Backoff;
+use super::machine::{self, MutexGuard, SpinLockGuard};
+
+#[derive(Debug, Default)]
+pub(crate) struct Mutex<T>(machine::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(machine::Mutex::new(value))
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A lock that every task passes through. Unlocking is a plain store and never a system call, so it
+/// costs half of what a [`Mutex`] does.
+#[derive(Default)]
+pub(crate) struct SpinLock<T>(machine::SpinLock<T>);
+
+impl<T> SpinLock<T> {
+    #[inline]
+    pub(crate) fn lock(&self) -> SpinLockGuard<'_, T> {
+        let mut backoff = Backoff::new();
+        loop {
+            match machine::try_lock(&self.0) {
+                Some(guard) => return guard,
+                None => backoff.after_contention(),
+            }
+        }
+    }
+}

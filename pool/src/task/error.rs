@@ -1,0 +1,110 @@
+//! The reasons that a task yields no output.
+
+use std::error::Error;
+use std::fmt;
+
+use super::panic::Panic;
+
+/// Why a [`Handle`](crate::Handle) has no output to give.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum JoinError {
+    /// The task ran and panicked.
+    Panicked(Panic),
+    /// It was cancelled before it started.
+    Cancelled,
+    /// The pool was saturated, and its policy or handler dropped the task.
+    Discarded,
+    /// It waited longer than the pool's `queue_timeout`.
+    Expired,
+    /// The pool was shut down before the task started.
+    ShutDown,
+    /// In a batch: the pool had no thread for the task, and the system refused it one.
+    SpawnFailed,
+    /// In a timed batch: the time ran out first, and the task was cancelled.
+    TimedOut,
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Panicked(panic) => return write!(f, "the task panicked: {panic}"),
+            Self::Cancelled => "the task was cancelled before it started",
+            Self::Discarded => "the task was discarded because its pool was saturated",
+            Self::Expired => "the task waited longer than its pool's `queue_timeout`",
+            Self::ShutDown => "the pool was shut down before the task started",
+            Self::SpawnFailed => "the system refused to start a thread for the task",
+            Self::TimedOut => "the batch ran out of time before the task finished",
+        })
+    }
+}
+
+impl Error for JoinError {}
+
+/// Why a task that a pool accepted never ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Removal {
+    Cancelled,
+    Discarded,
+    Expired,
+    ShutDown,
+    /// A tick, or an item of a batch, that the pool then did not admit.
+    Refused(RejectReason),
+}
+
+impl Removal {
+    const ALL: [Self; 7] = [
+        Self::Cancelled,
+        Self::Discarded,
+        Self::Expired,
+        Self::ShutDown,
+        Self::Refused(RejectReason::Saturated),
+        Self::Refused(RejectReason::ShutDown),
+        Self::Refused(RejectReason::SpawnFailed),
+    ];
+
+    /// How a cell stores it.
+    #[inline]
+    pub(crate) fn to_byte(self) -> u8 {
+        Self::ALL.iter().position(|&other| other == self).expect("a pool refuses for these") as u8
+    }
+
+    pub(crate) fn from_byte(byte: u8) -> Self {
+        Self::ALL[usize::from(byte)]
+    }
+
+    pub(crate) fn error(self) -> JoinError {
+        match self {
+            Self::Cancelled => JoinError::Cancelled,
+            Self::Expired => JoinError::Expired,
+            Self::ShutDown | Self::Refused(RejectReason::ShutDown) => JoinError::ShutDown,
+            Self::Refused(RejectReason::SpawnFailed) => JoinError::SpawnFailed,
+            Self::Discarded | Self::Refused(_) => JoinError::Discarded,
+        }
+    }
+
+    /// What the `on_reject` hooks are told, if they hear of it.
+    pub(crate) fn reject_reason(self) -> Option<RejectReason> {
+        match self {
+            Self::Discarded => Some(RejectReason::Saturated),
+            Self::Refused(reason) => Some(reason),
+            Self::Cancelled | Self::Expired | Self::ShutDown => None,
+        }
+    }
+}
+
+/// Why a pool handed a task back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RejectReason {
+    /// Every thread is busy and the queue is full.
+    Saturated,
+    /// The pool has been shut down, or its owner dropped.
+    ShutDown,
+    /// The system refused a new thread, and the others have no room.
+    SpawnFailed,
+    /// `task.submit()` found no [`Pools`](crate::Pools) in use.
+    NoPools,
+    /// A periodic task was given a period of zero.
+    ZeroPeriod,
+}

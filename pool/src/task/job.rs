@@ -1,0 +1,126 @@
+//! A task of any type, in the four words that a queue's slot holds.
+
+use super::context::Context;
+use super::meta::{Label, TaskMeta};
+use super::{ResultRef, Task, TaskRef, Types};
+use crate::raw::InlineTask;
+use crate::raw::cell::{Claim, Home, Purpose};
+use crate::sync::Moment;
+
+/// A task that waits for a worker.
+pub(crate) enum Job {
+    /// A small task with no handle and no meta.
+    Inline(InlineTask<Types>),
+    Cell(TaskRef),
+}
+
+/// A task that its holder alone may run or remove.
+pub(crate) enum Claimed {
+    Inline(InlineTask<Types>),
+    Cell(Claim<Types>),
+}
+
+const _: () = assert!(size_of::<Job>() == 4 * size_of::<usize>());
+
+/// The parts of `meta` that a cell keeps.
+#[inline(always)]
+fn stored(meta: Option<TaskMeta>) -> (Option<Moment>, Option<TaskMeta>) {
+    (meta.as_ref().and_then(|meta| meta.submitted), meta.filter(TaskMeta::has_context))
+}
+
+impl Job {
+    /// A job whose result nobody waits for.
+    #[inline(always)]
+    pub(crate) fn detached<T: Task<Output = ()>>(task: T, meta: Option<TaskMeta>) -> Self {
+        let (submitted, meta) = stored(meta);
+        let is_bare = submitted.is_none() && meta.is_none();
+        match if is_bare { InlineTask::new(task) } else { Err(task) } {
+            Ok(task) => Self::Inline(task),
+            Err(task) => Self::Cell(TaskRef::detached(task, submitted, meta)),
+        }
+    }
+
+    /// A cell for a task with a handle, as the pool and as the handle refer to it.
+    #[inline(always)]
+    pub(crate) fn with_result<T: Task>(
+        task: T,
+        meta: Option<TaskMeta>,
+        home: Home,
+    ) -> (TaskRef, ResultRef<T::Output>) {
+        let (submitted, meta) = stored(meta);
+        ResultRef::new(task, submitted, meta, home)
+    }
+
+    /// Whether a canceller or a joiner has claimed the task, and left this behind in the queue.
+    pub(crate) fn is_stale(&self) -> bool {
+        matches!(self, Self::Cell(task) if task.is_claimed())
+    }
+
+    pub(crate) fn submitted(&self) -> Option<Moment> {
+        match self {
+            Self::Inline(_) => None,
+            Self::Cell(task) => task.submitted(),
+        }
+    }
+
+    /// `None` if the job is stale.
+    #[inline(always)]
+    pub(crate) fn claim(self, purpose: Purpose) -> Option<Claimed> {
+        match self {
+            Self::Inline(task) => Some(Claimed::Inline(task)),
+            Self::Cell(task) => task.into_claim(purpose).map(Claimed::Cell),
+        }
+    }
+}
+
+impl Claimed {
+    #[inline(always)]
+    pub(crate) fn submitted(&self) -> Option<Moment> {
+        match self {
+            Self::Inline(_) => None,
+            Self::Cell(claim) => claim.submitted(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn type_label(&self) -> fn() -> &'static str {
+        match self {
+            Self::Inline(task) => task.label(),
+            Self::Cell(claim) => claim.label(),
+        }
+    }
+
+    pub(crate) fn label(&mut self) -> Label {
+        let type_label = self.type_label();
+        match self {
+            Self::Cell(claim) => claim.meta().map(|meta| meta.label_or(type_label)),
+            Self::Inline(_) => None,
+        }
+        .unwrap_or_else(|| Label::OfType(type_label()))
+    }
+
+    /// Runs the task and nothing else: no hook, and no context is entered.
+    #[inline(always)]
+    pub(crate) fn run(&mut self, cx: &Context) {
+        match self {
+            Self::Inline(task) => task.run(cx),
+            Self::Cell(claim) => claim.run(cx),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn drop_task(&mut self) {
+        match self {
+            Self::Inline(task) => task.drop_task(),
+            Self::Cell(claim) => claim.drop_task(),
+        }
+    }
+
+    /// Takes the task out, if it is a `T`.
+    pub(crate) fn take<T: Task>(&mut self) -> Option<T> {
+        match self {
+            Self::Inline(task) => task.take(),
+            Self::Cell(claim) => claim.take(),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What travels with a task from its submitter.
+
+use std::any::Any;
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub(crate) use self::span::Span;
+use crate::sync::Moment;
+
+/// Enters a context that was captured earlier, until the value that it returns is dropped.
+pub(crate) type Captured = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
+
+/// Read before the task is admitted, since no user code may run between that and queueing it.
+#[derive(Clone, Default)]
+pub(crate) struct TaskMeta {
+    /// 0 unless the pool's queue goes by priority.
+    pub(crate) priority: i32,
+    /// What its wait counts from. `None` if the pool had no use for that when it was submitted.
+    pub(crate) submitted: Option<Moment>,
+    pub(crate) label: Option<Arc<str>>,
+    pub(crate) span: Option<Span>,
+    pub(crate) captured: Vec<Captured>,
+}
+
+impl TaskMeta {
+    /// Whether there is anything to keep besides the priority and the time, which have other places.
+    #[inline]
+    pub(super) fn has_context(&self) -> bool {
+        self.label.is_some() || self.span.is_some() || !self.captured.is_empty()
+    }
+
+    pub(crate) fn label_or(&self, type_label: impl FnOnce() -> &'static str) -> Label {
+        self.label.clone().map_or_else(|| Label::OfType(type_label()), Label::Given)
+    }
+}
+
+/// What a task is called.
+#[derive(Clone, Debug)]
+pub(crate) enum Label {
+    OfType(&'static str),
+    Given(Arc<str>),
+}
+
+impl Deref for Label {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::OfType(text) => text,
+            Self::Given(text) => text,
+        }
+    }
+}
+
+#[cfg(feature = "tracing")]
+mod span {
+    use tracing::{Dispatch, dispatcher};
+
+    /// A span with its subscriber, which may be one that only the submitting thread has set.
+    #[derive(Clone)]
+    pub(crate) struct Span(tracing::Span, Dispatch);
+
+    impl Span {
+        #[inline]
+        pub(crate) fn current() -> Option<Self> {
+            let span = tracing::Span::current();
+            let dispatch = span.with_subscriber(|(_, dispatch)| dispatch.clone())?;
+            Some(Self(span, dispatch))
+        }
+
+        pub(crate) fn enter(&self) -> impl Sized {
+            let subscriber = dispatcher::set_default(&self.1);
+            (self.0.enter(), subscriber)
+        }
+    }
+
+    impl Drop for Span {
+        /// A span that closes releases its parent through the thread's default subscriber.
+        fn drop(&mut self) {
+            dispatcher::with_default(&self.1, || self.0 = tracing::Span::none());
+        }
+    }
+}
+
+#[cfg(not(feature = "tracing"))]
+mod span {
+    #[derive(Clone)]
+    pub(crate) enum Span {}
+
+    impl Span {
+        #[inline]
+        pub(crate) fn current() -> Option<Self> {
+            None
+        }
+
+        pub(crate) fn enter(&self) -> impl Sized {}
+    }
+}

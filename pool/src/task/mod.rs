@@ -1,0 +1,88 @@
+//! A task, what travels with it, and how it can end. Nothing here knows of threads or queues.
+
+mod context;
+mod error;
+mod job;
+mod meta;
+mod panic;
+
+use std::any::type_name;
+
+pub use self::context::Context;
+pub(crate) use self::context::{Host, PoolSetId};
+pub(crate) use self::error::Removal;
+pub use self::error::{JoinError, RejectReason};
+pub(crate) use self::job::{Claimed, Job};
+pub(crate) use self::meta::{Captured, Label, Span, TaskMeta};
+pub use self::panic::Panic;
+use crate::raw::{self, Runnable, Schema};
+
+/// Work that a pool runs once.
+///
+/// A task owns what it needs, and reaches shared state through its own fields.
+///
+/// ```
+/// use pooltask::{Context, Task};
+///
+/// struct WordCount(String);
+///
+/// impl Task for WordCount {
+///     type Output = usize;
+///
+///     fn run(self, _: &Context) -> usize {
+///         self.0.split_whitespace().count()
+///     }
+/// }
+///
+/// assert_eq!(WordCount("two words".into()).run(&Context::detached()), 2);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a task",
+    label = "no `impl Task` for this type",
+    note = "write `impl pooltask::Task for {Self}`, with `type Output` and `fn run`",
+    note = "for a type that only names a pool, write `#[derive(Pool)]`"
+)]
+pub trait Task: Send + 'static {
+    /// What the task's [`Handle`](crate::Handle) yields.
+    type Output: Send + 'static;
+
+    /// Does the work. A long task checks [`Context::is_cancelled`] now and then.
+    fn run(self, cx: &Context) -> Self::Output;
+
+    /// In a `priority` queue, higher runs first and equals run in order. Other queues ignore it.
+    fn priority(&self) -> i32 {
+        0
+    }
+
+    /// What hooks, alerts and reports call tasks of this type: its path, unless overridden.
+    #[must_use]
+    fn type_label() -> &'static str {
+        type_name::<Self>()
+    }
+}
+
+/// Names this module's types to the storage in `raw`.
+pub(crate) enum Types {}
+
+impl Schema for Types {
+    type Context = Context;
+    type Meta = TaskMeta;
+    type Panic = Panic;
+}
+
+pub(crate) type TaskRef = raw::cell::TaskRef<Types>;
+pub(crate) type ResultRef<O> = raw::cell::ResultRef<Types, O>;
+
+impl<T: Task> Runnable<Types> for T {
+    type Output = T::Output;
+
+    #[inline]
+    fn run(self, cx: &Context) -> T::Output {
+        Task::run(self, cx)
+    }
+
+    /// [`Task::type_label`], for where no panic may unwind.
+    fn label() -> &'static str {
+        Panic::catch(T::type_label).unwrap_or(type_name::<T>())
+    }
+}
