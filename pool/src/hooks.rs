@@ -230,7 +230,7 @@ pub struct TaskInfo<'a> {
 pub struct TaskReport {
     /// Whether it returned or panicked.
     pub outcome: Outcome,
-    /// From its admission to its start.
+    /// From its submit, or from when it was due, to its start.
     pub waited: Duration,
     /// From its start to its end, without hooks.
     pub ran: Duration,

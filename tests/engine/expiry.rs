@@ -37,7 +37,7 @@ fn a_retiring_worker_leaves_no_task_to_a_sleeping_one() {
 }
 
 #[test]
-fn a_worker_in_its_stop_hook_is_not_counted_on() {
+fn a_task_that_finds_every_thread_exiting_gets_one_when_that_has_gone() {
     let _watchdog = watchdog();
     let stopping = Gate::new();
     let stop = stopping.task();
@@ -45,8 +45,11 @@ fn a_worker_in_its_stop_hook_is_not_counted_on() {
     let pool = sized(0, 1, "unbounded").keep_alive(Duration::ZERO).hooks(hooks).build().unwrap();
     output(pool.submit(|| ()).unwrap());
     stopping.await_arrivals(1);
-    assert_eq!(output(pool.submit(|| 7).unwrap()), 7);
+    let waiting = pool.submit(|| 7).unwrap();
+    let stats = pool.stats();
+    assert_eq!((stats.threads, stats.exiting, stats.queued), (0, 1, 1));
     stopping.open();
+    assert_eq!(output(waiting), 7);
 }
 
 #[test]

@@ -226,7 +226,8 @@ fn a_custom_spawner_wraps_each_workers_whole_life() {
 }
 
 #[test]
-fn a_threads_index_stays_visible_in_fifteen_bytes() {
+#[cfg(target_os = "linux")]
+fn a_threads_name_is_whole_and_the_kernels_fifteen_bytes_show_its_index() {
     let _watchdog = watchdog();
     for (prefix, first, tenth) in [
         ("io", "io-1", "io-10"),
@@ -234,8 +235,10 @@ fn a_threads_index_stays_visible_in_fifteen_bytes() {
         ("ééééééééé", "éééééé-1", "éééééé-10"),
     ] {
         let pool = ThreadPool::builder("test").core(10).thread_name(prefix).build().unwrap();
-        let names = [(); 10].map(|()| output(pool.submit(thread_name).unwrap()));
-        assert_eq!((&*names[0], &*names[9]), (first, tenth));
+        let both = || (thread_name(), std::fs::read_to_string("/proc/thread-self/comm").unwrap());
+        let names = [(); 10].map(|()| output(pool.submit(both).unwrap()));
+        assert_eq!(names[0], (format!("{prefix}-1"), format!("{first}\n")));
+        assert_eq!(names[9], (format!("{prefix}-10"), format!("{tenth}\n")));
     }
 }
 

@@ -130,7 +130,7 @@ fn a_hook_on_the_timer_thread_neither_runs_a_task_nor_waits_for_room() {
         let pool = sized(1, 1, "handoff").reject(policy).hooks(hooks).build().unwrap();
         view.set(pool.view()).unwrap();
         let (gate, _) = stall(&pool);
-        let series = pool.schedule_at_fixed_rate(|| (), Duration::ZERO, PATIENCE).unwrap();
+        let series = pool.schedule_at_fixed_rate(|| (), Duration::ZERO, BRIEF).unwrap();
         eventually("the tick is skipped", || series.skipped() > 0);
         gate.open();
         assert_eq!(ran_on.await_len(1), ["test-1"]);

@@ -81,7 +81,7 @@ fn a_due_timer_waits_for_room_without_polling() {
 fn an_idle_pool_does_not_poll_for_expired_tasks() {
     let _watchdog = watchdog();
     let pool = pool("expiry");
-    pool.reconfigure([("queue_timeout", "5ms")]).unwrap();
+    pool.reconfigure([("queue_timeout", "5ms"), ("keep_alive", "1h")]).unwrap();
     pool.execute(|| ()).unwrap();
     assert_falls_still("expiry-timer");
 }

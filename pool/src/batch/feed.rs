@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pooltask_config::Reject;
 
-use crate::pool::{Caller, Handle, Policy, PoolRef, Reply, Submission};
+use crate::pool::{Handle, Policy, PoolRef, Reply, Submission};
 use crate::sync::Moment;
 use crate::task::{Removal, Task};
 
@@ -101,7 +101,7 @@ impl<I: Iterator<Item: Task>> Feed<I> {
                 Err(task) => {
                     let policy = Policy::Fixed(Reject::Block);
                     let pool = Cow::Owned(self.pool.clone());
-                    self.held.insert(Submission::new(pool, task, policy, Caller::Thread))
+                    self.held.insert(Submission::new(pool, task, policy))
                 }
             },
         };

@@ -8,9 +8,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use super::feed::{Feed, Output};
-use crate::engine::wait_graph::Wait;
+use crate::engine::Need;
 use crate::pool::{Handle, PoolRef};
-use crate::sync::backoff::spin_until;
 use crate::sync::{Injector, Moment, WaitList};
 use crate::task::{JoinError, Task};
 
@@ -48,7 +47,7 @@ struct Poster(Arc<Inbox>, usize);
 impl Wake for Poster {
     fn wake(self: Arc<Self>) {
         self.0.posted.push(self.1);
-        self.0.reader.take_all().for_each(Waker::wake);
+        self.0.reader.take_all().into_iter().for_each(Waker::wake);
     }
 }
 
@@ -97,14 +96,14 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
     fn fill_window(&mut self) {
         self.feed.begin_run();
         for _ in self.in_flight()..self.feed.window() {
-            let mut place = None;
+            let mut registration = self.inbox.reader.registration(());
             let submitted = self.feed.submit_next(|waker| {
                 if let Some(waker) = waker {
-                    self.inbox.reader.register(&mut place, (), waker);
+                    registration.renew(waker);
                 }
                 self.inbox.has_post()
             });
-            place.and_then(|place| self.inbox.reader.remove(place));
+            drop(registration);
             let Some(handle) = submitted else { break };
             self.track(handle);
         }
@@ -145,15 +144,11 @@ impl<I: Iterator<Item: Task>> MapUnordered<I> {
 
     /// Returns whether there may be a result.
     fn await_post(&self) -> bool {
-        let (engine, deadline) = (self.feed.pool.engine(), self.feed.deadline);
-        engine.hurry();
-        let has_post = || self.inbox.has_post();
-        let mut wait = None;
-        spin_until(has_post)
-            || self.inbox.reader.wait((), deadline, |thread| {
-                wait.get_or_insert_with(|| Wait::for_result(engine.id(), thread));
-                has_post()
-            })
+        let mut registration = self.inbox.reader.registration(());
+        self.feed.pool.engine().block_until(Need::Result, self.feed.deadline, |waker| {
+            waker.map(|waker| registration.renew(waker));
+            self.inbox.has_post()
+        })
     }
 }
 

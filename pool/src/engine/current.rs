@@ -49,7 +49,7 @@ impl Drop for RoleGuard {
     }
 }
 
-fn with_roles<R>(read: impl Fn(&[(PoolId, ThreadRole)]) -> R) -> R {
+fn with_roles<R>(read: impl FnOnce(&[(PoolId, ThreadRole)]) -> R) -> R {
     ROLES.with(|roles| read(&roles.borrow()))
 }
 
@@ -57,6 +57,15 @@ fn with_roles<R>(read: impl Fn(&[(PoolId, ThreadRole)]) -> R) -> R {
 #[inline]
 pub(super) fn home() -> Option<PoolId> {
     HOME.with(Cell::get)
+}
+
+/// The pools that cannot fall idle, or terminate, while this thread waits.
+pub(super) fn dependent_pools() -> Vec<PoolId> {
+    let mut pools = Vec::from_iter(home());
+    with_roles(|roles| {
+        pools.extend(roles.iter().filter(|it| it.1 == ThreadRole::CallerRun).map(|it| it.0))
+    });
+    pools
 }
 
 /// How many caller-runs are nested on this thread.

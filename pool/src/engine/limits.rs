@@ -37,6 +37,25 @@ impl Limits {
         Self(self.0 | NO_BOUND)
     }
 
+    pub(crate) fn with_extra(self, places: u64) -> Self {
+        Self(self.0 & !NO_BOUND | NO_BOUND.min(self.bound() + places))
+    }
+
+    /// How many more tasks would have a [destination](Self::destination).
+    pub(super) fn room(self, threads: usize, unfinished: u64) -> u64 {
+        let new_threads = self.max().saturating_sub(threads) as u64;
+        self.room_without_growth(threads, unfinished) + new_threads
+    }
+
+    pub(super) fn room_without_growth(self, threads: usize, unfinished: u64) -> u64 {
+        (threads as u64 + self.bound()).saturating_sub(unfinished)
+    }
+
+    #[inline]
+    pub(super) fn bound(self) -> u64 {
+        self.0 & NO_BOUND
+    }
+
     #[inline]
     pub(super) fn destination(self, threads: usize, unfinished: u64) -> Destination {
         let may_grow = threads < self.max();
@@ -55,7 +74,7 @@ impl Limits {
     /// Whether an idle thread or the queue can take one more task.
     #[inline]
     pub(super) fn has_room(self, threads: usize, unfinished: u64) -> bool {
-        unfinished < threads as u64 + (self.0 & NO_BOUND)
+        unfinished < threads as u64 + self.bound()
     }
 
     #[inline]
@@ -109,6 +128,7 @@ mod tests {
         for row @ ((core, max, bound, grow), threads, unfinished, expected) in table {
             let limits = Limits::new(core, max, bound, grow);
             assert_eq!(limits.destination(threads, unfinished), expected, "{row:?}");
+            assert_eq!(limits.room(threads, unfinished) == 0, expected == Nowhere, "{row:?}");
             assert_ne!(limits.without_bound().destination(threads, unfinished), Nowhere);
         }
     }

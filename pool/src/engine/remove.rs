@@ -45,14 +45,15 @@ impl Engine {
             (0..tasks).for_each(|_| self.queue.mark_stale(others));
         }
         self.state.finish(tasks as u64);
-        self.announce_room(tasks);
+        self.announce_room();
+        self.announce_if_idle();
         self.try_terminate();
     }
 
     /// Removes the tasks that have waited too long, and returns when the next one will have.
     pub(crate) fn expire_overdue(&self) -> Moment {
         let (mut overdue, next) =
-            self.queue.take_overdue(|job| self.spec.expiry(|| job.submitted()));
+            self.queue.take_overdue(|submitted| self.spec.expiry(|| submitted));
         self.remove(&mut overdue, Held::Place, Removal::Expired);
         next
     }

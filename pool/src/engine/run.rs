@@ -77,7 +77,8 @@ impl<'a> Runner<'a> {
         let Some(worker) = self.worker else { return self.engine.end_inline_run() };
         worker.step();
         self.engine.state.finish(1);
-        self.engine.announce_room(1);
+        self.engine.announce_room();
+        self.engine.announce_if_idle();
     }
 
     /// Calls `body` as one task, and returns its panic.

@@ -23,7 +23,7 @@ impl Engine {
         if phase >= Phase::Shutdown {
             self.workers.notify_sleepers(&self.state);
         }
-        self.callbacks.wake(self.room.take_all());
+        self.wake_line();
         self.try_terminate();
     }
 

@@ -4,22 +4,22 @@
 
 use std::io;
 use std::sync::Arc;
-
-use pooltask_config::Spec;
+use std::time::Duration;
 
 use super::Engine;
 use super::ctl::Phase;
 use super::current::ThreadRole;
 use super::limits::Destination;
 use super::state::Load;
+use super::thread::ThreadPlan;
 use super::wait::Topic;
-use super::workers::{Starting, Worker};
+use super::workers::{Reserved, Starting, Worker};
 use crate::raw::cell::Purpose;
-use crate::sync::{mpsc, thread};
+use crate::sync::{Moment, mpsc, thread};
 use crate::task::{Claimed, Job};
 
-/// Linux cuts a thread's name to this many bytes.
-const THREAD_NAME_BYTES: usize = 15;
+/// How long someone who needs a thread waits before asking again for one that the system refused.
+pub(crate) const SPAWN_RETRY: Duration = Duration::from_millis(250);
 
 /// How a new worker begins.
 enum Start {
@@ -51,6 +51,13 @@ impl NewWorker {
     }
 }
 
+/// The system refused a thread.
+pub(super) struct SpawnFailure {
+    pub(super) error: io::Error,
+    /// Whether a task that it was meant for is admitted all the same.
+    pub(super) has_task: bool,
+}
+
 impl Engine {
     /// Starts threads up to `core`, and returns how many.
     pub(crate) fn prestart(self: &Arc<Self>) -> usize {
@@ -59,9 +66,17 @@ impl Engine {
         })
     }
 
+    /// Starts threads until there are `wanted` or `max`, whatever `grow` says. Returns how many.
+    pub(crate) fn grow_to(self: &Arc<Self>, wanted: usize) -> usize {
+        self.spawn_while(|Load { ctl, .. }| {
+            ctl.phase() < Phase::Stop && ctl.threads() < wanted.min(self.spec.limits().max())
+        })
+    }
+
     /// Brings the spec in force to sleeping workers, queued tasks and waiting submitters.
     pub(crate) fn converge(self: &Arc<Self>) {
         self.workers.notify_sleepers(&self.state);
+        self.spawn_deferred();
         // The queued tasks get the threads that they would have started under these limits.
         self.spawn_while(|load @ Load { ctl, unfinished }| {
             let destination = || self.spec.limits().destination(ctl.threads(), unfinished - 1);
@@ -72,83 +87,116 @@ impl Engine {
         if self.spec.get().prestart() {
             self.prestart();
         }
-        self.callbacks.wake(self.room.take_all());
+        self.wake_line();
     }
 
     fn spawn_while(self: &Arc<Self>, is_wanted: impl Fn(Load) -> bool) -> usize {
         let mut started = 0;
-        while let Some(new) = self.workers.reserve(&self.state, &is_wanted) {
-            match self.spawn(new, |_| false) {
-                Ok(worker) => worker.into_iter().for_each(|worker| worker.begin(Start::Idle)),
-                Err(error) => {
-                    self.callbacks.thread_refused(&error);
-                    break;
-                }
+        while let Some(reserved) = self.workers.reserve(&self.state, &is_wanted) {
+            if let Reserved::Now(new) = reserved
+                && self.spawn_idle(new).is_err()
+            {
+                break;
             }
             started += 1;
         }
         started
     }
 
-    /// Spawns a thread that has been counted. `Ok(None)` if the system refused it, and the task that
-    /// came with it is admitted all the same, since it `may_queue`.
+    /// Spawns the deferred threads that have room. If tasks have no other thread to rely on, a refusal
+    /// is waited out here, since no submit may come to try again.
+    fn spawn_deferred(self: &Arc<Self>) {
+        while let Some(new) = self.workers.next_deferred(&self.state) {
+            if self.spawn_idle(new).is_err_and(|failure| failure.has_task) {
+                self.waiters
+                    .wait(Topic::Phase, Moment::after(SPAWN_RETRY), || self.state.is_stopped());
+            }
+        }
+        self.try_terminate();
+    }
+
+    fn spawn_idle(self: &Arc<Self>, new: Starting) -> Result<(), SpawnFailure> {
+        let spawned = self.spawn(new, |_| false).map(|worker| worker.begin(Start::Idle));
+        self.announce_threads();
+        spawned.inspect_err(|failure| self.callbacks.thread_refused(&failure.error))
+    }
+
+    /// Spawns a thread that has been counted. The caller [announces](Self::announce_threads) that.
     pub(super) fn spawn(
         self: &Arc<Self>,
         new: Starting,
         may_queue: impl FnOnce(Load) -> bool,
-    ) -> io::Result<Option<NewWorker>> {
-        let (spec, worker) = (self.spec.get(), Arc::clone(new.worker()));
-        let mut builder = thread::Builder::new().name(thread_name(&spec, worker.index()));
-        if let Some(size) = spec.stack_size() {
-            builder = builder.stack_size(size);
-        }
+    ) -> Result<NewWorker, SpawnFailure> {
+        let worker = Arc::clone(new.worker());
+        let plan = ThreadPlan::worker(&self.spec.get(), worker.index());
         let (start, orders) = mpsc::channel();
         let (engine, own) = (Arc::clone(self), Arc::clone(&worker));
         let role = self.id.enter(ThreadRole::Spawner);
-        let spawned = self.callbacks.spawn(builder, move || {
-            if let Ok(start) = { orders }.recv() {
-                engine.work(&own, start);
-            }
+        let spawned = self.callbacks.spawn(plan.builder(), move || {
+            plan.apply();
+            let start = { orders }.recv();
+            start.into_iter().for_each(|start| engine.work(&own, start));
         });
         drop(role);
-
-        let result = match spawned {
+        match spawned {
             Ok(thread) => {
                 self.workers.spawned(&self.state, new, thread);
-                Ok(Some(NewWorker { worker, start }))
+                Ok(NewWorker { worker, start })
             }
-            Err(_) if self.workers.refused(&self.state, new, may_queue) => Ok(None),
-            Err(error) => Err(error),
-        };
-        self.callbacks.wake(self.waiters.take(Topic::FirstThread));
-        self.announce_room(1);
-        self.try_terminate();
-        result
+            Err(error) => {
+                let has_task = self.workers.refused(&self.state, new, may_queue);
+                Err(SpawnFailure { error, has_task })
+            }
+        }
     }
 
-    fn work(self: &Arc<Self>, worker: &Arc<Worker>, start: Start) {
-        let _role = self.id.enter(ThreadRole::Worker);
-        self.callbacks.thread_start(worker.index());
-        let first = match start {
-            Start::Busy(task) => task,
-            Start::Idle => {
-                self.workers.mark_ready(&self.state);
-                None
-            }
-        };
-        self.serve(worker, first);
-        self.callbacks.thread_stop(worker.index());
-        let earlier = self.workers.exit(worker);
+    /// Tells everyone who waited to learn whether a thread would start.
+    pub(super) fn announce_threads(&self) {
+        self.callbacks.wake(self.waiters.take(Topic::FirstThread));
+        self.announce_room();
+        self.announce_if_idle();
         self.try_terminate();
+    }
+
+    fn work(self: &Arc<Self>, worker: &Arc<Worker>, mut start: Start) {
+        let _role = self.id.enter(ThreadRole::Worker);
+        loop {
+            self.callbacks.thread_start(worker.index());
+            let first = match start {
+                Start::Busy(task) => task,
+                Start::Idle => {
+                    self.workers.mark_ready(&self.state);
+                    None
+                }
+            };
+            self.serve(worker, first);
+            self.callbacks.thread_stop(worker.index());
+
+            match self.spawn_reaper(worker) {
+                Some(reaper) => return self.workers.set_reaper(worker, reaper),
+                None if self.workers.rehire() => start = Start::Idle,
+                None => return self.bury(worker),
+            }
+        }
+    }
+
+    fn spawn_reaper(self: &Arc<Self>, worker: &Arc<Worker>) -> Option<thread::JoinHandle<()>> {
+        let (engine, worker) = (Arc::clone(self), Arc::clone(worker));
+        let reap = move || {
+            let _role = engine.id.enter(ThreadRole::Termination);
+            engine.callbacks.join(engine.workers.take_thread(&worker));
+            engine.bury(&worker);
+        };
+        // A model has too few threads to spare.
+        let builder = thread::Builder::new().name("pooltask-exit".into());
+        (!cfg!(pooltask_loom)).then(|| builder.spawn(reap).ok())?
+    }
+
+    /// Counts out a thread that has gone, and starts its replacement if one is waiting.
+    fn bury(self: &Arc<Self>, worker: &Worker) {
+        let earlier = self.workers.mark_gone(worker);
+        self.announce_room();
+        self.spawn_deferred();
         self.callbacks.join(earlier);
     }
-}
-
-/// The pool's prefix and `suffix`, with the prefix cut so that the suffix stays visible.
-pub(crate) fn thread_name(spec: &Spec, suffix: impl std::fmt::Display) -> String {
-    let suffix = format!("-{suffix}");
-    let room = THREAD_NAME_BYTES - suffix.len();
-    let fitting =
-        (spec.thread_name().char_indices()).take_while(|(at, c)| at + c.len_utf8() <= room);
-    fitting.map(|(_, c)| c).chain(suffix.chars()).collect()
 }

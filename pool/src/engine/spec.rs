@@ -82,7 +82,7 @@ impl LiveSpec {
     /// When a task expires. One that bears no time was queued before timeouts were turned on, and
     /// has waited at least since then.
     #[inline]
-    pub(super) fn expiry(&self, submitted: impl FnOnce() -> Option<Moment>) -> Moment {
+    pub(crate) fn expiry(&self, submitted: impl FnOnce() -> Option<Moment>) -> Moment {
         let Some(timeout) = self.queue_timeout() else { return Moment::NEVER };
         let since = || Moment::from_bits(self.timeouts_since.load(SeqCst));
         submitted().unwrap_or_else(since) + timeout

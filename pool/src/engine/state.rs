@@ -19,6 +19,8 @@ pub(super) struct State {
     ctl: Tail<Job>,
     /// A copy of `ctl`'s phase having reached `Stop`, which workers read without sharing its line.
     is_stopped: AtomicBool,
+    /// How far past the queue's bound the pool's own tasks may go. It is nearly always zero.
+    extra_room: AtomicU64,
     /// How many admitted tasks have ended. Workers write it.
     finished: CachePadded<AtomicU64>,
     /// The submitters' copy of `finished`. It is never too high, so it never admits too much.
@@ -46,6 +48,7 @@ impl State {
         Self {
             ctl,
             is_stopped: AtomicBool::new(false),
+            extra_room: AtomicU64::new(0),
             finished: CachePadded::default(),
             finished_lately: CachePadded::default(),
             inline_runs: CachePadded::default(),
@@ -94,6 +97,19 @@ impl State {
     #[inline(always)]
     pub(super) fn finish(&self, tasks: u64) {
         self.finished.fetch_add(tasks, SeqCst);
+    }
+
+    pub(super) fn finished(&self) -> u64 {
+        self.finished.load(SeqCst)
+    }
+
+    #[inline(always)]
+    pub(super) fn extra_room(&self) -> u64 {
+        self.extra_room.load(SeqCst)
+    }
+
+    pub(super) fn replace_extra_room(&self, current: u64, new: u64) -> bool {
+        self.extra_room.compare_exchange(current, new, SeqCst, SeqCst).is_ok()
     }
 
     pub(super) fn advance(&self, phase: Phase) {

@@ -1,13 +1,16 @@
-//! Waiting for room, for a task, for idleness and for termination, and ending those waits.
+//! Waiting for a task, for idleness and for termination, and ending those waits.
 
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::Engine;
 use super::ctl::Phase;
 use super::current::ThreadRole;
+use super::wait_graph::{Advice, Need, Wait};
 use crate::raw::cell::Waiters;
 use crate::sync::backoff::spin_until;
-use crate::sync::{Moment, WaitKey};
+use crate::sync::{Moment, block_on};
 use crate::task::{Context, Host, PoolSetId, TaskRef};
 
 /// What a thread in the engine's list of waiters waits for.
@@ -29,53 +32,60 @@ impl Engine {
         self.hurry.signal();
     }
 
-    /// Asks for a wake-up when there may be room. An attempt must follow before sleeping.
-    pub(crate) fn wait_for_room(&self, place: &mut Option<WaitKey<()>>, waker: &Waker) {
-        self.room.register(place, (), waker);
-    }
-
-    pub(crate) fn stop_waiting_for_room(&self, place: &mut Option<WaitKey<()>>) {
-        // A wake-up that came after the last attempt went unused, so it goes to the next in line.
-        if place.take().is_some_and(|place| self.room.remove(place).is_none()) {
-            self.callbacks.wake(self.room.take_first());
-        }
-    }
-
-    /// Wakes whoever waits for the places that have just been freed.
-    #[inline(always)]
-    pub(super) fn announce_room(&self, places: usize) {
-        if self.room.is_occupied() {
-            self.callbacks.wake((0..places).map_while(|_| self.room.take_first()));
-        }
-        self.announce_if_idle();
+    /// Blocks until `is_ready` or the deadline, and returns whether it was. Given a waker, `is_ready`
+    /// arranges for it to be woken. Every wait for a pool's progress but that for room comes through here.
+    pub(crate) fn block_until(
+        self: &Arc<Self>,
+        need: Need,
+        deadline: Moment,
+        mut is_ready: impl FnMut(Option<&Waker>) -> bool,
+    ) -> bool {
+        self.hurry();
+        let mut wait = Wait::default();
+        spin_until(deadline, || is_ready(None))
+            || !deadline.has_passed()
+                && block_on(|thread| match is_ready(Some(thread.waker())) {
+                    false if !deadline.has_passed() => {
+                        match wait.before_park(self, need, thread, deadline) {
+                            Advice::ParkUntil(until) => Continue(until),
+                            Advice::PassBound | Advice::AllWorkersWait => Break(false),
+                        }
+                    }
+                    is_ready => Break(is_ready),
+                })
     }
 
     #[inline(always)]
     pub(super) fn announce_if_idle(&self) {
         if self.idle_waiters.is_occupied() && self.is_idle() {
-            self.callbacks.wake(self.idle_waiters.take_all());
+            self.callbacks.wake(self.idle_waiters.take_all_if(|| self.is_idle()));
         }
     }
 
-    /// Returns whether the pool fell idle before the deadline.
-    pub(crate) fn wait_idle(&self, deadline: Moment) -> bool {
+    /// Returns whether the pool was idle at some moment before the deadline.
+    pub(crate) fn wait_idle(self: &Arc<Self>, deadline: Moment) -> bool {
         if self.is_idle() || self.id.needs_current_thread() {
             return self.is_idle();
         }
-        self.hurry();
-        spin_until(|| self.is_idle()) || self.idle_waiters.wait((), deadline, |_| self.is_idle())
+        let mut registration = self.idle_waiters.registration(());
+        let was_idle = self.block_until(Need::Everything, deadline, |waker| {
+            waker.is_some_and(|waker| registration.renew(waker)) || self.is_idle()
+        });
+        drop(registration);
+        // This thread may be the first to notice, and about to submit again.
+        self.announce_if_idle();
+        was_idle
     }
 
-    /// Waits for something that resolving or cancelling the task brings about. Any number of threads may.
-    pub(crate) fn await_task(
-        &self,
-        task: &TaskRef,
-        deadline: Moment,
-        mut condition: impl FnMut(&Waker) -> bool,
-    ) -> bool {
-        self.waiters.wait(Topic::Task(task.id()), deadline, |thread| {
-            task.observe();
-            condition(thread)
+    /// Waits for the task to resolve, which any number of threads may do at once.
+    pub(crate) fn await_task(self: &Arc<Self>, task: &TaskRef, deadline: Moment) -> bool {
+        let mut registration = self.waiters.registration(Topic::Task(task.id()));
+        self.block_until(Need::Result, deadline, |waker| {
+            if let Some(waker) = waker {
+                registration.renew(waker);
+                task.observe();
+            }
+            task.is_resolved()
         })
     }
 
@@ -111,16 +121,21 @@ impl Engine {
         }
     }
 
-    pub(crate) fn await_termination(&self, deadline: Moment) -> bool {
-        let is_terminated = || self.phase() == Phase::Terminated;
-        is_terminated()
-            || (!self.id.needs_current_thread()
-                && self.waiters.wait(Topic::Phase, deadline, |_| is_terminated()))
+    /// A pool terminates only once its workers have gone, with their thread-locals.
+    pub(crate) fn await_termination(self: &Arc<Self>, deadline: Moment) -> bool {
+        let mut registration = self.waiters.registration(Topic::Phase);
+        let mut is_terminated = |waker: Option<&Waker>| {
+            waker.map(|waker| registration.renew(waker));
+            self.phase() == Phase::Terminated
+        };
+        is_terminated(None)
+            || !self.id.needs_current_thread()
+                && self.block_until(Need::Everything, deadline, is_terminated)
     }
 
-    /// Waits for the threads of a terminated pool to be gone, their thread-locals included.
+    /// Waits for the last reaper of a terminated pool to be gone.
     pub(crate) fn join_threads(&self) {
-        self.callbacks.join(self.workers.take_last_exited());
+        self.callbacks.join(self.workers.take_last_reaper());
     }
 }
 
@@ -142,9 +157,10 @@ impl Host for Engine {
     }
 
     fn await_cancel(&self, cx: &Context, deadline: Moment) -> bool {
-        match cx.task() {
-            Some(task) => self.await_task(task, deadline, |_| cx.is_cancelled()),
-            None => self.waiters.wait(Topic::Phase, deadline, |_| cx.is_cancelled()),
-        }
+        let topic = cx.task().map_or(Topic::Phase, |task| Topic::Task(task.id()));
+        self.waiters.wait(topic, deadline, || {
+            cx.task().inspect(|task| task.observe());
+            cx.is_cancelled()
+        })
     }
 }

@@ -1,92 +1,228 @@
-//! Which pools have a worker waiting on which others, so that no wait for room closes a cycle.
+//! Which pools have a thread waiting on which others.
+//!
+//! A wait for room that is part of a cycle gives way, and is queued past the bound. A cycle of other
+//! waits cannot give way, so it is reported.
 
-use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::task::Waker;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
+use pooltask_config::Escaped;
+
+use super::Engine;
 use super::current::{self, PoolId};
+use crate::notice::warn;
+use crate::sync::{Moment, Parked};
 
-/// One for each waiting worker. Global, as a cycle may span owners.
-static EDGES: Mutex<Vec<Edge>> = Mutex::new(Vec::new());
+/// How long a cycle must have stood to count as a deadlock. A worker counts its task as finished before
+/// it wakes the joiner, so for a moment a wait that has ended looks like one that cannot.
+const SUSPICION: Duration = Duration::from_secs(1);
 
-struct Edge {
-    from: PoolId,
-    to: PoolId,
-    worker: Waker,
-    kind: Kind,
-}
+type Edges = BTreeMap<u64, Edge>;
 
+/// One for each waiting thread that some pool depends on. Global, as a cycle may span owners.
+static EDGES: Mutex<Edges> = Mutex::new(BTreeMap::new());
+
+/// What a thread waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(crate) enum Need {
     Room,
     Result,
+    /// A result whose task the worker has too little stack left to run itself.
+    DeepResult,
+    /// Every task's end: idleness or termination.
+    Everything,
 }
 
-fn edges() -> MutexGuard<'static, Vec<Edge>> {
-    EDGES.lock().unwrap_or_else(PoisonError::into_inner)
+struct Edge {
+    /// The pool whose worker the thread is.
+    home: Option<PoolId>,
+    /// That pool, and those whose tasks the thread is running as their submitter.
+    from: Vec<PoolId>,
+    to: Arc<Engine>,
+    need: Need,
+    thread: Parked,
+    /// Since when it has waited undisturbed, unless it will end by itself.
+    endless_since: Option<Moment>,
+    is_reported: bool,
 }
 
-/// `pool`, and all that it is waiting on, directly or not.
-fn awaited_by(pool: PoolId, edges: &[Edge]) -> BTreeSet<PoolId> {
-    let (mut reached, mut unvisited) = (BTreeSet::from([pool]), vec![pool]);
-    while let Some(pool) = unvisited.pop() {
-        let awaited = edges.iter().filter(|edge| edge.from == pool).map(|edge| edge.to);
-        unvisited.extend(awaited.filter(|&awaited| reached.insert(awaited)));
+impl Edge {
+    /// A thread that has been woken will go on, or else enter the graph again.
+    fn is_blocked(&self) -> bool {
+        !self.thread.is_woken()
     }
-    reached
+
+    fn is_within(&self, pool: PoolId) -> bool {
+        self.home == Some(pool) && self.to.id == pool
+    }
 }
 
-/// The current thread's wait, which is in the graph until this is dropped.
-#[must_use]
-pub(crate) struct Wait(Option<Waker>);
+/// What a thread learns as it is about to park.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Advice {
+    ParkUntil(Moment),
+    /// For a wait for room: it is part of a cycle of pools.
+    PassBound,
+    /// For a worker that waits on its own pool: so does every other, and this one must give way.
+    AllWorkersWait,
+}
 
-/// Waiting for room would deadlock.
-pub(crate) struct Cycle;
+/// The current thread's wait, which is in the graph from its first park until this is dropped.
+#[derive(Default)]
+pub(crate) struct Wait(Option<u64>);
 
 impl Wait {
-    /// A thread that is no worker holds up no pool.
-    const NONE: Self = Self(None);
-
-    /// The thread is woken if a later wait closes a cycle, and must then ask again.
-    pub(crate) fn for_room(pool: PoolId, worker: &Waker) -> Result<Self, Cycle> {
-        let Some(home) = current::home() else { return Ok(Self::NONE) };
-        let worker = worker.clone();
-        let mut edges = edges();
-        if awaited_by(pool, &edges).contains(&home) {
-            return Err(Cycle);
+    /// Call this after the last look at what is awaited. The thread is woken if the advice changes.
+    pub(crate) fn before_park(
+        &mut self,
+        pool: &Arc<Engine>,
+        need: Need,
+        thread: &Parked,
+        deadline: Moment,
+    ) -> Advice {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        let (home, from) = (current::home(), current::dependent_pools());
+        if from.is_empty() {
+            return Advice::ParkUntil(deadline);
         }
-        Ok(Self::add(&mut edges, Edge { from: home, to: pool, worker, kind: Kind::Room }))
-    }
+        let (serial, now) =
+            (*self.0.get_or_insert_with(|| SERIALS.fetch_add(1, Relaxed)), Moment::now());
+        let (to, thread, workers) = (Arc::clone(pool), thread.clone(), pool.threads());
+        let is_endless = deadline == Moment::NEVER && need != Need::Room;
 
-    /// A join cannot give way, so if it closes a cycle the submitters in that cycle must.
-    pub(crate) fn for_result(pool: PoolId, worker: &Waker) -> Self {
-        let Some(home) = current::home().filter(|&home| home != pool) else { return Self::NONE };
-        let worker = worker.clone();
         let mut edges = edges();
-        let awaited = awaited_by(pool, &edges);
-        let is_stuck = |edge: &&Edge| {
-            edge.kind == Kind::Room && awaited.contains(&home) && awaited.contains(&edge.from)
+        let earlier = edges.remove(&serial);
+        let is_reported = earlier.as_ref().is_some_and(|edge| edge.is_reported);
+        let since = earlier.filter(Edge::is_blocked).and_then(|edge| edge.endless_since);
+        let endless_since = is_endless.then(|| since.unwrap_or(now));
+        edges.insert(serial, Edge { home, from, to, need, thread, endless_since, is_reported });
+
+        let is_within = edges[&serial].is_within(pool.id);
+        let cycle = if is_within { Vec::new() } else { cycle_through(&edges, serial) };
+        let yielder = match is_within {
+            true => one_to_give_way(&edges, pool.id, workers, serial),
+            false => [serial]
+                .iter()
+                .chain(&cycle)
+                .copied()
+                .find(|other| cycle.contains(other) && edges[other].need == Need::Room),
         };
-        let stuck = Vec::from_iter(edges.iter().filter(is_stuck).map(|edge| edge.worker.clone()));
-        let wait = Self::add(&mut edges, Edge { from: home, to: pool, worker, kind: Kind::Result });
+        if yielder == Some(serial) {
+            return if is_within { Advice::AllWorkersWait } else { Advice::PassBound };
+        }
+        let to_wake = Vec::from_iter(
+            (cycle.iter().filter(|other| edges[other].need == Need::Room).chain(&yielder))
+                .map(|other| edges[other].thread.clone()),
+        );
         drop(edges);
-        stuck.into_iter().for_each(Waker::wake);
-        wait
+        to_wake.iter().for_each(|thread| thread.waker().wake_by_ref());
+
+        if !is_endless || is_reported || !(is_within || cycle.contains(&serial)) {
+            return Advice::ParkUntil(deadline);
+        }
+        if endless_since.is_some_and(|since| since + SUSPICION <= now) {
+            report_deadlock(serial, now);
+        }
+        Advice::ParkUntil(now + SUSPICION)
+    }
+}
+
+impl Engine {
+    pub(crate) fn has_one_thread(&self) -> bool {
+        self.state.ctl().threads() == 1
     }
 
-    fn add(edges: &mut Vec<Edge>, edge: Edge) -> Self {
-        let wait = Self(Some(edge.worker.clone()));
-        edges.push(edge);
-        wait
+    /// For a worker that waits in a future, where the pool cannot see whether it blocks.
+    pub(crate) fn do_other_workers_wait(&self) -> bool {
+        let workers = self.threads();
+        edges().values().filter(|it| it.is_within(self.id) && it.is_blocked()).count() + 1
+            >= workers
     }
 }
 
 impl Drop for Wait {
+    #[inline]
     fn drop(&mut self) {
-        let Some(worker) = &self.0 else { return };
-        let mut edges = edges();
-        if let Some(position) = edges.iter().position(|edge| edge.worker.will_wake(worker)) {
-            edges.swap_remove(position);
+        if let Some(serial) = self.0 {
+            edges().remove(&serial);
         }
     }
+}
+
+fn edges() -> MutexGuard<'static, Edges> {
+    EDGES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// If the edge is part of a cycle between pools, every such edge that it waits behind. Otherwise none.
+fn cycle_through(edges: &Edges, serial: u64) -> Vec<u64> {
+    let start = &edges[&serial];
+    let (mut pools, mut behind) = (BTreeSet::from([start.to.id]), Vec::new());
+    let mut unvisited = vec![start.to.id];
+    while let Some(pool) = unvisited.pop() {
+        for (&other, edge) in edges {
+            if edge.from.contains(&pool)
+                && edge.to.id != pool
+                && (edge.is_blocked() || other == serial)
+            {
+                behind.push(other);
+                unvisited.extend(Some(edge.to.id).filter(|&to| pools.insert(to)));
+            }
+        }
+    }
+    if behind.contains(&serial) { behind } else { Vec::new() }
+}
+
+/// If all of a pool's workers wait on that pool, the one that can do something about it.
+fn one_to_give_way(edges: &Edges, pool: PoolId, workers: usize, latest: u64) -> Option<u64> {
+    let waiting = || edges.iter().filter(|(_, edge)| edge.is_within(pool) && edge.is_blocked());
+    let one_that = |need| {
+        let candidates = waiting().filter(|(_, edge)| edge.need == need).map(|(&serial, _)| serial);
+        candidates.max_by_key(|&serial| serial == latest)
+    };
+    let none_ends = || waiting().all(|(_, edge)| edge.endless_since.is_some());
+    (waiting().count() >= workers).then(|| {
+        one_that(Need::Room).or_else(|| one_that(Need::DeepResult).filter(|_| none_ends()))
+    })?
+}
+
+/// Warns, once, if the edge is among some that wait only for each other.
+fn report_deadlock(serial: u64, now: Moment) {
+    let mut edges = edges();
+    let has_lasted = |edge: &Edge| edge.endless_since.is_some_and(|since| since + SUSPICION <= now);
+    let mut stuck =
+        Vec::from_iter(edges.iter().filter(|(_, it)| it.is_blocked() && has_lasted(it)));
+    loop {
+        let can_end = |Edge { to, need, .. }: &Edge| match need {
+            Need::Everything => !stuck.iter().any(|(_, edge)| edge.from.contains(&to.id)),
+            _ => {
+                let workers = stuck.iter().filter(|(_, edge)| edge.home == Some(to.id)).count();
+                workers < to.busy_threads().max(1)
+            }
+        };
+        let Some(position) = stuck.iter().position(|(_, edge)| can_end(edge)) else { break };
+        stuck.remove(position);
+    }
+    if !stuck.iter().any(|(other, edge)| **other == serial && !edge.is_reported) {
+        return;
+    }
+    let pools = BTreeMap::from_iter(stuck.iter().map(|(_, it)| (it.to.id, Arc::clone(&it.to))));
+    let links = BTreeSet::from_iter(stuck.iter().flat_map(|(_, edge)| {
+        edge.from.iter().filter(|from| pools.contains_key(from)).map(|&from| (from, edge.to.id))
+    }));
+    for serial in Vec::from_iter(stuck.iter().map(|(serial, _)| **serial)) {
+        edges.entry(serial).and_modify(|edge| edge.is_reported = true);
+    }
+    drop(edges);
+
+    let describe = |(from, to)| {
+        let running =
+            pools[&from].running().into_iter().map(|task| Escaped(&task.label).to_string());
+        let labels = Vec::from_iter(BTreeSet::from_iter(running)).join(", ");
+        let (from, to) = (Escaped(pools[&from].name()), Escaped(pools[&to].name()));
+        format!("pool `{from}` (running {labels}) waits for pool `{to}`")
+    };
+    warn(&format!("deadlock: {}", Vec::from_iter(links.into_iter().map(describe)).join("; ")));
 }

@@ -22,6 +22,8 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
         pool.core_capped_from.map(cap),
     ];
     let counts = [
+        (stats.waiting as u64, "waiting for room"),
+        (stats.exiting as u64, "threads exiting"),
         (stats.scheduled as u64, "scheduled"),
         (stats.panicked, "panicked"),
         (stats.cancelled, "cancelled"),

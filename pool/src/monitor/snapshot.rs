@@ -21,7 +21,7 @@ impl<'a> PoolSnapshot<'a> {
         Self {
             name: pool.name(),
             state,
-            saturated: state == RunState::Running && pool.engine().is_saturated(),
+            saturated: pool.is_saturated(),
             core_capped_from: settings.core_capped_from(),
             settings,
             stats: pool.stats(),

@@ -1,5 +1,6 @@
 //! What a shutdown left undone.
 
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
@@ -24,7 +25,11 @@ impl ShutdownReport {
 
     /// Takes out the queued and scheduled tasks of one type, to store or to submit elsewhere.
     pub fn take<T: Task>(&mut self) -> Vec<T> {
-        self.0.iter_mut().flat_map(|pool| pool.tasks.iter_mut().flat_map(Unstarted::take)).collect()
+        self.0
+            .iter_mut()
+            .flat_map(|pool| [&mut pool.queued, &mut pool.scheduled])
+            .flat_map(Returned::take)
+            .collect()
     }
 }
 
@@ -34,8 +39,8 @@ impl Display for ShutdownReport {
         for pool in self.0.iter().filter(|pool| !pool.is_clean() || pool.periodic > 0) {
             let parts = [
                 pool.running.describe("running when cancelled"),
-                pool.queued.describe("queued"),
-                pool.scheduled.describe("scheduled"),
+                pool.queued.labels().describe("queued"),
+                pool.scheduled.labels().describe("scheduled"),
                 (pool.periodic > 0).then(|| format!("{} periodic, now ended", pool.periodic)),
             ];
             write!(
@@ -59,22 +64,19 @@ impl fmt::Debug for ShutdownReport {
 pub(super) struct Leftovers {
     name: String,
     running: LabelCounts,
-    queued: LabelCounts,
-    scheduled: LabelCounts,
+    queued: Returned,
+    scheduled: Returned,
     periodic: usize,
-    /// The queued ones, and the scheduled ones.
-    tasks: [Unstarted; 2],
 }
 
 impl Leftovers {
-    pub(super) fn new(pool: &PoolRef, (mut one_shots, periodic): (Unstarted, usize)) -> Self {
+    pub(super) fn new(pool: &PoolRef, (one_shots, periodic): (Unstarted, usize)) -> Self {
         Self {
             name: Escaped(pool.name()).to_string(),
             running: LabelCounts::default(),
-            queued: LabelCounts::default(),
-            scheduled: LabelCounts::of(one_shots.labels()),
+            queued: Returned::new(Unstarted::none()),
+            scheduled: Returned::new(one_shots),
             periodic,
-            tasks: [Unstarted::none(), one_shots],
         }
     }
 
@@ -82,13 +84,35 @@ impl Leftovers {
         self.running = LabelCounts::running_in(pool);
     }
 
-    pub(super) fn add_queued(&mut self, mut tasks: Unstarted) {
-        self.queued = LabelCounts::of(tasks.labels());
-        self.tasks[0] = tasks;
+    pub(super) fn add_queued(&mut self, tasks: Unstarted) {
+        self.queued = Returned::new(tasks);
     }
 
     fn is_clean(&self) -> bool {
         self.running.count + self.queued.count + self.scheduled.count == 0
+    }
+}
+
+/// Tasks that were handed back. Reading millions of labels takes long, so that waits until it is asked for.
+struct Returned {
+    count: usize,
+    tasks: RefCell<Unstarted>,
+    labels: OnceCell<LabelCounts>,
+}
+
+impl Returned {
+    fn new(tasks: Unstarted) -> Self {
+        Self { count: tasks.len(), tasks: tasks.into(), labels: OnceCell::new() }
+    }
+
+    fn labels(&self) -> &LabelCounts {
+        self.labels.get_or_init(|| LabelCounts::of(self.tasks.borrow_mut().labels()))
+    }
+
+    fn take<T: Task>(&mut self) -> Vec<T> {
+        // The report still speaks of the tasks that are taken.
+        self.labels();
+        self.tasks.get_mut().take()
     }
 }
 
@@ -113,7 +137,10 @@ impl Display for Workload<'_> {
         let name = Escaped(self.pool.name());
         match self.running.describe("running") {
             Some(running) => write!(f, "pool `{name}` has {running} and {} queued", self.queued),
-            None => write!(f, "pool `{name}` is in its thread or termination hooks"),
+            None => write!(
+                f,
+                "pool `{name}` is in its thread-locals' destructors, or its thread or termination hooks"
+            ),
         }
     }
 }
@@ -134,7 +161,10 @@ impl LabelCounts {
         let mut counts = Self::default();
         for label in labels {
             counts.count += 1;
-            *counts.labels.entry(Escaped(&label).to_string()).or_default() += 1;
+            match counts.labels.get_mut(&*label) {
+                Some(count) => *count += 1,
+                None => _ = counts.labels.insert(label.to_string(), 1),
+            }
         }
         counts
     }
@@ -146,7 +176,8 @@ impl LabelCounts {
 
     fn describe(&self, state: &str) -> Option<String> {
         let shown = self.labels.iter().take(Self::SHOWN);
-        let mut labels = Vec::from_iter(shown.map(|(label, count)| format!("{count} x {label}")));
+        let mut labels =
+            Vec::from_iter(shown.map(|(label, count)| format!("{count} x {}", Escaped(label))));
         if self.labels.len() > Self::SHOWN {
             labels.push("...".to_owned());
         }

@@ -193,7 +193,7 @@ impl PoolSet {
         self.iter().for_each(PoolRef::join_threads);
     }
 
-    /// A thread-local's destructor may take any time, and a join has no timeout of its own.
+    /// The timer thread may be in a task's destructor for any time, and a join has no timeout of its own.
     fn join_threads_by(&self, deadline: Moment) {
         if self.needs_current_thread() {
             return;

@@ -96,8 +96,8 @@ impl<T: Task> Executor<T> {
     /// Submits a task from async code, on any runtime. Where the policy would block or run the task
     /// inline, this waits for room. Dropping the future before then drops the task.
     ///
-    /// Waiters are woken one for each free seat. So a future that is kept but no longer polled may
-    /// hold up the next in line: drop it.
+    /// A future that is kept but not polled holds up nobody. It keeps its place in line, and its task is
+    /// not accepted until it is polled.
     ///
     /// # Errors
     ///
@@ -136,7 +136,7 @@ impl<T: Task> Executor<T> {
 
 impl<T: Task<Output = ()> + Clone> Executor<T> {
     /// Runs a clone of the task after `first_delay`, and then every `period`. Runs never overlap: a
-    /// tick that comes during a run, or finds no room, is [skipped](Periodic::skipped).
+    /// tick that comes during a run, or has found no room when the next is due, is [skipped](Periodic::skipped).
     ///
     /// # Errors
     ///

@@ -7,11 +7,9 @@ use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
 use super::{PoolRef, Shared};
-use crate::engine::Held;
-use crate::engine::wait_graph::Wait;
+use crate::engine::{Held, JoinFrame, Need};
 use crate::raw::cell::{Outcome, Purpose};
-use crate::sync::backoff::spin_until;
-use crate::sync::{Moment, block_until};
+use crate::sync::Moment;
 use crate::task::{Claimed, JoinError, Removal, ResultRef, TaskRef};
 
 /// A submitted task's result, to [`join`](Self::join) or to `.await` on any runtime.
@@ -50,15 +48,15 @@ impl<O> Handle<O> {
     ///
     /// # Errors
     ///
-    /// If the task panicked, or never ran.
+    /// If the task panicked or never ran, or if waiting for it [would deadlock](JoinError::WouldDeadlock).
     ///
     /// # Panics
     ///
     /// If the handle has been polled to completion as a future.
     #[inline]
     pub fn join(mut self) -> Result<O, JoinError> {
-        if !self.is_finished() {
-            self.run_or_wait();
+        if !self.is_finished() && !self.run_or_wait() {
+            return Err(JoinError::WouldDeadlock);
         }
         self.take_result()
     }
@@ -95,30 +93,40 @@ impl<O> Handle<O> {
 
     /// Never runs the task, which could take the wait past its deadline.
     pub(crate) fn wait_until(&self, deadline: Moment) -> bool {
-        self.unresolved().is_none_or(|task| self.pool.wait_until(task, deadline))
+        self.unresolved().is_none_or(|task| self.pool.engine.await_task(task, deadline))
     }
 
+    /// Returns `false` if the task can never end while this thread waits.
     #[inline(never)]
-    fn run_or_wait(&mut self) {
+    fn run_or_wait(&mut self) -> bool {
+        let mut need = Need::Result;
         if self.pool.engine.id().owns_current_thread() {
             if let Some(timer) = self.unresolved().filter(|task| task.is_scheduled()) {
                 self.wait_until(timer.submitted().unwrap_or(Moment::START));
             }
-            self.run_if_unstarted();
+            if !self.run_if_unstarted() && self.unresolved().is_some_and(|task| !task.is_claimed())
+            {
+                // Another thread has a fresh stack.
+                self.pool.engine.grow_to(self.pool.engine.threads() + 1);
+                need = Need::DeepResult;
+            }
         }
-        let pool = self.pool.engine.id();
-        self.pool.engine.hurry();
-        if !spin_until(|| self.is_finished()) {
-            let mut wait = None;
-            block_until(Moment::NEVER, |thread| {
-                wait.get_or_insert_with(|| Wait::for_result(pool, thread));
-                self.watch(thread)
-            });
+        let Self { cell: Some(cell), pool, .. } = self else { return true };
+        while !pool.engine.block_until(need, Moment::NEVER, |waker| match waker {
+            Some(waker) => cell.register(waker),
+            None => cell.is_resolved(),
+        }) {
+            if !cell.is_claimed() {
+                return false;
+            }
+            need = Need::Result;
         }
+        true
     }
 
-    /// For the pool's own worker. Returns whether it ran the task.
+    /// For the pool's own worker. Returns whether it ran the task, which takes room on its stack.
     pub(crate) fn run_if_unstarted(&self) -> bool {
+        let Some(_frame) = JoinFrame::enter() else { return false };
         let claimed = self.unresolved().and_then(|task| self.pool.claim(task, Purpose::Run));
         claimed.map(|(task, held)| self.pool.engine.run_joined(task, held)).is_some()
     }
@@ -139,17 +147,6 @@ impl<O> Handle<O> {
 }
 
 impl Shared {
-    fn wait_until(&self, task: &TaskRef, deadline: Moment) -> bool {
-        self.engine.hurry();
-        let mut wait = None;
-        !deadline.has_passed()
-            && (spin_until(|| task.is_resolved())
-                || self.engine.await_task(task, deadline, |thread| {
-                    wait.get_or_insert_with(|| Wait::for_result(self.engine.id(), thread));
-                    task.is_resolved()
-                }))
-    }
-
     fn cancel(&self, task: &TaskRef) -> Cancel {
         if let Some((task, held)) = self.claim(task, Purpose::Remove) {
             self.engine.remove(&mut [task], held, Removal::Cancelled);

@@ -28,7 +28,7 @@ pub use self::periodic::Periodic;
 #[cfg(feature = "derive")]
 pub(crate) use self::rejected::Cause;
 pub use self::rejected::{NoPools, Rejected, RunError};
-pub(crate) use self::request::{Caller, Policy};
+pub(crate) use self::request::Policy;
 pub use self::shutdown::Unstarted;
 pub(crate) use self::submission::{Reply, Submission};
 use crate::engine::{Engine, Phase};
@@ -122,7 +122,7 @@ impl PoolRef {
     /// Acts on a new spec. This runs user code, so the settings must not be locked.
     pub(crate) fn converge(&self) {
         self.engine().converge();
-        self.shared.timers.recheck_expiry();
+        self.shared.timers.converge();
     }
 
     #[inline]
@@ -157,7 +157,15 @@ impl PoolRef {
     /// The pool's figures now.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        Stats { scheduled: self.shared.timers.len(), ..self.engine().stats() }
+        let (timers, stats) = (&self.shared.timers, self.engine().stats());
+        Stats { scheduled: timers.len(), waiting: stats.waiting + timers.waiting(), ..stats }
+    }
+
+    /// Whether a submit would find no room now: `max` threads are busy and the queue is full, or what
+    /// room there is has been kept for those who are [waiting](Stats::waiting).
+    #[must_use]
+    pub fn is_saturated(&self) -> bool {
+        self.engine().phase() == Phase::Running && self.engine().is_saturated()
     }
 
     /// Where the pool is in its life.
@@ -177,7 +185,7 @@ impl PoolRef {
         self.engine().prestart()
     }
 
-    /// Blocks until no task is queued or running. It does not wait for timers.
+    /// Blocks until a moment when no task is queued or running. It does not wait for timers.
     ///
     /// Called from one of the pool's own tasks or threads, it returns at once.
     pub fn wait_idle(&self) {

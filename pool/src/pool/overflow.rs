@@ -88,7 +88,8 @@ pub enum Remedy {
     AsConfigured,
     /// Apply this policy to this task.
     Apply(Reject),
-    /// Count the task as rejected here, and submit it to another pool, under that pool's `reject`.
+    /// Count the task as rejected here, and submit it to another pool, as if through this view of
+    /// it. The task keeps a label or a priority that the view does not replace.
     /// That pool's handler is not asked, so tasks cannot go round in a circle.
     Divert(PoolRef),
 }

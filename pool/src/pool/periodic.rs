@@ -14,7 +14,7 @@ use crate::engine::Phase;
 use crate::stats::Event;
 use crate::sync::{Moment, Mutex};
 use crate::task::{Context, Task, TaskMeta};
-use crate::timer::Kind;
+use crate::timer::{KeepThread, TickTimes, Vacancy};
 
 /// A task that runs again and again, until it is cancelled or its pool is shut down.
 ///
@@ -44,7 +44,8 @@ impl Periodic {
         self.series.current.lock().is_none() || self.series.pool.engine().phase() > Phase::Running
     }
 
-    /// How many ticks were missed because a run was late or long, or found no room in the pool.
+    /// How many ticks were missed because a run was late or long, or found no room in the pool
+    /// before the next was due.
     #[must_use]
     pub fn skipped(&self) -> u64 {
         self.series.skipped.load(Relaxed)
@@ -81,6 +82,14 @@ impl Period {
     fn length(self) -> Duration {
         let (Self::FixedRate(period) | Self::FixedDelay(period)) = self;
         period
+    }
+
+    /// When the latest tick was due, given that one was `due` at least a period ago.
+    fn latest(self, due: Moment, now: Moment) -> Moment {
+        let Self::FixedRate(period) = self else { return now };
+        let late = now.since(due).as_nanos();
+        // It fits, as `late` does.
+        due + Duration::from_nanos((late - late % period.as_nanos()) as u64)
     }
 
     /// When the tick after the one that was `due` is due, and how many between them were missed.
@@ -120,12 +129,14 @@ struct Body<T> {
     run: fn(&mut T, &Context),
     meta: TaskMeta,
     series: Arc<Series>,
+    _keep_thread: KeepThread,
 }
 
 struct Tick<T: Task> {
     /// `None` once it has been passed on.
     body: Option<Body<T>>,
     due: Moment,
+    times: TickTimes,
     has_run: bool,
 }
 
@@ -142,14 +153,19 @@ impl PoolRef {
         let (pool, current, skipped) = (self.clone(), Mutex::new(None), AtomicU64::new(0));
         let series = Arc::new(Series { pool, period, current, skipped });
 
-        let body = Body { task, run, meta, series: Arc::clone(&series) };
+        let body = Body {
+            task,
+            run,
+            meta,
+            series: Arc::clone(&series),
+            _keep_thread: self.shared.timers.keep_thread(),
+        };
         let (meta, due) = (body.meta.clone(), Moment::after(first_delay));
         // Held until the handle is stored, which the next tick replaces.
         let mut current = series.current.lock();
         match self.shared.timers.vacancy() {
             Ok(vacancy) => {
-                *current =
-                    Some(self.set_timer(vacancy, Tick::new(body, due), meta, due, Kind::Tick));
+                *current = Some(Tick::schedule(self, vacancy, body, meta, (due, due)));
                 drop(current);
                 Ok(Periodic { series, cancels_on_drop: false })
             }
@@ -162,8 +178,16 @@ impl PoolRef {
 }
 
 impl<T: Task> Tick<T> {
-    fn new(body: Body<T>, due: Moment) -> Self {
-        Self { body: Some(body), due, has_run: false }
+    fn schedule(
+        pool: &PoolRef,
+        vacancy: Vacancy<'_>,
+        body: Body<T>,
+        meta: TaskMeta,
+        (due, waiting_since): (Moment, Moment),
+    ) -> Handle<()> {
+        let times = TickTimes { waiting_since, next_due: due + body.series.period.length() };
+        let tick = Self { body: Some(body), due, times, has_run: false };
+        pool.set_timer(vacancy, tick, meta, due, Some(times))
     }
 }
 
@@ -186,7 +210,17 @@ impl<T: Task> Drop for Tick<T> {
     fn drop(&mut self) {
         let Some(body) = self.body.take() else { return };
         let (series, meta) = (Arc::clone(&body.series), body.meta.clone());
-        let (pool, (due, missed)) = (&series.pool, series.period.next(self.due, Moment::now()));
+        let (pool, now) = (&series.pool, Moment::now());
+        let (due, missed) = series.period.next(self.due, now);
+        // A tick that waited until the next was due gives that one its place in line.
+        let (due, missed, waiting_since) = match self.has_run || now < self.times.next_due {
+            true => (due, missed, due),
+            false => (
+                series.period.latest(self.due, now),
+                missed.saturating_sub(1),
+                self.times.waiting_since,
+            ),
+        };
 
         let mut current = series.current.lock();
         let ended = current.take();
@@ -195,8 +229,7 @@ impl<T: Task> Drop for Tick<T> {
                 let skipped = missed + u64::from(!self.has_run);
                 series.skipped.fetch_add(skipped, Relaxed);
                 pool.engine().record(Event::Skipped(skipped));
-                *current =
-                    Some(pool.set_timer(vacancy, Tick::new(body, due), meta, due, Kind::Tick));
+                *current = Some(Tick::schedule(pool, vacancy, body, meta, (due, waiting_since)));
                 None
             }
             None => Some((body, meta)),

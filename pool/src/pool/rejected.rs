@@ -115,7 +115,14 @@ impl<T> fmt::Debug for Rejected<T> {
     }
 }
 
-impl<T> Error for Rejected<T> {}
+impl<T> Error for Rejected<T> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.0.cause {
+            Cause::SpawnFailed(error) => Some(error),
+            _ => None,
+        }
+    }
+}
 
 /// No [`Pools`](crate::Pools) are [in use](crate::Pools#pools-in-use) on this thread.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -195,4 +202,11 @@ impl<T> fmt::Debug for RunError<T> {
     }
 }
 
-impl<T> Error for RunError<T> {}
+impl<T> Error for RunError<T> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Rejected(rejected) => rejected.source(),
+            Self::Join(error) => error.source(),
+        }
+    }
+}

@@ -2,20 +2,26 @@
 
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use pooltask_config::Reject;
 
 use super::Shared;
 use super::overflow::RejectionHandler;
-use crate::engine::wait_graph::{Cycle, Wait};
-use crate::engine::{Engine, Eviction, InlineRun, Permit, Refusal, current};
+use crate::engine::{
+    Advice, Engine, Eviction, InlineRun, Need, Permit, Refusal, SPAWN_RETRY, Ticket, Turn, Wait,
+    WaiterKind, current,
+};
 use crate::sync::backoff::Backoff;
-use crate::sync::{Moment, WaitKey};
+use crate::sync::{Moment, Parked};
 use crate::task::Claimed;
 
 /// A submit that would nest more `caller_runs` than this is queued past the bound, so that a chain
 /// of tasks cannot overflow the stack.
 const MAX_CALLER_RUN_DEPTH: usize = 16;
+/// A task that waits this long for room in its own pool, while none finishes, may be what the others
+/// are waiting for in a way that the pool cannot see.
+const STALL: Duration = Duration::from_secs(1);
 
 /// Who decides what becomes of a task if the pool is saturated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,11 +33,14 @@ pub(crate) enum Policy {
     Fixed(Reject),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Caller {
-    Thread,
+/// Who makes an attempt, and how to wake them.
+#[derive(Clone, Copy)]
+pub(crate) enum Caller<'a> {
+    /// A thread that will try again before it sleeps.
+    Spinning,
+    Thread(&'a Parked),
     /// Must neither block nor run a task.
-    Future,
+    Future(&'a Waker),
 }
 
 /// What one attempt came to.
@@ -41,64 +50,104 @@ pub(super) enum Attempt<'a> {
     Replacing(Claimed, Permit<'a>),
     RunHere(InlineRun<'a>),
     Discard,
+    /// It has waited for room for the whole of `queue_timeout`.
+    Expired,
     Refused(Refusal),
     Ask(RejectionHandler),
+    /// The caller is woken if another attempt is worth making sooner.
     WaitUntil(Moment),
 }
 
 pub(super) struct Request {
     pub(super) policy: Policy,
-    caller: Caller,
     /// Whether keeping to the queue's bound would deadlock or overflow the stack.
-    ignores_bound: bool,
+    passes_bound: bool,
+    /// When it first found no room.
     waiting_since: Option<Moment>,
-    place: Option<WaitKey<()>>,
-    wait: Option<Wait>,
+    ticket: Ticket,
+    wait: Wait,
+    /// For one of the pool's own tasks: the last progress that it saw.
+    progress: Option<Progress>,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    /// The finished tasks, and the extra room.
+    figures: (u64, u64),
+    seen_at: Moment,
 }
 
 impl Request {
-    pub(super) fn new(policy: Policy, caller: Caller) -> Self {
-        Self { policy, caller, ignores_bound: false, waiting_since: None, place: None, wait: None }
+    #[inline]
+    pub(super) fn new(policy: Policy) -> Self {
+        let (ticket, wait) = Default::default();
+        Self { policy, passes_bound: false, waiting_since: None, ticket, wait, progress: None }
     }
 
-    /// After `WaitUntil`, `waker` is woken when another attempt is worth making.
+    #[inline]
+    pub(super) fn waiting_since(&self) -> Option<Moment> {
+        self.waiting_since
+    }
+
     pub(super) fn attempt<'a>(
         &mut self,
         pool: &'a Shared,
         priority: i32,
-        waker: Option<&Waker>,
+        caller: Caller<'_>,
     ) -> Attempt<'a> {
         let (engine, mut backoff) = (&pool.engine, Backoff::new());
-        self.wait = None;
+        if self.ticket.is_in_line() {
+            if self.expiry(engine) <= self.refusal_time(engine) && self.expiry(engine).has_passed()
+            {
+                return Attempt::Expired;
+            }
+            self.enter_line(engine, caller);
+        } else if let Some(permit) = engine.admit_at_once() {
+            return Attempt::Admitted(permit);
+        }
         loop {
-            if let Some(waker) = waker.filter(|_| self.place.is_some()) {
-                engine.wait_for_room(&mut self.place, waker);
-            }
-            if let Some(permit) = engine.admit_at_once() {
-                return Attempt::Admitted(permit);
-            }
             // Read together, so that a reconfiguration applies to this attempt whole or not at all.
             let (limits, configured) = engine.spec().limits_and_policy();
-            match engine.admit(if self.ignores_bound { limits.without_bound() } else { limits }) {
+            let extra = if engine.id().owns_current_thread() { engine.extra_room() } else { 0 };
+            let mut policy = self.policy_given(configured);
+            let (limits, turn) = match extra {
+                _ if self.passes_bound => (limits.without_bound(), Turn::Now),
+                1.. if waits(policy, caller) => (limits.with_extra(extra), Turn::Now),
+                _ if self.ticket.has_offer() => (limits, Turn::Now),
+                _ => (limits, Turn::AfterLine),
+            };
+            let mut retry = Moment::NEVER;
+            match engine.admit(limits, turn) {
                 Ok(permit) => return Attempt::Admitted(permit),
-                Err(Refusal::Saturated) if !self.ignores_bound => {}
+                Err(Refusal::Saturated) if !self.passes_bound => {
+                    let handler =
+                        (self.policy == Policy::OfPool).then(|| pool.rejection_handler.get());
+                    if let Some(handler) = handler.flatten() {
+                        return Attempt::Ask(handler);
+                    }
+                }
+                // The workers that there are will make room.
+                Err(Refusal::SpawnFailed(_))
+                    if waits(policy, caller) && engine.is_staffed() && !self.passes_bound =>
+                {
+                    retry = Moment::after(SPAWN_RETRY);
+                }
                 Err(refusal) => return Attempt::Refused(refusal),
             }
-            let policy = match self.policy {
-                Policy::OfPool => match pool.rejection_handler.get() {
-                    Some(handler) => return Attempt::Ask(handler),
-                    None => configured,
-                },
-                Policy::Configured => configured,
-                Policy::Fixed(policy) => policy,
-            };
-            match (self.apply(policy, engine, priority), waker) {
-                (Some(Attempt::WaitUntil(_)), Some(waker)) if !self.enter_line(engine, waker) => {}
-                (Some(attempt), _) => return attempt,
-                (None, _) if self.ignores_bound => {}
-                (None, _) => backoff.snooze(),
+            if policy == Reject::CallerRuns && waits(policy, caller) {
+                policy = Reject::Block;
+            }
+            match self.apply(policy, engine, priority, caller, extra) {
+                Some(Attempt::WaitUntil(until)) => return Attempt::WaitUntil(until.min(retry)),
+                Some(attempt) => return attempt,
+                None if policy == Reject::DiscardOldest => backoff.snooze(),
+                None => {}
             }
         }
+    }
+
+    fn policy_given(&self, configured: Reject) -> Reject {
+        if let Policy::Fixed(policy) = self.policy { policy } else { configured }
     }
 
     /// `None` asks for another attempt.
@@ -107,15 +156,14 @@ impl Request {
         policy: Reject,
         engine: &'a Arc<Engine>,
         priority: i32,
+        caller: Caller<'_>,
+        extra: u64,
     ) -> Option<Attempt<'a>> {
-        let may_run = policy == Reject::CallerRuns && self.caller == Caller::Thread;
-        // The timer thread runs no task, and every timer would wait with it.
-        let cannot_wait = || {
-            current::is_timer_thread()
-                || match may_run {
-                    true => current::caller_run_depth() >= MAX_CALLER_RUN_DEPTH,
-                    false => engine.id().owns_current_thread() || engine.id().is_in_spawner(),
-                }
+        // The timer thread runs no task, and every timer would wait with it. A spawner may hold a place.
+        let must_pass = || match policy {
+            _ if current::is_timer_thread() => true,
+            Reject::CallerRuns => current::caller_run_depth() >= MAX_CALLER_RUN_DEPTH,
+            _ => engine.id().is_in_spawner(),
         };
         Some(match policy {
             Reject::Abort => Attempt::Refused(Refusal::Saturated),
@@ -124,39 +172,110 @@ impl Request {
                 Eviction::Of(victim, permit) => Attempt::Replacing(victim, permit),
                 Eviction::OfNewcomer => Attempt::Discard,
             },
-            _ if cannot_wait() => {
-                self.ignores_bound = true;
+            _ if must_pass() => {
+                self.passes_bound = true;
                 return None;
             }
-            _ if may_run => engine.admit_inline().map_or_else(Attempt::Refused, Attempt::RunHere),
-            Reject::Block | Reject::CallerRuns => Attempt::WaitUntil(Moment::NEVER),
-            Reject::BlockFor(timeout) => {
-                match *self.waiting_since.get_or_insert_with(Moment::now) + timeout {
-                    deadline if deadline.has_passed() => Attempt::Refused(Refusal::Saturated),
-                    deadline => Attempt::WaitUntil(deadline),
-                }
+            Reject::CallerRuns => {
+                engine.admit_inline().map_or_else(Attempt::Refused, Attempt::RunHere)
             }
+            Reject::Block | Reject::BlockFor(_) => self.wait_for_room(engine, caller, extra)?,
         })
     }
 
-    /// Returns whether the caller may sleep. If not, it makes another attempt first.
-    fn enter_line(&mut self, engine: &Engine, waker: &Waker) -> bool {
-        if self.place.is_none() {
-            engine.wait_for_room(&mut self.place, waker);
-            return false;
+    /// `None` asks for another attempt.
+    fn wait_for_room<'a>(
+        &mut self,
+        engine: &'a Arc<Engine>,
+        caller: Caller<'_>,
+        extra: u64,
+    ) -> Option<Attempt<'a>> {
+        self.waiting_since.get_or_insert_with(Moment::now);
+        let is_own = engine.id().owns_current_thread();
+        let (expiry, mut refusal) = (self.expiry(engine), self.refusal_time(engine));
+        if is_own {
+            refusal = refusal.min(self.stall_time(engine, extra));
         }
-        if self.caller == Caller::Thread {
-            match Wait::for_room(engine.id(), waker) {
-                Ok(wait) => self.wait = Some(wait),
-                Err(Cycle) => self.ignores_bound = true,
+        let until = expiry.min(refusal);
+        match until.has_passed() {
+            true if until == expiry => return Some(Attempt::Expired),
+            true if !is_own => return Some(Attempt::Refused(Refusal::Saturated)),
+            true => {
+                engine.widen(extra);
+                return None;
             }
+            false => {}
         }
-        !self.ignores_bound
+
+        // If it was in line without an offer, the attempt has already left its waker there.
+        let is_registered = self.ticket.is_in_line() && !self.ticket.has_offer();
+        if !is_registered && self.enter_line(engine, caller) {
+            return None;
+        }
+        let advice = match caller {
+            Caller::Thread(thread) => self.wait.before_park(engine, Need::Room, thread, until),
+            Caller::Future(_) if is_own && engine.do_other_workers_wait() => Advice::AllWorkersWait,
+            Caller::Spinning if is_own && engine.has_one_thread() => Advice::AllWorkersWait,
+            Caller::Future(_) | Caller::Spinning => Advice::ParkUntil(until),
+        };
+        match advice {
+            // The extra room may have grown before this was in line to hear of it.
+            Advice::ParkUntil(_) if is_own && engine.extra_room() > extra => {}
+            Advice::ParkUntil(until) => return Some(Attempt::WaitUntil(until)),
+            Advice::PassBound => self.passes_bound = true,
+            Advice::AllWorkersWait => engine.widen(extra),
+        }
+        None
+    }
+
+    /// Returns whether room is on offer.
+    fn enter_line(&mut self, engine: &Engine, caller: Caller<'_>) -> bool {
+        let (kind, waker) = match caller {
+            Caller::Spinning => return false,
+            Caller::Future(waker) => (WaiterKind::Future, waker),
+            Caller::Thread(thread) if engine.id().owns_current_thread() => {
+                (WaiterKind::Worker, thread.waker())
+            }
+            Caller::Thread(thread) => (WaiterKind::Thread, thread.waker()),
+        };
+        let since = *self.waiting_since.get_or_insert_with(Moment::now);
+        engine.enter_line(&mut self.ticket, kind, since, waker)
     }
 
     /// Leaves the line, so that nobody waits behind a thread that is doing something else.
+    #[inline]
     pub(super) fn leave_line(&mut self, engine: &Engine) {
-        self.wait = None;
-        engine.stop_waiting_for_room(&mut self.place);
+        self.wait = Wait::default();
+        engine.leave_line(&mut self.ticket);
+    }
+
+    /// When `queue_timeout` ends the wait.
+    fn expiry(&self, engine: &Engine) -> Moment {
+        engine.spec().expiry(|| self.waiting_since)
+    }
+
+    /// When `block(duration)` does.
+    fn refusal_time(&self, engine: &Engine) -> Moment {
+        match (self.policy_given(engine.spec().limits_and_policy().1), self.waiting_since) {
+            (Reject::BlockFor(timeout), Some(since)) => since + timeout,
+            _ => Moment::NEVER,
+        }
+    }
+
+    /// When the pool will count as stalled, unless something changes first.
+    fn stall_time(&mut self, engine: &Engine, extra: u64) -> Moment {
+        let figures = (engine.finished(), extra);
+        self.progress.take_if(|progress| progress.figures != figures);
+        self.progress.get_or_insert_with(|| Progress { figures, seen_at: Moment::now() }).seen_at
+            + STALL
+    }
+}
+
+/// Whether this caller waits for room under this policy.
+fn waits(policy: Reject, caller: Caller<'_>) -> bool {
+    match policy {
+        Reject::Block | Reject::BlockFor(_) => true,
+        Reject::CallerRuns => matches!(caller, Caller::Future(_)),
+        Reject::Abort | Reject::Discard | Reject::DiscardOldest => false,
     }
 }

@@ -8,7 +8,7 @@ use super::rejected::{Cause, Rejected};
 use crate::raw::cell::Home;
 use crate::sync::Moment;
 use crate::task::{Job, Task, TaskMeta};
-use crate::timer::{Kind, Vacancy};
+use crate::timer::{TickTimes, Vacancy};
 
 impl PoolRef {
     pub(super) fn send_later<T: Task>(
@@ -18,7 +18,7 @@ impl PoolRef {
     ) -> Result<Handle<T::Output>, Rejected<T>> {
         let (meta, due) = (self.meta_of(&task), Moment::after(delay));
         match self.shared.timers.vacancy() {
-            Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, due, Kind::Once)),
+            Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, due, None)),
             Err(refusal) => Err(self.refuse(task, &meta, Cause::of(refusal, self.engine()))),
         }
     }
@@ -31,12 +31,12 @@ impl PoolRef {
         task: T,
         mut meta: TaskMeta,
         due: Moment,
-        kind: Kind,
+        tick: Option<TickTimes>,
     ) -> Handle<T::Output> {
         let priority = meta.priority;
         meta.submitted = Some(due);
         let (task, result) = Job::with_result(task, Some(meta), Home::Timer);
-        vacancy.fill(task, due, priority, kind);
+        vacancy.fill(task, due, priority, tick);
         Handle::new(result, self)
     }
 }

@@ -28,7 +28,7 @@ impl PoolRef {
     }
 
     /// Waits for a shut-down pool to be [`Terminated`](crate::RunState::Terminated), and returns
-    /// whether it is. Called from one of the pool's own tasks or threads, it returns `false` at once.
+    /// whether it is. By then its workers have gone, with their thread-locals. Called from one of the pool's own tasks or threads, it returns `false` at once.
     #[must_use = "the pool may still be running tasks"]
     pub fn await_termination(&self, timeout: Duration) -> bool {
         self.engine().await_termination(Moment::after(timeout))
@@ -38,11 +38,7 @@ impl PoolRef {
     /// will still run, the due timers that fit join them first. Returns the one-shots that are left,
     /// and how many series have ended.
     pub(crate) fn close(&self, phase: Phase) -> (Unstarted, usize) {
-        let timers = &self.shared.timers;
-        if phase < Phase::Stop {
-            timers.admit_what_fits();
-        }
-        let pending = timers.close();
+        let pending = self.shared.timers.close(phase);
         self.engine().advance(phase);
         let (one_shots, series) = pending.remove(self.engine());
         (Unstarted(vec![one_shots]), series)

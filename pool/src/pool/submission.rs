@@ -62,8 +62,8 @@ pub(crate) struct Submission<'a, T> {
 }
 
 impl<'a, T: Task> Submission<'a, T> {
-    pub(crate) fn new(pool: Cow<'a, PoolRef>, task: T, policy: Policy, caller: Caller) -> Self {
-        let (meta, request) = (pool.meta_of(&task), Request::new(policy, caller));
+    pub(crate) fn new(pool: Cow<'a, PoolRef>, task: T, policy: Policy) -> Self {
+        let (meta, request) = (pool.meta_of(&task), Request::new(policy));
         Self { pool, request, task: Some(task), meta, alarm: None }
     }
 
@@ -79,20 +79,23 @@ impl<'a, T: Task> Submission<'a, T> {
         has_news: &mut dyn FnMut(Option<&Waker>) -> bool,
     ) -> Option<Result<R, Rejected<T>>> {
         loop {
-            if let Break(result) = self.advance(None) {
-                return Some(result);
-            }
+            let until = match self.advance(Caller::Spinning) {
+                Break(result) => return Some(result),
+                Continue(until) => until.min(deadline),
+            };
             let engine = self.pool.engine();
             engine.hurry();
             if has_news(None) || deadline.has_passed() {
                 return None;
-            } else if !spin_until(|| !engine.is_saturated() || has_news(None)) {
+            } else if engine.is_holding_room()
+                || !spin_until(until, || !engine.is_saturated() || has_news(None))
+            {
                 break;
             }
         }
-        let result = block_on(|thread| match self.advance(Some(thread)) {
+        let result = block_on(|thread| match self.advance(Caller::Thread(thread)) {
             Break(result) => Break(Some(result)),
-            Continue(_) if has_news(Some(thread)) || deadline.has_passed() => Break(None),
+            Continue(_) if has_news(Some(thread.waker())) || deadline.has_passed() => Break(None),
             Continue(until) => Continue(until.min(deadline)),
         });
         self.request.leave_line(self.pool.engine());
@@ -100,39 +103,39 @@ impl<'a, T: Task> Submission<'a, T> {
     }
 
     pub(super) fn poll<R: Reply<T>>(&mut self, waker: &Waker) -> Poll<Result<R, Rejected<T>>> {
-        let deadline = match self.advance(Some(waker)) {
+        let deadline = match self.advance(Caller::Future(waker)) {
             Break(result) => return Poll::Ready(result),
             Continue(deadline) => deadline,
         };
         let timers = &self.pool.shared.timers;
-        match (deadline != Moment::NEVER).then(|| timers.alarm(deadline, waker)).transpose() {
-            Ok(alarm) => self.alarm = alarm,
-            Err(refusal) => return Poll::Ready(Err(self.refuse(refusal))),
-        }
+        // If the system refuses the clock a thread, the deadline is seen when room next comes.
+        self.alarm =
+            (deadline != Moment::NEVER).then(|| timers.alarm(deadline, waker).ok()).flatten();
         Poll::Pending
     }
 
     /// Goes as far as it can without waiting. `Continue` says how long to wait for room at most.
     fn advance<R: Reply<T>>(
         &mut self,
-        waker: Option<&Waker>,
+        caller: Caller<'_>,
     ) -> ControlFlow<Result<R, Rejected<T>>, Moment> {
         loop {
             let Self { pool, request, task, meta, .. } = self;
             let (engine, priority) = (pool.engine(), meta.priority);
             let attempt = match task {
-                Some(_) => request.attempt(&pool.shared, priority, waker),
+                Some(_) => request.attempt(&pool.shared, priority, caller),
                 None => Attempt::Discard,
             };
+            let since = request.waiting_since();
             let mut pack = |deliver: &mut dyn FnMut(Job)| {
-                meta.submitted = engine.needs_submit_time().then(Moment::now);
+                meta.submitted = meta.submitted.or(since.filter(|_| engine.needs_submit_time()));
                 let task = task.take().expect("a submission ends once");
                 R::pack(task, Some(mem::take(meta)), pool, deliver)
             };
             let mut fill = |permit: Permit<'_>| {
                 let mut permit = Some(permit);
                 let reply = pack(&mut |job| permit.take().map_or((), |it| it.fill(job, priority)));
-                pool.shared.timers.watch_expiry();
+                pool.shared.timers.watch_expiry(since);
                 reply
             };
             // A permit is filled before leaving the line, which may call the next waiter's waker.
@@ -150,7 +153,8 @@ impl<'a, T: Task> Submission<'a, T> {
                     let mut run = Some(run);
                     Ok(pack(&mut |job| run.take().map_or((), |run| run.run(job))))
                 }
-                Attempt::Discard => Ok(self.discard()),
+                Attempt::Discard => Ok(self.remove(Removal::Discarded)),
+                Attempt::Expired => Ok(self.remove(Removal::Expired)),
                 Attempt::Refused(refusal) => Err(self.refuse(refusal)),
                 Attempt::Ask(handler) => {
                     self.ask(handler);
@@ -169,12 +173,12 @@ impl<'a, T: Task> Submission<'a, T> {
         self.pool.refuse(task, &self.meta, Cause::of(refusal, engine))
     }
 
-    fn discard<R: Reply<T>>(&mut self) -> R {
+    fn remove<R: Reply<T>>(&mut self, why: Removal) -> R {
         let engine = self.pool.engine();
         self.request.leave_line(engine);
-        self.pool.turn_away::<T>(&self.meta, Removal::Discarded, RejectReason::Saturated);
+        self.pool.turn_away::<T>(&self.meta, why);
         engine.callbacks().dispose(self.task.take());
-        R::removed(Removal::Discarded, &self.pool)
+        R::removed(why, &self.pool)
     }
 
     fn ask(&mut self, handler: RejectionHandler) {
@@ -187,11 +191,12 @@ impl<'a, T: Task> Submission<'a, T> {
         self.request.policy = match (remedy.unwrap_or(Remedy::Apply(Reject::Abort)), &self.task) {
             (Remedy::Apply(policy), _) => Policy::Fixed(policy),
             (Remedy::Divert(other), Some(task)) => {
-                let reason = RejectReason::Saturated;
-                self.pool.turn_away::<T>(&self.meta, Removal::Refused(reason), reason);
+                self.pool.turn_away::<T>(&self.meta, Removal::Refused(RejectReason::Saturated));
                 let priority = other.priority.or(self.pool.priority);
-                self.pool = Cow::Owned(PoolRef { priority, ..other });
-                self.meta.priority = self.pool.priority_of(task);
+                let label = other.label.or_else(|| self.pool.label.clone());
+                self.pool = Cow::Owned(PoolRef { priority, label, ..other });
+                let meta = self.pool.meta_of(task);
+                self.meta = TaskMeta { submitted: self.meta.submitted.or(meta.submitted), ..meta };
                 Policy::Configured
             }
             _ => Policy::Configured,
@@ -211,7 +216,7 @@ impl PoolRef {
     pub(super) fn meta_of(&self, task: &impl Task) -> TaskMeta {
         TaskMeta {
             priority: self.priority_of(task),
-            submitted: None,
+            submitted: self.engine().needs_submit_time().then(Moment::now),
             label: self.label.clone(),
             span: Span::current(),
             captured: self.engine().callbacks().capture(),
@@ -228,15 +233,17 @@ impl PoolRef {
 
     /// Counts and reports a task that is handed back.
     pub(super) fn refuse<T: Task>(&self, task: T, meta: &TaskMeta, cause: Cause) -> Rejected<T> {
-        self.turn_away::<T>(meta, Removal::Refused(cause.reason()), cause.reason());
+        self.turn_away::<T>(meta, Removal::Refused(cause.reason()));
         Rejected::new(task, self.name(), cause)
     }
 
     /// Counts and reports a task that never entered the pool.
-    fn turn_away<T: Task>(&self, meta: &TaskMeta, why: Removal, reason: RejectReason) {
+    fn turn_away<T: Task>(&self, meta: &TaskMeta, why: Removal) {
         let engine = self.engine();
         engine.record(Event::Offered);
         engine.record(Event::Removed(why, 1));
-        engine.callbacks().task_refused(&meta.label_or(T::type_label), reason);
+        if let Some(reason) = why.reject_reason() {
+            engine.callbacks().task_refused(&meta.label_or(T::type_label), reason);
+        }
     }
 }

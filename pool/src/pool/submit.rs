@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use super::PoolRef;
 use super::handle::Handle;
 use super::rejected::{Rejected, RunError};
-use super::request::{Caller, Policy};
+use super::request::Policy;
 use super::submission::{Reply, Submission};
 use crate::task::{Span, Task};
 
@@ -27,7 +27,7 @@ impl PoolRef {
         task: T,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        Submission::new(Cow::Borrowed(self), task, policy, Caller::Thread).block()
+        Submission::new(Cow::Borrowed(self), task, policy).block()
     }
 
     /// While it waits, the future holds a place in line and none in the pool.
@@ -37,9 +37,7 @@ impl PoolRef {
     ) -> Result<Handle<T::Output>, Rejected<T>> {
         let mut submission = match self.send_at_once(task) {
             Ok(handle) => return Ok(handle),
-            Err(task) => {
-                Box::new(Submission::new(Cow::Owned(self), task, Policy::OfPool, Caller::Future))
-            }
+            Err(task) => Box::new(Submission::new(Cow::Owned(self), task, Policy::OfPool)),
         };
         poll_fn(|cx| submission.poll(cx.waker())).await
     }

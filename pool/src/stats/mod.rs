@@ -17,12 +17,18 @@ pub use self::histogram::Histogram;
 pub struct Stats {
     /// Worker threads, busy or idle.
     pub threads: usize,
+    /// Threads that have retired, and are still in their stop hooks or dropping their thread-locals. They
+    /// count against `max`.
+    pub exiting: usize,
     /// The most worker threads that the pool has had at once.
     pub largest: usize,
     /// Tasks that have a thread, the caller's included.
     pub running: usize,
     /// Tasks that wait for a thread.
     pub queued: usize,
+    /// Tasks that wait for room: those of blocked threads and of futures, which are not yet `submitted`,
+    /// and due timers, which are still `scheduled`.
+    pub waiting: usize,
     /// Tasks that wait for their time. A periodic task counts once.
     pub scheduled: usize,
     /// Tasks offered to the pool, whatever became of them. Each tick of a periodic task is one.
@@ -56,7 +62,7 @@ pub struct Stats {
 #[cfg_attr(feature = "config", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Timing {
-    /// From admission to start.
+    /// From the submit to the start, the wait for room included. A timer's counts from when it was due.
     pub wait: Histogram,
     /// From start to end, without hooks.
     pub run: Histogram,

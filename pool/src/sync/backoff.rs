@@ -5,8 +5,8 @@
 //! Nothing here changes what a pool does, only how fast, and the models skip all of it.
 
 use std::cell::Cell;
-use std::hint;
 use std::time::Duration;
+use std::{hint, mem};
 
 use super::clock::Moment;
 use super::machine::thread;
@@ -17,6 +17,11 @@ const SPINS: u32 = 24;
 const SPIN_GAP: u32 = 2;
 /// Yields before a thread sleeps: about what waking it would cost.
 const YIELDS: u32 = 24;
+/// A yield that takes longer than this has given a time slice away.
+const SLOW_YIELD: Duration = Duration::from_micros(500);
+const LONGEST_PENALTY: Duration = Duration::from_secs(1);
+/// A wait that must end sooner than this cannot risk even one slow yield.
+const NEAR_DEADLINE: Duration = Duration::from_millis(500);
 /// How long the loser of a race for the queue leaves it to the winner, who meanwhile moves a hundred
 /// tasks with the lines in its own cache.
 const CONTENTION_PAUSE: Duration = Duration::from_micros(5);
@@ -25,24 +30,73 @@ const NAP: Duration = Duration::from_micros(50);
 /// What keeps failing is still tried once in this many times, in case the load has changed.
 const LONGEST_SKIP: u32 = 255;
 
-/// Waits a few microseconds for `is_ready`, and returns whether it came.
-pub(crate) fn spin_until(mut is_ready: impl FnMut() -> bool) -> bool {
+/// Waits a few microseconds for `is_ready`, and returns whether it came. The wait must end by `deadline`.
+pub(crate) fn spin_until(deadline: Moment, mut is_ready: impl FnMut() -> bool) -> bool {
     // Spinning fails every time that the other thread needs this CPU, or its task is long.
     thread_local!(static SPINNING: Cell<Adaptive> = const { Cell::new(Adaptive::NEW) });
 
     let was_ready = is_ready();
-    if was_ready || cfg!(pooltask_loom) {
+    if was_ready || cfg!(pooltask_loom) || deadline.has_passed() {
         return was_ready;
     }
-    let mut is_ready_after = |wait: fn()| {
-        wait();
-        is_ready()
-    };
-    let spin = || (0..SPIN_GAP).for_each(|_| hint::spin_loop());
     let mut spinning = SPINNING.get();
-    let came = spinning.attempt(|| (0..SPINS).any(|_| is_ready_after(spin)));
+    let came = spinning.attempt(|| {
+        (0..SPINS).any(|_| {
+            (0..SPIN_GAP).for_each(|_| hint::spin_loop());
+            is_ready()
+        })
+    });
     SPINNING.set(spinning);
-    came || (0..YIELDS).any(|_| is_ready_after(thread::yield_now))
+    if came || (deadline != Moment::NEVER && deadline < Moment::after(NEAR_DEADLINE)) {
+        return came;
+    }
+    Yields::new().take(YIELDS as usize).any(|_| is_ready())
+}
+
+/// Yields once for each item, which is the time afterwards, for as long as yielding is cheap.
+///
+/// If another thread wants the CPU for long, a yield gives it a whole time slice, while a sleeper
+/// that is woken gets the CPU back at once. So a thread whose yields are slow stops yielding, for longer
+/// each time that it finds them still slow.
+pub(crate) struct Yields {
+    now: Moment,
+}
+
+#[derive(Clone, Copy)]
+struct Penalty {
+    until: Moment,
+    length: Duration,
+}
+
+thread_local! {
+    static PENALTY: Cell<Penalty> =
+        const { Cell::new(Penalty { until: Moment::START, length: Duration::ZERO }) };
+}
+
+impl Yields {
+    pub(crate) fn new() -> Self {
+        Self { now: Moment::now() }
+    }
+}
+
+impl Iterator for Yields {
+    type Item = Moment;
+
+    fn next(&mut self) -> Option<Moment> {
+        let Penalty { until, length } = PENALTY.get();
+        if self.now < until {
+            return None;
+        }
+        thread::yield_now();
+        let before = mem::replace(&mut self.now, Moment::now());
+        let took = self.now.since(before);
+        if took > SLOW_YIELD {
+            let is_still_slow = before < until + length;
+            let length = if is_still_slow { 8 * length } else { took }.min(LONGEST_PENALTY);
+            PENALTY.set(Penalty { until: self.now + length, length });
+        }
+        Some(self.now)
+    }
 }
 
 /// The waits of one retry loop, for a step that takes another thread a few instructions unless it

@@ -20,5 +20,5 @@ pub(crate) use self::machine::{
     thread_local,
 };
 pub(crate) use self::mutex::{Mutex, SpinLock};
-pub(crate) use self::parker::{block_on, block_until};
-pub(crate) use self::wait_list::{WaitKey, WaitList};
+pub(crate) use self::parker::{Parked, block_on, block_until};
+pub(crate) use self::wait_list::WaitList;

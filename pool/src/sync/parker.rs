@@ -16,7 +16,7 @@ thread_local! {
 struct Parker {
     thread: ThreadParker,
     /// Counted, since user code that parks during a poll can use up the thread's own token. The
-    /// `Release` in `wake` pairs with the `Acquire`s in `block_on`.
+    /// `Release` in `wake` pairs with the `Acquire` in `Parked::is_woken`.
     wakes: AtomicU64,
 }
 
@@ -33,19 +33,38 @@ impl Wake for Parker {
     }
 }
 
-/// Polls until `Break`. After `Continue(deadline)` the thread sleeps until then, or until the waker
-/// is woken. It may also poll for no reason.
-pub(crate) fn block_on<R>(mut poll: impl FnMut(&Waker) -> ControlFlow<R, Moment>) -> R {
+/// The current thread during one poll of [`block_on`], and the sleep that follows it.
+#[derive(Clone)]
+pub(crate) struct Parked {
+    parker: Arc<Parker>,
+    waker: Waker,
+    wakes: u64,
+}
+
+impl Parked {
+    pub(crate) fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// Whether it has been woken since the poll began, and so will poll again.
+    pub(crate) fn is_woken(&self) -> bool {
+        self.parker.wakes.load(Acquire) != self.wakes
+    }
+}
+
+/// Polls until `Break`. After `Continue(deadline)` the thread sleeps until then, or until it is woken.
+/// It may also poll for no reason.
+pub(crate) fn block_on<R>(mut poll: impl FnMut(&Parked) -> ControlFlow<R, Moment>) -> R {
     // A thread-local's destructor may wait for a task after ours has been destroyed.
     let parker = CURRENT.try_with(Arc::clone).unwrap_or_else(|_| Parker::new());
-    let waker = Waker::from(Arc::clone(&parker));
+    let mut parked = Parked { waker: Waker::from(Arc::clone(&parker)), parker, wakes: 0 };
     loop {
-        let wakes = parker.wakes.load(Acquire);
-        match poll(&waker) {
+        parked.wakes = parked.parker.wakes.load(Acquire);
+        match poll(&parked) {
             Break(result) => return result,
-            Continue(_) if parker.wakes.load(Acquire) != wakes => {}
-            Continue(Moment::NEVER) => parker.thread.park(None),
-            Continue(deadline) => parker.thread.park(Some(deadline.since(Moment::now()))),
+            Continue(_) if parked.is_woken() => {}
+            Continue(Moment::NEVER) => parked.parker.thread.park(None),
+            Continue(deadline) => parked.parker.thread.park(Some(deadline.since(Moment::now()))),
         }
     }
 }
@@ -53,7 +72,7 @@ pub(crate) fn block_on<R>(mut poll: impl FnMut(&Waker) -> ControlFlow<R, Moment>
 /// Blocks until `is_ready`, which arranges for the waker to be woken, or until the deadline. Returns
 /// whether it was ready.
 pub(crate) fn block_until(deadline: Moment, mut is_ready: impl FnMut(&Waker) -> bool) -> bool {
-    block_on(|waker| match is_ready(waker) {
+    block_on(|thread| match is_ready(thread.waker()) {
         false if !deadline.has_passed() => Continue(deadline),
         is_ready => Break(is_ready),
     })

@@ -22,65 +22,80 @@ pub(crate) struct WaitList<Topic> {
 
 #[derive(Default)]
 struct Entries<Topic> {
-    wakers: BTreeMap<WaitKey<Topic>, Waker>,
+    wakers: BTreeMap<Key<Topic>, Waker>,
     arrivals: u64,
 }
 
-/// A waiter's position, which it keeps however often it is woken in vain.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct WaitKey<Topic>(Topic, u64);
+type Key<Topic> = (Topic, u64);
+
+/// One waiter's entry, which leaves the list when this is dropped.
+pub(crate) struct Registration<'a, Topic: Copy + Ord> {
+    list: &'a WaitList<Topic>,
+    topic: Topic,
+    serial: Option<u64>,
+}
+
+impl<Topic: Copy + Ord> Registration<'_, Topic> {
+    /// Asks for one wake-up. The caller checks its condition afterwards. Returns whether an earlier
+    /// request has been met.
+    pub(crate) fn renew(&mut self, waker: &Waker) -> bool {
+        let (waker, is_renewal) = (waker.clone(), self.serial.is_some());
+        let replaced = self.list.edit(|entries| {
+            entries.arrivals += 1;
+            entries.wakers.insert((self.topic, *self.serial.get_or_insert(entries.arrivals)), waker)
+        });
+        is_renewal && replaced.is_none()
+    }
+}
+
+impl<Topic: Copy + Ord> Drop for Registration<'_, Topic> {
+    fn drop(&mut self) {
+        if let Some(serial) = self.serial {
+            self.list.edit(|entries| entries.wakers.remove(&(self.topic, serial)));
+        }
+    }
+}
 
 impl<Topic: Copy + Ord> WaitList<Topic> {
+    pub(crate) fn registration(&self, topic: Topic) -> Registration<'_, Topic> {
+        Registration { list: self, topic, serial: None }
+    }
+
     /// Blocks until `condition` holds or the deadline passes, and returns whether it held.
     pub(crate) fn wait(
         &self,
         topic: Topic,
         deadline: Moment,
-        mut condition: impl FnMut(&Waker) -> bool,
+        condition: impl Fn() -> bool,
     ) -> bool {
-        let mut key = None;
-        let held = block_until(deadline, |waker| {
-            self.register(&mut key, topic, waker);
-            condition(waker)
-        });
-        key.and_then(|key| self.remove(key));
-        held
+        let mut registration = self.registration(topic);
+        block_until(deadline, |waker| {
+            registration.renew(waker);
+            condition()
+        })
     }
 
-    /// Asks for one wake-up. The caller checks its condition afterwards.
-    pub(crate) fn register(&self, key: &mut Option<WaitKey<Topic>>, topic: Topic, waker: &Waker) {
-        let waker = waker.clone();
-        self.edit(|entries| {
-            entries.arrivals += 1;
-            entries.wakers.insert(*key.get_or_insert(WaitKey(topic, entries.arrivals)), waker)
-        });
-    }
-
-    /// `None` if the waker has been taken to be woken.
-    pub(crate) fn remove(&self, key: WaitKey<Topic>) -> Option<Waker> {
-        self.edit(|entries| entries.wakers.remove(&key))
-    }
-
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_occupied(&self) -> bool {
         self.is_occupied.load(SeqCst)
     }
 
-    pub(crate) fn take_first(&self) -> Option<Waker> {
-        self.is_occupied().then(|| self.edit(|entries| entries.wakers.pop_first()))?.map(|it| it.1)
-    }
-
     pub(crate) fn take(&self, topic: Topic) -> Vec<Waker> {
-        let topic = WaitKey(topic, 0)..WaitKey(topic, u64::MAX);
         self.edit(|Entries { wakers, .. }| {
-            let keys = Vec::from_iter(wakers.range(topic).map(|(&key, _)| key));
-            keys.iter().filter_map(|key| wakers.remove(key)).collect()
+            let keys = wakers.range((topic, 0)..(topic, u64::MAX)).map(|(&key, _)| key);
+            Vec::from_iter(keys).iter().filter_map(|key| wakers.remove(key)).collect()
         })
     }
 
-    pub(crate) fn take_all(&self) -> impl Iterator<Item = Waker> + use<Topic> {
-        let all = self.is_occupied().then(|| self.edit(|entries| mem::take(&mut entries.wakers)));
-        all.unwrap_or_default().into_values()
+    pub(crate) fn take_all(&self) -> Vec<Waker> {
+        self.take_all_if(|| true)
+    }
+
+    /// `holds` is asked under the lock, so it held at a moment when each of these was waiting.
+    pub(crate) fn take_all_if(&self, holds: impl FnOnce() -> bool) -> Vec<Waker> {
+        let take = |entries: &mut Entries<_>| holds().then(|| mem::take(&mut entries.wakers));
+        let all = self.is_occupied().then(|| self.edit(take)).flatten();
+        all.map_or(Vec::new(), |wakers| wakers.into_values().collect())
     }
 
     fn edit<R>(&self, change: impl FnOnce(&mut Entries<Topic>) -> R) -> R {

@@ -15,7 +15,7 @@ pub enum JoinError {
     Cancelled,
     /// The pool was saturated, and its policy or handler dropped the task.
     Discarded,
-    /// It waited longer than the pool's `queue_timeout`.
+    /// It waited longer than the pool's `queue_timeout`, for room and in the queue together.
     Expired,
     /// The pool was shut down before the task started.
     ShutDown,
@@ -23,6 +23,9 @@ pub enum JoinError {
     SpawnFailed,
     /// In a timed batch: the time ran out first, and the task was cancelled.
     TimedOut,
+    /// A join found that no thread could ever run the task, which stays queued. That happens when a
+    /// chain of joins has used up a worker's stack, and the pool has no other thread to give.
+    WouldDeadlock,
 }
 
 impl fmt::Display for JoinError {
@@ -35,6 +38,7 @@ impl fmt::Display for JoinError {
             Self::ShutDown => "the pool was shut down before the task started",
             Self::SpawnFailed => "the system refused to start a thread for the task",
             Self::TimedOut => "the batch ran out of time before the task finished",
+            Self::WouldDeadlock => "no thread could run the task while this one waited for it",
         })
     }
 }

@@ -54,9 +54,12 @@ impl Deref for Label {
 
 #[cfg(feature = "tracing")]
 mod span {
-    use tracing::{Dispatch, dispatcher};
+    use std::fmt::{self, Write};
 
-    /// A span with its subscriber, which may be one that only the submitting thread has set.
+    use tracing::Dispatch;
+    use tracing::dispatcher::{self, DefaultGuard};
+
+    /// A span, with its subscriber.
     #[derive(Clone)]
     pub(crate) struct Span(tracing::Span, Dispatch);
 
@@ -69,16 +72,40 @@ mod span {
         }
 
         pub(crate) fn enter(&self) -> impl Sized {
-            let subscriber = dispatcher::set_default(&self.1);
+            let subscriber = self.switch_subscriber();
             (self.0.enter(), subscriber)
+        }
+
+        /// Only where a thread has set a subscriber of its own. Setting one panics inside a subscriber's
+        /// callback, which is where a layer that submits tasks may drop or run them.
+        fn switch_subscriber(&self) -> Option<DefaultGuard> {
+            let is_needed = !is_global(&self.1) || !dispatcher::get_default(is_global);
+            is_needed.then(|| dispatcher::set_default(&self.1))
         }
     }
 
     impl Drop for Span {
         /// A span that closes releases its parent through the thread's default subscriber.
         fn drop(&mut self) {
-            dispatcher::with_default(&self.1, || self.0 = tracing::Span::none());
+            let _subscriber = self.switch_subscriber();
+            self.0 = tracing::Span::none();
         }
+    }
+
+    /// `tracing` tells this only through `Debug`, whose first words are the kind's name.
+    fn is_global(dispatch: &Dispatch) -> bool {
+        struct FirstWords(bool);
+
+        impl Write for FirstWords {
+            fn write_str(&mut self, words: &str) -> fmt::Result {
+                self.0 = words == "Dispatch::Global";
+                Err(fmt::Error)
+            }
+        }
+
+        let mut is_global = FirstWords(false);
+        let _ = write!(is_global, "{dispatch:?}");
+        is_global.0
     }
 }
 

@@ -1,96 +1,185 @@
 //! A pool's scheduled tasks, by time.
 //!
-//! Cancelling claims a task's cell and drops the task at once, but leaves its entry. Entries are
-//! swept when the stale outnumber the others, so a cancel costs O(1) and memory follows the live.
+//! Cancelling claims a task's cell and drops the task at once, but leaves its entry. Entries are swept
+//! when the stale outnumber the others, so a cancel costs O(1) and memory follows the live ones.
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
 use std::mem;
 
+use crate::engine::Refusal;
 use crate::sync::Moment;
-use crate::task::TaskRef;
+use crate::task::{Removal, TaskRef};
 
 /// Fewer stale entries than this are not worth a sweep.
 const SWEEP_FLOOR: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    /// Waits for room once it is due.
-    Once,
-    /// One run of a periodic task. It is skipped if there is no room.
-    Tick,
+/// What is particular to one run of a periodic task.
+#[derive(Clone, Copy)]
+pub(crate) struct TickTimes {
+    /// Since when the series has been waiting for room. A skipped tick passes this on, or a series with
+    /// a short period would never reach the head of a long line.
+    pub(crate) waiting_since: Moment,
+    /// When the tick is skipped, unless it has found room.
+    pub(crate) next_due: Moment,
 }
 
 pub(super) struct Entry {
     due: Moment,
     /// Keeps entries with one time in the order that they came.
     serial: u64,
-    pub(super) kind: Kind,
+    pub(super) tick: Option<Box<TickTimes>>,
     pub(super) priority: i32,
     pub(super) task: TaskRef,
 }
 
+/// Since when a due entry has waited for room, and its serial.
+type Position = (Moment, u64);
+
 impl Entry {
     fn is_live(&self) -> bool {
         !self.task.is_claimed()
+    }
+
+    fn position(&self) -> Position {
+        (self.tick.as_ref().map_or(self.due, |tick| tick.waiting_since), self.serial)
+    }
+
+    /// Why it is removed, if its time to wait for room runs out.
+    pub(super) fn lapse(&self, expiry: Moment) -> Removal {
+        match &self.tick {
+            Some(tick) if tick.next_due <= expiry => Removal::Refused(Refusal::Saturated.reason()),
+            _ => Removal::Expired,
+        }
+    }
+
+    pub(super) fn due(&self) -> Moment {
+        self.due
     }
 }
 
 #[derive(Default)]
 pub(super) struct TimerQueue {
     future: BinaryHeap<Reverse<Entry>>,
-    /// Indexed by [`Kind`], earliest first.
-    due: [VecDeque<Entry>; 2],
+    /// Due, and so waiting for room. Earliest first.
+    one_shots: VecDeque<Entry>,
+    /// The same, each with when it stops waiting, which `tick_lapses` has in order.
+    ticks: BTreeMap<Position, (Entry, Moment)>,
+    tick_lapses: BTreeSet<(Moment, Position)>,
     inserted: u64,
 }
 
 impl TimerQueue {
-    pub(super) fn insert(&mut self, task: TaskRef, due: Moment, priority: i32, kind: Kind) {
+    #[inline]
+    pub(super) fn insert(
+        &mut self,
+        task: TaskRef,
+        due: Moment,
+        priority: i32,
+        tick: Option<TickTimes>,
+    ) {
         self.inserted += 1;
-        self.future.push(Reverse(Entry { due, serial: self.inserted, kind, priority, task }));
+        let tick = tick.map(Box::new);
+        self.future.push(Reverse(Entry { due, serial: self.inserted, tick, priority, task }));
     }
 
     /// Drops the stale entries, if there are enough beside the `live` ones.
+    #[inline]
     pub(super) fn sweep(&mut self, live: usize) {
-        let entries = self.future.len() + self.due.iter().map(VecDeque::len).sum::<usize>();
+        let entries = self.future.len() + self.one_shots.len() + self.ticks.len();
         if entries.saturating_sub(live) > live.max(SWEEP_FLOOR) {
             self.future.retain(|Reverse(entry)| entry.is_live());
-            self.due.iter_mut().for_each(|due| due.retain(Entry::is_live));
+            self.one_shots.retain(Entry::is_live);
+            self.ticks.retain(|_, (entry, _)| entry.is_live());
+            self.tick_lapses.retain(|(_, position)| self.ticks.contains_key(position));
             self.release_memory();
         }
     }
 
-    /// Marks what is due by `now`, and returns when the next entry will be.
-    pub(super) fn advance(&mut self, now: Moment) -> Moment {
-        while let Some(Reverse(next)) = self.future.peek() {
-            if next.due > now && next.is_live() {
-                break;
-            }
-            if let Some(Reverse(entry)) = self.future.pop().filter(|entry| entry.0.is_live()) {
-                self.due[entry.kind as usize].push_back(entry);
+    /// Marks what is due by `now`. `expiry` says when a task that was due at some moment expires.
+    pub(super) fn advance(&mut self, now: Moment, expiry: impl Fn(Moment) -> Moment) {
+        while self.future.peek().is_some_and(|Reverse(next)| next.due <= now || !next.is_live()) {
+            let Some(Reverse(entry)) = self.future.pop().filter(|it| it.0.is_live()) else {
+                continue;
+            };
+            match entry.tick.as_ref().map(|tick| tick.next_due.min(expiry(entry.due))) {
+                Some(lapse) => {
+                    self.tick_lapses.insert((lapse, entry.position()));
+                    self.ticks.insert(entry.position(), (entry, lapse));
+                }
+                None => self.one_shots.push_back(entry),
             }
         }
         self.release_memory();
-        self.future.peek().map_or(Moment::NEVER, |Reverse(next)| next.due)
     }
 
-    pub(super) fn has_due(&mut self, kind: Kind) -> bool {
-        let due = &mut self.due[kind as usize];
-        while due.front().is_some_and(|entry| !entry.is_live()) {
-            due.pop_front();
+    /// When an entry next falls due, or stops waiting for room.
+    pub(super) fn next_event(&self, expiry: impl Fn(Moment) -> Moment) -> Moment {
+        let due = self.future.peek().map(|Reverse(next)| next.due);
+        let expiry = self.one_shots.front().map(|oldest| expiry(oldest.due));
+        let lapse = self.tick_lapses.first().map(|&(lapse, _)| lapse);
+        [due, expiry, lapse].into_iter().flatten().min().unwrap_or(Moment::NEVER)
+    }
+
+    /// How many tasks are due.
+    pub(super) fn waiting(&self) -> usize {
+        let ticks = self.ticks.values().map(|(entry, _)| entry);
+        self.one_shots.iter().chain(ticks).filter(|entry| entry.is_live()).count()
+    }
+
+    /// Since when the first due task has waited.
+    pub(super) fn first_waiting(&mut self) -> Option<Moment> {
+        loop {
+            let first = self.first()?;
+            if first.is_live() {
+                return Some(first.position().0);
+            }
+            self.pop_due();
         }
-        !due.is_empty()
     }
 
-    pub(super) fn pop_due(&mut self, kind: Kind) -> Option<Entry> {
-        self.has_due(kind).then(|| self.due[kind as usize].pop_front())?
+    fn first(&self) -> Option<&Entry> {
+        let tick = self.ticks.values().next().map(|(entry, _)| entry);
+        self.one_shots.front().into_iter().chain(tick).min_by_key(|entry| entry.position())
+    }
+
+    pub(super) fn pop_due(&mut self) -> Option<Entry> {
+        match self.first()? {
+            Entry { tick: None, .. } => self.one_shots.pop_front(),
+            tick => self.remove_tick(tick.position()),
+        }
+    }
+
+    /// A due task that has waited for room as long as it may.
+    pub(super) fn pop_lapsed(
+        &mut self,
+        now: Moment,
+        expiry: impl Fn(Moment) -> Moment,
+    ) -> Option<Entry> {
+        if self.one_shots.front().is_some_and(|oldest| expiry(oldest.due) <= now) {
+            return self.one_shots.pop_front();
+        }
+        let &(_, position) = self.tick_lapses.first().filter(|(lapse, _)| *lapse <= now)?;
+        self.remove_tick(position)
+    }
+
+    fn remove_tick(&mut self, position: Position) -> Option<Entry> {
+        let (entry, lapse) = self.ticks.remove(&position)?;
+        self.tick_lapses.remove(&(lapse, position));
+        Some(entry)
+    }
+
+    /// Takes out the ticks that are due, for a pool that is about to end their series.
+    pub(super) fn take_due_ticks(&mut self) -> Vec<Entry> {
+        self.tick_lapses.clear();
+        mem::take(&mut self.ticks).into_values().map(|(entry, _)| entry).collect()
     }
 
     /// Earliest first.
     pub(super) fn take_all(&mut self) -> Vec<Entry> {
-        let Self { future, due, .. } = mem::take(self);
-        let future = future.into_iter().map(|Reverse(entry)| entry);
-        let mut entries = Vec::from_iter(due.into_iter().flatten().chain(future));
+        let mut entries = self.take_due_ticks();
+        entries.extend(mem::take(&mut self.one_shots));
+        entries.extend(mem::take(&mut self.future).into_iter().map(|Reverse(entry)| entry));
         entries.sort_unstable();
         entries
     }
@@ -100,19 +189,21 @@ impl TimerQueue {
         if is_oversized(self.future.len(), self.future.capacity()) {
             self.future.shrink_to(2 * self.future.len());
         }
-        for due in self.due.iter_mut().filter(|due| is_oversized(due.len(), due.capacity())) {
-            due.shrink_to(2 * due.len());
+        if is_oversized(self.one_shots.len(), self.one_shots.capacity()) {
+            self.one_shots.shrink_to(2 * self.one_shots.len());
         }
     }
 }
 
 impl Ord for Entry {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         (self.due, self.serial).cmp(&(other.due, other.serial))
     }
 }
 
 impl PartialOrd for Entry {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }

@@ -7,20 +7,18 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::queue::Kind;
 use super::{State, Timers};
 use crate::engine::current::ThreadRole;
-use crate::engine::{Held, Phase, Refusal, thread_name};
+use crate::engine::{Held, Phase, Refusal, SPAWN_RETRY, ThreadPlan, Ticket, Turn, WaiterKind};
 use crate::stats::Event;
-use crate::sync::thread::{Builder, JoinHandle};
-use crate::sync::{Moment, WaitKey, block_on};
-use crate::task::{Job, Removal};
+use crate::sync::thread::JoinHandle;
+use crate::sync::{Moment, block_on};
+use crate::task::Job;
 
-/// How long a due task waits before the system is asked again for a thread that it refused.
-const SPAWN_RETRY: Duration = Duration::from_millis(250);
 /// The least time between two looks for expired tasks, so that a steady stream of them is batched.
 const EXPIRY_GAP: Duration = Duration::from_millis(1);
 
+/// What the others know of the thread.
 #[derive(Default)]
 pub(super) struct Thread {
     is_running: bool,
@@ -29,22 +27,36 @@ pub(super) struct Thread {
     pub(super) sleep: Option<(Moment, Waker)>,
 }
 
-/// What the first due one-shot is waiting for.
+/// What the thread keeps between turns.
 #[derive(Default)]
-struct Backlog {
-    room: Option<WaitKey<()>>,
-    /// When to ask again for a thread that was refused.
+struct Memory {
+    /// Its place in line, on behalf of the first due task.
+    ticket: Ticket,
+    /// When to ask again for a worker that the system refused.
     retry_at: Option<Moment>,
+    idle_since: Option<Moment>,
 }
 
 impl Timers {
+    #[inline]
     pub(super) fn start_thread(self: &Arc<Self>, state: &mut State) -> Result<(), Refusal> {
-        if !state.thread.is_running {
-            let timers = Arc::clone(self);
-            let builder = Builder::new().name(thread_name(&self.engine.spec().get(), "timer"));
-            let handle = builder.spawn(move || timers.keep_time()).map_err(Refusal::SpawnFailed)?;
-            state.thread = Thread { is_running: true, handle: Some(handle), sleep: None };
-        }
+        if state.thread.is_running { Ok(()) } else { self.spawn_thread(state) }
+    }
+
+    #[cold]
+    fn spawn_thread(self: &Arc<Self>, state: &mut State) -> Result<(), Refusal> {
+        let (timers, plan) = (Arc::clone(self), ThreadPlan::timer(&self.engine.spec().get()));
+        let earlier = state.thread.handle.take();
+        let spawned = plan.builder().spawn(move || {
+            plan.apply();
+            let _role = timers.engine.id().enter(ThreadRole::Timers);
+            let mut memory = Memory::default();
+            block_on(|thread| timers.take_turn(&mut memory, thread.waker()));
+            timers.engine.leave_line(&mut memory.ticket);
+            timers.engine.callbacks().join(earlier);
+        });
+        let handle = Some(spawned.map_err(Refusal::SpawnFailed)?);
+        state.thread = Thread { is_running: true, handle, sleep: None };
         Ok(())
     }
 
@@ -56,37 +68,44 @@ impl Timers {
         self.engine.callbacks().join(handle);
     }
 
-    fn keep_time(self: Arc<Self>) {
-        let _role = self.engine.id().enter(ThreadRole::Timers);
-        let mut backlog = Backlog::default();
-        block_on(|waker| self.take_turn(&mut backlog, waker));
-        self.engine.stop_waiting_for_room(&mut backlog.room);
-    }
-
     /// Does all that is due, and says when to do so again.
-    fn take_turn(
-        self: &Arc<Self>,
-        backlog: &mut Backlog,
-        waker: &Waker,
-    ) -> ControlFlow<(), Moment> {
+    fn take_turn(self: &Arc<Self>, memory: &mut Memory, waker: &Waker) -> ControlFlow<(), Moment> {
         self.ring_alarms();
+        self.review_line();
         self.expire_tasks();
-        self.state.lock().queue.advance(Moment::now());
-        self.admit_one_shots(backlog, waker);
-        self.admit_ticks();
+        self.state.lock().queue.advance(Moment::now(), |due| self.expiry(due));
+        self.admit_in_turn(memory, waker);
+        self.remove_lapsed();
 
         let mut state = self.state.lock();
         // A shut-down pool still has queued tasks to expire, and a draining one has submitters.
         let next_check = state.next_check();
-        if state.is_closed && (next_check == Moment::NEVER || self.engine.phase() >= Phase::Tidying)
-        {
-            state.thread.is_running = false;
+        let is_idle = next_check == Moment::NEVER && self.len() == 0 && state.series == 0;
+        let exit_at = match is_idle {
+            true if state.is_closed => Moment::START,
+            true => {
+                *memory.idle_since.get_or_insert_with(Moment::now)
+                    + self.engine.spec().get().keep_alive()
+            }
+            false if self.engine.phase() >= Phase::Tidying => Moment::START,
+            false => Moment::NEVER,
+        };
+        memory.idle_since.take_if(|_| !is_idle);
+        if exit_at.has_passed() {
+            (state.thread.is_running, state.thread.sleep) = (false, None);
+            // Only stale entries are left.
+            drop(state.queue.take_all());
             return Break(());
         }
-        let until = state.queue.advance(Moment::START).min(next_check);
-        let until = until.min(backlog.retry_at.unwrap_or(Moment::NEVER));
+        let next_event = state.queue.next_event(|due| self.expiry(due));
+        let until =
+            next_event.min(next_check).min(exit_at).min(memory.retry_at.unwrap_or(Moment::NEVER));
         state.thread.sleep = Some((until, waker.clone()));
         Continue(until)
+    }
+
+    fn expiry(&self, due: Moment) -> Moment {
+        self.engine.spec().expiry(|| Some(due))
     }
 
     fn ring_alarms(&self) {
@@ -97,12 +116,19 @@ impl Timers {
         self.engine.callbacks().wake(ringing.into_values());
     }
 
+    fn review_line(&self) {
+        if take_if_passed(&mut self.state.lock().line_review) {
+            let next = self.engine.review_line(Moment::now());
+            let mut state = self.state.lock();
+            state.line_review = state.line_review.min(next);
+        }
+    }
+
     fn expire_tasks(self: &Arc<Self>) {
         let mut state = self.state.lock();
-        if !state.expiry_check.has_passed() {
+        if !take_if_passed(&mut state.expiry_check) {
             return;
         }
-        state.expiry_check = Moment::NEVER;
         self.is_watching_expiry.store(false, SeqCst);
         drop(state);
         let next = self.engine.expire_overdue();
@@ -111,73 +137,96 @@ impl Timers {
         }
     }
 
-    /// For a pool that is about to drain, so that a task whose time has come is not lost to a race
-    /// with the timer thread.
-    pub(crate) fn admit_what_fits(self: &Arc<Self>) {
-        self.state.lock().queue.advance(Moment::now());
-        // What does not fit stays pending, and is reported.
-        let _ = self.admit_due(Kind::Once);
-    }
-
-    fn admit_one_shots(self: &Arc<Self>, backlog: &mut Backlog, waker: &Waker) {
-        if backlog.retry_at.is_some_and(|retry_at| !retry_at.has_passed()) {
+    /// Moves due tasks into the pool, each when its turn in line comes.
+    fn admit_in_turn(
+        self: &Arc<Self>,
+        Memory { ticket, retry_at, .. }: &mut Memory,
+        waker: &Waker,
+    ) {
+        let engine = &self.engine;
+        if retry_at.is_some_and(|retry_at| !retry_at.has_passed()) && !ticket.is_in_line() {
             return;
         }
-        backlog.retry_at = None;
-        match self.admit_due(Kind::Once) {
-            Err(Refusal::Saturated) => {
-                self.engine.wait_for_room(&mut backlog.room, waker);
-                if !self.engine.is_saturated() {
-                    waker.wake_by_ref();
-                }
+        let is_retry = retry_at.take_if(|retry_at| retry_at.has_passed()).is_some();
+        let (mut may_wait, mut must_wait) = (!is_retry, ticket.is_in_line());
+        loop {
+            let first = self.state.lock().queue.first_waiting();
+            let Some(since) = first else { break };
+            if must_wait && !engine.enter_line(ticket, WaiterKind::Timers, since, waker) && may_wait
+            {
                 return;
             }
-            Err(Refusal::SpawnFailed(error)) => {
-                self.engine.callbacks().thread_refused(&error);
-                backlog.retry_at = Some(Moment::after(SPAWN_RETRY));
-            }
-            Ok(()) | Err(Refusal::ShutDown) => {}
-        }
-        self.engine.stop_waiting_for_room(&mut backlog.room);
-    }
-
-    fn admit_ticks(self: &Arc<Self>) {
-        while let Err(refusal) = self.admit_due(Kind::Tick) {
-            let tick = self.state.lock().queue.pop_due(Kind::Tick);
-            if let Some(tick) = tick.and_then(|tick| self.claim(tick)) {
-                self.engine.remove(&mut [tick], Held::Nothing, Removal::Refused(refusal.reason()));
-            }
-        }
-    }
-
-    /// Moves the due tasks of one kind into the pool, until it refuses one.
-    fn admit_due(self: &Arc<Self>, kind: Kind) -> Result<(), Refusal> {
-        let engine = &self.engine;
-        while self.state.lock().queue.has_due(kind) {
-            // The task was counted as submitted when it was scheduled.
-            engine.record(Event::Readmitted);
-            let permit = engine.admit(engine.spec().limits());
-            let mut permit = permit.inspect_err(|_| engine.record(Event::Offered))?;
-            permit.release_slot();
-            // It leaves under the lock, so that a shutdown finds it in one place or the other.
-            let entry = self.state.lock().queue.pop_due(kind).filter(|it| it.task.leave_timer());
-            match entry {
-                Some(entry) => {
-                    self.live.fetch_sub(1, Relaxed);
-                    permit.fill(Job::Cell(entry.task), entry.priority);
-                    self.watch_expiry();
+            may_wait = true;
+            match self.admit_first(if ticket.has_offer() { Turn::Now } else { Turn::AfterLine }) {
+                Ok(()) => {}
+                Err(Refusal::Saturated) => must_wait = true,
+                Err(Refusal::ShutDown) => break,
+                Err(Refusal::SpawnFailed(error)) => {
+                    engine.callbacks().thread_refused(&error);
+                    *retry_at = Some(Moment::after(SPAWN_RETRY));
+                    // The workers that there are will make room.
+                    if !engine.is_staffed() {
+                        break;
+                    }
+                    must_wait = true;
                 }
-                None => permit.give_back(),
             }
+        }
+        engine.leave_line(ticket);
+    }
+
+    /// For a pool that is about to drain, so that a task whose time has come is not lost to a race
+    /// with the timer thread. What does not fit stays pending, and is reported.
+    pub(super) fn admit_what_fits(self: &Arc<Self>) {
+        while self.state.lock().queue.first_waiting().is_some()
+            && self.admit_first(Turn::Now).is_ok()
+        {}
+    }
+
+    fn admit_first(self: &Arc<Self>, turn: Turn) -> Result<(), Refusal> {
+        let engine = &self.engine;
+        // The task was counted as submitted when it was scheduled.
+        engine.record(Event::Readmitted);
+        let permit = engine.admit(engine.spec().limits(), turn);
+        let mut permit = permit.inspect_err(|_| engine.record(Event::Offered))?;
+        permit.release_slot();
+        // It leaves under the lock, so that a shutdown finds it in one place or the other.
+        let entry = self.state.lock().queue.pop_due().filter(|entry| entry.task.leave_timer());
+        match entry {
+            Some(entry) => {
+                self.live.fetch_sub(1, Relaxed);
+                let due = entry.due();
+                permit.fill(Job::Cell(entry.task), entry.priority);
+                self.watch_expiry(Some(due));
+            }
+            None => permit.give_back(),
         }
         Ok(())
     }
+
+    /// Skips the ticks whose successors are due, and expires what has waited for `queue_timeout`.
+    fn remove_lapsed(&self) {
+        let now = Moment::now();
+        loop {
+            let lapsed = self.state.lock().queue.pop_lapsed(now, |due| self.expiry(due));
+            let Some(entry) = lapsed else { return };
+            let why = entry.lapse(self.expiry(entry.due()));
+            if let Some(task) = self.claim(entry) {
+                self.engine.remove(&mut [task], Held::Nothing, why);
+            }
+        }
+    }
+}
+
+/// Returns whether the moment had passed, and then makes it never.
+fn take_if_passed(moment: &mut Moment) -> bool {
+    moment.has_passed() && mem::replace(moment, Moment::NEVER) != Moment::NEVER
 }
 
 impl State {
     /// When the thread next has something to do besides admitting tasks.
     fn next_check(&self) -> Moment {
         let alarm = self.alarms.keys().next().map_or(Moment::NEVER, |&(deadline, _)| deadline);
-        alarm.min(self.expiry_check)
+        alarm.min(self.expiry_check).min(self.line_review)
     }
 }

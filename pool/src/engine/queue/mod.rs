@@ -66,6 +66,14 @@ impl Queue {
         }
     }
 
+    /// Queues a job ahead of the others, as one that comes with a thread of its own would run before them.
+    pub(super) fn push_front(&self, job: Job) {
+        match &self.order {
+            Order::Fifo(fifo) => fifo.edit(|jobs| jobs.push_front(job)),
+            Order::Priority(queue) => queue.push(job, i32::MAX),
+        }
+    }
+
     /// Gives up the slot of a task that goes elsewhere, or is not ready, so that it blocks nobody.
     pub(super) fn skip(&self, slot: Vacancy<'_, Job>) {
         if let Order::Fifo(fifo) = &self.order {
@@ -134,16 +142,27 @@ impl Queue {
         }
     }
 
-    /// Claims the tasks whose `expiry` has passed, and says when the next one's will.
-    pub(super) fn take_overdue(&self, expiry: impl Fn(&Job) -> Moment) -> (Vec<Claimed>, Moment) {
-        let (now, mut next, mut overdue) = (Moment::now(), Moment::NEVER, Vec::new());
-        self.edit_each(|level| {
-            while level.front().is_some_and(|oldest| expiry(oldest) <= now) {
+    /// Claims the tasks whose `expiry` has passed, and says when the next one's will. That is a function of
+    /// when a task was submitted.
+    pub(super) fn take_overdue(
+        &self,
+        expiry: impl Fn(Option<Moment>) -> Moment,
+    ) -> (Vec<Claimed>, Moment) {
+        let (now, mut overdue) = (Moment::now(), Vec::new());
+        let is_overdue = |submitted| expiry(submitted) <= now;
+        let mut take = |level: &mut VecDeque<Job>| {
+            while level.front().is_some_and(|oldest| is_overdue(oldest.submitted())) {
                 overdue.extend(level.pop_front().and_then(|job| self.claim(job, Purpose::Remove)));
             }
-            next = next.min(level.front().map_or(Moment::NEVER, &expiry));
-        });
-        (overdue, next)
+        };
+        let oldest = match &self.order {
+            Order::Fifo(fifo) => fifo.edit(|jobs| {
+                take(jobs);
+                jobs.front().map(Job::submitted)
+            }),
+            Order::Priority(queue) => queue.edit_overdue(is_overdue, take),
+        };
+        (overdue, oldest.map_or(Moment::NEVER, expiry))
     }
 
     /// Claims every task, a segment at a time, in the order that they would have run.

@@ -1,12 +1,13 @@
 //! Jobs by priority: highest first, and oldest first among equals.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::mem;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicBool, SpinLock};
+use crate::sync::{AtomicBool, Moment, SpinLock};
 use crate::task::Job;
 
 /// Together these keep at most 128 KiB.
@@ -26,6 +27,9 @@ struct Levels {
     by_priority: BTreeMap<i32, VecDeque<Job>>,
     /// Emptied levels, so that a queue that is mostly empty does not allocate for every job.
     spares: Vec<VecDeque<Job>>,
+    /// For each level, a time no later than its oldest job's, so that expiry visits only the levels that
+    /// it concerns. Expiry makes it, and it is dropped once most of its levels have gone.
+    by_age: Option<BinaryHeap<Reverse<(Option<Moment>, i32)>>>,
 }
 
 impl PriorityQueue {
@@ -33,6 +37,8 @@ impl PriorityQueue {
         let mut levels = self.levels.lock();
         let had_jobs = !levels.by_priority.is_empty();
         let result = edit(&mut levels);
+        let count = levels.by_priority.len();
+        levels.by_age.take_if(|ages| ages.len() > 2 * count + MAX_SPARES);
         if had_jobs == levels.by_priority.is_empty() {
             self.has_jobs.store(!had_jobs, SeqCst);
         }
@@ -41,15 +47,18 @@ impl PriorityQueue {
 
     #[inline(never)]
     pub(super) fn push(&self, job: Job, priority: i32) {
-        self.edit(|Levels { by_priority, spares }| {
-            let level = by_priority.entry(priority);
-            level.or_insert_with(|| spares.pop().unwrap_or_default()).push_back(job);
+        self.edit(|Levels { by_priority, spares, by_age }| {
+            let level = by_priority.entry(priority).or_insert_with(|| {
+                by_age.iter_mut().for_each(|ages| ages.push(Reverse((job.submitted(), priority))));
+                spares.pop().unwrap_or_default()
+            });
+            level.push_back(job);
         });
     }
 
     #[inline(never)]
     pub(super) fn pop(&self) -> Option<Job> {
-        self.edit(|Levels { by_priority, spares }| {
+        self.edit(|Levels { by_priority, spares, .. }| {
             let mut level = by_priority.last_entry()?;
             let job = level.get_mut().pop_front();
             if level.get().is_empty() {
@@ -89,6 +98,36 @@ impl PriorityQueue {
                 !level.is_empty()
             });
         });
+    }
+
+    /// Calls `take` on each level whose oldest job `is_overdue`, to remove those that are. Returns when
+    /// the oldest job that is left was submitted.
+    pub(super) fn edit_overdue(
+        &self,
+        is_overdue: impl Fn(Option<Moment>) -> bool,
+        mut take: impl FnMut(&mut VecDeque<Job>),
+    ) -> Option<Option<Moment>> {
+        self.edit(|Levels { by_priority, by_age, .. }| {
+            let age = |priority, level: &VecDeque<Job>| {
+                Some(Reverse((level.front()?.submitted(), priority)))
+            };
+            let ages = by_age.get_or_insert_with(|| {
+                by_priority.iter().filter_map(|(&priority, level)| age(priority, level)).collect()
+            });
+            while let Some(&Reverse((submitted, priority))) = ages.peek() {
+                if !is_overdue(submitted) {
+                    return Some(submitted);
+                }
+                ages.pop();
+                let Some(level) = by_priority.get_mut(&priority) else { continue };
+                take(level);
+                match age(priority, level) {
+                    Some(age) => ages.push(age),
+                    None => drop(by_priority.remove(&priority)),
+                }
+            }
+            None
+        })
     }
 
     pub(super) fn take_all(&self) -> Vec<VecDeque<Job>> {

@@ -28,7 +28,7 @@ impl Workers {
         backoff: &mut Backoff,
     ) -> Next {
         let mut is_first_poll = true;
-        block_on(|waker| {
+        block_on(|thread| {
             if !is_first_poll && !worker.is_asleep() {
                 *backoff = Backoff::new();
                 return Break(Next::Work);
@@ -37,7 +37,7 @@ impl Workers {
             let mut set = self.set.lock();
             if std::mem::take(&mut is_first_poll) {
                 worker.set_asleep(true);
-                set.sleepers.push((Arc::clone(worker), waker.clone()));
+                set.sleepers.push((Arc::clone(worker), thread.waker().clone()));
             } else if !worker.is_asleep() {
                 return Break(Next::Work);
             }
@@ -107,7 +107,7 @@ fn judge(
 }
 
 fn try_retire(state: &State, set: &mut WorkerSet, ctl: Ctl) -> bool {
-    let retired = state.replace(ctl, ctl.minus_thread().with_staffed(set.live > 1));
+    let retired = state.replace(ctl, ctl.minus_thread().with_staffed(set.dependable() > 1));
     set.live -= usize::from(retired);
     retired
 }

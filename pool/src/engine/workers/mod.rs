@@ -20,11 +20,11 @@ use pooltask_config::Spec;
 pub(super) use self::idle::Next;
 pub(super) use self::pace::{Hurry, Pace};
 use self::set::{WorkerSet, shortfall};
-pub(super) use self::start::Starting;
+pub(super) use self::start::{Reserved, Starting};
 pub(crate) use self::worker::Running;
 pub(super) use self::worker::Worker;
 use super::ctl::Ctl;
-use super::state::State;
+use super::state::{Load, State};
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard};
 
 pub(super) struct Workers {
@@ -32,12 +32,21 @@ pub(super) struct Workers {
     /// Copies of what `set` says, written under its lock. Every submit or every run reads them.
     idle: AtomicUsize,
     has_surplus: AtomicBool,
+    /// Written under the lock too.
+    was_refused: AtomicBool,
+}
+
+pub(super) struct ThreadCounts {
+    /// Those that `ctl` counts, less the deferred ones.
+    pub(super) threads: usize,
+    pub(super) exiting: usize,
+    pub(super) largest: usize,
 }
 
 impl Workers {
     pub(super) fn new(spec: Arc<Spec>) -> Self {
-        let (idle, has_surplus) = Default::default();
-        Self { set: Mutex::new(WorkerSet::new(spec)).into(), idle, has_surplus }
+        let (idle, has_surplus, was_refused) = Default::default();
+        Self { set: Mutex::new(WorkerSet::new(spec)).into(), idle, has_surplus, was_refused }
     }
 
     /// Restores the wake rule after the admission that made `ctl`.
@@ -74,18 +83,22 @@ impl Workers {
 
     /// What the workers are running. Inline runs are not listed.
     pub(super) fn running(&self) -> Vec<Running> {
-        self.set.lock().members.values().filter_map(|(worker, _)| worker.running()).collect()
+        self.set.lock().members.values().filter_map(|it| it.worker.running()).collect()
     }
 
-    pub(super) fn largest(&self) -> usize {
-        self.set.lock().largest
+    /// The pool's load, and how its threads stand at the same moment.
+    pub(super) fn counts(&self, state: &State) -> (Load, ThreadCounts) {
+        let set = self.set.lock();
+        let load = state.load();
+        let threads = load.ctl.threads() - set.deferred;
+        (load, ThreadCounts { threads, exiting: set.exiting(), largest: set.largest.max(threads) })
     }
 
     /// Whether each unfinished task is with a worker, or with a thread that is being started for it.
     pub(super) fn hold_every_task(&self, state: &State) -> bool {
         let set = self.set.lock();
         let unfinished = state.load().unfinished;
-        let running = set.members.values().filter_map(|(worker, _)| worker.running()).count();
+        let running = set.members.values().filter_map(|it| it.worker.running()).count();
         unfinished <= (running + set.starting_busy) as u64
     }
 

@@ -3,11 +3,10 @@
 use std::mem;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 use std::time::Duration;
 
 use crate::sync::Moment;
-use crate::sync::backoff::{Adaptive, spin_until};
+use crate::sync::backoff::{Adaptive, Yields, spin_until};
 
 /// A worker that slept longer than this is serving a trickle, where waiting awake only burns CPU.
 const SHORT_SLEEP: Duration = Duration::from_micros(100);
@@ -70,7 +69,7 @@ impl Pace {
 
     /// Returns whether work came soon enough to wait for it awake.
     pub(in crate::engine) fn await_work(&self, has_work: impl Fn() -> bool) -> bool {
-        self.expects_more && spin_until(has_work)
+        self.expects_more && spin_until(Moment::NEVER, has_work)
     }
 
     pub(in crate::engine) fn slept(&mut self, duration: Duration) {
@@ -86,11 +85,9 @@ fn pause(is_hurried: impl Fn() -> bool, admitted: impl Fn() -> u64) -> bool {
     let mut before = admitted();
     for _ in 0..PAUSE_SLICES {
         let end = Moment::after(PAUSE_SLICE);
-        while !end.has_passed() {
-            if is_hurried() {
-                return true;
-            }
-            thread::yield_now();
+        match Yields::new().find(|&now| now >= end || is_hurried()) {
+            Some(now) if now >= end => {}
+            cut_short => return cut_short.is_some(),
         }
         let now = admitted();
         if now < mem::replace(&mut before, now) + TASKS_IN_SLICE {

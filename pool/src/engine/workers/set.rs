@@ -13,8 +13,8 @@ use crate::sync::thread::JoinHandle;
 
 pub(super) struct WorkerSet {
     pub(super) spec: Arc<Spec>,
-    /// By index, from a successful spawn until the stop hooks have run.
-    pub(super) members: BTreeMap<usize, (Arc<Worker>, JoinHandle<()>)>,
+    /// By index, from a successful spawn until the thread has gone.
+    pub(super) members: BTreeMap<usize, Member>,
     /// Newest last. Waking from the top lets those at the bottom expire under a trickle.
     pub(super) sleepers: Vec<(Arc<Worker>, Waker)>,
     /// Members that have not retired.
@@ -24,13 +24,24 @@ pub(super) struct WorkerSet {
     /// Threads that `ctl` counts, that come with no task, and that have yet to finish their start
     /// hooks. The queue cannot rely on them.
     pub(super) starting_idle: usize,
-    /// The thread that exited last. The next to exit joins it, and the pool's owner joins the final
-    /// one, so every thread is joined and no handle piles up.
-    pub(super) last_exited: Option<JoinHandle<()>>,
+    /// Those of `starting_idle` that wait for an exiting thread to go.
+    pub(super) deferred: usize,
+    /// Those of `starting_idle` that did so, and are now being spawned.
+    pub(super) replacing: usize,
+    /// The reaper that finished last. The next joins it, and the pool's owner joins the final one, so
+    /// every thread is joined and no handle piles up.
+    pub(super) last_reaper: Option<JoinHandle<()>>,
     pub(super) largest: usize,
     serials: u64,
     free_indexes: BTreeSet<usize>,
     highest_index: usize,
+}
+
+pub(super) struct Member {
+    pub(super) worker: Arc<Worker>,
+    /// `None` once its reaper has taken it.
+    pub(super) thread: Option<JoinHandle<()>>,
+    pub(super) reaper: Option<JoinHandle<()>>,
 }
 
 impl WorkerSet {
@@ -42,7 +53,9 @@ impl WorkerSet {
             live: 0,
             starting_busy: 0,
             starting_idle: 0,
-            last_exited: None,
+            deferred: 0,
+            replacing: 0,
+            last_reaper: None,
             largest: 0,
             serials: 0,
             free_indexes: BTreeSet::new(),
@@ -53,6 +66,22 @@ impl WorkerSet {
     /// Threads that will not look at the queue soon unless they are woken.
     pub(super) fn idle(&self) -> usize {
         self.sleepers.len() + self.starting_idle
+    }
+
+    /// Threads that a queued task may rely on: they exist, or will be asked for until they do.
+    pub(super) fn dependable(&self) -> usize {
+        self.live + self.deferred + self.replacing
+    }
+
+    /// Members that have retired, and have yet to go.
+    pub(super) fn exiting(&self) -> usize {
+        self.members.len() - self.live
+    }
+
+    /// Whether the first of `waiting` starts may go ahead. It never waits for an exit that is not coming,
+    /// as it might after `max` was lowered.
+    pub(super) fn can_spawn(&self, waiting: usize) -> bool {
+        self.highest_index - self.free_indexes.len() < self.spec.max() || waiting > self.exiting()
     }
 
     pub(super) fn has_surplus(&self) -> bool {

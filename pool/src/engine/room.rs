@@ -1,0 +1,134 @@
+//! Handing room to those who wait for it, and the extra room that keeps a pool's own tasks going.
+
+use std::mem;
+use std::task::Waker;
+
+use super::Engine;
+use super::limits::Limits;
+use super::line::{Ticket, WaiterKind, Wakeups};
+use super::state::Load;
+use crate::sync::Moment;
+
+impl Engine {
+    /// How many more tasks these limits would admit, as far as the system gives threads.
+    fn room_under(&self, limits: Limits) -> u64 {
+        let Load { ctl, unfinished } = self.state.load();
+        match self.workers.was_refused() && ctl.is_staffed() {
+            true => limits.room_without_growth(ctl.threads(), unfinished),
+            false => limits.room(ctl.threads(), unfinished),
+        }
+    }
+
+    fn room(&self) -> u64 {
+        self.room_under(self.spec.limits())
+    }
+
+    /// Whether a newcomer would find no room just now. Room that is held for the line is not free.
+    pub(crate) fn is_saturated(&self) -> bool {
+        self.room() <= self.held_from_newcomer()
+    }
+
+    /// Whether any room is held for the line, so that a newcomer has nothing to spin for.
+    pub(crate) fn is_holding_room(&self) -> bool {
+        self.line.held() > 0
+    }
+
+    /// Nobody else may be there to notice that the room is held for a future that is not polled.
+    pub(super) fn held_from_newcomer(&self) -> u64 {
+        if (1..=self.line.held()).contains(&self.room()) {
+            self.notify(self.line.offer(Moment::now(), || self.room()));
+        }
+        self.line.held()
+    }
+
+    /// Returns whether room is on offer. If not, `waker` is woken when an attempt is worth making.
+    pub(crate) fn enter_line(
+        &self,
+        ticket: &mut Ticket,
+        kind: WaiterKind,
+        since: Moment,
+        waker: &Waker,
+    ) -> bool {
+        self.notify(self.line.enter(ticket, (kind, since), waker, || self.room()));
+        ticket.has_offer()
+    }
+
+    #[inline]
+    pub(crate) fn leave_line(&self, ticket: &mut Ticket) {
+        if ticket.is_in_line() {
+            self.notify(self.line.leave(mem::take(ticket), || self.room()));
+        }
+    }
+
+    /// Gives the line a clock. Waking it asks for a [`review_line`](Self::review_line).
+    pub(crate) fn set_line_reviewer(&self, reviewer: Waker) {
+        self.line_reviewer.get_or_init(|| reviewer);
+    }
+
+    /// Passes over the futures whose offers have lapsed by `now`, and says when to do so again.
+    pub(crate) fn review_line(&self, now: Moment) -> Moment {
+        let (wakeups, next) = self.line.review(now, || self.room());
+        self.notify(wakeups);
+        next
+    }
+
+    /// Whoever frees a place calls this afterwards.
+    #[inline(always)]
+    pub(super) fn announce_room(&self) {
+        if self.line.needs_room() || self.state.extra_room() > 0 {
+            self.offer_room();
+        }
+    }
+
+    #[inline(never)]
+    fn offer_room(&self) {
+        let extra = self.state.extra_room();
+        if extra > 0 && self.room() > 0 {
+            self.state.replace_extra_room(extra, 0);
+        } else if extra > 0 && self.line.needs_room() && self.room_under(self.own_limits()) > 0 {
+            self.callbacks.wake(self.line.take_workers(1));
+        }
+        if self.line.needs_room() {
+            self.notify(self.line.offer(Moment::now(), || self.room()));
+        }
+    }
+
+    /// After a change of settings or phase, which may concern every waiter.
+    pub(super) fn wake_line(&self) {
+        self.announce_room();
+        self.callbacks.wake(self.line.take_all());
+    }
+
+    /// The limits for the pool's own tasks, which take the extra room ahead of the line.
+    fn own_limits(&self) -> Limits {
+        self.spec.limits().with_extra(self.state.extra_room())
+    }
+
+    /// How far past the queue's bound the pool's own tasks may go.
+    pub(crate) fn extra_room(&self) -> u64 {
+        self.state.extra_room()
+    }
+
+    /// Doubles the room that the pool's own tasks may use, and makes it at least one place more than is
+    /// taken. It does nothing unless the extra room is still what the caller `saw`.
+    pub(crate) fn widen(&self, saw: u64) {
+        let (bound, queued) = (self.spec.limits().bound(), self.state.load().queued() as u64);
+        let room = (2 * (bound + saw)).max(queued + 1);
+        if self.state.replace_extra_room(saw, (room - bound).min(u32::MAX.into())) {
+            self.callbacks.wake(self.line.take_workers(usize::MAX));
+        }
+    }
+
+    /// How many admitted tasks have ended.
+    pub(crate) fn finished(&self) -> u64 {
+        self.state.finished()
+    }
+
+    fn notify(&self, Wakeups { wake, replaced, needs_review }: Wakeups) {
+        self.callbacks.wake(wake);
+        self.callbacks.dispose(replaced);
+        if let Some(reviewer) = self.line_reviewer.get().filter(|_| needs_review) {
+            reviewer.wake_by_ref();
+        }
+    }
+}

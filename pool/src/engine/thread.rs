@@ -1,0 +1,103 @@
+//! A new thread's name and stack, and how much of that stack is left.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::sync::LazyLock;
+use std::{env, fs, ptr};
+
+use pooltask_config::Spec;
+
+use crate::sync::thread::{self, Builder};
+use crate::sync::thread_local;
+
+/// Linux cuts a thread's name to this many bytes.
+const KERNEL_NAME_BYTES: usize = 15;
+/// What a panic needs to print its backtrace, in a debug build.
+const PANIC_STACK: usize = 128 << 10;
+/// Smaller stacks are raised to this, or a task's panic would abort the process.
+const LEAST_STACK: usize = 2 * PANIC_STACK;
+
+/// What the standard library documents as its default.
+static DEFAULT_STACK: LazyLock<usize> = LazyLock::new(|| {
+    env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok()).unwrap_or(2 << 20)
+});
+
+thread_local! {
+    /// Where this thread's stack began, and its size.
+    static STACK: Cell<(usize, usize)> = const { Cell::new((0, usize::MAX)) };
+    /// Where the innermost join that is running its task began.
+    static LAST_JOIN: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// What one of a pool's threads is to be like.
+pub(crate) struct ThreadPlan {
+    name: String,
+    /// How long the end of the name is that tells the pool's threads apart.
+    suffix_bytes: usize,
+    stack_size: usize,
+}
+
+impl ThreadPlan {
+    pub(super) fn worker(spec: &Spec, index: usize) -> Self {
+        Self::new(spec, index, spec.stack_size())
+    }
+
+    pub(crate) fn timer(spec: &Spec) -> Self {
+        Self::new(spec, "timer", None)
+    }
+
+    fn new(spec: &Spec, suffix: impl Display, stack_size: Option<usize>) -> Self {
+        let name = format!("{}-{suffix}", spec.thread_name());
+        let stack_size = stack_size.unwrap_or(*DEFAULT_STACK).max(LEAST_STACK);
+        Self { suffix_bytes: name.len() - spec.thread_name().len(), name, stack_size }
+    }
+
+    pub(crate) fn builder(&self) -> Builder {
+        let builder = Builder::new().name(self.name.clone());
+        // A model's threads are coroutines, whose stacks loom sizes.
+        if cfg!(pooltask_loom) { builder } else { builder.stack_size(self.stack_size) }
+    }
+
+    /// Called first on the new thread.
+    pub(crate) fn apply(self) {
+        STACK.with(|stack| stack.set((stack_position(), self.stack_size)));
+        // The kernel has been given the beginning of the name, without the suffix.
+        let is_cut = cfg!(target_os = "linux") && self.name.len() > KERNEL_NAME_BYTES;
+        if is_cut && thread::current().name() == Some(&self.name) {
+            let (prefix, suffix) = self.name.split_at(self.name.len() - self.suffix_bytes);
+            let fits = |&end: &usize| prefix.is_char_boundary(end);
+            let end = (0..=KERNEL_NAME_BYTES - suffix.len()).rfind(fits).unwrap_or(0);
+            let _ = fs::write("/proc/thread-self/comm", format!("{}{suffix}", &prefix[..end]));
+        }
+    }
+}
+
+#[inline(always)]
+fn stack_position() -> usize {
+    let local = 0_u8;
+    ptr::from_ref(std::hint::black_box(&local)).addr()
+}
+
+/// A join that is running its task on this stack.
+pub(crate) struct JoinFrame {
+    outer: Option<usize>,
+}
+
+impl JoinFrame {
+    /// `None` inside another such join, if the stack has no room for as much again and for a panic.
+    pub(crate) fn enter() -> Option<Self> {
+        let (here, (base, size)) = (stack_position(), STACK.with(Cell::get));
+        let left = size.saturating_sub(base.abs_diff(here));
+        let outer = LAST_JOIN.with(Cell::get);
+        outer.is_none_or(|outer| left > outer.abs_diff(here) + PANIC_STACK).then(|| {
+            LAST_JOIN.with(|last| last.set(Some(here)));
+            Self { outer }
+        })
+    }
+}
+
+impl Drop for JoinFrame {
+    fn drop(&mut self) {
+        LAST_JOIN.with(|last| last.set(self.outer));
+    }
+}
