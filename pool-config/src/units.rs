@@ -1,14 +1,18 @@
 //! Durations and sizes, read and written.
 
+use std::iter;
 use std::time::Duration;
-
-use humantime::DurationError;
 
 use crate::count::too_many_digits;
 use crate::error::Fault;
 
 /// Below this a number was meant in some larger unit: no platform runs a thread on less.
 pub(crate) const MIN_STACK_BYTES: u64 = 16 << 10;
+
+/// Far above any stack in use. Past it a unit was mistyped, and few machines could start a thread.
+pub(crate) const MAX_STACK_BYTES: u64 = 64 << 30;
+
+const NANOS_PER_SECOND: u128 = Duration::from_secs(1).as_nanos();
 
 /// Writes a duration as text that parses back to exactly the same duration.
 ///
@@ -29,7 +33,7 @@ pub fn duration_text(duration: Duration) -> String {
 }
 
 pub(crate) fn size_text(bytes: usize) -> String {
-    let units = [(1 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
+    let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
     in_largest_unit(bytes as u64, &units, "B")
 }
 
@@ -39,31 +43,78 @@ fn in_largest_unit(amount: u64, units: &[(u64, &str)], smallest: &str) -> String
     format!("{}{unit}", amount / size)
 }
 
+/// Reads `1m 30s`, or `PT1M30S` as Spring and Java write it.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, Fault> {
     let text = with_unbroken_numbers(text)?;
-    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+    if let Some(iso) = text.strip_prefix(['P', 'p']) {
+        return iso_duration(&iso.to_lowercase().replace(',', "."));
+    }
+    if terms(&text).any(|(_, unit)| unit == "M") {
         return Err(Fault::because("`M` could be minutes or months; write `m` for minutes"));
     }
-    sum_of_terms(&text.to_lowercase()).map_err(|error| match error {
-        DurationError::NumberOverflow => {
-            Fault::because("it is too long, or finer than a nanosecond")
-        }
-        _ if text.starts_with(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok() => {
-            Fault::because(format!("it needs a unit; write `{text}s` or `{text}ms`, say"))
-        }
-        _ => Fault::Form,
+    if text != "0" && text.starts_with(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok()
+    {
+        return Err(Fault::because(format!("it needs a unit; write `{text}s` or `{text}ms`, say")));
+    }
+    sum_of_terms(&text.to_lowercase())
+}
+
+/// What follows the `P` of ISO 8601, in lower case: days, then `t`, hours, minutes and seconds.
+fn iso_duration(text: &str) -> Result<Duration, Fault> {
+    let in_order = |part, units: &[&str]| {
+        let mut units = units.iter();
+        terms(part).all(|(_, unit)| units.any(|&next| next == unit))
+    };
+    let (date, time) = text.split_once('t').unwrap_or((text, ""));
+    if terms(date).any(|(number, unit)| unit == "m" && !number.is_empty()) {
+        return Err(Fault::because("`M` before a `T` is months; write `PT5M` for minutes, say"));
+    }
+    if text.ends_with('t') || !in_order(date, &["d"]) || !in_order(time, &["h", "m", "s"]) {
+        return Err(Fault::Form);
+    }
+    sum_of_terms(&[date, time].concat())
+}
+
+/// Splits `1h 30m` into each number and its unit, either of which may be missing.
+fn terms(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    iter::from_fn(move || {
+        let (number, rest) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        text = rest.trim_start_matches(char::is_alphabetic);
+        let unit = &rest[..rest.len() - text.len()];
+        (!number.is_empty() || !unit.is_empty()).then_some((number.trim(), unit))
     })
 }
 
-/// Adds up `1h 30m` here, because `humantime` panics on some sums just past `Duration::MAX`.
-fn sum_of_terms(text: &str) -> Result<Duration, DurationError> {
-    let unit = text.find(char::is_alphabetic).unwrap_or(text.len());
-    let (term, rest) = match text[unit..].find(|c: char| !c.is_alphabetic()) {
-        Some(unit_length) => text.split_at(unit + unit_length),
-        None => return humantime::parse_duration(text),
-    };
-    let sum = humantime::parse_duration(term)?.checked_add(sum_of_terms(rest)?);
-    sum.ok_or(DurationError::NumberOverflow)
+/// `humantime` only names the units. Its own arithmetic refuses a fraction of an hour that is not
+/// whole seconds, and panics on some sums just past `Duration::MAX`.
+fn sum_of_terms(text: &str) -> Result<Duration, Fault> {
+    if text.is_empty() {
+        return Err(Fault::Form);
+    }
+    let nanos = terms(text).try_fold(0_u128, |sum, term| Ok(sum.saturating_add(nanos(term)?)))?;
+    let seconds = u64::try_from(nanos / NANOS_PER_SECOND);
+    let seconds = seconds.map_err(|_| Fault::because("it is too long"))?;
+    Ok(Duration::new(seconds, (nanos % NANOS_PER_SECOND) as u32))
+}
+
+/// One term in nanoseconds: exact, or else saturated far above any `Duration`.
+fn nanos((number, unit): (&str, &str)) -> Result<u128, Fault> {
+    if (number, unit) == ("0", "") {
+        return Ok(0);
+    }
+    let unit = humantime::parse_duration(&format!("1{unit}")).map_err(|_| Fault::Form)?.as_nanos();
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, "0"));
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
+    if !is_digits(whole) || !is_digits(fraction) {
+        return Err(Fault::Form);
+    }
+    // From the last digit to the first, so that no length of fraction overflows.
+    let part = fraction.bytes().try_rfold(0, |later, digit| {
+        let tenfold = later + u128::from(digit - b'0') * unit;
+        tenfold.is_multiple_of(10).then_some(tenfold / 10)
+    });
+    let part = part.ok_or_else(|| Fault::because("it is finer than a nanosecond"))?;
+    Ok(whole.parse().unwrap_or(u128::MAX).saturating_mul(unit).saturating_add(part))
 }
 
 /// Every unit is a power of 1024, as in Java's `-Xss512k` and in `ulimit`.
@@ -73,17 +124,22 @@ pub(crate) fn parse_stack_size(text: &str) -> Result<usize, Fault> {
     if text.matches(|c: char| c.is_ascii_digit()).count() > u64::MAX.ilog10() as usize {
         return Err(too_many_digits());
     }
-    let too_large = || Fault::because("it is larger than the address space");
-    match parse_size::Config::new().with_binary().parse_size(text) {
-        Ok(..MIN_STACK_BYTES) => Err(Fault::because("write at least `16KiB`, with its unit")),
-        Ok(bytes) => isize::try_from(bytes).map(isize::unsigned_abs).map_err(|_| too_large()),
-        Err(parse_size::Error::PosOverflow) => Err(too_large()),
-        Err(_) => Err(Fault::Form),
+    let bytes = match parse_size::Config::new().with_binary().parse_size(text) {
+        Ok(bytes) => bytes,
+        Err(parse_size::Error::PosOverflow) => u64::MAX,
+        Err(_) => return Err(Fault::Form),
+    };
+    match bytes {
+        ..MIN_STACK_BYTES => Err(Fault::because("write at least `16KiB`, with its unit")),
+        MIN_STACK_BYTES..=MAX_STACK_BYTES => isize::try_from(bytes)
+            .map(isize::unsigned_abs)
+            .map_err(|_| Fault::because("it is larger than the address space")),
+        _ => Err(Fault::because("write at most `64GiB`; each thread reserves this much")),
     }
 }
 
-/// Drops each `_`, and refuses a space within a number. Both libraries skip one, and would read
-/// `1 30s`, which has lost its `m`, as 130 seconds.
+/// Drops each `_`, and refuses a space within a number. `1 30s` has lost its `m`, and
+/// `parse_size` would read `1 512KiB` as 1,512 KiB.
 fn with_unbroken_numbers(text: &str) -> Result<String, Fault> {
     let text = text.trim().replace('_', "");
     let in_number = |c: char| c.is_ascii_digit() || c == '.';

@@ -6,6 +6,22 @@ use pooltask_config::{Key, Origin, Queue, Reject, Settings, check_core_and_max};
 
 use crate::fixtures::{assert_problems, assert_refused, load, program, sources, spec};
 
+#[track_caller]
+fn assert_read_as(key: &str, texts: &[&str], value: &str) {
+    for text in texts {
+        let loaded = load(sources().set("io", key, text));
+        assert_eq!(spec(&loaded, "io").get(key).unwrap(), value, "{key} = {text:?}");
+    }
+}
+
+#[track_caller]
+fn assert_advised(key: Key, texts: &[&str], advice: &str) {
+    for text in texts {
+        let message = key.check(text).expect_err(text).to_string();
+        assert!(message.contains(key.name()) && message.contains(advice), "{message}");
+    }
+}
+
 #[test]
 fn values_are_read_as_people_type_them() {
     let cases: &[(&str, &[&str], &str)] = &[
@@ -41,16 +57,11 @@ fn values_are_read_as_people_type_them() {
         ("stack_size", &["16384"], "16KiB"),
         ("stack_size", &["8MB", "8192k"], "8MiB"),
         ("stack_size", &["1g"], "1GiB"),
-        ("stack_size", &["70368744177664"], "64TiB"),
-        ("stack_size", &["1152921504606846976"], "1048576TiB"),
         ("thread_name", &[" größe ", "\"größe\"", "'größe'"], "größe"),
         ("thread_name", &[&"x".repeat(256)], &"x".repeat(256)),
     ];
     for &(key, texts, value) in cases {
-        for text in texts {
-            let loaded = load(sources().set("io", key, text));
-            assert_eq!(spec(&loaded, "io").get(key).unwrap(), value, "{key} = {text:?}");
-        }
+        assert_read_as(key, texts, value);
     }
 }
 
@@ -79,7 +90,6 @@ fn a_bad_or_ambiguous_value_says_what_to_write() {
         (Key::QueueTimeout, &["0", "0s", "0m 0ms"], "`none`"),
         (Key::Timing, &["maybe"], "`true` or `false`"),
         (Key::StackSize, &["512", "0"], "at least `16KiB`"),
-        (Key::StackSize, &["99999999999TiB", "15EiB"], "address space"),
         (Key::StackSize, &["1 512KiB"], "no unit"),
         (Key::StackSize, &["184467440737095516159", "1.84467440737095516159M"], "too many digits"),
         (Key::ThreadName, &["", "a\0b", "a\nb", "a\u{202e}b", "a\u{2066}b"], "control characters"),
@@ -88,11 +98,40 @@ fn a_bad_or_ambiguous_value_says_what_to_write() {
         (Key::ThreadName, &[&"x".repeat(257)], "256 bytes"),
     ];
     for &(key, texts, advice) in cases {
-        for text in texts {
-            let message = key.check(text).expect_err(text).to_string();
-            assert!(message.contains(key.name()) && message.contains(advice), "{message}");
-        }
+        assert_advised(key, texts, advice);
     }
+}
+
+#[test]
+fn a_fraction_of_any_unit_loads_exactly_or_is_refused_for_the_true_reason() {
+    assert_read_as("keep_alive", &["0.333h", "19.98m", "0.013875d"], "1198800ms");
+    assert_read_as("keep_alive", &["1.0ns", "0.00000000100000000000000000000s"], "1ns");
+    assert_read_as("keep_alive", &["20000000000000000ms"], "20000000000000s");
+    assert_read_as("queue_timeout", &["0.0001h"], "360ms");
+    assert_read_as("reject", &["block(0.0001d)"], "block(8640ms)");
+    assert_advised(Key::KeepAlive, &["0.5ns", "0.3333333333s"], ": it is finer than a nanosecond");
+    assert_advised(Key::KeepAlive, &[&format!("{}.5h", "9".repeat(50))], ": it is too long");
+}
+
+#[test]
+fn springs_durations_are_understood() {
+    assert_read_as("keep_alive", &["PT1M", "pt1m", "PT60S", "P0DT0H1M0.0S"], "60s");
+    assert_read_as("keep_alive", &["P1DT12H", "PT36H"], "36h");
+    assert_read_as("queue_timeout", &["PT0.5S", "PT0,5S"], "500ms");
+    assert_read_as("reject", &["block(P2D)"], "block(2d)");
+    assert_advised(Key::QueueTimeout, &["PT0S"], "`none`");
+    assert_advised(Key::KeepAlive, &["P1M", "P1MT1S"], "months; write `PT5M`");
+    let malformed = ["P", "PT", "P1DT", "P1H", "PT1", "PT1S1M", "PT1MS", "PT-1S", "PT1D", "pm"];
+    assert_advised(Key::KeepAlive, &malformed, "a duration such as");
+}
+
+#[test]
+fn a_stack_past_the_limit_is_refused_before_any_thread_starts() {
+    assert_read_as("stack_size", &["64GB"], "64GiB");
+    let too_large = ["512GB", "68719476737", "15EiB", "99999999999TiB"];
+    assert_advised(Key::StackSize, &too_large, "at most `64GiB`");
+    let checked = sources().toml("profile.prod.pools.io.stack_size = '512GB'").check(&program());
+    assert_problems(checked, &[&["<toml>:1", "at most `64GiB`"]]);
 }
 
 #[test]
