@@ -29,6 +29,10 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         Ok(loaded) => {
             let sets = !configured(&loaded).is_empty() || loaded.cpus().value == 1;
             let ignored = !loaded.ignored_variables().is_empty();
+            // A mark or an indent before the prefix is skipped.
+            let marks = ['\u{ad}', '\u{200b}', '\u{2060}', '\u{feff}'];
+            let variable =
+                variable.trim_start_matches(|c: char| c.is_whitespace() || marks.contains(&c));
             let has_prefix = ["POOL_", "POOL-"].iter().any(|prefix| {
                 variable.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
             });

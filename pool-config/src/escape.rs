@@ -10,7 +10,7 @@ pub(crate) fn is_control(c: char) -> bool {
 }
 
 /// Whether a character looks like a space or like nothing, and is neither.
-fn is_invisible(c: char) -> bool {
+pub(crate) fn is_invisible(c: char) -> bool {
     (c.is_whitespace() && c != ' ') || matches!(c, '\u{ad}' | '\u{200b}' | '\u{2060}' | '\u{feff}')
 }
 

@@ -58,6 +58,14 @@ fn the_readme_shows_the_table_that_its_pool_prints() {
 }
 
 #[test]
+fn the_manual_says_that_a_quota_rounds_down() {
+    let pools = Pools::builder().env_from([("POOL_CPUS", "1500m")]).build().unwrap();
+    let example = format!("With a limit of `1500m`, `cpus` is {} ", pools.explain().cpus.value);
+    let page = include_str!("../../docs/operating.md");
+    assert!(page.contains("A quota rounds down") && page.contains(&example));
+}
+
+#[test]
 fn the_readme_states_the_minimum_rust_version() {
     let manifest: toml::Table = include_str!("../../Cargo.toml").parse().unwrap();
     let version = manifest["workspace"]["package"]["rust-version"].as_str().unwrap();

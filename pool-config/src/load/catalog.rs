@@ -127,9 +127,7 @@ impl Catalog {
             None if self.labels.is_empty() => "this program declares none: a dependency that it \
                 never names needs `use dependency as _;`, and some platforms list no declarations"
                 .to_owned(),
-            None if matches!(fold(name).as_str(), "default" | "defaults" | "all") => {
-                "the name for every pool is `\"*\"`".to_owned()
-            }
+            None if suggests_every_pool(name) => "the name for every pool is `\"*\"`".to_owned(),
             None => choices(self.labels.iter().map(String::as_str)),
         }
     }
@@ -153,6 +151,11 @@ impl Catalog {
             })
         })
     }
+}
+
+/// Whether a name that no pool has was likely meant for all of them.
+pub(super) fn suggests_every_pool(name: &str) -> bool {
+    matches!(fold(name).as_str(), "default" | "defaults" | "all" | "*")
 }
 
 /// A label as a variable's name has it: in capitals, with `__` for `::`. No spelling keeps less of

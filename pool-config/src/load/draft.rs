@@ -109,10 +109,11 @@ impl Draft {
     }
 
     pub(super) fn set_cpus(&mut self, text: &str, origin: &Origin) {
-        if let Ok(value @ 1..=MAX_THREADS) = text.replace('_', "").parse() {
+        if let Some(value) = whole_cpus(text) {
             self.cpus = Some(Sourced { value, origin: origin.clone() });
         } else {
-            let advice = format!("write a whole number from 1 to {MAX_THREADS}");
+            let advice =
+                format!("write a number from 1 to {MAX_THREADS}, or a quantity such as `500m`");
             let message = format!("invalid `cpus` value {}: {advice}", Quoted(text));
             self.report(origin, message);
         }
@@ -185,6 +186,15 @@ impl Draft {
         });
         resolved.collect()
     }
+}
+
+/// Reads `2`, or a Kubernetes quantity such as `1.5` or `1500m`. It rounds as a measured quota does:
+/// down, and to at least 1.
+fn whole_cpus(text: &str) -> Option<usize> {
+    let text = text.replace('_', "");
+    let (number, per_cpu) = text.strip_suffix('m').map_or((&*text, 1.0), |millis| (millis, 1000.0));
+    let cpus = number.parse::<f64>().ok()? / per_cpu;
+    (cpus > 0.0 && cpus <= MAX_THREADS as f64).then(|| (cpus as usize).max(1))
 }
 
 /// Problems in the order found, each once: a mistake under `*` shows in every pool.

@@ -2,7 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
-use super::catalog::{Catalog, LookupError, Target, capitalized};
+use super::catalog::{Catalog, LookupError, Target, capitalized, suggests_every_pool};
+use crate::escape::is_invisible;
 use crate::grammar::unquoted;
 use crate::name::{did_you_mean, edits_within, fold};
 use crate::{Invalid, Key, Origin};
@@ -76,8 +77,11 @@ impl Variable {
     ) -> Vec<Self> {
         let ours = pairs.filter(|(_, value)| !is_blank(value)).filter_map(|(name, value)| {
             let name = name.to_string_lossy();
-            let meaning = meaning(prefix.strip(&name)?, prefix, catalog);
-            Some(Self { name: name.into_owned(), value, meaning })
+            // An env file's byte-order mark or indent joins the name. Origins show it as an escape.
+            let visible = name.trim_start_matches(|c| c == ' ' || is_invisible(c));
+            let meaning = meaning(prefix.strip(visible)?, prefix, catalog);
+            let mark = name[..name.len() - visible.len()].escape_default();
+            Some(Self { name: format!("{mark}{visible}"), value, meaning })
         });
         let mut variables: Vec<_> = ours.collect();
         variables.sort_by(|a, b| a.name.cmp(&b.name));
@@ -120,21 +124,33 @@ fn meaning(name: &str, prefix: &Prefix, catalog: &Catalog) -> Meaning {
         }
     }
     let near_control = CONTROLS.iter().find(|(word, _)| edits_within(&folded, word, 1).is_some());
-    let meant = near_control.map(|(word, _)| prefix.name(word)).or_else(|| {
-        let (pool, key) = setting_meant_by(name, catalog)?;
-        Some(prefix.variable(catalog.label(pool), key))
-    });
-    meant.map_or(Meaning::Unrelated, |meant| {
-        Meaning::Mistake(Invalid(format!("unknown variable; {}", did_you_mean(&meant))))
+    let advice = near_control
+        .map(|(word, _)| did_you_mean(&prefix.name(word)))
+        .or_else(|| {
+            let (label, key) = setting_meant_by(name, catalog)?;
+            Some(did_you_mean(&prefix.variable(label, key)))
+        })
+        .or_else(|| {
+            let (_, key) = splits(name).find(|(pool, _)| suggests_every_pool(pool))?;
+            let key = Key::meant_by(key)?;
+            Some(format!("to reach every pool, set `{key}` under `[pools.\"*\"]` in the file"))
+        });
+    advice.map_or(Meaning::Unrelated, |advice| {
+        Meaning::Mistake(Invalid(format!("unknown variable; {advice}")))
     })
 }
 
-/// Another library's word for a key counts only beside a pool's exact name, and a task type's name
-/// only beside an exact key. Anything further off may well be another program's.
-fn setting_meant_by(name: &str, catalog: &Catalog) -> Option<(usize, Key)> {
-    let real_pool = |(pool, key)| Some((catalog.find(pool).ok()?, Key::meant_by(key)?));
-    let task_type = |(task, key)| Some((catalog.running(task)?, Key::find(key)?));
-    let misspelt = |(pool, key)| Key::near(key).and_then(|key| Some((catalog.nearest(pool)?, key)));
+/// A pool's label and a key. Another library's word for a key counts only beside the exact name of
+/// a pool or a task type. Anything further off may well be another program's.
+fn setting_meant_by<'a>(name: &str, catalog: &'a Catalog) -> Option<(&'a str, Key)> {
+    let label = |pool: Option<usize>| pool.map(|pool| catalog.label(pool));
+    let real_pool = |(pool, key)| {
+        let named = label(catalog.find(pool).ok()).or_else(|| catalog.namesakes(pool).next());
+        Some((named?, Key::meant_by(key)?))
+    };
+    let task_type = |(task, key)| Some((label(catalog.running(task))?, Key::meant_by(key)?));
+    let misspelt =
+        |(pool, key)| Key::near(key).and_then(|key| Some((label(catalog.nearest(pool))?, key)));
     (splits(name).find_map(real_pool))
         .or_else(|| splits(name).find_map(task_type))
         .or_else(|| splits(name).find_map(misspelt))
@@ -143,7 +159,8 @@ fn setting_meant_by(name: &str, catalog: &Catalog) -> Option<(usize, Key)> {
 /// The ways to cut a name into a pool and a key. Both may hold `_`, but no key is the last word of
 /// another, so at most one cut gives a real key. Folding drops the separator that it starts with.
 fn splits(name: &str) -> impl Iterator<Item = (&str, &str)> {
-    const MAX_SEPARATORS_IN_KEY: usize = 2;
-    let cuts = name.rmatch_indices(['_', '-']).take(MAX_SEPARATORS_IN_KEY + 1);
-    cuts.map(|(at, _)| name.split_at(at))
+    /// Room for any word for a key, however it is divided. It keeps a huge name cheap.
+    const MAX_KEY_BYTES: usize = 64;
+    let cuts = name.rmatch_indices(['_', '-']).map(|(at, _)| name.split_at(at));
+    cuts.take_while(|(_, key)| key.len() <= MAX_KEY_BYTES)
 }

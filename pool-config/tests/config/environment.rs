@@ -97,7 +97,7 @@ fn a_prefix_replaces_pool_in_every_name() {
 
 #[test]
 fn cpus_must_be_a_positive_number() {
-    for text in ["0", "many", "1.5", "99999"] {
+    for text in ["0", "0m", "-1", "many", "nan", "1500M", "99999"] {
         assert_refused(sources().env_from([("POOL_CPUS", text)]), &["POOL_CPUS", "from 1"]);
     }
     assert_refused(sources().cpus(0), &["environment.rs:", "from 1"]);
@@ -152,4 +152,49 @@ fn a_variable_named_for_a_task_type_is_pointed_to_its_pool() {
 fn a_check_names_the_variables_that_it_ignored() {
     let checked = sources().env_from([("POOL_DATABASE_MAX", "2")]).check(&program()).unwrap();
     assert!(checked.to_string().ends_with("; ignored: POOL_DATABASE_MAX)"), "{checked}");
+}
+
+#[test]
+fn cpus_may_be_a_kubernetes_quantity_and_rounds_down_as_a_quota_does() {
+    for (text, cpus) in [("1500m", 1), ("4000m", 4), ("250m", 1), ("2.9", 2), ("0.5", 1)] {
+        assert_eq!(load(sources().env_from([("POOL_CPUS", text)])).cpus().value, cpus, "{text}");
+    }
+}
+
+#[test]
+fn a_variable_applies_though_a_byte_order_mark_or_an_indent_has_joined_its_name() {
+    for mark in ["\u{feff}", "  ", "\t"] {
+        let marked = |name, value| sources().env_from([(format!("{mark}{name}"), value)]);
+        assert_eq!(spec(&load(marked("POOL_IO_MAX", "9")), "io").max(), 9);
+        assert_eq!(load(marked("POOL_CPUS", "3")).cpus().value, 3);
+        assert_refused(marked("POOL_IO_MXA", "9"), &["`POOL_IO_MAX`?"]);
+    }
+    let both = sources().env_from([("\u{feff}POOL_IO_MAX", "9"), ("POOL_IO_MAX", "8")]);
+    assert_refused(both, &["twice", r"\u{feff}POOL_IO_MAX"]);
+}
+
+#[test]
+fn every_word_that_a_file_explains_is_explained_in_a_variable() {
+    let declared = [
+        Declared { task_types: vec!["SendMail"], ..pool("io", &[]) },
+        Declared { module_path: "app::a", ..pool("twin", &[]) },
+        Declared { module_path: "app::b", ..pool("twin", &[]) },
+    ];
+    let words = [
+        ("allow_core_thread_time_out", "core_timeout"),
+        ("rejected_execution_handler", "reject"),
+        ("max_imum_pool_size", "max"),
+        ("threads", "max"),
+        ("mxa", "max"),
+    ];
+    for name in ["io", "send_mail", "twin", "default", "all", "*"] {
+        for (word, key) in words {
+            let in_file = sources().toml(format!("pools.'{name}'.{word} = 1"));
+            let in_variable = sources().env_from([(format!("POOL_{name}_{word}"), "1")]);
+            for sources in [in_file, in_variable] {
+                let error = sources.load(&declared).expect_err(word).to_string().to_lowercase();
+                assert!(error.contains(&format!("{key}`")), "{error}");
+            }
+        }
+    }
 }
