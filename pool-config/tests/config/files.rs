@@ -67,6 +67,21 @@ fn a_misplaced_or_ambiguous_line_is_named_with_its_cause() {
 }
 
 #[test]
+fn a_bare_value_loads_only_if_it_is_toml() {
+    let mut values = vec![String::new()];
+    for _ in 0..4 {
+        let longer = values.iter().flat_map(|start| "01xobe_.-٣".chars().map(move |c| (start, c)));
+        values = longer.map(|(start, next)| format!("{start}{next}")).collect();
+        for text in values.iter().map(|value| format!("[pools.io]\nthread_name = {value}")) {
+            let is_toml = text.parse::<toml::Table>().is_ok();
+            assert_eq!(sources().toml(&text).load(&program()).is_ok(), is_toml, "{text}");
+        }
+    }
+    let unquoted = sources().toml("[pools.io]\nthread_name = 0x");
+    assert_refused(unquoted, &[":2: invalid TOML in `thread_name = 0x`", "quotes"]);
+}
+
+#[test]
 fn an_optional_table_may_name_an_absent_pool_and_is_still_checked() {
     let text = "[pools.io]\noptional = true\nmax = 9\n[pools.other]\noptional = true\nmax = 2";
     assert_eq!(spec(&load(sources().toml(text)), "io").max(), 9);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use figment::value::{Dict, Tag, Value};
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
@@ -39,20 +40,27 @@ pub(super) fn parse(name: &str, text: &str) -> Result<(Dict, Spans), Vec<Problem
         let message = format!("nested more than {MAX_DEPTH} deep, or a bracket is never closed");
         return Err(vec![Problem::at(&Origin::line(name, lines.number(offset)), message)]);
     }
-    let errors = match DeTable::parse(text) {
-        Ok(table) => return Ok(dict(table.into_inner(), Decimals::Numbers, &lines)),
-        Err(first) if text.len() > MAX_RECOVERED_BYTES => vec![first],
-        Err(_) => DeTable::parse_recoverable(text).1,
+    let described = |error: toml::de::Error| {
+        (lines.number(error.span().map_or(0, |span| span.start)), error.message().to_owned())
     };
-    let offset = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
-    let mut errors: Vec<_> =
-        errors.iter().map(|e| (lines.number(offset(e)), e.message())).collect();
+    let mut errors = match DeTable::parse(text) {
+        Ok(table) => {
+            let mut converter = Converter { lines: &lines, errors: Vec::new() };
+            let contents = converter.dict(table.into_inner(), Decimals::Numbers);
+            if converter.errors.is_empty() {
+                return Ok(contents);
+            }
+            converter.errors
+        }
+        Err(first) if text.len() > MAX_RECOVERED_BYTES => vec![described(first)],
+        Err(_) => DeTable::parse_recoverable(text).1.into_iter().map(described).collect(),
+    };
     errors.sort_by_key(|&(line, _)| line);
     errors.dedup_by_key(|&mut (line, _)| line);
-    let problem = |(line, message): (usize, &str)| {
+    let problem = |(line, message): (usize, String)| {
         let written = text.lines().nth(line - 1).unwrap_or_default().trim();
         let bare_star = written.contains("pools.*");
-        let advice = if bare_star { r#"put `*` in quotes, as in `[pools."*"]`"# } else { message };
+        let advice = if bare_star { r#"put `*` in quotes, as in `[pools."*"]`"# } else { &message };
         let message = format!("invalid TOML in {}: {}", Quoted(written), Escaped(advice));
         Problem::at(&Origin::line(name, line), message)
     };
@@ -85,41 +93,69 @@ enum Decimals {
     Text,
 }
 
-fn dict(table: DeTable<'_>, decimals: Decimals, lines: &Lines) -> (Dict, Spans) {
-    let (mut dict, mut spans) = (Dict::new(), Spans::default());
-    for (key, written) in table {
-        let (position, name) = (lines.position(key.span().start), key.into_inner().into_owned());
-        let decimals = if fold(&name) == "pools" { Decimals::Text } else { decimals };
-        let (value, within) = value(written.into_inner(), decimals, lines);
-        spans.0.insert(name.clone(), (position, within));
-        dict.insert(name, value);
-    }
-    (dict, spans)
+/// Turns the parser's values into figment's.
+struct Converter<'a> {
+    lines: &'a Lines,
+    /// By line. The parser leaves the digits of a number to be checked by whoever reads them.
+    errors: Vec<(usize, String)>,
 }
 
-fn value(written: DeValue<'_>, decimals: Decimals, lines: &Lines) -> (Value, Spans) {
-    let value = match written {
-        DeValue::Table(table) => {
-            let (dict, spans) = dict(table, decimals, lines);
-            return (Value::Dict(Tag::Default, dict), spans);
+impl Converter<'_> {
+    fn dict(&mut self, table: DeTable<'_>, decimals: Decimals) -> (Dict, Spans) {
+        let (mut dict, mut spans) = (Dict::new(), Spans::default());
+        for (key, written) in table {
+            let position = self.lines.position(key.span().start);
+            let name = key.into_inner().into_owned();
+            let decimals = if fold(&name) == "pools" { Decimals::Text } else { decimals };
+            let (value, within) = self.value(written, decimals);
+            spans.0.insert(name.clone(), (position, within));
+            dict.insert(name, value);
         }
-        DeValue::Array(items) => {
-            let items = items.into_iter().map(|item| value(item.into_inner(), decimals, lines).0);
-            Vec::from_iter(items).into()
+        (dict, spans)
+    }
+
+    fn value(&mut self, written: Spanned<DeValue<'_>>, decimals: Decimals) -> (Value, Spans) {
+        if is_malformed_number(written.get_ref()) {
+            let advice = "this is not a number; put text in quotes";
+            self.errors.push((self.lines.number(written.span().start), advice.to_owned()));
         }
-        DeValue::String(text) => text.into_owned().into(),
-        DeValue::Integer(number) => match i128::from_str_radix(number.as_str(), number.radix()) {
-            Ok(wide) => i64::try_from(wide).map_or_else(|_| wide.to_string().into(), Value::from),
-            Err(_) => number.to_string().into(),
-        },
-        DeValue::Float(number) => match (decimals, number.as_str().parse::<f64>()) {
-            (Decimals::Numbers, Ok(number)) => number.into(),
-            _ => number.to_string().into(),
-        },
-        DeValue::Boolean(flag) => flag.into(),
-        DeValue::Datetime(time) => time.to_string().into(),
-    };
-    (value, Spans::default())
+        let value = match written.into_inner() {
+            DeValue::Table(table) => {
+                let (dict, spans) = self.dict(table, decimals);
+                return (Value::Dict(Tag::Default, dict), spans);
+            }
+            DeValue::Array(items) => {
+                Vec::from_iter(items.into_iter().map(|item| self.value(item, decimals).0)).into()
+            }
+            DeValue::String(text) => text.into_owned().into(),
+            DeValue::Integer(number) => match i128::from_str_radix(number.as_str(), number.radix())
+            {
+                Ok(wide) => {
+                    i64::try_from(wide).map_or_else(|_| wide.to_string().into(), Value::from)
+                }
+                Err(_) => number.to_string().into(),
+            },
+            DeValue::Float(number) => match (decimals, number.as_str().parse::<f64>()) {
+                (Decimals::Numbers, Ok(number)) => number.into(),
+                _ => number.to_string().into(),
+            },
+            DeValue::Boolean(flag) => flag.into(),
+            DeValue::Datetime(time) => time.to_string().into(),
+        };
+        (value, Spans::default())
+    }
+}
+
+/// Whether a value is like `0x`. A number that is only too large is left to its key to refuse.
+fn is_malformed_number(value: &DeValue<'_>) -> bool {
+    match value {
+        DeValue::Integer(number) => {
+            let digits = number.as_str().trim_start_matches(['+', '-']);
+            digits.is_empty() || !digits.chars().all(|digit| digit.is_digit(number.radix()))
+        }
+        DeValue::Float(number) => number.as_str().parse::<f64>().is_err(),
+        _ => false,
+    }
 }
 
 /// The offset at which each line starts, to find a position without rescanning the text.
