@@ -2,7 +2,6 @@
 
 use std::num::NonZero;
 use std::ops::RangeInclusive;
-use std::sync::OnceLock;
 use std::thread;
 
 use crate::error::Fault;
@@ -16,19 +15,24 @@ pub const MAX_QUEUE_BOUND: usize = u32::MAX as usize;
 /// How deep parentheses may nest. A count may be parsed on a worker with a small stack.
 const MAX_DEPTH: usize = 8;
 
-/// The number of processors, measured on first use unless it was given.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Cpus(OnceLock<usize>);
+/// The number of processors. It is measured once, since the answer depends on the affinity of the
+/// thread that asks, and any thread may change a pool's settings later.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cpus(usize);
 
 impl Cpus {
-    pub(crate) fn get(&self) -> usize {
-        *self.0.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
+    pub(crate) fn measure() -> Self {
+        Self(thread::available_parallelism().map_or(1, NonZero::get))
+    }
+
+    pub(crate) fn get(self) -> usize {
+        self.0
     }
 }
 
 impl From<usize> for Cpus {
     fn from(cpus: usize) -> Self {
-        Self(cpus.into())
+        Self(cpus)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Looking at pools and changing them while they run.
 
+#[cfg(target_os = "linux")]
+mod cpus;
 mod listing;
 mod metrics;
 mod monitor;

@@ -154,7 +154,7 @@ impl Draft {
 
     fn cpus_in_force(&self) -> Sourced<usize> {
         self.cpus.clone().unwrap_or_else(|| Sourced {
-            value: Cpus::default().get(),
+            value: Cpus::measure().get(),
             origin: Origin::named("measured"),
         })
     }

@@ -47,7 +47,7 @@ impl Settings {
                 validator.check(&key, &text, origin, Precedence::Declaration)
             })
             .collect();
-        validator.finish(Self::resolve(name, stack, Cpus::default()))
+        validator.finish(Self::resolve(name, stack, Cpus::measure()))
     }
 
     pub(crate) fn resolve(
@@ -98,7 +98,7 @@ impl Settings {
                 stack.push(new);
             }
         }
-        validator.finish(self.change_to(stack, self.cpus.clone()))
+        validator.finish(self.change_to(stack, self.cpus))
     }
 
     /// These settings without what [`reconfigured`](Self::reconfigured) added.
@@ -108,7 +108,7 @@ impl Settings {
     /// If the result cannot apply live.
     pub fn reset(&self) -> Result<(Self, Changes), ConfigError> {
         let stack = self.stack.iter().filter(|setting| !is_override(setting)).cloned().collect();
-        self.change_to(stack, self.cpus.clone())
+        self.change_to(stack, self.cpus)
     }
 
     /// Newly loaded settings, under what [`reconfigured`](Self::reconfigured) added to these.
