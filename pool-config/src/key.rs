@@ -14,9 +14,18 @@ use crate::{Invalid, keys};
 /// The longest that a value's text may be.
 pub const MAX_VALUE_BYTES: usize = 256;
 
+/// What a change to a key reaches in a running pool.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    WholePool,
+    /// The key is read as a thread starts.
+    NewThreads,
+}
+
 struct Row {
     name: &'static str,
     doc: &'static str,
+    reach: Reach,
     values: &'static str,
     default: &'static str,
     check: fn(Key, &str) -> Result<(), Invalid>,
@@ -25,6 +34,7 @@ struct Row {
 macro_rules! define_key {
     ($(#[doc = $doc:literal] $key:ident $name:ident {
         syntax: $syntax:ty,
+        reaches: $reach:ident,
         values: $values:literal,
         default: $default:literal $($rest:tt)*
     })*) => {
@@ -44,6 +54,7 @@ macro_rules! define_key {
                     $(Key::$key => Row {
                         name: stringify!($name),
                         doc: $doc.trim_ascii_start(),
+                        reach: Reach::$reach,
                         values: $values,
                         default: $default,
                         check: |key, text| key.value::<$syntax>(text, None).map(drop),
@@ -103,6 +114,10 @@ impl Key {
     /// If the key does not accept `text`. The message says what to write.
     pub fn check(self, text: &str) -> Result<(), Invalid> {
         (self.row().check)(self, text)
+    }
+
+    pub(crate) const fn reach(self) -> Reach {
+        self.row().reach
     }
 
     /// Parses one of this key's values, whose syntax is `S`.

@@ -6,6 +6,7 @@
 /// |---|---|
 /// | The first comment and the two names | The [`Key`](crate::Key), its spelling and its one sentence |
 /// | `syntax` | The parser, the text, the schema and the type of the `Spec`'s field |
+/// | `reaches` | Whether a live change reaches the `WholePool` or only `NewThreads` |
 /// | `values` | What messages and the manual tell people to write |
 /// | `default` | The default in words, and as code, which may use the keys above it by name |
 /// | `get` | What the `Spec`'s accessor returns |
@@ -18,6 +19,7 @@ macro_rules! keys {
             /// Threads that stay when the pool is idle.
             Core core {
                 syntax: grammar::Threads<0>,
+                reaches: WholePool,
                 values: "a count such as `4` or `2 * cpus`",
                 default: "`cpus`" => |pool| pool.cpus(),
                 get: usize,
@@ -26,6 +28,7 @@ macro_rules! keys {
             /// The most threads that the pool may have.
             Max max {
                 syntax: grammar::Threads<1>,
+                reaches: WholePool,
                 values: "a count of at least 1, such as `16` or `4 * cpus`",
                 default: "`core`, or `cpus` where `core` is 0"
                     => |pool| if core == 0 { pool.cpus() } else { core },
@@ -35,6 +38,7 @@ macro_rules! keys {
             /// Where tasks wait for a thread.
             Queue queue {
                 syntax: $crate::Queue,
+                reaches: WholePool,
                 values: "`bounded(count)`, `unbounded`, `handoff`, `priority(count)` or \
 `priority(unbounded)`",
                 default: "`bounded(1024)`" => |_| $crate::Queue::Bounded(1024),
@@ -44,6 +48,7 @@ macro_rules! keys {
             /// What a submit does when the threads and the queue are full.
             Reject reject {
                 syntax: $crate::Reject,
+                reaches: WholePool,
                 values: "`abort`, `caller_runs`, `discard`, `discard_oldest`, `block` or \
 `block(duration)`",
                 default: "`abort`" => |_| $crate::Reject::Abort,
@@ -53,6 +58,7 @@ macro_rules! keys {
             /// Whether the queue fills before threads beyond `core` start.
             Grow grow {
                 syntax: $crate::Grow,
+                reaches: WholePool,
                 values: "`queue_first` or `eager`",
                 // Behind a queue that never fills, `queue_first` would never reach `max`.
                 default: "`queue_first` if the declaration names a `queue` and the queue in force \
@@ -67,6 +73,7 @@ has a bound, else `eager`"
             /// How long a thread beyond `core` stays idle before it exits.
             KeepAlive keep_alive {
                 syntax: Duration,
+                reaches: WholePool,
                 values: "a duration such as `500ms`, `60s` or `5m`",
                 default: "`60s`" => |_| Duration::from_secs(60),
                 get: Duration,
@@ -75,6 +82,7 @@ has a bound, else `eager`"
             /// Whether core threads also exit after `keep_alive`.
             CoreTimeout core_timeout {
                 syntax: bool,
+                reaches: WholePool,
                 values: "`true` or `false`",
                 default: "`false`" => |_| false,
                 get: bool,
@@ -83,6 +91,7 @@ has a bound, else `eager`"
             /// Whether core threads start at load, before any task.
             Prestart prestart {
                 syntax: bool,
+                reaches: WholePool,
                 values: "`true` or `false`",
                 default: "`false`" => |_| false,
                 get: bool,
@@ -91,6 +100,7 @@ has a bound, else `eager`"
             /// A task that waited longer than this expires and never runs.
             QueueTimeout queue_timeout {
                 syntax: Option<grammar::QueueTimeout>,
+                reaches: WholePool,
                 values: "a duration such as `30s`, or `none`",
                 default: "`none`" => |_| None,
                 /// `None` is no limit.
@@ -101,6 +111,7 @@ has a bound, else `eager`"
             /// Whether wait and run times are recorded.
             Timing timing {
                 syntax: bool,
+                reaches: WholePool,
                 values: "`true` or `false`",
                 default: "`false`" => |_| false,
                 get: bool,
@@ -109,6 +120,7 @@ has a bound, else `eager`"
             /// The stack size of new threads.
             StackSize stack_size {
                 syntax: Option<grammar::StackSize>,
+                reaches: NewThreads,
                 values: "a size such as `512KiB` or `8MiB`, or `default`",
                 default: "`default`, the standard library's" => |_| None,
                 /// It is in bytes, and `None` is the standard library's.
@@ -118,6 +130,7 @@ has a bound, else `eager`"
             /// The prefix of new threads' names.
             ThreadName thread_name {
                 syntax: grammar::Label,
+                reaches: NewThreads,
                 values: "some text without control characters",
                 default: "the pool's name" => |pool| pool.name.to_owned(),
                 /// It has no control characters.

@@ -11,6 +11,7 @@ use crate::{ConfigError, Invalid, Key, MAX_THREADS, Origin, Problem, keys};
 macro_rules! define_spec {
     ($(#[doc = $doc:literal] $key:ident $name:ident {
         syntax: $syntax:ty,
+        reaches: $reach:ident,
         values: $values:literal,
         default: $words:literal => $default:expr,
         $(#[$note:meta])* get: $type:ty,

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::slice;
 
 use crate::escape::Escaped;
+use crate::key::Reach;
 use crate::setting::{Precedence, Setting};
 use crate::{Key, Origin, Settings};
 
@@ -22,12 +23,16 @@ pub struct Change {
     pub new: String,
     /// Where the new value came from.
     pub origin: Origin,
+    /// Whether threads that have already started keep the old value.
+    pub new_threads_only: bool,
 }
 
 impl Display for Change {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { pool, key, old, new, origin } = self;
-        write!(f, "{}: {key} {} -> {} ({origin})", Escaped(pool), Escaped(old), Escaped(new))
+        let Self { pool, key, old, new, origin, new_threads_only } = self;
+        let (pool, old, new) = (Escaped(pool), Escaped(old), Escaped(new));
+        let reach = if *new_threads_only { ", for new threads" } else { "" };
+        write!(f, "{pool}: {key} {old} -> {new} ({origin}){reach}")
     }
 }
 
@@ -112,6 +117,7 @@ impl Changes {
                     old,
                     new,
                     origin,
+                    new_threads_only: key.reach() == Reach::NewThreads,
                 });
             }
         }

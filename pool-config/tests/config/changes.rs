@@ -108,3 +108,21 @@ fn an_edit_that_a_stronger_source_hides_is_reported_once() {
         assert_eq!(pool.rebased(outranked(keys)).unwrap().1.to_string(), "no changes");
     }
 }
+
+#[test]
+fn a_change_that_reaches_only_new_threads_says_so() {
+    let pairs = [("max", "9"), ("stack_size", "1MiB"), ("thread_name", "w")];
+    let (pool, changes) = tuned(&configured(""), &pairs).unwrap();
+    assert_eq!(
+        changes.to_string(),
+        "image_resize: max 16 -> 9 (admin)\n\
+         image_resize: stack_size default -> 1MiB (admin), for new threads\n\
+         image_resize: thread_name image_resize -> w (admin), for new threads"
+    );
+    assert_eq!(serde_json::to_value(changes).unwrap()["changed"][1]["new_threads_only"], true);
+
+    let reloaded = configured("").rebased(configured("stack_size = '1MiB'\nthread_name = 'w'"));
+    for (_, changes) in [pool.reset().unwrap(), reloaded.unwrap()] {
+        assert_eq!(changes.to_string().matches("for new threads").count(), 2, "{changes}");
+    }
+}

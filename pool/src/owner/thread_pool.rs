@@ -76,6 +76,7 @@ pub struct ThreadPoolBuilder {
 macro_rules! define_setters {
     ($(#[doc = $doc:literal] $key:ident $name:ident {
         syntax: $syntax:ty,
+        reaches: $reach:ident,
         values: $values:literal,
         default: $default:literal => $code:expr,
         $(#[$get_note:meta])* get: $type:ty,
