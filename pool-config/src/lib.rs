@@ -33,6 +33,7 @@ mod setting;
 mod settings;
 mod spec;
 mod units;
+mod width;
 
 pub use count::{MAX_QUEUE_BOUND, MAX_THREADS};
 pub use error::{ConfigError, Invalid, Problem};
@@ -51,3 +52,5 @@ pub use policy::{Grow, Queue, Reject};
 pub use settings::{Change, Changes, Hidden, Settings};
 pub use spec::{Spec, check_core_and_max};
 pub use units::duration_text;
+#[doc(hidden)]
+pub use width::{padding, width};

@@ -108,3 +108,18 @@ fn a_name_prints_as_it_was_written() {
     pool.shutdown();
     assert_eq!(pool.to_string().matches(name).count(), 2, "{pool}");
 }
+
+#[test]
+fn names_align_and_wrap_by_the_columns_that_they_take() {
+    let table = |name: &str| {
+        let pool = ThreadPool::builder(name).thread_name("w").core(1).build().unwrap();
+        pool.shutdown();
+        pool.to_string()
+    };
+    for length in [1, 4, 15, 16, 50, 70] {
+        for (letter, as_wide) in [("画", "##"), ("e\u{301}", "#")] {
+            let drawn = table(&letter.repeat(length)).replace(letter, as_wide);
+            assert_eq!(drawn, table(&as_wide.repeat(length)));
+        }
+    }
+}

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::loaded::names;
 use super::{Loaded, Sourced};
 use crate::escape::{Escaped, listed};
-use crate::{Key, Origin, Settings};
+use crate::{Key, Origin, Settings, padding, width};
 
 /// What was loaded, and why every pool has the values that it has.
 #[derive(Clone, Debug, Serialize)]
@@ -111,15 +111,16 @@ impl Display for PoolExplanation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let values: Vec<_> = self.keys.iter().map(|key| Escaped(&key.value).to_string()).collect();
         let key_width = self.keys.iter().map(|key| key.key.name().len()).max().unwrap_or(0);
-        let width = values.iter().map(|value| value.chars().count()).max().unwrap_or(0);
+        let columns = values.iter().map(|value| width(value)).max().unwrap_or(0);
         write!(f, "{}", Escaped(&self.name))?;
         for (row, value) in self.keys.iter().zip(values) {
-            write!(f, "\n  {:key_width$}  {value:width$}  {}", row.key, row.origin)?;
+            let padding = padding(&value, columns);
+            write!(f, "\n  {:key_width$}  {value}{padding}  {}", row.key, row.origin)?;
             if let Some(note) = &row.note {
                 write!(f, ", {}", Escaped(note))?;
             }
             for lost in &row.overrode {
-                write!(f, "\n  {:key_width$}  {:width$}    overrides {lost}", "", "")?;
+                write!(f, "\n  {:key_width$}  {:columns$}    overrides {lost}", "", "")?;
             }
         }
         Ok(())

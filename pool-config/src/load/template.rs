@@ -9,7 +9,7 @@ use super::serialize::Scalar;
 use super::{Declared, Loaded};
 use crate::escape::{Escaped, is_control, listed};
 use crate::setting::Precedence;
-use crate::{Key, Settings, check_core_and_max};
+use crate::{Key, Settings, check_core_and_max, padding};
 
 impl Loaded {
     /// A commented `pools.toml` that gives `pools` their present values, with no other source.
@@ -64,7 +64,8 @@ impl Template<'_> {
                 bare => bare.to_string(),
             };
             let line = format!("{}{key} = {value}", if configured { "" } else { "# " });
-            writeln!(f, "{line:40} # {}", Escaped(&self.loaded.variable(pool.name(), key)))?;
+            let variable = self.loaded.variable(pool.name(), key);
+            writeln!(f, "{line}{} # {}", padding(&line, 40), Escaped(&variable))?;
         }
         Ok(())
     }

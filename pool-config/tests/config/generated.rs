@@ -157,3 +157,15 @@ fn a_doc_comment_reads_in_the_template_as_it_was_written() {
     let expected = "# हिन्दी में 👩\u{200d}💻\n# Bob's    \"pool\"\\u{202e}\n";
     assert!(template.contains(expected) && template.contains("replace none"), "{template}");
 }
+
+#[test]
+fn wide_characters_align_in_the_explanation_and_the_template() {
+    let texts = |name: &str| {
+        let loaded = load(sources().set("io", "thread_name", name));
+        [loaded.explain(loaded.pools()).to_string(), loaded.template(loaded.pools())]
+    };
+    for length in [2, 9] {
+        let drawn = texts(&"画".repeat(length)).map(|text| text.replace('画', "xx"));
+        assert_eq!(drawn, texts(&"xx".repeat(length)));
+    }
+}

@@ -65,7 +65,7 @@ pub(super) fn table<'a>(pools: impl IntoIterator<Item = &'a PoolRef>) -> String 
     lines.join("\n")
 }
 
-/// A table of the pool's sizes and live figures, at most 100 characters wide. Lines below it say
+/// A table of the pool's sizes and live figures, at most 100 columns wide. Lines below it say
 /// what is unusual: a saturated pool, a `core` that `max` has capped, tasks that panicked.
 impl Display for PoolRef {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::iter;
 
+use pooltask_config::{padding, width};
+
 const WIDTH: usize = 100;
 const GAP: usize = 2;
 /// A longer name gets a line of its own, so that it does not widen every row.
@@ -28,10 +30,11 @@ impl Column {
     }
 
     fn padded(&self, row: usize) -> String {
-        let (cell, width) = (&self.cells[row], self.width);
+        let cell = &self.cells[row];
+        let padding = padding(cell, self.width);
         match self.align {
-            Align::Left => format!("{cell:<width$}"),
-            Align::Right => format!("{cell:>width$}"),
+            Align::Left => format!("{cell}{padding}"),
+            Align::Right => format!("{padding}{cell}"),
         }
     }
 }
@@ -50,7 +53,7 @@ pub(super) fn lay_out(mut names: Column, groups: &[Vec<Column>]) -> Vec<String> 
     Vec::from_iter(tables.iter().map(|columns| lines(&names, columns))).join(&String::new())
 }
 
-/// Splits columns into runs that each fit in `room` characters.
+/// Splits columns into runs that each fit in a width of `room`.
 fn pack<'a>(columns: impl Iterator<Item = &'a Column>, room: usize) -> Vec<Vec<&'a Column>> {
     let mut tables = Vec::<Vec<_>>::new();
     let mut used = 0;
@@ -94,10 +97,15 @@ pub(super) fn note_lines(name: impl Display, notes: impl Iterator<Item = String>
     lines.iter().flat_map(|line| wrapped(line)).collect()
 }
 
+/// A combining mark takes no room, so it stays on the line of its letter.
 fn wrapped(line: &str) -> Vec<String> {
-    Vec::from_iter(line.chars()).chunks(WIDTH).map(String::from_iter).collect()
-}
-
-fn width(text: &str) -> usize {
-    text.chars().count()
+    let (mut lines, mut rest) = (Vec::new(), line);
+    while width(rest) > WIDTH {
+        let ends = rest.char_indices().map(|(end, _)| end);
+        let end = ends.take_while(|&end| width(&rest[..end]) <= WIDTH).last().unwrap_or(rest.len());
+        lines.push(rest[..end].to_owned());
+        rest = &rest[end..];
+    }
+    lines.push(rest.to_owned());
+    lines
 }
