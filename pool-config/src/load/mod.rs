@@ -26,6 +26,8 @@ mod loaded;
 #[cfg(feature = "load")]
 mod metadata;
 #[cfg(feature = "load")]
+mod pipes;
+#[cfg(feature = "load")]
 mod providers;
 #[cfg(feature = "load")]
 mod schema;

@@ -34,13 +34,8 @@ fn a_directory_is_not_a_file() {
 
 #[cfg(unix)]
 #[test]
-fn an_endless_device_and_a_silent_pipe_are_refused_unread() {
-    let (directory, _) = file("");
-    let pipe = directory.path().join("pipe");
-    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    for path in ["/dev/zero".into(), pipe] {
-        assert!(error_of(sources().file(path)).contains("regular file"));
-    }
+fn an_endless_device_is_refused_unread() {
+    assert!(error_of(sources().file("/dev/zero")).contains("regular file"));
 }
 
 #[test]

@@ -8,6 +8,8 @@ mod generated;
 mod layers;
 mod limits;
 mod names;
+#[cfg(unix)]
+mod pipes;
 mod properties;
 mod providers;
 mod values;

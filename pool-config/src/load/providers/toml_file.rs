@@ -9,6 +9,7 @@ use figment::{Metadata, Profile, Provider};
 
 use super::figment_error;
 use super::syntax::{self, Spans};
+use crate::load::pipes::Pipes;
 use crate::load::{file, metadata};
 use crate::{Origin, Problem};
 
@@ -34,7 +35,8 @@ impl TomlFile {
     /// Reads the file now. If it cannot be read or is not TOML, the `Figment` has that error.
     pub fn read(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        Self::new(&path.to_string_lossy(), file::read(path), None)
+        let bytes = Pipes::default().read(path).unwrap_or_else(|| file::read(path));
+        Self::new(&path.to_string_lossy(), bytes, None)
     }
 
     /// `named_by` is the variable that gave the file's name, if one did.

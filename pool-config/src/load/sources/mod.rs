@@ -27,7 +27,8 @@ enum Source {
 
 /// Where the pools' settings come from. There are no sources until named, and later ones win.
 ///
-/// Naming a source reads nothing. Each [`load`](Self::load) reads them all anew.
+/// Naming a source reads nothing. Each [`load`](Self::load) reads them all anew, except a pipe,
+/// which is read once for these sources and their clones.
 ///
 /// ```
 /// use pooltask_config::{Declared, Sources};
@@ -50,13 +51,21 @@ pub struct Sources {
     prefix: Prefix,
     /// What paths are relative to, so that a later change of directory does not move the files.
     directory: PathBuf,
+    #[cfg(feature = "load")]
+    pipes: super::pipes::Pipes,
 }
 
 impl Sources {
     /// No sources: the pools are as declared.
     pub fn new() -> Self {
         let directory = std::env::current_dir().unwrap_or_default();
-        Self { list: Vec::new(), prefix: Prefix::new("POOL"), directory }
+        Self {
+            list: Vec::new(),
+            prefix: Prefix::new("POOL"),
+            directory,
+            #[cfg(feature = "load")]
+            pipes: super::pipes::Pipes::default(),
+        }
     }
 
     /// `pools.toml` if it is there, or the file that `POOL_CONFIG` names; then the environment.

@@ -14,11 +14,13 @@ use crate::load::document::{self, OtherKeys};
 use crate::load::draft::Draft;
 use crate::load::environment::{Control, Variable};
 use crate::load::file;
+use crate::load::pipes::Pipes;
 use crate::{Invalid, Loaded, Origin, Problem, TomlFile};
 
 /// One pass over the external sources, in their order.
 pub(super) struct Reader<'a> {
     directory: &'a Path,
+    pipes: &'a Pipes,
     /// The load that this one replaces.
     previous: Option<&'a Loaded>,
     /// The variables of each source that has some, until its turn.
@@ -44,7 +46,13 @@ impl<'a> Reader<'a> {
         }));
         let config_is_named =
             variables.iter().flatten().any(|variable| variable.is(Control::Config));
-        Self { directory: &sources.directory, previous, variables, config_is_named }
+        Self {
+            directory: &sources.directory,
+            pipes: &sources.pipes,
+            previous,
+            variables,
+            config_is_named,
+        }
     }
 
     pub(super) fn read(&mut self, draft: &mut Draft, source: &External, call: &Origin) {
@@ -113,8 +121,17 @@ impl<'a> Reader<'a> {
 
     fn file(&self, draft: &mut Draft, path: &Path, named_by: Option<&Origin>) {
         let full = self.directory.join(path);
-        let mut bytes = file::read(&full);
-        draft.snapshot.record(&full, &bytes);
+        // A reload opens no pipe, so that it never waits for a writer.
+        let piped =
+            if self.previous.is_some() { self.pipes.kept(&full) } else { self.pipes.read(&full) };
+        let mut bytes = if let Some(bytes) = piped {
+            draft.snapshot.record_pipe(&full);
+            bytes
+        } else {
+            let bytes = file::read(&full);
+            draft.snapshot.record(&full, &bytes);
+            bytes
+        };
         draft.files.push(path.to_owned());
         if self.previous.is_some() && bytes.as_ref().is_ok_and(Vec::is_empty) {
             let reason = "it is empty, as if half saved; to set nothing, leave a comment in it";
