@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::catalog::{Catalog, LookupError, Target};
 use super::environment::{Meaning, Prefix, Variable};
 use super::layers::{Layers, Scope, Section};
+use super::loaded::Provided;
 use super::{Checked, Declared, Loaded, Snapshot, Sourced};
 use crate::count::Cpus;
 use crate::error::MAX_SHOWN;
@@ -22,6 +23,7 @@ pub(super) struct Draft {
     pub(super) cpus: Option<Sourced<usize>>,
     pub(super) files: Vec<PathBuf>,
     pub(super) snapshot: Snapshot,
+    pub(super) provided: Vec<Provided>,
     profile: Option<Sourced<String>>,
     ignored: Vec<String>,
 }
@@ -45,6 +47,7 @@ impl Draft {
             cpus: None,
             files: Vec::new(),
             snapshot: Snapshot::default(),
+            provided: Vec::new(),
             profile: None,
             ignored: Vec::new(),
         }
@@ -129,8 +132,8 @@ impl Draft {
             Err(problem) => problems.list.push(problem),
         }
         ConfigError::unless_empty(problems.list)?;
-        let Self { catalog, prefix, profile, files, snapshot, ignored, .. } = self;
-        Ok(Loaded { catalog, prefix, pools, files, snapshot, profile, cpus, ignored })
+        let Self { catalog, prefix, profile, files, snapshot, provided, ignored, .. } = self;
+        Ok(Loaded { catalog, prefix, pools, files, snapshot, provided, profile, cpus, ignored })
     }
 
     /// Resolves every pool with no profile, and again under each profile that reaches it.

@@ -26,6 +26,13 @@ impl<T: Display> Display for Sourced<T> {
     }
 }
 
+/// What a figment provider gave, which the next reload compares with what it gives then.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Provided {
+    Something,
+    Nothing,
+}
+
 /// Every declared pool's settings, and what they were loaded from.
 #[derive(Clone, Debug)]
 pub struct Loaded {
@@ -34,6 +41,8 @@ pub struct Loaded {
     pub(super) pools: Vec<Settings>,
     pub(super) files: Vec<PathBuf>,
     pub(super) snapshot: Snapshot,
+    /// In the order of the providers.
+    pub(super) provided: Vec<Provided>,
     pub(super) profile: Option<Sourced<String>>,
     pub(super) cpus: Sourced<usize>,
     pub(super) ignored: Vec<String>,

@@ -45,10 +45,13 @@ pub(super) fn locate(metadata: &Metadata, path: &[&str]) -> (Origin, Option<Posi
         _ => None,
     };
     ours.unwrap_or_else(|| {
-        let source = metadata.source.as_ref().map(ToString::to_string);
-        let provider = source.as_deref().unwrap_or(&metadata.name);
-        (Origin::named(format!("{} in {provider}", path.join("."))), None)
+        (Origin::named(format!("{} in {}", path.join("."), source(metadata))), None)
     })
+}
+
+/// What a provider reads, or else its name.
+pub(super) fn source(metadata: &Metadata) -> String {
+    metadata.source.as_ref().map_or_else(|| metadata.name.to_string(), ToString::to_string)
 }
 
 fn in_file(named: &str) -> Option<(Origin, Option<Position>)> {

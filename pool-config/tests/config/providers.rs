@@ -1,7 +1,9 @@
 //! Our providers in an application's figment, and figment's profiles among our sources.
 
+use std::fs;
+
 use figment::Figment;
-use figment::providers::{Format, Json};
+use figment::providers::{Format, Json, Toml};
 use pooltask_config::{Loaded, Origin, Overrides, Sources, TomlFile, Variables};
 use serde_json::{Value, json};
 
@@ -125,4 +127,21 @@ fn check_covers_a_nested_providers_profiles() {
     let core = |core| nested(json!({ "prod": { "pools": { "image_resize": { "core": core } } } }));
     assert_eq!(sources().merge(core(8)).check(&program()).unwrap().profiles, ["prod"]);
     assert_problems(sources().merge(core(32)).check(&program()), &[&["profile `prod`"]]);
+}
+
+#[test]
+fn a_reload_refuses_a_providers_file_that_is_cut_to_nothing_or_gone() {
+    let (_directory, path) = file("pools.io.max = 64");
+    let (_unused, always_empty) = file("");
+    let sources = sources().merge(Toml::file(always_empty)).merge(Toml::file(&path));
+    let loaded = sources.reload(&load(sources.clone())).unwrap();
+
+    fs::write(&path, "").unwrap();
+    assert_problems(sources.reload(&loaded), &[&["providers.rs:", "pools.toml is empty"]]);
+    fs::remove_file(&path).unwrap();
+    assert_problems(sources.reload(&loaded), &[&["providers.rs:"]]);
+    for cleared in ["# nothing", "[pools]"] {
+        fs::write(&path, cleared).unwrap();
+        assert_eq!(spec(&sources.reload(&loaded).unwrap(), "io").max(), 8);
+    }
 }

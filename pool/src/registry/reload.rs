@@ -15,8 +15,8 @@ impl Registry {
     ///
     /// # Errors
     ///
-    /// With every mistake, as a load would. Also if a file has vanished or has no bytes, or a queue
-    /// would change to or from `priority`. Nothing has changed then.
+    /// With every mistake, as a load would. Also if a file has vanished or has no bytes, a provider
+    /// has become empty, or a queue would change to or from `priority`. Nothing has changed then.
     pub fn reload(&self) -> Result<Changes, ConfigError> {
         self.reload_if(|_| true).map(Option::unwrap_or_default)
     }

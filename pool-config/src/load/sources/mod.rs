@@ -110,7 +110,8 @@ impl Sources {
     ///
     /// # Errors
     ///
-    /// As [`load`](Self::load), and if a file is empty or has vanished since `previous`.
+    /// As [`load`](Self::load), and if a file is empty or has vanished since `previous`, or a
+    /// provider that gave something then gives nothing.
     pub fn reload(&self, previous: &Loaded) -> Result<Loaded, ConfigError> {
         self.read(previous.catalog.declared(), Some(previous)).into_loaded()
     }

@@ -4,17 +4,20 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use figment::Figment;
+use figment::value::Dict;
+use figment::{Figment, Provider};
 
 use super::external::External;
 use super::{Source, Sources};
+use crate::escape::Escaped;
 use crate::grammar::unquoted;
 use crate::load::catalog::Catalog;
 use crate::load::document::{self, OtherKeys};
 use crate::load::draft::Draft;
 use crate::load::environment::{Control, Variable};
-use crate::load::file;
+use crate::load::loaded::Provided;
 use crate::load::pipes::Pipes;
+use crate::load::{file, metadata};
 use crate::{Invalid, Loaded, Origin, Problem, TomlFile};
 
 /// One pass over the external sources, in their order.
@@ -68,11 +71,27 @@ impl<'a> Reader<'a> {
             External::Overrides(overrides) => {
                 document::read(draft, &overrides.figment(call), OtherKeys::Refuse, call);
             }
-            External::Provider(figment) => {
-                document::read(draft, &figment(), OtherKeys::Ignore, call)
-            }
+            External::Provider(figment) => self.provider(draft, &figment(), call),
             External::Profile(name) => draft.select_profile(name, call),
         }
+    }
+
+    /// figment reads an empty file as no values, which would put every setting at its default.
+    fn provider(&self, draft: &mut Draft, figment: &Figment, call: &Origin) {
+        let position = draft.provided.len();
+        let provided = if is_empty(figment) { Provided::Nothing } else { Provided::Something };
+        draft.provided.push(provided);
+        let before = self.previous.and_then(|load| load.provided.get(position));
+        if (before, provided) == (Some(&Provided::Something), Provided::Nothing) {
+            let name = figment.metadata().next().map(metadata::source).unwrap_or_default();
+            let message = format!(
+                "{} is empty, as if half saved; to set nothing, leave a comment in its file or \
+                 give an empty `pools` table",
+                Escaped(&name)
+            );
+            return draft.report_unread([Problem::at(call, message)]);
+        }
+        document::read(draft, figment, OtherKeys::Ignore, call);
     }
 
     fn environment(&mut self, draft: &mut Draft) {
@@ -139,6 +158,13 @@ impl<'a> Reader<'a> {
         }
         read_toml(draft, TomlFile::new(&path.to_string_lossy(), bytes, named_by));
     }
+}
+
+/// A file that holds only comments gives no values either, but was cleared on purpose.
+fn is_empty(figment: &Figment) -> bool {
+    let mut files = figment.metadata().filter_map(|metadata| metadata.source.as_ref()?.file_path());
+    figment.data().is_ok_and(|profiles| profiles.values().all(Dict::is_empty))
+        && !files.any(|path| path.metadata().is_ok_and(|file| file.len() > 0))
 }
 
 fn read_toml(draft: &mut Draft, file: TomlFile) {
