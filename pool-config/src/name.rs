@@ -43,9 +43,18 @@ fn has_capital(letter: char) -> bool {
 /// What all spellings of a name share. Capitals hide where words end, so `KEEPALIVE`, `KeepAlive`
 /// and `keep_alive` only agree once the separators are gone too.
 pub(crate) fn fold(name: &str) -> String {
-    // Down and then up, as on the way to a variable's name: `ẞ`, `ß` and `SS` must meet.
-    let letters = name.chars().filter(|&c| !is_separator(c)).flat_map(char::to_lowercase);
-    letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+    let mut folded = String::with_capacity(name.len());
+    for letter in name.chars().filter(|&c| !is_separator(c)) {
+        // A load folds every name several times, and Unicode's tables would take a fifth of it.
+        if letter.is_ascii() {
+            folded.push(letter.to_ascii_lowercase());
+        } else {
+            // Down and then up, as on the way to a variable's name: `ẞ`, `ß` and `SS` must meet.
+            let capitals = letter.to_lowercase().flat_map(char::to_uppercase);
+            folded.extend(capitals.flat_map(char::to_lowercase));
+        }
+    }
+    folded
 }
 
 fn is_separator(c: char) -> bool {
