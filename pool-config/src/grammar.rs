@@ -75,11 +75,13 @@ impl Syntax for Queue {
     }
 }
 
+pub(crate) const POLICIES: &[&str] =
+    &["abort", "caller_runs", "discard", "discard_oldest", "block"];
+
 impl Syntax for Reject {
     type Value = Self;
 
     fn parse(text: &str, _: Option<&Cpus>) -> Result<Self, Fault> {
-        const WORDS: &[&str] = &["abort", "caller_runs", "discard", "discard_oldest", "block"];
         let (word, argument) = call(text);
         match (word.as_str(), argument) {
             ("abort", None) => Ok(Self::Abort),
@@ -88,7 +90,7 @@ impl Syntax for Reject {
             ("discardoldest", None) => Ok(Self::DiscardOldest),
             ("block", None) => Ok(Self::Block),
             ("block", Some(limit)) => parse_duration(limit).map(Self::BlockFor),
-            _ => Err(misspelt(&word, WORDS)),
+            _ => Err(misspelt(&word, POLICIES)),
         }
     }
 
@@ -113,15 +115,17 @@ impl Syntax for Grow {
     }
 }
 
+pub(crate) fn boolean_words(value: bool) -> [&'static str; 4] {
+    if value { ["true", "yes", "on", "1"] } else { ["false", "no", "off", "0"] }
+}
+
 impl Syntax for bool {
     type Value = Self;
 
     fn parse(text: &str, _: Option<&Cpus>) -> Result<Self, Fault> {
-        match text.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" | "1" => Ok(true),
-            "false" | "no" | "off" | "0" => Ok(false),
-            _ => Err(Fault::Form),
-        }
+        let says =
+            |&value: &bool| boolean_words(value).iter().any(|word| word.eq_ignore_ascii_case(text));
+        [true, false].into_iter().find(says).ok_or(Fault::Form)
     }
 
     fn text(on: &Self) -> String {

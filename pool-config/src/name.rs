@@ -57,7 +57,7 @@ pub(crate) fn fold(name: &str) -> String {
     folded
 }
 
-fn is_separator(c: char) -> bool {
+pub(crate) fn is_separator(c: char) -> bool {
     matches!(c, '_' | '-' | ':') || c.is_whitespace()
 }
 

@@ -1,9 +1,9 @@
-//! The explanation, the template and the schema.
+//! The explanation and the template.
 
 use pooltask_config::{Declared, Key, Loaded};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::fixtures::{load, pool, program, sources, specs};
+use crate::fixtures::{load, pool, sources, specs};
 
 fn layered() -> Loaded {
     let text = "pools.image_resize.max = 8\nprofile.prod.pools.image_resize.max = 64";
@@ -104,49 +104,6 @@ fn the_template_keeps_each_value_on_its_line() {
     let declared = [pool("io", &[("core", "2\n*\u{2028}cpus")])];
     let loaded = sources().load(&declared).unwrap();
     assert!(loaded.template(loaded.pools()).contains("# core = \"2 * cpus\""));
-}
-
-/// Whether the schema for [`program`] accepts some TOML.
-pub(crate) fn validator() -> impl Fn(&str) -> bool {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    let schema = serde_json::from_str(&load(sources()).schema()).unwrap();
-    compiler.add_resource("urn:pools", schema).unwrap();
-    let index = compiler.compile("urn:pools", &mut schemas).unwrap();
-    move |text| schemas.validate(&toml::from_str::<Value>(text).unwrap(), index).is_ok()
-}
-
-#[test]
-fn the_schema_and_the_loader_agree() {
-    let accepts = validator();
-    let good = [
-        "",
-        "pools.'*' = { timing = true, stack_size = '512KiB', queue_timeout = 'none' }",
-        "pools.io = { core = 0, max = 'min(2 * cpus, 64)', queue = 'priority(cpus)' }",
-        "profile.prod.pools.io = { reject = 'block(1m 30s)', keep_alive = '1.5s' }",
-        "pools.other = { optional = true, max = 2 }",
-    ];
-    let bad = [
-        "pool.io.max = 2",
-        "pools.other.max = 2",
-        "pools.other = { optional = false }",
-        "pools.other = { optional = true, mxa = 2 }",
-        "pools.io.mxa = 2",
-        "pools.io.max = 0",
-        "pools.io.max = 'lots'",
-        "pools.io.core = 32769",
-        "pools.io.queue = 100",
-        "pools.io.reject = 'drop'",
-        "pools.io.keep_alive = '60'",
-        "pools.io.stack_size = 512",
-        "profile.prod.io.max = 2",
-        "profile.prod.pools.io.grow = 'fast'",
-    ];
-    for (texts, valid) in [(&good[..], true), (&bad[..], false)] {
-        for text in texts {
-            let loads = sources().toml(*text).load(&program()).is_ok();
-            assert_eq!((accepts(text), loads), (valid, valid), "{text}");
-        }
-    }
 }
 
 #[test]

@@ -12,4 +12,5 @@ mod names;
 mod pipes;
 mod properties;
 mod providers;
+mod schema;
 mod values;

@@ -6,7 +6,8 @@ use fastrand::Rng;
 use pooltask_config::{Key, Origin, Queue, Reject, duration_text};
 
 use crate::fixtures::{load, pool, program, sources, spec, specs};
-use crate::generated::{uncommented, validator};
+use crate::generated::uncommented;
+use crate::schema::validator;
 
 fn seeds(count: u64) -> impl Iterator<Item = Rng> {
     (0..count).map(Rng::with_seed)
@@ -62,7 +63,7 @@ fn typed_values_parse_back_from_what_they_print() {
 
 #[test]
 fn any_configuration_survives_printing_and_the_template() {
-    let schema_accepts = validator();
+    let schema_accepts = validator(&program());
     for mut rng in seeds(200) {
         let mut configured = sources();
         for _ in 0..rng.usize(..12) {
