@@ -7,6 +7,10 @@ use crate::escape::Quoted;
 use crate::name::{Letters, allowed_edits, choices, did_you_mean, fold, nearest_folded};
 use crate::{Invalid, Problem, snake_case};
 
+/// How to keep a declaration that nothing refers to, which a linker may leave out.
+const UNLINKED: &str = "a pool in an unused dependency needs `use dependency as _;`, and one in a \
+    static library needs the linker's `--whole-archive`";
+
 /// The pools that a setting is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
@@ -124,11 +128,11 @@ impl Catalog {
         }
         match self.nearest(name) {
             Some(pool) => did_you_mean(self.label(pool)),
-            None if self.labels.is_empty() => "this program declares none: a dependency that it \
-                never names needs `use dependency as _;`, and some platforms list no declarations"
-                .to_owned(),
+            None if self.labels.is_empty() => format!(
+                "this program declares none, or its platform lists no declarations; {UNLINKED}"
+            ),
             None if suggests_every_pool(name) => "the name for every pool is `\"*\"`".to_owned(),
-            None => choices(self.labels.iter().map(String::as_str)),
+            None => format!("{}; {UNLINKED}", choices(self.labels.iter().map(String::as_str))),
         }
     }
 
