@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{Hooks, PoolRef, Reject};
-use test_support::{Counter, Gate, HOUR, PATIENCE, eventually, sized, stall, watchdog};
+use test_support::{Counter, Gate, HOUR, eventually, sized, stall, watchdog};
 
 use crate::probes::{BRIEF, Log, fate, thread_name};
 

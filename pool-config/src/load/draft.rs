@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::catalog::{Catalog, LookupError, Target};
 use super::environment::{Meaning, Prefix, Variable};
 use super::layers::{Layers, Scope, Section};
+use super::loaded::Provided;
 use super::{Checked, Declared, Loaded, Snapshot, Sourced};
 use crate::count::Cpus;
 use crate::error::MAX_SHOWN;
@@ -22,6 +23,7 @@ pub(super) struct Draft {
     pub(super) cpus: Option<Sourced<usize>>,
     pub(super) files: Vec<PathBuf>,
     pub(super) snapshot: Snapshot,
+    pub(super) provided: Vec<Provided>,
     profile: Option<Sourced<String>>,
     ignored: Vec<String>,
 }
@@ -45,6 +47,7 @@ impl Draft {
             cpus: None,
             files: Vec::new(),
             snapshot: Snapshot::default(),
+            provided: Vec::new(),
             profile: None,
             ignored: Vec::new(),
         }
@@ -109,10 +112,11 @@ impl Draft {
     }
 
     pub(super) fn set_cpus(&mut self, text: &str, origin: &Origin) {
-        if let Ok(value @ 1..=MAX_THREADS) = text.replace('_', "").parse() {
+        if let Some(value) = whole_cpus(text) {
             self.cpus = Some(Sourced { value, origin: origin.clone() });
         } else {
-            let advice = format!("write a whole number from 1 to {MAX_THREADS}");
+            let advice =
+                format!("write a number from 1 to {MAX_THREADS}, or a quantity such as `500m`");
             let message = format!("invalid `cpus` value {}: {advice}", Quoted(text));
             self.report(origin, message);
         }
@@ -128,8 +132,8 @@ impl Draft {
             Err(problem) => problems.list.push(problem),
         }
         ConfigError::unless_empty(problems.list)?;
-        let Self { catalog, prefix, profile, files, snapshot, ignored, .. } = self;
-        Ok(Loaded { catalog, prefix, pools, files, snapshot, profile, cpus, ignored })
+        let Self { catalog, prefix, profile, files, snapshot, provided, ignored, .. } = self;
+        Ok(Loaded { catalog, prefix, pools, files, snapshot, provided, profile, cpus, ignored })
     }
 
     /// Resolves every pool with no profile, and again under each profile that reaches it.
@@ -153,7 +157,7 @@ impl Draft {
 
     fn cpus_in_force(&self) -> Sourced<usize> {
         self.cpus.clone().unwrap_or_else(|| Sourced {
-            value: Cpus::default().get(),
+            value: Cpus::measure().get(),
             origin: Origin::named("measured"),
         })
     }
@@ -185,6 +189,15 @@ impl Draft {
         });
         resolved.collect()
     }
+}
+
+/// Reads `2`, or a Kubernetes quantity such as `1.5` or `1500m`. It rounds as a measured quota does:
+/// down, and to at least 1.
+fn whole_cpus(text: &str) -> Option<usize> {
+    let text = text.replace('_', "");
+    let (number, per_cpu) = text.strip_suffix('m').map_or((&*text, 1.0), |millis| (millis, 1000.0));
+    let cpus = number.parse::<f64>().ok()? / per_cpu;
+    (cpus > 0.0 && cpus <= MAX_THREADS as f64).then(|| (cpus as usize).max(1))
 }
 
 /// Problems in the order found, each once: a mistake under `*` shows in every pool.

@@ -1,9 +1,9 @@
-//! The explanation, the template and the schema.
+//! The explanation and the template.
 
 use pooltask_config::{Declared, Key, Loaded};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::fixtures::{load, pool, program, sources, specs};
+use crate::fixtures::{load, pool, sources, specs};
 
 fn layered() -> Loaded {
     let text = "pools.image_resize.max = 8\nprofile.prod.pools.image_resize.max = 64";
@@ -106,49 +106,6 @@ fn the_template_keeps_each_value_on_its_line() {
     assert!(loaded.template(loaded.pools()).contains("# core = \"2 * cpus\""));
 }
 
-/// Whether the schema for [`program`] accepts some TOML.
-pub(crate) fn validator() -> impl Fn(&str) -> bool {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    let schema = serde_json::from_str(&load(sources()).schema()).unwrap();
-    compiler.add_resource("urn:pools", schema).unwrap();
-    let index = compiler.compile("urn:pools", &mut schemas).unwrap();
-    move |text| schemas.validate(&toml::from_str::<Value>(text).unwrap(), index).is_ok()
-}
-
-#[test]
-fn the_schema_and_the_loader_agree() {
-    let accepts = validator();
-    let good = [
-        "",
-        "pools.'*' = { timing = true, stack_size = '512KiB', queue_timeout = 'none' }",
-        "pools.io = { core = 0, max = 'min(2 * cpus, 64)', queue = 'priority(cpus)' }",
-        "profile.prod.pools.io = { reject = 'block(1m 30s)', keep_alive = '1.5s' }",
-        "pools.other = { optional = true, max = 2 }",
-    ];
-    let bad = [
-        "pool.io.max = 2",
-        "pools.other.max = 2",
-        "pools.other = { optional = false }",
-        "pools.other = { optional = true, mxa = 2 }",
-        "pools.io.mxa = 2",
-        "pools.io.max = 0",
-        "pools.io.max = 'lots'",
-        "pools.io.core = 32769",
-        "pools.io.queue = 100",
-        "pools.io.reject = 'drop'",
-        "pools.io.keep_alive = '60'",
-        "pools.io.stack_size = 512",
-        "profile.prod.io.max = 2",
-        "profile.prod.pools.io.grow = 'fast'",
-    ];
-    for (texts, valid) in [(&good[..], true), (&bad[..], false)] {
-        for text in texts {
-            let loads = sources().toml(*text).load(&program()).is_ok();
-            assert_eq!((accepts(text), loads), (valid, valid), "{text}");
-        }
-    }
-}
-
 #[test]
 fn a_doc_comment_reads_in_the_template_as_it_was_written() {
     let doc = "हिन्दी में 👩\u{200d}💻\nBob's\t\"pool\"\u{202e}";
@@ -156,4 +113,16 @@ fn a_doc_comment_reads_in_the_template_as_it_was_written() {
     let template = loaded.template(loaded.pools());
     let expected = "# हिन्दी में 👩\u{200d}💻\n# Bob's    \"pool\"\\u{202e}\n";
     assert!(template.contains(expected) && template.contains("replace none"), "{template}");
+}
+
+#[test]
+fn wide_characters_align_in_the_explanation_and_the_template() {
+    let texts = |name: &str| {
+        let loaded = load(sources().set("io", "thread_name", name));
+        [loaded.explain(loaded.pools()).to_string(), loaded.template(loaded.pools())]
+    };
+    for length in [2, 9] {
+        let drawn = texts(&"画".repeat(length)).map(|text| text.replace('画', "xx"));
+        assert_eq!(drawn, texts(&"xx".repeat(length)));
+    }
 }

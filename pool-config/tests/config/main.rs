@@ -8,6 +8,9 @@ mod generated;
 mod layers;
 mod limits;
 mod names;
+#[cfg(unix)]
+mod pipes;
 mod properties;
 mod providers;
+mod schema;
 mod values;
