@@ -246,14 +246,14 @@ fn a_shutdown_gives_each_remaining_item_an_error() {
             let results = thread::scope(|scope| {
                 let batch =
                     scope.spawn(|| Vec::from_iter(pool.stream(order, 3, (0..5).map(|_| || ()))));
-                eventually("the queue fills", || pool.stats().queued == 1);
+                eventually("the window fills", || pool.stats().queued == 3);
                 pool.shutdown();
                 gate.open();
                 batch.join().unwrap()
             });
             let refused =
                 results.iter().filter(|result| matches!(result, Err(JoinError::ShutDown)));
-            assert_eq!((results.len(), refused.count(), pool.stats().completed), (5, 4, 2));
+            assert_eq!((results.len(), refused.count(), pool.stats().completed), (5, 2, 4));
         });
     }
 }

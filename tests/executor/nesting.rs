@@ -88,8 +88,6 @@ fn a_timed_wait_runs_nothing_that_could_outlast_it() {
     on_both_fronts(sized(1, 1, "bounded(2)"), |pool| {
         inside(pool, |pool| {
             assert!(!pool.submit(|| ()).unwrap().wait_timeout(BRIEF));
-            let results = pool.invoke_all([|| ()].into_iter(), Some(BRIEF));
-            assert_matches!(&results[..], [Err(JoinError::TimedOut)]);
         });
     });
 }

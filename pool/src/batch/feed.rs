@@ -1,132 +1,152 @@
-//! A batch's input, turned into handles one at a time.
+//! Reading a batch's input into chunks. Each item can be claimed before the next is read, since the input
+//! may be waiting for what that item does.
 
-use std::borrow::Cow;
 use std::iter::Fuse;
-use std::task::Waker;
+use std::sync::Arc;
 use std::time::Duration;
 
-use pooltask_config::Reject;
-
-use crate::pool::{Handle, Policy, PoolRef, Reply, Submission};
+use super::crew::Crew;
+use super::results::InFlight;
+use super::window::{Limit, Measures, Window};
+use super::work::{Slots, Work};
+use crate::engine::{Chunk, ChunkPlan, estimate};
+use crate::stats::Event;
 use crate::sync::Moment;
-use crate::task::{Removal, Task};
-
-/// The least default window. Small tasks need this many in flight to keep the workers fed.
-const MIN_DEFAULT_WINDOW: usize = 64;
+use crate::task::{JoinError, RejectReason, Removal, Span};
 
 /// An input of unknown length is slow once one call of `next` has spent this long filling the window.
 const SLOW_INPUT: Duration = Duration::from_millis(1);
+/// A look at the clock costs as much as an item, so a quick input is timed in runs of this many.
+const TIMED_RUN: u32 = 32;
+/// The items of a chunk have one submit time, which is this exact.
+const STAMP_ERROR: Duration = Duration::from_micros(50);
 
-pub(super) type Output<I> = <<I as Iterator>::Item as Task>::Output;
-
-pub(super) struct Feed<I: Iterator> {
-    pub(super) pool: PoolRef,
-    tasks: Fuse<I>,
-    /// Read from `tasks`, and still without a place.
-    held: Option<Submission<'static, I::Item>>,
-    window: Option<usize>,
-    pub(super) deadline: Moment,
-    run: Run,
+pub(super) struct Feed<I: Iterator, O> {
+    input: Fuse<I>,
+    has_ended: bool,
+    work: Arc<dyn Work<I::Item, O>>,
+    pub(super) limit: Limit,
+    /// How long an item has lately taken to read.
+    making: Duration,
 }
 
-/// The tasks that one call of `next` reads from the input.
-#[derive(Default)]
-struct Run {
-    reads: usize,
-    slow_after: Option<Moment>,
-    is_slow: bool,
-}
-
-impl Run {
-    /// Called before each read. It consults the clock ever less often, as that costs a tenth of a
-    /// submit.
-    fn is_slow(&mut self) -> bool {
-        self.reads += 1;
-        if !self.is_slow && self.reads.is_power_of_two() {
-            let now = Moment::now();
-            self.is_slow = now > *self.slow_after.get_or_insert(now + SLOW_INPUT);
-        }
-        self.is_slow
-    }
-}
-
-impl<I: Iterator<Item: Task>> Feed<I> {
-    pub(super) fn new(pool: &PoolRef, tasks: I, deadline: Moment) -> Self {
-        Self {
-            pool: pool.clone(),
-            tasks: tasks.fuse(),
-            held: None,
-            window: None,
-            deadline,
-            run: Run::default(),
-        }
+impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> Feed<I, O> {
+    pub(super) fn new(input: I, work: Arc<dyn Work<I::Item, O>>, limit: Limit) -> Self {
+        Self { input: input.fuse(), has_ended: false, work, limit, making: Duration::MAX }
     }
 
-    pub(super) fn set_window(&mut self, window: usize) {
-        self.window = Some(window.max(1));
-    }
-
-    /// The default follows the pool's `max` as that changes.
-    pub(super) fn window(&self) -> usize {
-        // Under a `queue_timeout`, a wide window would expire the tasks at its far end.
-        let has_timeout = self.pool.engine().spec().queue_timeout().is_some();
-        let least = if has_timeout { 0 } else { MIN_DEFAULT_WINDOW };
-        self.window.unwrap_or_else(|| least.max(2 * self.threads()))
-    }
-
-    /// The most that the pool may have.
-    pub(super) fn threads(&self) -> usize {
-        self.pool.engine().spec().limits().max()
-    }
-
-    pub(super) fn begin_run(&mut self) {
-        self.run = Run::default();
-    }
-
-    /// Submits the next task. `None` if there is none, or if the deadline or `has_result` comes
-    /// before room does, or the input has been slow and `has_result`. If given a waker,
-    /// `has_result` arranges for it to be woken.
     #[inline]
-    pub(super) fn submit_next(
+    pub(super) fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    pub(super) fn window(&self, crew: &Crew, items: &InFlight<I::Item, O>) -> Window {
+        let (making, running, yielded) = (self.making, crew.batch().item_time(), items.popped());
+        let bytes_each = Slots::<I::Item, O>::BYTES_EACH;
+        Window::new(self.limit, crew.engine(), Measures { making, running, yielded, bytes_each })
+    }
+
+    /// Reads until the window is full. It stops sooner at the deadline, if the batch can get no runner, or
+    /// if the input is slow and there is a result.
+    pub(super) fn fill(
         &mut self,
-        mut has_result: impl FnMut(Option<&Waker>) -> bool,
-    ) -> Option<Handle<Output<I>>> {
-        if self.deadline.has_passed() || (self.is_input_slow() && has_result(None)) {
-            return None;
-        }
-        let held = match &mut self.held {
-            Some(held) => held,
-            None => match self.pool.send_at_once::<_, Handle<_>>(self.tasks.next()?) {
-                Ok(handle) => return Some(handle.cancel_on_drop()),
-                Err(task) => {
-                    let policy = Policy::Fixed(Reject::Block);
-                    let pool = Cow::Owned(self.pool.clone());
-                    self.held.insert(Submission::new(pool, task, policy))
+        crew: &mut Crew,
+        items: &mut InFlight<I::Item, O>,
+        deadline: Moment,
+    ) {
+        let (mut window, start) = (self.window(crew, items), Moment::now());
+        let (mut now, mut untimed) = (start, 0);
+        let is_timed = crew.engine().needs_submit_time();
+        let has_span = items.last().is_some_and(|(plan, _)| plan.meta.span.is_some());
+        let mut may_append = !has_span && Span::current().is_none();
+        crew.batch().set_feeding(true);
+        crew.top_up(window.threads);
+        while items.len() < window.size && now < deadline && !crew.is_stranded() {
+            // An input that promises another item, as a collection does, is not expected to wait for it.
+            let is_promised = self.input.size_hint().0 > 0;
+            if !is_promised && now > start + SLOW_INPUT && items.gather() {
+                break;
+            }
+            let Some(item) = self.input.next() else {
+                self.has_ended = true;
+                break;
+            };
+            untimed += 1;
+            let is_quick = self.making < SLOW_INPUT / (8 * TIMED_RUN);
+            if untimed == TIMED_RUN || !is_promised || !is_quick || is_timed {
+                let earlier = std::mem::replace(&mut now, Moment::now());
+                self.making = estimate(self.making, now.since(earlier) / untimed);
+                if untimed == TIMED_RUN || !is_quick || items.added() % u64::from(TIMED_RUN) == 0 {
+                    window = self.window(crew, items);
                 }
-            },
+                untimed = 0;
+            }
+            let stamp = items.last().and_then(|(plan, _)| plan.meta.submitted);
+            may_append &= !is_timed || stamp.is_some_and(|stamp| now < stamp + STAMP_ERROR);
+            self.add(item, std::mem::replace(&mut may_append, true), &window, crew, items);
+            crew.top_up(window.threads);
+        }
+        crew.batch().set_feeding(false);
+    }
+
+    #[inline]
+    fn add(
+        &self,
+        item: I::Item,
+        may_append: bool,
+        window: &Window,
+        crew: &Crew,
+        items: &mut InFlight<I::Item, O>,
+    ) {
+        let (engine, batch) = (crew.engine(), crew.batch());
+        let priority = crew.pool().priority_or(|| self.work.priority(&item));
+        let is_accepted = engine.accepts_tasks();
+        let may_share = is_accepted && !engine.callbacks().captures_context();
+        let fits =
+            |(plan, len): (&ChunkPlan, _)| len < plan.capacity && plan.meta.priority == priority;
+        if !(may_append && may_share && items.last().is_some_and(fits)) {
+            self.begin_chunk(priority, window, crew, items);
+        }
+        engine.record(Event::Offered);
+        if let Some(chunk) = items.add(item) {
+            if !(is_accepted && batch.list(chunk.clone())) {
+                let why = Removal::Refused(RejectReason::ShutDown);
+                engine.remove_items(batch, &**chunk, why, || JoinError::ShutDown);
+            } else if engine.is_prioritized() {
+                engine.promote_runner(batch, priority);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn begin_chunk(
+        &self,
+        priority: i32,
+        window: &Window,
+        crew: &Crew,
+        items: &mut InFlight<I::Item, O>,
+    ) {
+        // Where something keeps cutting the chunks short, they are made no longer than they get.
+        let expected = match items.last() {
+            Some((_, len)) => 4 * len,
+            None => usize::MAX,
         };
-        let result = held.block_unless::<Handle<_>>(self.deadline, &mut has_result)?;
-        self.held = None;
-        Some(result.map(Handle::cancel_on_drop).unwrap_or_else(|rejected| {
-            Reply::<I::Item>::removed(Removal::Refused(rejected.reason()), &self.pool)
-        }))
+        let left = self.input.size_hint().1.map_or(usize::MAX, |most| most.saturating_add(1));
+        let (capacity, meta) =
+            (window.chunk.min(expected).min(left), crew.pool().meta_at(priority));
+        let (first, sharing, label) = (items.added(), window.sharing, self.work.label());
+        let plan = ChunkPlan { first, capacity, sharing, meta, label };
+        items.begin_chunk(Arc::new(Chunk::new(plan, Slots::new(Arc::clone(&self.work), capacity))));
     }
 
-    /// An input that promises another item, as a collection does, has no need to wait for it. So
-    /// only the others are timed, and a preempted thread cannot make a collection look slow.
-    fn is_input_slow(&mut self) -> bool {
-        self.tasks.size_hint().0 == 0 && self.run.is_slow()
-    }
-
-    /// Drops the tasks that were never submitted, and returns how many they were.
+    /// Drops the items that were never read, and returns how many they were.
     pub(super) fn drop_rest(&mut self) -> usize {
-        usize::from(self.held.take().is_some()) + self.tasks.by_ref().count()
+        self.input.by_ref().count()
     }
 
     /// Bounds on how many results are to come.
     pub(super) fn size_hint(&self, in_flight: usize) -> (usize, Option<usize>) {
-        let taken = in_flight + usize::from(self.held.is_some());
-        let (least, most) = self.tasks.size_hint();
-        (least.saturating_add(taken), most.and_then(|most| most.checked_add(taken)))
+        let (least, most) = self.input.size_hint();
+        (least.saturating_add(in_flight), most.and_then(|most| most.checked_add(in_flight)))
     }
 }

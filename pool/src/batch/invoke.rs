@@ -4,9 +4,11 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use super::ordered::Map;
-use super::race::Entrant;
-use super::unordered::MapUnordered;
+use super::crew::Helping;
+use super::stream::{Stream, Terms};
+use super::window::Limit;
+use super::work::RunUntil;
+use crate::engine::Order;
 use crate::pool::PoolRef;
 use crate::sync::Moment;
 use crate::task::{JoinError, Task};
@@ -16,7 +18,10 @@ pub(super) fn all<T: Task>(
     tasks: impl Iterator<Item = T>,
     timeout: Duration,
 ) -> Vec<Result<T::Output, JoinError>> {
-    Map::new(pool, tasks, Moment::after(timeout)).window(usize::MAX).finish()
+    let (limit, deadline) = (Limit::Exactly(usize::MAX), Moment::after(timeout));
+    let helping = if deadline == Moment::NEVER { Helping::Eager } else { Helping::Reluctant };
+    let terms = Terms { order: Order::OfInput, limit, helping, deadline };
+    Stream::new(pool, tasks, RunUntil::END, terms).finish()
 }
 
 pub(super) fn any<V: Send + 'static, E: Send + 'static>(
@@ -24,28 +29,19 @@ pub(super) fn any<V: Send + 'static, E: Send + 'static>(
     tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
     timeout: Duration,
 ) -> Result<V, NoneSucceeded<E>> {
-    if pool.engine().id().owns_current_thread() {
-        first_success(pool, Entrant::all(pool, tasks), timeout)
-    } else {
-        first_success(pool, tasks, timeout)
-    }
-}
-
-fn first_success<V, E>(
-    pool: &PoolRef,
-    tasks: impl Iterator<Item: Task<Output = Result<V, E>>>,
-    timeout: Duration,
-) -> Result<V, NoneSucceeded<E>> {
     let mut none = NoneSucceeded { errors: Vec::new(), unfinished: Vec::new(), timed_out: false };
-    let mut results = MapUnordered::new(pool, tasks, Moment::after(timeout));
-    for result in &mut results {
+    let (order, deadline) = (Order::OfCompletion, Moment::after(timeout));
+    let terms = Terms { order, limit: Limit::Narrow, helping: Helping::Reluctant, deadline };
+    let mut results = Stream::new(pool, tasks, RunUntil(Result::is_ok), terms);
+    while let Some(result) = results.next() {
         match result {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => none.errors.push(error),
+            Err(JoinError::TimedOut) => {}
             Err(error) => none.unfinished.push(error),
         }
     }
-    none.timed_out = results.has_run_out_of_time();
+    none.timed_out = deadline.has_passed();
     Err(none)
 }
 

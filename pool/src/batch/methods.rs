@@ -1,31 +1,27 @@
 //! The public methods that start a batch, for task types and for closures.
 
-use std::any::type_name;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::invoke::{self, NoneSucceeded};
-use super::ordered::Map;
-use super::unordered::MapUnordered;
+use super::map::{Map, MapUnordered};
+use super::work::{Apply, RunUntil};
 use crate::pool::{Executor, Plain, PoolRef};
-use crate::sync::Moment;
-use crate::task::{Context, JoinError, Task};
+use crate::task::{JoinError, Task};
 
 /// Batches.
 impl<T: Task> Executor<T> {
     /// Runs a stream of tasks, a window at a time, and yields their results in order. It waits for
     /// room whatever the policy.
     pub fn map<I: IntoIterator<Item = T>>(&self, tasks: I) -> Map<I::IntoIter> {
-        Map::new(self.pool(), tasks.into_iter(), Moment::NEVER)
+        Map::new(self.pool(), tasks.into_iter(), RunUntil::END)
     }
 
     /// Like [`map`](Self::map), but yields each result as soon as it comes.
     pub fn map_unordered<I: IntoIterator<Item = T>>(&self, tasks: I) -> MapUnordered<I::IntoIter> {
-        MapUnordered::new(self.pool(), tasks.into_iter(), Moment::NEVER)
+        MapUnordered::new(self.pool(), tasks.into_iter(), RunUntil::END)
     }
 
     /// Runs every task and returns their results in order. It waits for room whatever the policy.
-    /// It queues as many as fit, and a `queue_timeout` applies to each.
     #[must_use = "a task may have panicked, or never run"]
     pub fn invoke_all(
         &self,
@@ -37,7 +33,8 @@ impl<T: Task> Executor<T> {
     /// Like [`invoke_all`](Self::invoke_all), but when the time is up it cancels the unfinished
     /// tasks, without waiting for them, and gives [`JoinError::TimedOut`] for each.
     ///
-    /// A timed wait never runs a task itself, so on the pool's own worker it needs other workers.
+    /// The pool's own worker runs a task itself if no other thread can. It then returns only when that
+    /// task has heeded the cancel.
     #[must_use = "a task may have panicked, or never run"]
     pub fn invoke_all_timeout(
         &self,
@@ -63,8 +60,8 @@ impl<T: Task> Executor<T> {
         self.invoke_any_timeout(tasks, Duration::MAX)
     }
 
-    /// Like [`invoke_any`](Self::invoke_any), with a time limit. On the pool's own worker it needs
-    /// other workers, as [`invoke_all_timeout`](Self::invoke_all_timeout) does.
+    /// Like [`invoke_any`](Self::invoke_any), with a time limit as in
+    /// [`invoke_all_timeout`](Self::invoke_all_timeout).
     ///
     /// # Errors
     ///
@@ -81,28 +78,6 @@ impl<T: Task> Executor<T> {
     }
 }
 
-/// One item of a closure's `map`.
-struct Call<A, F>(A, Arc<F>);
-
-impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static> Task
-    for Call<A, F>
-{
-    type Output = R;
-
-    fn run(self, _: &Context) -> R {
-        (self.1)(self.0)
-    }
-
-    fn type_label() -> &'static str {
-        type_name::<F>()
-    }
-}
-
-fn calls<I: Iterator, F>(items: I, f: F) -> impl Iterator<Item = Call<I::Item, F>> {
-    let f = Arc::new(f);
-    items.map(move |item| Call(item, Arc::clone(&f)))
-}
-
 /// Batches of closures. Each method behaves as its namesake on [`Executor`] does.
 impl PoolRef {
     /// Calls `f` on each item, a window at a time, and yields the results in order.
@@ -113,31 +88,23 @@ impl PoolRef {
     /// assert_eq!(squares?, [1, 4, 9, 16]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn map<I, R, F>(
-        &self,
-        items: I,
-        f: F,
-    ) -> Map<impl Iterator<Item = impl Task<Output = R> + use<I, R, F>> + use<I, R, F>>
+    pub fn map<I, R, F>(&self, items: I, f: F) -> Map<I::IntoIter, R>
     where
         I: IntoIterator<Item: Send + 'static>,
         R: Send + 'static,
         F: Fn(I::Item) -> R + Send + Sync + 'static,
     {
-        Map::new(self, calls(items.into_iter(), f), Moment::NEVER)
+        Map::new(self, items.into_iter(), Apply(f))
     }
 
     /// Like [`map`](Self::map), but yields each result as soon as it comes.
-    pub fn map_unordered<I, R, F>(
-        &self,
-        items: I,
-        f: F,
-    ) -> MapUnordered<impl Iterator<Item = impl Task<Output = R> + use<I, R, F>> + use<I, R, F>>
+    pub fn map_unordered<I, R, F>(&self, items: I, f: F) -> MapUnordered<I::IntoIter, R>
     where
         I: IntoIterator<Item: Send + 'static>,
         R: Send + 'static,
         F: Fn(I::Item) -> R + Send + Sync + 'static,
     {
-        MapUnordered::new(self, calls(items.into_iter(), f), Moment::NEVER)
+        MapUnordered::new(self, items.into_iter(), Apply(f))
     }
 
     /// Runs every closure, and returns their results in order.

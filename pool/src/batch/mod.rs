@@ -1,13 +1,15 @@
 //! Many tasks at a time. A batch waits for room whatever the policy, and dropping it cancels what
-//! it has submitted.
+//! it has submitted. This is its consumer's side; its runners are in `engine`.
 
+mod crew;
 mod feed;
 mod invoke;
+mod map;
 mod methods;
-mod ordered;
-mod race;
-mod unordered;
+mod results;
+mod stream;
+mod window;
+mod work;
 
 pub use self::invoke::NoneSucceeded;
-pub use self::ordered::Map;
-pub use self::unordered::MapUnordered;
+pub use self::map::{Map, MapUnordered};

@@ -54,6 +54,9 @@ impl Engine {
     pub(crate) fn expire_overdue(&self) -> Moment {
         let (mut overdue, next) =
             self.queue.take_overdue(|submitted| self.spec.expiry(|| submitted));
+        for runner in overdue.extract_if(.., |task| task.is_runner()) {
+            self.requeue_claimed(runner);
+        }
         self.remove(&mut overdue, Held::Place, Removal::Expired);
         next
     }

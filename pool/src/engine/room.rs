@@ -23,6 +23,15 @@ impl Engine {
         self.room_under(self.spec.limits())
     }
 
+    fn room_for_line(&self) -> u64 {
+        self.room_under(self.with_lent_room(self.spec.limits()))
+    }
+
+    /// A runner keeps its place while it gives way, so its batch may lend one to the line instead.
+    pub(super) fn with_lent_room(&self, limits: Limits) -> Limits {
+        limits.with_extra(self.batches.lent_room())
+    }
+
     /// Whether a newcomer would find no room just now. Room that is held for the line is not free.
     pub(crate) fn is_saturated(&self) -> bool {
         self.room() <= self.held_from_newcomer()
@@ -36,7 +45,7 @@ impl Engine {
     /// Nobody else may be there to notice that the room is held for a future that is not polled.
     pub(super) fn held_from_newcomer(&self) -> u64 {
         if (1..=self.line.held()).contains(&self.room()) {
-            self.notify(self.line.offer(Moment::now(), || self.room()));
+            self.notify(self.line.offer(Moment::now(), || self.room_for_line()));
         }
         self.line.held()
     }
@@ -49,14 +58,14 @@ impl Engine {
         since: Moment,
         waker: &Waker,
     ) -> bool {
-        self.notify(self.line.enter(ticket, (kind, since), waker, || self.room()));
+        self.notify(self.line.enter(ticket, (kind, since), waker, || self.room_for_line()));
         ticket.has_offer()
     }
 
     #[inline]
     pub(crate) fn leave_line(&self, ticket: &mut Ticket) {
         if ticket.is_in_line() {
-            self.notify(self.line.leave(mem::take(ticket), || self.room()));
+            self.notify(self.line.leave(mem::take(ticket), || self.room_for_line()));
         }
     }
 
@@ -67,7 +76,7 @@ impl Engine {
 
     /// Passes over the futures whose offers have lapsed by `now`, and says when to do so again.
     pub(crate) fn review_line(&self, now: Moment) -> Moment {
-        let (wakeups, next) = self.line.review(now, || self.room());
+        let (wakeups, next) = self.line.review(now, || self.room_for_line());
         self.notify(wakeups);
         next
     }
@@ -89,7 +98,7 @@ impl Engine {
             self.callbacks.wake(self.line.take_workers(1));
         }
         if self.line.needs_room() {
-            self.notify(self.line.offer(Moment::now(), || self.room()));
+            self.notify(self.line.offer(Moment::now(), || self.room_for_line()));
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
+use super::batch::Runner;
 use super::current::ThreadRole;
 use super::remove::Held;
 use super::workers::{Next, Pace, Worker};
@@ -11,10 +12,10 @@ use crate::raw::cell::Purpose;
 use crate::stats::{Event, Recorder};
 use crate::sync::Moment;
 use crate::sync::backoff::Backoff;
-use crate::task::{Claimed, Context, Job, Label, Panic, Removal, TaskMeta};
+use crate::task::{Claimed, Context, Job, Label, Panic, Removal, TaskMeta, TaskRef};
 
 /// Runs a pool's tasks on the current thread, one after another.
-struct Runner<'a> {
+pub(super) struct Harness<'a> {
     engine: &'a Engine,
     /// `None` for an inline run.
     worker: Option<&'a Worker>,
@@ -25,18 +26,53 @@ struct Runner<'a> {
     shown: Option<(usize, &'static str)>,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> Harness<'a> {
     fn new(engine: &'a Arc<Engine>, worker: Option<&'a Worker>, recorder: &'a Recorder) -> Self {
         Self { engine, worker, recorder, cx: Context::on(engine.clone()), shown: None }
     }
 
     #[inline(always)]
     fn run_unless_expired(&mut self, task: Claimed) {
-        if self.engine.spec.expiry(|| task.submitted()).has_passed() {
+        if task.is_runner() {
+            self.run_items(task);
+        } else if self.engine.spec.expiry(|| task.submitted()).has_passed() {
             self.expire(task);
         } else {
             self.run(task);
         }
+    }
+
+    #[inline(never)]
+    fn run_items(&mut self, task: Claimed) {
+        let Claimed::Cell(mut claim) = task else { unreachable!("a runner has a cell") };
+        let runner: Runner = claim.take().expect("the cell holds a runner");
+        self.lend_context(Some(claim.lend()));
+        let stays = self.engine.take_turn(self, runner.batch(), &claim);
+        self.lend_context(None);
+        if stays {
+            self.worker.map(Worker::step);
+            self.engine.requeue(runner, &claim);
+        } else {
+            self.finish();
+        }
+    }
+
+    /// Sets the cell that tasks hear of a cancel through.
+    pub(super) fn lend_context(&mut self, cell: Option<TaskRef>) {
+        self.cx.replace_task(cell);
+    }
+
+    /// Calls `body` as one item of a batch, and returns its panic.
+    #[inline(always)]
+    pub(super) fn call_item(
+        &mut self,
+        type_label: fn() -> &'static str,
+        submitted: Option<Moment>,
+        meta: Option<&TaskMeta>,
+        body: impl FnMut(&Context),
+    ) -> Option<Panic> {
+        self.worker.map(Worker::step_over);
+        self.call(type_label, submitted, meta, body)
     }
 
     /// A worker that has freed its place counts as looking for work, so it drops the task first.
@@ -63,7 +99,8 @@ impl<'a> Runner<'a> {
                 self.cx.replace_task(Some(claim.lend()));
                 let (label, submitted, meta) =
                     (claim.label(), claim.submitted(), claim.take_meta());
-                let panic = self.call(label, submitted, meta, |cx| claim.run(cx));
+                let panic = self.call(label, submitted, meta.as_ref(), |cx| claim.run(cx));
+                meta.map(|meta| self.engine.callbacks.dispose(meta));
                 self.engine.callbacks.contain("a destructor", || claim.store(panic));
                 self.cx.replace_task(None).into_iter().for_each(|lent| claim.take_back(lent));
                 self.finish();
@@ -87,7 +124,7 @@ impl<'a> Runner<'a> {
         &mut self,
         type_label: fn() -> &'static str,
         submitted: Option<Moment>,
-        meta: Option<TaskMeta>,
+        meta: Option<&TaskMeta>,
         mut body: impl FnMut(&Context),
     ) -> Option<Panic> {
         let Engine { callbacks, spec, .. } = self.engine;
@@ -106,7 +143,7 @@ impl<'a> Runner<'a> {
         &mut self,
         type_label: fn() -> &'static str,
         submitted: Option<Moment>,
-        meta: TaskMeta,
+        meta: &TaskMeta,
         body: &mut dyn FnMut(&Context),
     ) -> Option<Panic> {
         let label = match &meta.label {
@@ -117,10 +154,7 @@ impl<'a> Runner<'a> {
             }
             None => self.show_type(type_label),
         };
-        let callbacks = &self.engine.callbacks;
-        let panic = callbacks.in_context(&meta, || self.call_between_hooks(label, submitted, body));
-        callbacks.dispose(meta);
-        panic
+        self.engine.callbacks.in_context(meta, || self.call_between_hooks(label, submitted, body))
     }
 
     #[inline(never)]
@@ -173,15 +207,15 @@ impl<'a> Runner<'a> {
 pub(crate) struct InlineRun<'a>(&'a Arc<Engine>);
 
 impl InlineRun<'_> {
-    fn runner(&self) -> Runner<'_> {
-        Runner::new(self.0, None, self.0.counters.shared())
+    pub(super) fn harness(&self) -> Harness<'_> {
+        Harness::new(self.0, None, self.0.counters.shared())
     }
 
     /// Runs a new job under `caller_runs`.
     pub(crate) fn run(self, job: Job) {
         self.0.record(Event::CallerRan);
         let _role = self.0.id.enter(ThreadRole::CallerRun);
-        self.runner().run(job.claim(Purpose::Run).expect("a new job is unclaimed"));
+        self.harness().run(job.claim(Purpose::Run).expect("a new job is unclaimed"));
     }
 }
 
@@ -189,14 +223,14 @@ impl Engine {
     /// Runs `first` and then the queue's tasks, until the worker retires.
     pub(super) fn serve(self: &Arc<Self>, worker: &Arc<Worker>, first: Option<Claimed>) {
         let recorder = self.counters.of_worker(worker.index());
-        let mut runner = Runner::new(self, Some(worker), &recorder);
+        let mut harness = Harness::new(self, Some(worker), &recorder);
         let (mut pace, mut backoff) = (Pace::new(), Backoff::new());
         let Self { state, queue, workers, .. } = &**self;
         let mut first = first;
         while first.is_some() || workers.retire_if_surplus(state) == Next::Work {
             let pop = || (!state.is_stopped()).then(|| queue.pop())?.inspect(|_| worker.step());
             if let Some(task) = first.take().or_else(pop) {
-                runner.run_unless_expired(task);
+                harness.run_unless_expired(task);
                 pace.ran_task();
                 continue;
             }
@@ -230,8 +264,8 @@ impl Engine {
         self.release(1, held);
         match held {
             // A timer that was never queued cannot expire.
-            Held::Nothing => run.runner().run(task),
-            _ => run.runner().run_unless_expired(task),
+            Held::Nothing => run.harness().run(task),
+            _ => run.harness().run_unless_expired(task),
         }
     }
 }

@@ -31,9 +31,11 @@ impl Engine {
     ///
     /// A task may have been admitted and not yet pushed, so this drains until the counts agree.
     pub(crate) fn take_back_queued(&self) -> Vec<Vec<Claimed>> {
-        let (mut taken, mut backoff) = (Vec::new(), Backoff::new());
+        let (mut taken, mut backoff) = (self.take_back_items(), Backoff::new());
         loop {
             for mut tasks in self.queue.take_all().filter(|tasks| !tasks.is_empty()) {
+                let runners = Vec::from_iter(tasks.extract_if(.., |task| task.is_runner()));
+                self.release(runners.len(), Held::Place);
                 self.remove(&mut tasks, Held::Place, Removal::ShutDown);
                 taken.push(tasks);
             }

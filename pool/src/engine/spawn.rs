@@ -14,9 +14,8 @@ use super::state::Load;
 use super::thread::ThreadPlan;
 use super::wait::Topic;
 use super::workers::{Reserved, Starting, Worker};
-use crate::raw::cell::Purpose;
 use crate::sync::{Moment, mpsc, thread};
-use crate::task::{Claimed, Job};
+use crate::task::Claimed;
 
 /// How long someone who needs a thread waits before asking again for one that the system refused.
 pub(crate) const SPAWN_RETRY: Duration = Duration::from_millis(250);
@@ -37,8 +36,7 @@ pub(super) struct NewWorker {
 impl NewWorker {
     /// `None` takes away the task that the worker was counted as holding.
     #[cold]
-    pub(super) fn begin_with(self, job: Option<Job>) {
-        let task = job.and_then(|job| job.claim(Purpose::Run));
+    pub(super) fn begin_with(self, task: Option<Claimed>) {
         if task.is_none() {
             self.worker.step();
         }
@@ -88,6 +86,7 @@ impl Engine {
             self.prestart();
         }
         self.wake_line();
+        self.batches.all().iter().for_each(|batch| batch.wake());
     }
 
     fn spawn_while(self: &Arc<Self>, is_wanted: impl Fn(Load) -> bool) -> usize {

@@ -89,6 +89,10 @@ impl Request {
         self.waiting_since
     }
 
+    pub(super) fn pass_bound(&mut self) {
+        self.passes_bound = true;
+    }
+
     pub(super) fn attempt<'a>(
         &mut self,
         pool: &'a Shared,

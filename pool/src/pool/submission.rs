@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use pooltask_config::Reject;
@@ -12,7 +13,7 @@ use super::handle::Handle;
 use super::overflow::{Overflow, RejectionHandler, Remedy};
 use super::rejected::{Cause, Rejected};
 use super::request::{Attempt, Caller, Policy, Request};
-use crate::engine::{Held, Permit, Refusal};
+use crate::engine::{Engine, Held, Permit, Refusal};
 use crate::raw::cell::Home;
 use crate::stats::Event;
 use crate::sync::backoff::spin_until;
@@ -51,39 +52,26 @@ impl<T: Task> Reply<T> for Handle<T::Output> {
     }
 }
 
-pub(crate) struct Submission<'a, T> {
-    pool: Cow<'a, PoolRef>,
-    request: Request,
-    /// `None` once it has gone to the pool, to the rejection handler or back to its submitter.
-    task: Option<T>,
-    meta: TaskMeta,
-    /// A future's deadline. There may be no runtime with a clock, so it uses the pool's.
-    alarm: Option<Alarm>,
-}
+/// Someone who looks for room, and ends with an `R`.
+pub(super) trait Seeker<R> {
+    fn parts(&mut self) -> (&Arc<Engine>, &mut Request);
 
-impl<'a, T: Task> Submission<'a, T> {
-    pub(crate) fn new(pool: Cow<'a, PoolRef>, task: T, policy: Policy) -> Self {
-        let (meta, request) = (pool.meta_of(&task), Request::new(policy));
-        Self { pool, request, task: Some(task), meta, alarm: None }
-    }
+    /// Goes as far as it can without waiting. `Continue` says how long to wait for room at most.
+    fn advance(&mut self, caller: Caller<'_>) -> ControlFlow<R, Moment>;
 
-    pub(super) fn block<R: Reply<T>>(mut self) -> Result<R, Rejected<T>> {
-        self.block_unless(Moment::NEVER, &mut |_| false).expect("nothing interrupts this wait")
-    }
-
-    /// Gives up waiting for room, and keeps the task, at the deadline or once `has_news`. If given a
+    /// Gives up waiting for room at the deadline or once `has_news`. If given a
     /// waker, `has_news` arranges for it to be woken.
-    pub(crate) fn block_unless<R: Reply<T>>(
+    fn block_unless(
         &mut self,
         deadline: Moment,
         has_news: &mut dyn FnMut(Option<&Waker>) -> bool,
-    ) -> Option<Result<R, Rejected<T>>> {
+    ) -> Option<R> {
         loop {
             let until = match self.advance(Caller::Spinning) {
                 Break(result) => return Some(result),
                 Continue(until) => until.min(deadline),
             };
-            let engine = self.pool.engine();
+            let (engine, _) = self.parts();
             engine.hurry();
             if has_news(None) || deadline.has_passed() {
                 return None;
@@ -98,8 +86,30 @@ impl<'a, T: Task> Submission<'a, T> {
             Continue(_) if has_news(Some(thread.waker())) || deadline.has_passed() => Break(None),
             Continue(until) => Continue(until.min(deadline)),
         });
-        self.request.leave_line(self.pool.engine());
+        let (engine, request) = self.parts();
+        request.leave_line(engine);
         result
+    }
+}
+
+pub(super) struct Submission<'a, T> {
+    pool: Cow<'a, PoolRef>,
+    request: Request,
+    /// `None` once it has gone to the pool, to the rejection handler or back to its submitter.
+    task: Option<T>,
+    meta: TaskMeta,
+    /// A future's deadline. There may be no runtime with a clock, so it uses the pool's.
+    alarm: Option<Alarm>,
+}
+
+impl<'a, T: Task> Submission<'a, T> {
+    pub(super) fn new(pool: Cow<'a, PoolRef>, task: T, policy: Policy) -> Self {
+        let (meta, request) = (pool.meta_of(&task), Request::new(policy));
+        Self { pool, request, task: Some(task), meta, alarm: None }
+    }
+
+    pub(super) fn block<R: Reply<T>>(mut self) -> Result<R, Rejected<T>> {
+        self.block_unless(Moment::NEVER, &mut |_| false).expect("nothing interrupts this wait")
     }
 
     pub(super) fn poll<R: Reply<T>>(&mut self, waker: &Waker) -> Poll<Result<R, Rejected<T>>> {
@@ -114,11 +124,50 @@ impl<'a, T: Task> Submission<'a, T> {
         Poll::Pending
     }
 
-    /// Goes as far as it can without waiting. `Continue` says how long to wait for room at most.
-    fn advance<R: Reply<T>>(
-        &mut self,
-        caller: Caller<'_>,
-    ) -> ControlFlow<Result<R, Rejected<T>>, Moment> {
+    fn refuse(&mut self, refusal: Refusal) -> Rejected<T> {
+        let engine = self.pool.engine();
+        self.request.leave_line(engine);
+        let task = self.task.take().expect("a submission ends once");
+        self.pool.refuse(task, &self.meta, Cause::of(refusal, engine))
+    }
+
+    fn remove<R: Reply<T>>(&mut self, why: Removal) -> R {
+        let engine = self.pool.engine();
+        self.request.leave_line(engine);
+        self.pool.turn_away::<T>(&self.meta, why);
+        engine.callbacks().dispose(self.task.take());
+        R::removed(why, &self.pool)
+    }
+
+    fn ask(&mut self, handler: RejectionHandler) {
+        let engine = self.pool.engine();
+        self.request.leave_line(engine);
+        let label = self.meta.label_or(T::type_label);
+        let mut overflow = Overflow { pool: &self.pool, label: &label, task: &mut self.task };
+        let remedy =
+            engine.callbacks().contain("the rejection handler", move || handler(&mut overflow));
+        self.request.policy = match (remedy.unwrap_or(Remedy::Apply(Reject::Abort)), &self.task) {
+            (Remedy::Apply(policy), _) => Policy::Fixed(policy),
+            (Remedy::Divert(other), Some(task)) => {
+                self.pool.turn_away::<T>(&self.meta, Removal::Refused(RejectReason::Saturated));
+                let priority = other.priority.or(self.pool.priority);
+                let label = other.label.or_else(|| self.pool.label.clone());
+                self.pool = Cow::Owned(PoolRef { priority, label, ..other });
+                let meta = self.pool.meta_of(task);
+                self.meta = TaskMeta { submitted: self.meta.submitted.or(meta.submitted), ..meta };
+                Policy::Configured
+            }
+            _ => Policy::Configured,
+        };
+    }
+}
+
+impl<T: Task, R: Reply<T>> Seeker<Result<R, Rejected<T>>> for Submission<'_, T> {
+    fn parts(&mut self) -> (&Arc<Engine>, &mut Request) {
+        (self.pool.engine(), &mut self.request)
+    }
+
+    fn advance(&mut self, caller: Caller<'_>) -> ControlFlow<Result<R, Rejected<T>>, Moment> {
         loop {
             let Self { pool, request, task, meta, .. } = self;
             let (engine, priority) = (pool.engine(), meta.priority);
@@ -165,43 +214,6 @@ impl<'a, T: Task> Submission<'a, T> {
             return Break(result);
         }
     }
-
-    fn refuse(&mut self, refusal: Refusal) -> Rejected<T> {
-        let engine = self.pool.engine();
-        self.request.leave_line(engine);
-        let task = self.task.take().expect("a submission ends once");
-        self.pool.refuse(task, &self.meta, Cause::of(refusal, engine))
-    }
-
-    fn remove<R: Reply<T>>(&mut self, why: Removal) -> R {
-        let engine = self.pool.engine();
-        self.request.leave_line(engine);
-        self.pool.turn_away::<T>(&self.meta, why);
-        engine.callbacks().dispose(self.task.take());
-        R::removed(why, &self.pool)
-    }
-
-    fn ask(&mut self, handler: RejectionHandler) {
-        let engine = self.pool.engine();
-        self.request.leave_line(engine);
-        let label = self.meta.label_or(T::type_label);
-        let mut overflow = Overflow { pool: &self.pool, label: &label, task: &mut self.task };
-        let remedy =
-            engine.callbacks().contain("the rejection handler", move || handler(&mut overflow));
-        self.request.policy = match (remedy.unwrap_or(Remedy::Apply(Reject::Abort)), &self.task) {
-            (Remedy::Apply(policy), _) => Policy::Fixed(policy),
-            (Remedy::Divert(other), Some(task)) => {
-                self.pool.turn_away::<T>(&self.meta, Removal::Refused(RejectReason::Saturated));
-                let priority = other.priority.or(self.pool.priority);
-                let label = other.label.or_else(|| self.pool.label.clone());
-                self.pool = Cow::Owned(PoolRef { priority, label, ..other });
-                let meta = self.pool.meta_of(task);
-                self.meta = TaskMeta { submitted: self.meta.submitted.or(meta.submitted), ..meta };
-                Policy::Configured
-            }
-            _ => Policy::Configured,
-        };
-    }
 }
 
 impl<T> Drop for Submission<'_, T> {
@@ -214,8 +226,13 @@ impl PoolRef {
     /// Runs all of a submit's user code.
     #[inline]
     pub(super) fn meta_of(&self, task: &impl Task) -> TaskMeta {
+        self.meta_at(self.priority_or(|| task.priority()))
+    }
+
+    #[inline]
+    pub(crate) fn meta_at(&self, priority: i32) -> TaskMeta {
         TaskMeta {
-            priority: self.priority_of(task),
+            priority,
             submitted: self.engine().needs_submit_time().then(Moment::now),
             label: self.label.clone(),
             span: Span::current(),
@@ -224,9 +241,9 @@ impl PoolRef {
     }
 
     #[inline]
-    fn priority_of(&self, task: &impl Task) -> i32 {
+    pub(crate) fn priority_or(&self, own: impl FnOnce() -> i32) -> i32 {
         match self.engine().is_prioritized() {
-            true => self.priority.unwrap_or_else(|| task.priority()),
+            true => self.priority.unwrap_or_else(own),
             false => 0,
         }
     }

@@ -49,6 +49,8 @@ const CANCEL_REQUESTED: u64 = 1 << 8;
 const SCHEDULED: u64 = 1 << 9;
 /// The allocation includes `Cell::meta`. This never changes.
 const HAS_META: u64 = 1 << 10;
+/// The cell is a batch's runner. This never changes.
+const RUNNER: u64 = 1 << 11;
 /// A byte that says why a removed task never ran.
 const REASON_SHIFT: u32 = 16;
 /// The rest counts references. The crate makes a few for each cell, and 2^40 fit.
@@ -206,8 +208,14 @@ impl<S: Schema> TaskRef<S> {
         self.state() & RESOLVED != 0
     }
 
+    #[inline]
     pub(crate) fn is_cancel_requested(&self) -> bool {
         self.state() & CANCEL_REQUESTED != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_runner(&self) -> bool {
+        self.state() & RUNNER != 0
     }
 
     pub(crate) fn is_scheduled(&self) -> bool {
@@ -551,6 +559,7 @@ pub(crate) enum Outcome<O, P> {
 pub(crate) enum Home {
     Pool = 0,
     Timer = SCHEDULED,
+    Batch = RUNNER,
 }
 
 impl<S: Schema, O> ResultRef<S, O> {

@@ -40,6 +40,12 @@ impl Job {
         }
     }
 
+    /// A cell for a task whose output nobody waits for.
+    pub(crate) fn unwatched(task: impl Task, meta: TaskMeta) -> TaskRef {
+        let (submitted, meta) = stored(Some(meta));
+        TaskRef::detached(task, submitted, meta)
+    }
+
     /// A cell for a task with a handle, as the pool and as the handle refer to it.
     #[inline(always)]
     pub(crate) fn with_result<T: Task>(
@@ -54,6 +60,11 @@ impl Job {
     /// Whether a canceller or a joiner has claimed the task, and left this behind in the queue.
     pub(crate) fn is_stale(&self) -> bool {
         matches!(self, Self::Cell(task) if task.is_claimed())
+    }
+
+    /// Whether it stands for a batch's items, and is no task itself.
+    pub(crate) fn is_runner(&self) -> bool {
+        matches!(self, Self::Cell(task) if task.is_runner())
     }
 
     pub(crate) fn submitted(&self) -> Option<Moment> {
@@ -74,6 +85,11 @@ impl Job {
 }
 
 impl Claimed {
+    #[inline(always)]
+    pub(crate) fn is_runner(&self) -> bool {
+        matches!(self, Self::Cell(claim) if claim.is_runner())
+    }
+
     #[inline(always)]
     pub(crate) fn submitted(&self) -> Option<Moment> {
         match self {

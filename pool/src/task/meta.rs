@@ -25,7 +25,7 @@ pub(crate) struct TaskMeta {
 impl TaskMeta {
     /// Whether there is anything to keep besides the priority and the time, which have other places.
     #[inline]
-    pub(super) fn has_context(&self) -> bool {
+    pub(crate) fn has_context(&self) -> bool {
         self.label.is_some() || self.span.is_some() || !self.captured.is_empty()
     }
 

@@ -83,6 +83,10 @@ impl<T: Task> Runnable<Types> for T {
 
     /// [`Task::type_label`], for where no panic may unwind.
     fn label() -> &'static str {
-        Panic::catch(T::type_label).unwrap_or(type_name::<T>())
+        label_of::<T>()
     }
+}
+
+pub(crate) fn label_of<T: Task>() -> &'static str {
+    Panic::catch(T::type_label).unwrap_or(type_name::<T>())
 }

@@ -134,7 +134,11 @@ impl Queue {
             }
             // Jobs ahead of the last `queued` have a thread, which has yet to pick them up.
             let spared = level.len().saturating_sub(self.stale() + queued);
-            self.claim(level.remove(spared)?, Purpose::Remove).map(Victim::Queued)
+            // Dropping an item of a batch would free no place.
+            match (spared..level.len()).find(|&at| !level[at].is_runner()) {
+                Some(at) => self.claim(level.remove(at)?, Purpose::Remove).map(Victim::Queued),
+                None => (spared < level.len()).then_some(Victim::Newcomer),
+            }
         };
         match &self.order {
             Order::Fifo(fifo) => fifo.edit(|jobs| pick(0, jobs)),
@@ -178,8 +182,9 @@ impl Queue {
             .map(move |jobs| Vec::from(jobs).into_iter().filter_map(claim).collect())
     }
 
+    /// `None` if the job is stale, which its claimant counts.
     #[inline(always)]
-    fn claim(&self, job: Job, purpose: Purpose) -> Option<Claimed> {
+    pub(super) fn claim(&self, job: Job, purpose: Purpose) -> Option<Claimed> {
         let task = job.claim(purpose);
         if task.is_none() {
             self.stale.fetch_sub(1, Relaxed);

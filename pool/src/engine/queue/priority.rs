@@ -29,8 +29,11 @@ struct Levels {
     spares: Vec<VecDeque<Job>>,
     /// For each level, a time no later than its oldest job's, so that expiry visits only the levels that
     /// it concerns. Expiry makes it, and it is dropped once most of its levels have gone.
-    by_age: Option<BinaryHeap<Reverse<(Option<Moment>, i32)>>>,
+    by_age: Option<BinaryHeap<Reverse<Age>>>,
 }
+
+/// A submit time, and a priority.
+type Age = (Option<Moment>, i32);
 
 impl PriorityQueue {
     fn edit<R>(&self, edit: impl FnOnce(&mut Levels) -> R) -> R {

@@ -60,7 +60,12 @@ impl Workers {
     /// Retires a worker between two tasks, if `max` has been lowered past it.
     #[inline(always)]
     pub(in crate::engine) fn retire_if_surplus(&self, state: &State) -> Next {
-        if self.has_surplus.load(SeqCst) { self.retire_surplus(state) } else { Next::Work }
+        if self.has_surplus() { self.retire_surplus(state) } else { Next::Work }
+    }
+
+    #[inline(always)]
+    pub(in crate::engine) fn has_surplus(&self) -> bool {
+        self.has_surplus.load(SeqCst)
     }
 
     #[cold]

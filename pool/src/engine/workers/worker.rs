@@ -46,6 +46,12 @@ impl Worker {
         self.steps.store(self.steps.load(Relaxed) + 1, Release);
     }
 
+    /// Goes from one item of a batch to the next.
+    #[inline(always)]
+    pub(in crate::engine) fn step_over(&self) {
+        self.steps.store(self.steps.load(Relaxed) + 2, Release);
+    }
+
     pub(in crate::engine) fn show(&self, label: Label) {
         *self.label.lock() = label;
     }

@@ -1,0 +1,70 @@
+//! The iterators that `map` and `map_unordered` return.
+
+use std::fmt;
+use std::iter::FusedIterator;
+
+use super::stream::{Stream, Terms};
+use super::work::Work;
+use crate::engine::Order;
+use crate::pool::PoolRef;
+use crate::task::{JoinError, Task};
+
+macro_rules! results_iterator {
+    ($(#[$doc:meta])* $name:ident, $order:expr) => {
+        $(#[$doc])*
+        ///
+        /// Each call of `next` submits what fits in the window, so an endless input takes constant memory.
+        /// Dropping it cancels the tasks in flight.
+        #[must_use = "nothing is submitted until it is iterated"]
+        pub struct $name<I: Iterator, O = <<I as Iterator>::Item as Task>::Output>(Stream<I, O>);
+
+        impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> $name<I, O> {
+            pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<I::Item, O> + 'static) -> Self {
+                Self(Stream::new(pool, input, work, Terms::streaming($order)))
+            }
+
+            /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
+            /// pool's `max`, and at least 64 unless the pool has a `queue_timeout`. It grows to some thousands
+            /// while making and running an item take under 5 µs.
+            ///
+            /// The input is read on this thread, ahead of the results. If its next item may depend on a
+            /// result, as a channel's may, use a window of 1.
+            pub fn window(mut self, tasks: usize) -> Self {
+                self.0.set_window(tasks);
+                self
+            }
+        }
+
+        impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> Iterator for $name<I, O> {
+            type Item = Result<O, JoinError>;
+
+            #[inline]
+            fn next(&mut self) -> Option<Self::Item> {
+                self.0.next()
+            }
+
+            fn size_hint(&self) -> (usize, Option<usize>) {
+                self.0.size_hint()
+            }
+        }
+
+        impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> FusedIterator for $name<I, O> {}
+
+        impl<I: Iterator, O> fmt::Debug for $name<I, O> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let in_flight = self.0.in_flight();
+                f.debug_struct(stringify!($name)).field("in_flight", &in_flight).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+results_iterator! {
+    /// The results of [`Executor::map`](crate::Executor::map), in the order of the input.
+    Map, Order::OfInput
+}
+
+results_iterator! {
+    /// The results of [`Executor::map_unordered`](crate::Executor::map_unordered), as they come.
+    MapUnordered, Order::OfCompletion
+}

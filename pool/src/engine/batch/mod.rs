@@ -1,0 +1,335 @@
+//! What a batch's consumer shares with its *runners*: the jobs that take its items from [chunks](Chunk).
+//!
+//! A runner holds a place in the pool, and an item does not. A runner leaves only when it finds no item,
+//! under the lock that lists them. So an item that is listed while there is a runner will be run.
+
+mod chunk;
+mod set;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::task::Waker;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+pub(crate) use self::chunk::{Chunk, ChunkPlan, Items, Sharing};
+pub(super) use self::set::BatchSet;
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Moment, Mutex, MutexGuard, nanos};
+use crate::task::{Context, Task, TaskRef};
+
+pub(crate) struct Batch {
+    book: CachePadded<Mutex<Book>>,
+    /// A copy of how many runners the book has, for the consumer to read with each item.
+    runners: AtomicUsize,
+    /// How many [`Runner`]s exist. One is dropped only after its place is free.
+    seats: AtomicUsize,
+    /// The [`Watch`] of the consumer, if it waits.
+    watch: AtomicU64,
+    /// Ranks the items as they end, if the consumer cares.
+    ended: Option<CachePadded<AtomicUsize>>,
+    /// Whether the consumer is adding items just now. It orders nothing.
+    is_feeding: AtomicBool,
+    /// How long an item has lately taken to run, or `u64::MAX`. It orders nothing.
+    item_nanos: CachePadded<AtomicU64>,
+}
+
+struct Book {
+    /// Each chunk that has unclaimed items, in the order to run them. Some may have none any longer.
+    listed: BTreeMap<(Reverse<i32>, u64), Arc<Chunk>>,
+    /// The cell of each runner, with the priority that it was queued at.
+    runners: Vec<(TaskRef, i32)>,
+    /// How many of those are on a thread, and when one last was.
+    active: usize,
+    last_active: Moment,
+    /// Whether the runners have been told to stop. The book keeps them, so that none is hired.
+    is_cancelled: bool,
+    /// Whether the items have been taken back, so that no more can be listed.
+    is_closed: bool,
+    consumer: Option<Waker>,
+}
+
+/// What the consumer waits for. It may be woken for other reasons.
+#[derive(Clone, Copy)]
+pub(crate) enum Watch {
+    /// The end of the item at this position.
+    Item(u64),
+    AnyItem,
+    NoRunners,
+}
+
+const UNWATCHED: u64 = u64::MAX;
+
+impl Watch {
+    #[inline]
+    fn to_bits(self) -> u64 {
+        match self {
+            Self::Item(position) => position,
+            Self::AnyItem => UNWATCHED - 1,
+            Self::NoRunners => UNWATCHED - 2,
+        }
+    }
+}
+
+/// The order in which a batch's consumer takes results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    OfInput,
+    OfCompletion,
+}
+
+/// What a runner's cell holds. The engine takes it out, and never runs it as a task.
+pub(super) struct Runner(Arc<Batch>);
+
+impl Runner {
+    pub(super) fn new(batch: &Arc<Batch>) -> Self {
+        batch.seats.fetch_add(1, SeqCst);
+        Self(Arc::clone(batch))
+    }
+
+    pub(super) fn batch(&self) -> &Arc<Batch> {
+        &self.0
+    }
+}
+
+impl Task for Runner {
+    type Output = ();
+
+    fn run(self, _: &Context) {
+        unreachable!("the engine knows a runner by its cell");
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        if self.0.seats.fetch_sub(1, SeqCst) == 1 {
+            self.0.wake_if(|watch| watch == Watch::NoRunners.to_bits());
+        }
+    }
+}
+
+/// How a batch is staffed.
+#[derive(Clone, Copy)]
+pub(crate) struct Staff {
+    pub(crate) runners: usize,
+    /// Those of them that are on a thread.
+    pub(crate) active: usize,
+    /// How many items have not started, counted no further than was asked.
+    pub(crate) unstarted: usize,
+    pub(crate) is_cancelled: bool,
+}
+
+impl Batch {
+    pub(super) fn new(order: Order) -> Self {
+        let book = Book {
+            listed: BTreeMap::new(),
+            runners: Vec::new(),
+            active: 0,
+            last_active: Moment::START,
+            is_cancelled: false,
+            is_closed: false,
+            consumer: None,
+        };
+        Self {
+            book: Mutex::new(book).into(),
+            runners: AtomicUsize::new(0),
+            seats: AtomicUsize::new(0),
+            watch: AtomicU64::new(UNWATCHED),
+            ended: (order == Order::OfCompletion).then(CachePadded::default),
+            is_feeding: AtomicBool::new(false),
+            item_nanos: AtomicU64::new(u64::MAX).into(),
+        }
+    }
+
+    /// Shows a chunk to the runners. Returns `false` if the pool has taken the batch's items back.
+    pub(crate) fn list(&self, chunk: Arc<Chunk>) -> bool {
+        let (mut book, plan) = (self.book.lock(), chunk.plan());
+        if !book.is_closed {
+            book.listed.entry((Reverse(plan.meta.priority), plan.first)).or_insert(chunk);
+        }
+        !book.is_closed
+    }
+
+    /// It can be too high only if every item has been claimed, and then the next one needs listing.
+    #[inline]
+    pub(crate) fn runners(&self) -> usize {
+        self.runners.load(Relaxed)
+    }
+
+    pub(crate) fn staff(&self, enough_items: usize) -> Staff {
+        let (book, mut unstarted) = (self.book.lock(), 0);
+        let _ = book.listed.values().any(|chunk| {
+            unstarted += chunk.unclaimed().len();
+            unstarted >= enough_items
+        });
+        Staff {
+            runners: book.runners.len(),
+            active: book.active,
+            unstarted,
+            is_cancelled: book.is_cancelled,
+        }
+    }
+
+    pub(crate) fn seats(&self) -> usize {
+        self.seats.load(SeqCst)
+    }
+
+    pub(crate) fn set_feeding(&self, is_feeding: bool) {
+        self.is_feeding.store(is_feeding, Relaxed);
+    }
+
+    pub(super) fn is_feeding(&self) -> bool {
+        self.is_feeding.load(Relaxed)
+    }
+
+    pub(crate) fn item_time(&self) -> Duration {
+        Duration::from_nanos(self.item_nanos.load(Relaxed))
+    }
+
+    pub(super) fn note_item_time(&self, sample: Duration) {
+        self.item_nanos.store(nanos(estimate(self.item_time(), sample)), Relaxed);
+    }
+
+    /// Has `waker` woken once. The consumer checks its condition afterwards.
+    pub(crate) fn watch(&self, watch: Watch, waker: &Waker) {
+        self.book.lock().consumer = Some(waker.clone());
+        self.watch.store(watch.to_bits(), SeqCst);
+    }
+
+    /// The rank of an item that is ending. Quick items need no exact one.
+    #[inline]
+    pub(super) fn next_rank(&self, sharing: Sharing) -> usize {
+        match (&self.ended, sharing) {
+            (None, _) => 0,
+            (Some(ended), Sharing::Apart) => ended.load(Relaxed),
+            (Some(ended), Sharing::InOrder) => ended.fetch_add(1, Relaxed),
+        }
+    }
+
+    #[inline]
+    pub(super) fn announce(&self, position: u64) {
+        self.wake_if(|watch| watch == position || watch == Watch::AnyItem.to_bits());
+    }
+
+    pub(super) fn wake(&self) {
+        self.wake_if(|watch| watch != UNWATCHED);
+    }
+
+    #[inline]
+    fn wake_if(&self, concerns: impl FnOnce(u64) -> bool) {
+        if concerns(self.watch.load(SeqCst)) && self.watch.swap(UNWATCHED, SeqCst) != UNWATCHED {
+            let consumer = self.book.lock().consumer.clone();
+            consumer.into_iter().for_each(Waker::wake);
+        }
+    }
+
+    /// Enters a runner's cell, in place of its earlier one if it had one. Returns its priority, or `None`
+    /// if the batch has been cancelled.
+    pub(super) fn seat(&self, cell: &TaskRef, earlier: Option<&TaskRef>) -> Option<i32> {
+        let mut book = self.book.lock();
+        let priority = book.listed.keys().next().map_or(0, |(priority, _)| priority.0);
+        (!book.is_cancelled).then(|| {
+            book.runners.push((cell.clone(), priority));
+            self.unseat(&mut book, earlier);
+            priority
+        })
+    }
+
+    fn unseat(&self, book: &mut MutexGuard<'_, Book>, cell: Option<&TaskRef>) {
+        book.runners.retain(|(other, _)| Some(other.id()) != cell.map(TaskRef::id));
+        self.runners.store(book.runners.len(), Relaxed);
+    }
+
+    /// A runner that is queued below this priority.
+    pub(super) fn runner_below(&self, priority: i32) -> Option<TaskRef> {
+        let book = self.book.lock();
+        let found = book.runners.iter().find(|(cell, at)| *at < priority && !cell.is_claimed());
+        found.map(|(cell, _)| cell.clone())
+    }
+
+    pub(super) fn begin_turn(&self) {
+        self.book.lock().active += 1;
+    }
+
+    /// Ends a runner's turn. It leaves if `may_leave` says so, given how many runners there are and whether
+    /// there are items. Returns whether it did.
+    pub(super) fn end_turn(
+        &self,
+        cell: &TaskRef,
+        now: Moment,
+        may_leave: impl FnOnce(usize, bool) -> bool,
+    ) -> bool {
+        let mut book = self.book.lock();
+        (book.active, book.last_active) = (book.active - 1, now);
+        let has_items = book.listed.values().any(|chunk| !chunk.unclaimed().is_empty());
+        let leaves = may_leave(book.runners.len(), has_items);
+        if leaves {
+            self.unseat(&mut book, Some(cell));
+        }
+        leaves
+    }
+
+    /// The first chunk that a runner can have to itself, or else the first. Chunks that are found empty
+    /// go to `spent`, to be dropped outside the lock.
+    pub(super) fn next_chunk(&self, spent: &mut Vec<Arc<Chunk>>) -> Option<Arc<Chunk>> {
+        let Book { listed, .. } = &mut *self.book.lock();
+        let free = loop {
+            let is_empty = |chunk: &Chunk| chunk.unclaimed().is_empty();
+            match listed.iter().find(|(_, chunk)| is_empty(chunk) || !chunk.is_taken()) {
+                Some((&key, chunk)) if is_empty(chunk) => spent.extend(listed.remove(&key)),
+                found => break found,
+            }
+        };
+        let (_, chunk) = free.or(listed.first_key_value())?;
+        chunk.set_visited(true);
+        Some(Arc::clone(chunk))
+    }
+
+    /// Unlists the chunks whose `expiry` has passed, and says when to look again. That is a function of
+    /// when they began to wait, which is not while the batch has been running.
+    pub(super) fn take_overdue(
+        &self,
+        expiry: impl Fn(Option<Moment>) -> Moment,
+    ) -> (Vec<Arc<Chunk>>, Moment) {
+        let (mut book, now, mut overdue) = (self.book.lock(), Moment::now(), Vec::new());
+        let progress = if book.active > 0 { now } else { book.last_active };
+        let mut next = expiry(Some(now));
+        if expiry(Some(progress)) > now {
+            return (overdue, expiry(Some(progress)));
+        }
+        book.listed.retain(|_, chunk| {
+            let expiry = expiry(chunk.plan().meta.submitted);
+            match expiry <= now {
+                true => overdue.push(Arc::clone(chunk)),
+                false => next = next.min(expiry),
+            }
+            expiry > now
+        });
+        (overdue, next)
+    }
+
+    /// Unlists every chunk.
+    pub(super) fn take_all(&self) -> impl Iterator<Item = Arc<Chunk>> + use<> {
+        mem::take(&mut self.book.lock().listed).into_values()
+    }
+
+    pub(super) fn close(&self) {
+        self.book.lock().is_closed = true;
+    }
+
+    /// Returns the runners, for the caller to stop.
+    pub(super) fn cancel(&self) -> Vec<TaskRef> {
+        let mut book = self.book.lock();
+        book.is_cancelled = true;
+        Vec::from_iter(book.runners.iter().map(|(cell, _)| cell.clone()))
+    }
+}
+
+/// The next estimate of a time for each item. It takes two samples to rise far, as a thread that was
+/// preempted gives one.
+pub(crate) fn estimate(earlier: Duration, sample: Duration) -> Duration {
+    sample.min(earlier.saturating_mul(8).saturating_add(Duration::from_nanos(500)))
+}

@@ -1,0 +1,157 @@
+//! A runner's turn on a thread: running a batch's items until none is left, or it must give way.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Engine;
+use super::batch::{Batch, Chunk, Runner, Sharing};
+use super::run::Harness;
+use crate::raw::cell::Purpose;
+use crate::sync::Moment;
+use crate::sync::backoff::Yields;
+use crate::task::{JoinError, TaskRef};
+
+/// How long a runner goes on while others wait.
+const SLICE: Duration = Duration::from_millis(1);
+/// How long a runner that has caught up lets the consumer get ahead, before it looks for the last time.
+const LINGER: Duration = Duration::from_micros(5);
+
+/// The turn of the runner that has `cell`, which is also what its items' contexts look at.
+struct Turn<'a, 'h> {
+    engine: &'a Engine,
+    harness: &'a mut Harness<'h>,
+    batch: &'a Batch,
+    cell: &'a TaskRef,
+    now: Moment,
+}
+
+impl Turn<'_, '_> {
+    fn is_stopped(&self) -> bool {
+        self.cell.is_cancel_requested() || self.engine.state.is_stopped()
+    }
+
+    /// Runs items until there is none or `is_over`, which is asked after each.
+    fn run(&mut self, mut is_over: impl FnMut(&Chunk) -> bool) {
+        let (mut spent, mut has_lingered) = (Vec::new(), false);
+        while !self.is_stopped() {
+            let chunk = self.batch.next_chunk(&mut spent);
+            self.engine.callbacks.contain("a destructor", || spent.clear());
+            let Some(chunk) = chunk else {
+                if std::mem::replace(&mut has_lingered, true) || !self.linger() {
+                    return;
+                }
+                continue;
+            };
+            let goes_on = self.visit(&chunk, &mut is_over);
+            self.engine.callbacks.dispose(chunk);
+            if !goes_on {
+                return;
+            }
+            has_lingered = false;
+        }
+    }
+
+    /// Returns whether more items may have come.
+    fn linger(&mut self) -> bool {
+        let (end, batch) = (self.now + LINGER, self.batch);
+        if cfg!(pooltask_loom) || !batch.is_feeding() {
+            return false;
+        }
+        let paused = Yields::new().find(|&now| now >= end || !batch.is_feeding());
+        self.now = paused.unwrap_or(self.now);
+        true
+    }
+
+    /// Returns whether the turn goes on.
+    fn visit(&mut self, chunk: &Chunk, is_over: &mut impl FnMut(&Chunk) -> bool) -> bool {
+        let (plan, mut count, mut goes_on) = (chunk.plan(), 0, true);
+        let meta = Some(&plan.meta).filter(|meta| meta.has_context());
+        let mut next = chunk.claim(1).next();
+        while let Some(index) = next {
+            let mut has_won = false;
+            let panic = self.harness.call_item(plan.label, plan.meta.submitted, meta, |cx| {
+                has_won = chunk.items().run(index, cx);
+            });
+            // Only a deadline's cancel leaves anyone to read the result.
+            let is_late = self.cell.is_cancel_requested();
+            if is_late || panic.is_some() {
+                let error =
+                    panic.filter(|_| !is_late).map_or(JoinError::TimedOut, JoinError::Panicked);
+                self.engine.callbacks.contain("a destructor", || chunk.items().fail(index, error));
+            }
+            chunk.end(index, self.batch.next_rank(plan.sharing));
+            if has_won {
+                self.engine.cancel_runners(self.batch);
+            }
+            goes_on = !self.is_stopped() && !is_over(chunk);
+            next = chunk.claim(goes_on.into()).next();
+            self.batch.announce(plan.first + index as u64);
+            count += 1;
+        }
+        chunk.set_visited(false);
+        let start = std::mem::replace(&mut self.now, Moment::now());
+        self.now.since(start).checked_div(count).inspect(|&each| self.batch.note_item_time(each));
+        goes_on
+    }
+}
+
+impl Engine {
+    /// Gives a runner its turn on a worker. Returns whether it must go to the back of the queue.
+    pub(super) fn take_turn(
+        &self,
+        harness: &mut Harness<'_>,
+        batch: &Arc<Batch>,
+        cell: &TaskRef,
+    ) -> bool {
+        self.expire_items(batch);
+        batch.begin_turn();
+        let (now, finished) = (Moment::now(), self.finished());
+        let mut turn = Turn { engine: self, harness, batch, cell, now };
+        turn.run(|_| self.is_runner_in_the_way() && (now + SLICE).has_passed());
+
+        let max = self.spec.limits().max();
+        // One that was stopped stays in the book, so the consumer leaves the items to be taken back.
+        let is_stopped = turn.is_stopped();
+        let may_leave = |runners, has_items: bool| !is_stopped && (!has_items || runners > max);
+        let stays = !batch.end_turn(cell, turn.now, may_leave) && !is_stopped;
+        // Where runners hold every place, no task ends to make room for the line.
+        if !stays || !self.line.needs_room() {
+            self.batches.set_lending(batch, false);
+        } else if self.finished() == finished && turn.now >= now + SLICE {
+            self.batches.set_lending(batch, true);
+            self.announce_room();
+        }
+        stays
+    }
+
+    #[inline]
+    fn is_runner_in_the_way(&self) -> bool {
+        !self.queue.is_empty() || self.line.needs_room() || self.workers.has_surplus()
+    }
+
+    /// Runs items on the pool's own worker that waits for them, until `has_result` or there is none.
+    pub(crate) fn help(self: &Arc<Self>, batch: &Arc<Batch>, has_result: impl Fn() -> bool) {
+        let cell = self.runner_cell(Runner::new(batch));
+        let _claim = cell.claim(Purpose::Run);
+        if batch.seat(&cell, None).is_none() {
+            return;
+        }
+        let run = self.begin_inline_run();
+        let mut harness = run.harness();
+        harness.lend_context(Some(cell.clone()));
+        batch.begin_turn();
+        let mut turn =
+            Turn { engine: self, harness: &mut harness, batch, cell: &cell, now: Moment::now() };
+        turn.run(|chunk| {
+            (chunk.plan().sharing == Sharing::InOrder || chunk.unclaimed().is_empty())
+                && has_result()
+        });
+        batch.end_turn(&cell, turn.now, |_, _| true);
+        self.end_inline_run();
+    }
+
+    /// Whether a task is queued that no thread is counted for.
+    pub(crate) fn has_backlog(&self) -> bool {
+        self.state.load().queued() > 0
+    }
+}
