@@ -23,7 +23,7 @@ pub(crate) fn pool(side: Side, shape: Shape, workload: Workload) -> Option<Conte
         Workload::Utilisation { work } => format!("utilisation {}", work.as_nanos()),
         Workload::TrickleLatency => "trickle-latency".into(),
         Workload::TrickleCpu => "trickle-cpu".into(),
-        Workload::Scatter(_) | Workload::Footprint => return None,
+        Workload::BurstOf { .. } | Workload::Scatter(_) | Workload::Footprint => return None,
     };
     Some(contender(side, shape, workload))
 }

@@ -74,17 +74,38 @@ impl Payload for Empty {
     }
 }
 
-/// A job and `EXTRA` more bytes.
-pub(crate) struct Padded<const EXTRA: usize>(Job, [u8; EXTRA]);
+/// As large as a [`Job`], but with no spare bit pattern in which an enum could keep its tag.
+pub(crate) struct Integers(u64, u64, u64);
 
-impl<const EXTRA: usize> From<Job> for Padded<EXTRA> {
+impl From<Job> for Integers {
+    fn from(Job { id, .. }: Job) -> Self {
+        Self(id, id, id)
+    }
+}
+
+impl Payload for Integers {
+    fn run(self) -> u64 {
+        black_box((self.1, self.2));
+        Job::trivial(self.0).run()
+    }
+}
+
+/// A job and `EXTRA` more bytes. `KIND` makes distinct types of one size.
+pub(crate) struct Padded<const EXTRA: usize, const KIND: u8 = 0>(Job, [u8; EXTRA]);
+
+/// The padding that makes a [`Padded`] this large.
+pub(crate) const fn up_to(bytes: usize) -> usize {
+    bytes - size_of::<Job>()
+}
+
+impl<const EXTRA: usize, const KIND: u8> From<Job> for Padded<EXTRA, KIND> {
     fn from(job: Job) -> Self {
         let padding = [job.id as u8; EXTRA];
         Self(job, padding)
     }
 }
 
-impl<const EXTRA: usize> Payload for Padded<EXTRA> {
+impl<const EXTRA: usize, const KIND: u8> Payload for Padded<EXTRA, KIND> {
     fn run(self) -> u64 {
         black_box(&self.1);
         self.0.run()

@@ -1,6 +1,7 @@
 //! Times pooltask against other thread pools. `README.md` has the commands and the method.
 
 mod apps;
+mod capture;
 mod case;
 mod chart;
 mod checksum;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::capture::Capture;
 use crate::case::Unit;
 use crate::job::{Action, HOLD, Job, LAST_WAIT};
 use crate::method::{Method, Quartiles, micros, repeat_for};
@@ -20,6 +21,8 @@ type Execute<'a> = &'a (dyn Fn(Job) + Sync);
 pub(crate) enum Workload {
     /// Producers share `tasks` trivial tasks, and the pool empties before the next burst.
     Burst { producers: u64, tasks: u64 },
+    /// A burst from one producer, of tasks that capture something other than a job.
+    BurstOf { capture: Capture, tasks: u64 },
     /// One producer never pauses, so the queue must have a bound.
     Stream { work: Duration },
     /// Submits this many trivial tasks, then joins them in order.
@@ -39,9 +42,11 @@ pub(crate) enum Workload {
 impl Workload {
     pub(crate) fn unit(self) -> Unit {
         match self {
-            Self::Burst { .. } | Self::Stream { .. } | Self::Batch(_) | Self::Scatter(_) => {
-                Unit::Nanos
-            }
+            Self::Burst { .. }
+            | Self::BurstOf { .. }
+            | Self::Stream { .. }
+            | Self::Batch(_)
+            | Self::Scatter(_) => Unit::Nanos,
             Self::Utilisation { .. } => Unit::Percent,
             Self::TrickleLatency | Self::TrickleCpu => Unit::Micros,
             Self::Footprint => Unit::Bytes,
@@ -50,9 +55,10 @@ impl Workload {
 
     /// `pool` must have been built to `shape`.
     pub(crate) fn run(self, pool: &impl Pool, shape: Shape, method: Method) -> Result<f64> {
-        let execute: Execute = &|job| pool.execute(job);
+        let execute: Execute = &pool.executor::<Job>();
         Ok(match self {
             Self::Burst { producers, tasks } => burst(execute, producers, tasks, method),
+            Self::BurstOf { capture, tasks } => burst(&*capture.executor(pool), 1, tasks, method),
             Self::Stream { work } => stream(execute, work, method),
             Self::Batch(size) => batch(pool, size, method),
             Self::Scatter(size) => scatter(execute, size, method),

@@ -19,7 +19,8 @@ pub(crate) use self::spawners::{rayon_pool, tokio_runtime};
 pub(crate) trait Pool: Sync {
     type Handle;
 
-    fn execute(&self, job: Job);
+    /// A function that executes each job as a task that captures a `W`.
+    fn executor<W: Payload>(&self) -> impl Fn(Job) + Sync;
     fn submit(&self, job: Job) -> Self::Handle;
     fn join(&self, handle: Self::Handle) -> u64;
 }
@@ -63,20 +64,20 @@ pub(crate) fn contender<P: Pool>(
     side.enter(name, move |method| workload.run(&start(shape)?, shape, method))
 }
 
-/// Both of our interfaces and every Rust peer, on tasks that carry a `W`.
-pub(crate) fn field<W: Payload>(load: (Shape, Workload)) -> Vec<Contender> {
+/// Both of our interfaces and every Rust peer.
+pub(crate) fn field(load: (Shape, Workload)) -> Vec<Contender> {
     let waiting = Waiting::SpinFirst;
     vec![
-        contender(Side::Ours, "closure", load, Closures::<W>::start),
-        contender(Side::Ours, "derived", load, Derived::<W>::start),
-        peer::<rayon::ThreadPool, W>("rayon", load, waiting),
-        peer::<tokio::runtime::Runtime, W>("tokio", load, waiting),
-        peer::<threadpool::ThreadPool, W>("threadpool", load, waiting),
-        peer::<rusty_pool::ThreadPool, W>("rusty_pool", load, waiting),
-        peer::<futures_executor::ThreadPool, W>("futures", load, waiting),
-        peer::<ExecutorsStealing, W>("executors-stealing", load, waiting),
-        peer::<ExecutorsChannel, W>("executors-channel", load, waiting),
-        peer::<Channel, W>("crossbeam", load, waiting),
+        contender(Side::Ours, "closure", load, Closures::start),
+        contender(Side::Ours, "derived", load, Derived::start),
+        peer::<rayon::ThreadPool>("rayon", load, waiting),
+        peer::<tokio::runtime::Runtime>("tokio", load, waiting),
+        peer::<threadpool::ThreadPool>("threadpool", load, waiting),
+        peer::<rusty_pool::ThreadPool>("rusty_pool", load, waiting),
+        peer::<futures_executor::ThreadPool>("futures", load, waiting),
+        peer::<ExecutorsStealing>("executors-stealing", load, waiting),
+        peer::<ExecutorsChannel>("executors-channel", load, waiting),
+        peer::<Channel>("crossbeam", load, waiting),
     ]
 }
 
@@ -84,15 +85,11 @@ pub(crate) fn field<W: Payload>(load: (Shape, Workload)) -> Vec<Contender> {
 pub(crate) fn sleepers(load: (Shape, Workload)) -> Vec<Contender> {
     let waiting = Waiting::SleepAtOnce;
     vec![
-        peer::<futures_executor::ThreadPool, Job>("futures-sleep", load, waiting),
-        peer::<Channel, Job>("crossbeam-sleep", load, waiting),
+        peer::<futures_executor::ThreadPool>("futures-sleep", load, waiting),
+        peer::<Channel>("crossbeam-sleep", load, waiting),
     ]
 }
 
-fn peer<S: Spawner, W: Payload>(
-    name: &'static str,
-    load: (Shape, Workload),
-    waiting: Waiting,
-) -> Contender {
-    contender(Side::Rival, name, load, move |shape| Peer::<S, W>::start(shape, waiting))
+fn peer<S: Spawner>(name: &'static str, load: (Shape, Workload), waiting: Waiting) -> Contender {
+    contender(Side::Rival, name, load, move |shape| Peer::<S>::start(shape, waiting))
 }

@@ -1,7 +1,5 @@
 //! pooltask, through closures and through derived tasks.
 
-use std::marker::PhantomData;
-
 use anyhow::Result;
 use pooltask::{Context, Executor, Handle, PoolTask, Pools, Task, ThreadPool, ThreadPoolBuilder};
 
@@ -69,29 +67,30 @@ impl<W: Payload> Task for Call<W> {
     }
 }
 
-pub(crate) struct Closures<W>(ThreadPool, PhantomData<fn(W)>);
+pub(crate) struct Closures(ThreadPool);
 
-impl<W> Closures<W> {
+impl Closures {
     pub(crate) fn start(shape: Shape) -> Result<Self> {
         Self::build(builder(shape))
     }
 
     pub(crate) fn build(builder: ThreadPoolBuilder) -> Result<Self> {
-        Ok(Self(builder.build()?, PhantomData))
+        Ok(Self(builder.build()?))
     }
 }
 
-impl<W: Payload> Pool for Closures<W> {
+impl Pool for Closures {
     type Handle = Handle<u64>;
 
-    fn execute(&self, job: Job) {
-        let payload = W::from(job);
-        self.0.execute(move || _ = payload.run()).unwrap();
+    fn executor<W: Payload>(&self) -> impl Fn(Job) + Sync {
+        |job| {
+            let payload = W::from(job);
+            self.0.execute(move || _ = payload.run()).unwrap();
+        }
     }
 
     fn submit(&self, job: Job) -> Self::Handle {
-        let payload = W::from(job);
-        self.0.submit(move || payload.run()).unwrap()
+        self.0.submit(move || job.run()).unwrap()
     }
 
     fn join(&self, handle: Self::Handle) -> u64 {
@@ -99,28 +98,28 @@ impl<W: Payload> Pool for Closures<W> {
     }
 }
 
-pub(crate) struct Derived<W: Payload> {
-    fire: Executor<Fire<W>>,
-    call: Executor<Call<W>>,
-    _pools: Pools,
+pub(crate) struct Derived {
+    call: Executor<Call<Job>>,
+    pools: Pools,
 }
 
-impl<W: Payload> Derived<W> {
+impl Derived {
     pub(crate) fn start(shape: Shape) -> Result<Self> {
         let pools = declared(shape)?;
-        Ok(Self { fire: pools.executor(), call: pools.executor(), _pools: pools })
+        Ok(Self { call: pools.executor(), pools })
     }
 }
 
-impl<W: Payload> Pool for Derived<W> {
+impl Pool for Derived {
     type Handle = Handle<u64>;
 
-    fn execute(&self, job: Job) {
-        self.fire.execute(Fire(job.into())).unwrap();
+    fn executor<W: Payload>(&self) -> impl Fn(Job) + Sync {
+        let executor = self.pools.executor::<Fire<W>>();
+        move |job| executor.execute(Fire(job.into())).unwrap()
     }
 
     fn submit(&self, job: Job) -> Self::Handle {
-        self.call.submit(Call(job.into())).unwrap()
+        self.call.submit(Call(job)).unwrap()
     }
 
     fn join(&self, handle: Self::Handle) -> u64 {
@@ -134,8 +133,8 @@ pub(crate) struct Ambient;
 impl Pool for Ambient {
     type Handle = Handle<u64>;
 
-    fn execute(&self, job: Job) {
-        Fire(job).execute().unwrap();
+    fn executor<W: Payload>(&self) -> impl Fn(Job) + Sync {
+        |job| Fire(W::from(job)).execute().unwrap()
     }
 
     fn submit(&self, job: Job) -> Self::Handle {

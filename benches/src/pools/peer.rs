@@ -1,6 +1,5 @@
 //! What a careful user adds to another pool: a bound, and a join that spins before it sleeps.
 
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::{hint, thread};
 
@@ -42,16 +41,15 @@ impl Waiting {
     }
 }
 
-pub(super) struct Peer<S, W> {
+pub(super) struct Peer<S> {
     /// Lives until the process ends: the workers of `executors` panic when it is dropped.
     spawner: ManuallyDrop<S>,
     waiting: Waiting,
     /// Set where the shape has a bound and the spawner does not.
     semaphore: Option<WhenFull>,
-    payload: PhantomData<fn(W)>,
 }
 
-impl<S: Spawner, W> Peer<S, W> {
+impl<S: Spawner> Peer<S> {
     pub(super) fn start(shape: Shape, waiting: Waiting) -> Result<Self> {
         let semaphore = match shape.queue {
             Queue::Bounded(bound, when_full) if !S::HAS_BOUND => {
@@ -60,20 +58,10 @@ impl<S: Spawner, W> Peer<S, W> {
             }
             _ => None,
         };
-        Ok(Self {
-            spawner: ManuallyDrop::new(S::start(shape)?),
-            waiting,
-            semaphore,
-            payload: PhantomData,
-        })
+        Ok(Self { spawner: ManuallyDrop::new(S::start(shape)?), waiting, semaphore })
     }
-}
 
-impl<S: Spawner, W: Payload> Pool for Peer<S, W> {
-    type Handle = S::Receipt;
-
-    fn execute(&self, job: Job) {
-        let payload = W::from(job);
+    fn execute(&self, payload: impl Payload) {
         match self.semaphore {
             None => return self.spawner.spawn(move || _ = payload.run()),
             Some(WhenFull::Block) => {
@@ -91,11 +79,18 @@ impl<S: Spawner, W: Payload> Pool for Peer<S, W> {
             ROOM.release();
         });
     }
+}
+
+impl<S: Spawner> Pool for Peer<S> {
+    type Handle = S::Receipt;
+
+    fn executor<W: Payload>(&self) -> impl Fn(Job) + Sync {
+        |job| self.execute(W::from(job))
+    }
 
     fn submit(&self, job: Job) -> Self::Handle {
         assert!(self.semaphore.is_none(), "no workload joins tasks on a bounded queue");
-        let payload = W::from(job);
-        self.spawner.call(move || payload.run())
+        self.spawner.call(move || job.run())
     }
 
     fn join(&self, mut handle: Self::Handle) -> u64 {

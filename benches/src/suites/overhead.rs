@@ -6,7 +6,6 @@ use pooltask::{Hooks, ThreadPoolBuilder};
 
 use super::throughput::BURST;
 use crate::case::{Case, Contender, Side, Target};
-use crate::job::Job;
 use crate::pools::ours::{self, Ambient, Closures, Derived};
 use crate::pools::{Shape, contender};
 use crate::workload::Workload;
@@ -26,7 +25,7 @@ fn against_closures(
     ];
     let cases = workloads.map(|(suffix, activity, workload)| {
         let mut contenders = enter(workload);
-        contenders.push(contender(Side::Rival, "plain", (SHAPE, workload), Closures::<Job>::start));
+        contenders.push(contender(Side::Rival, "plain", (SHAPE, workload), Closures::start));
         Case::new(format!("{name}-{suffix}"), format!("{title}: {activity}"), target, contenders)
     });
     cases.into()
@@ -34,7 +33,7 @@ fn against_closures(
 
 pub(super) fn interfaces() -> Vec<Case> {
     let mut cases = against_closures("derived", "executor", Target::Ratio(0.95), |workload| {
-        vec![contender(Side::Ours, "derived", (SHAPE, workload), Derived::<Job>::start)]
+        vec![contender(Side::Ours, "derived", (SHAPE, workload), Derived::start)]
     });
     cases.extend(against_closures(
         "ambient",
@@ -60,7 +59,7 @@ pub(super) fn interfaces() -> Vec<Case> {
 pub(super) fn observers() -> Vec<Case> {
     let configured = |name, title, configure: fn(ThreadPoolBuilder) -> ThreadPoolBuilder| {
         against_closures(name, title, Target::Stated, |workload| {
-            let start = move |shape| Closures::<Job>::build(configure(ours::builder(shape)));
+            let start = move |shape| Closures::build(configure(ours::builder(shape)));
             vec![contender(Side::Ours, "on", (SHAPE, workload), start)]
         })
     };
@@ -77,7 +76,7 @@ pub(super) fn observers() -> Vec<Case> {
             vec![Side::Ours.enter("on", move |method| {
                 tracing::subscriber::set_global_default(tracing_subscriber::registry())?;
                 let _span = tracing::info_span!("request").entered();
-                workload.run(&Closures::<Job>::start(SHAPE)?, SHAPE, method)
+                workload.run(&Closures::start(SHAPE)?, SHAPE, method)
             })]
         }),
     ];

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::capture::Capture;
 use crate::case::{Case, Side, Target};
 use crate::jdk;
-use crate::job::{Empty, Job, Padded, Payload};
 use crate::machine::Condition;
 use crate::pools::{self, Queue, Shape, WhenFull};
 use crate::workload::Workload::{self, *};
@@ -35,14 +35,14 @@ const MAIN: [Row; 11] = [
     ("footprint", "memory a queued task", TWO, Footprint, 1.3),
 ];
 
-fn case<W: Payload>(name: &str, title: &str, load: (Shape, Workload), ratio: f64) -> Case {
-    let contenders = pools::field::<W>(load);
+fn case(name: &str, title: &str, load: (Shape, Workload), ratio: f64) -> Case {
+    let contenders = pools::field(load);
     Case { unit: load.1.unit(), ..Case::new(name, title, Target::Ratio(ratio), contenders) }
 }
 
 pub(super) fn main() -> Vec<Case> {
     let cases = MAIN.map(|(name, title, shape, workload, ratio)| {
-        let mut case = case::<Job>(name, title, (shape, workload), ratio);
+        let mut case = case(name, title, (shape, workload), ratio);
         case.contenders.extend(jdk::pool(Side::Bystander, shape, workload));
         case
     });
@@ -66,7 +66,7 @@ pub(super) fn stress() -> Vec<Case> {
         for (name, title, shape, workload) in workloads {
             let load = (Shape { core: workers, max: workers, ..shape }, workload);
             let (name, title) = (format!("{prefix}-{name}"), format!("{setting}: {title}"));
-            let mut case = Case { condition, ..case::<Job>(&name, &title, load, 0.9) };
+            let mut case = Case { condition, ..case(&name, &title, load, 0.9) };
             // The producer of a burst never waits for the pool.
             if !matches!(workload, Burst { .. }) {
                 case.contenders.extend(pools::sleepers(load));
@@ -78,28 +78,32 @@ pub(super) fn stress() -> Vec<Case> {
 }
 
 pub(super) fn sizes() -> Vec<Case> {
-    fn sized<W: Payload>(tasks: u64) -> Case {
-        let bytes = size_of::<W>();
-        let (name, title) = (format!("size-{bytes}"), format!("`execute`, tasks of {bytes} bytes"));
-        case::<W>(&name, &title, (TWO, Burst { producers: 1, tasks }), 1.0)
-    }
-    vec![
-        sized::<Empty>(BURST_TASKS),
-        sized::<Job>(BURST_TASKS),
-        sized::<Padded<{ 200 - size_of::<Job>() }>>(BURST_TASKS / 2),
-        sized::<Padded<{ 4096 - size_of::<Job>() }>>(BURST_TASKS / 10),
-    ]
+    #[rustfmt::skip]
+    let rows = [
+        ("size-0", "tasks of 0 bytes", Capture::Nothing, BURST_TASKS, 1.0),
+        ("size-24", "tasks of 24 bytes", Capture::Job, BURST_TASKS, 1.0),
+        ("size-integers", "tasks of three plain integers", Capture::Integers, BURST_TASKS, 3.0),
+        ("size-56", "tasks of 56 bytes", Capture::Bytes56, BURST_TASKS, 3.0),
+        ("size-200", "tasks of 200 bytes", Capture::Bytes200, BURST_TASKS / 2, 4.0),
+        ("size-4096", "tasks of 4096 bytes", Capture::Bytes4096, BURST_TASKS / 10, 1.0),
+        ("mixed-types", "two types of 200 bytes in turn", Capture::MixedTypes, BURST_TASKS / 2, 4.0),
+        ("mixed-sizes", "24, 56, 120 and 200 bytes in turn", Capture::MixedSizes, BURST_TASKS / 2, 4.0),
+    ];
+    let cases = rows.map(|(name, title, capture, tasks, ratio)| {
+        case(name, &format!("`execute`, {title}"), (TWO, BurstOf { capture, tasks }), ratio)
+    });
+    cases.into()
 }
 
 /// The main table has batches of 1, 16 and 1,000.
 pub(super) fn batches() -> Vec<Case> {
-    let cases = [2, 4, 64, 256, 10_000].map(|size| {
+    let cases = [2, 4, 7, 64, 256, 3_000, 10_000].map(|size| {
         let (name, title) = (format!("join-{size}"), format!("submit {size}, join them all"));
-        case::<Job>(&name, &title, (TWO, Batch(size)), 1.0)
+        case(&name, &title, (TWO, Batch(size)), 1.0)
     });
     let unseen = [1, 16, 256].map(|size| {
         let title = format!("`execute` {size}, wait on a counter");
-        case::<Job>(&format!("scatter-{size}"), &title, (TWO, Scatter(size)), 1.0)
+        case(&format!("scatter-{size}"), &title, (TWO, Scatter(size)), 1.0)
     });
     cases.into_iter().chain(unseen).collect()
 }
