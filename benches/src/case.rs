@@ -96,6 +96,8 @@ pub(crate) enum Target {
     Ratio(f64),
     /// At most this much above the best rival, in the case's unit.
     Within(f64),
+    /// The ratio is reported, and not judged.
+    Compared,
     /// The difference is reported, and not judged.
     Stated,
 }

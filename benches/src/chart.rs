@@ -24,7 +24,7 @@ pub(crate) fn ratios(rows: &[Row], machine: &str) -> Document {
         .iter()
         .filter_map(|row| match row.case.target {
             Target::Ratio(target) => Some((row, row.ratio()?, target)),
-            Target::Within(_) | Target::Stated => None,
+            Target::Within(_) | Target::Compared | Target::Stated => None,
         })
         .collect();
     let longest = bars.iter().map(|&(_, ratio, target)| ratio.max(target)).fold(1.0, f64::max);

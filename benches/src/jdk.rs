@@ -23,7 +23,10 @@ pub(crate) fn pool(side: Side, shape: Shape, workload: Workload) -> Option<Conte
         Workload::Utilisation { work } => format!("utilisation {}", work.as_nanos()),
         Workload::TrickleLatency => "trickle-latency".into(),
         Workload::TrickleCpu => "trickle-cpu".into(),
-        Workload::BurstOf { .. } | Workload::Scatter(_) | Workload::Footprint => return None,
+        Workload::BurstOf { .. }
+        | Workload::Scatter(_)
+        | Workload::WaitForRoom { .. }
+        | Workload::Footprint => return None,
     };
     Some(contender(side, shape, workload))
 }
@@ -32,7 +35,7 @@ pub(crate) fn timers(shape: Shape, count: u64) -> Contender {
     contender(Side::Rival, shape, format!("timers {count}"))
 }
 
-fn contender(side: Side, Shape { core, max, queue }: Shape, workload: String) -> Contender {
+fn contender(side: Side, Shape { core, max, queue, .. }: Shape, workload: String) -> Contender {
     let (queue, bound) = match queue {
         Queue::Unbounded => ("unbounded", 0),
         Queue::Priority => ("priority", 0),

@@ -79,7 +79,11 @@ struct Selection {
 }
 
 impl Selection {
-    fn apply(&self, mut suites: Vec<Suite>) -> Result<Vec<Suite>> {
+    fn suites(&self) -> Result<Vec<Suite>> {
+        let mut suites = suites::all();
+        // It repeats other suites' workloads, so only its own name selects it.
+        suites
+            .extend(Some(suites::targets()).filter(|s| self.workloads.iter().any(|w| w == s.name)));
         let selects = |pattern: &str, suite: &str, case: &Case| {
             ["all", suite, &case.name].iter().any(|name| matches(pattern, name))
         };
@@ -130,7 +134,7 @@ fn main() -> Result<()> {
 }
 
 fn compare(cli: &Cli) -> Result<()> {
-    let suites = cli.selection.apply(suites::all())?;
+    let suites = cli.selection.suites()?;
     let machine = machine::description()?;
     println!("{machine}\n\n{}", report::legend(cli.rounds));
     let mut rows = Vec::new();
@@ -147,7 +151,7 @@ fn compare(cli: &Cli) -> Result<()> {
 }
 
 fn list() {
-    for suite in suites::all() {
+    for suite in suites::all().into_iter().chain([suites::targets()]) {
         println!("{}: {}", suite.name, suite.title);
         for case in &suite.cases {
             let contenders: Vec<_> = case.contenders.iter().map(|c| c.name).collect();
@@ -157,9 +161,7 @@ fn list() {
 }
 
 fn sample(workload: &str, contender: &str, method: Method) -> Result<f64> {
-    let mut cases = suites::all().into_iter().flat_map(|suite| suite.cases);
-    let case = cases
-        .find(|case| case.name == workload)
+    let case = suites::find(workload)
         .with_context(|| format!("no workload is named `{workload}`; `list` shows them"))?;
     let contender = (case.contenders.iter().find(|c| c.name == contender))
         .with_context(|| format!("`{workload}` has no contender `{contender}`"))?;

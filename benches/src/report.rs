@@ -40,8 +40,10 @@ fn verdict(row: &Row) -> Vec<String> {
     let unit = format!(" {}", row.case.unit.symbol());
     let with_unit = |score: Score| figure(score.figures, &unit);
     let excess = || cell(row.excess(), |excess| format!("{excess:+.0}{unit}"));
+    let ratio = || cell(row.ratio(), |ratio| format!("{ratio:.2}"));
     let (result, target) = match row.case.target {
-        Target::Ratio(least) => (cell(row.ratio(), |r| format!("{r:.2}")), least.to_string()),
+        Target::Ratio(least) => (ratio(), least.to_string()),
+        Target::Compared => (ratio(), ABSENT.into()),
         Target::Within(most) => (excess(), format!("{most:+}{unit}")),
         Target::Stated => (excess(), ABSENT.into()),
     };

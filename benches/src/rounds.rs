@@ -59,7 +59,7 @@ impl<'a> Row<'a> {
         match self.case.target {
             Target::Ratio(least) => Some(self.ratio()? >= least),
             Target::Within(most) => Some(self.excess()? <= most),
-            Target::Stated => None,
+            Target::Compared | Target::Stated => None,
         }
     }
 

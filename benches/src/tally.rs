@@ -77,7 +77,8 @@ fn total(field: fn(&Tally) -> &AtomicU64) -> u64 {
     tallies.iter().map(|tally| field(tally).load(Acquire)).fold(0, u64::wrapping_add)
 }
 
-fn checksum(ids: impl IntoIterator<Item = u64>) -> u64 {
+/// The same for the same ids, in any order.
+pub(crate) fn checksum(ids: impl IntoIterator<Item = u64>) -> u64 {
     ids.into_iter().map(scramble).fold(0, u64::wrapping_add)
 }
 

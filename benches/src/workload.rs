@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::capture::Capture;
 use crate::case::Unit;
 use crate::job::{Action, HOLD, Job, LAST_WAIT};
-use crate::method::{Method, Quartiles, micros, repeat_for};
+use crate::method::{Method, Quartiles, micros, repeat_for, time};
 use crate::pools::{Pool, Shape};
 use crate::{machine, tally};
 
@@ -35,8 +35,25 @@ pub(crate) enum Workload {
     TrickleLatency,
     /// With one task a millisecond, the CPU time of the process for each.
     TrickleCpu,
+    /// Producers never pause, so they wait for room. The figure is the length of a call to `execute`.
+    WaitForRoom { producers: usize, work: Duration, statistic: Statistic },
     /// Resident bytes for each task queued behind stalled workers.
     Footprint,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Statistic {
+    Median,
+    Worst,
+}
+
+impl Statistic {
+    fn of(self, samples: Vec<f64>) -> f64 {
+        match self {
+            Self::Median => Quartiles::of(samples).median,
+            Self::Worst => samples.into_iter().fold(0.0, f64::max),
+        }
+    }
 }
 
 impl Workload {
@@ -48,7 +65,7 @@ impl Workload {
             | Self::Batch(_)
             | Self::Scatter(_) => Unit::Nanos,
             Self::Utilisation { .. } => Unit::Percent,
-            Self::TrickleLatency | Self::TrickleCpu => Unit::Micros,
+            Self::TrickleLatency | Self::TrickleCpu | Self::WaitForRoom { .. } => Unit::Micros,
             Self::Footprint => Unit::Bytes,
         }
     }
@@ -65,6 +82,10 @@ impl Workload {
             Self::Utilisation { work } => utilisation(execute, work, method),
             Self::TrickleLatency => trickle_latency(execute, method),
             Self::TrickleCpu => trickle_cpu(execute, method),
+            Self::WaitForRoom { producers, work, statistic } => {
+                let action = method.work(work);
+                method.warmed(|length| statistic.of(contend(execute, producers, action, length)))
+            }
             Self::Footprint => footprint(execute, shape.max)?,
         })
     }
@@ -146,6 +167,26 @@ fn trickle_cpu(execute: Execute, method: Method) -> f64 {
         let tasks = trickle(execute, length).len();
         micros(machine::cpu_time() - before) / tasks as f64
     })
+}
+
+/// Returns the length of every producer's every call, in microseconds.
+fn contend(execute: Execute, producers: usize, action: Action, length: Duration) -> Vec<f64> {
+    let start = Barrier::new(producers);
+    let producer = || {
+        let mut waits = Vec::new();
+        start.wait();
+        repeat_for(length, || {
+            let job = Job { id: tally::issue(1).start, action };
+            waits.push(micros(time(|| execute(job))));
+        });
+        waits
+    };
+    let waits = thread::scope(|scope| {
+        let threads: Vec<_> = (0..producers).map(|_| scope.spawn(producer)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    tally::drain();
+    waits
 }
 
 fn footprint(execute: Execute, workers: usize) -> Result<f64> {

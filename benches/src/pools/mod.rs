@@ -4,17 +4,19 @@ pub(crate) mod ours;
 mod peer;
 mod semaphore;
 mod spawners;
+mod wrappers;
 
 use anyhow::Result;
 
 use self::ours::{Closures, Derived};
 use self::peer::{Peer, Waiting};
-use self::spawners::{Channel, ExecutorsChannel, ExecutorsStealing, Spawner};
+use self::spawners::{ExecutorsChannel, ExecutorsStealing};
+use self::wrappers::{FairlyBounded, Timed};
 use crate::case::{Contender, Side};
 use crate::job::{Job, Payload};
 use crate::workload::Workload;
 
-pub(crate) use self::spawners::{rayon_pool, tokio_runtime};
+pub(crate) use self::spawners::{Channel, Spawner, rayon_pool, tokio_runtime};
 
 pub(crate) trait Pool: Sync {
     type Handle;
@@ -30,6 +32,8 @@ pub(crate) struct Shape {
     pub(crate) core: usize,
     pub(crate) max: usize,
     pub(crate) queue: Queue,
+    /// Whether pooltask records wait and run times.
+    pub(crate) timing: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +54,7 @@ impl Shape {
     pub(crate) const TWO_WORKERS: Self = Self::fixed(2);
 
     pub(crate) const fn fixed(workers: usize) -> Self {
-        Self { core: workers, max: workers, queue: Queue::Unbounded }
+        Self { core: workers, max: workers, queue: Queue::Unbounded, timing: false }
     }
 }
 
@@ -64,12 +68,19 @@ pub(crate) fn contender<P: Pool>(
     side.enter(name, move |method| workload.run(&start(shape)?, shape, method))
 }
 
-/// Both of our interfaces and every Rust peer.
-pub(crate) fn field(load: (Shape, Workload)) -> Vec<Contender> {
-    let waiting = Waiting::SpinFirst;
+/// Both of our interfaces.
+fn interfaces(load: (Shape, Workload)) -> Vec<Contender> {
     vec![
         contender(Side::Ours, "closure", load, Closures::start),
         contender(Side::Ours, "derived", load, Derived::start),
+    ]
+}
+
+/// Both of our interfaces and every Rust peer.
+pub(crate) fn field(load: (Shape, Workload)) -> Vec<Contender> {
+    let waiting = Waiting::SpinFirst;
+    let mut contenders = interfaces(load);
+    contenders.extend([
         peer::<rayon::ThreadPool>("rayon", load, waiting),
         peer::<tokio::runtime::Runtime>("tokio", load, waiting),
         peer::<threadpool::ThreadPool>("threadpool", load, waiting),
@@ -78,7 +89,26 @@ pub(crate) fn field(load: (Shape, Workload)) -> Vec<Contender> {
         peer::<ExecutorsStealing>("executors-stealing", load, waiting),
         peer::<ExecutorsChannel>("executors-channel", load, waiting),
         peer::<Channel>("crossbeam", load, waiting),
-    ]
+    ]);
+    contenders
+}
+
+/// Both of our interfaces, a fair way to wait for room, and an unfair one.
+pub(crate) fn blockers(load: (Shape, Workload)) -> Vec<Contender> {
+    let mut contenders = interfaces(load);
+    contenders.extend([
+        peer::<FairlyBounded>("tokio-semaphore", load, Waiting::SleepAtOnce),
+        peer::<Channel>("crossbeam", load, Waiting::SleepAtOnce),
+    ]);
+    contenders
+}
+
+/// Both of our interfaces, and a channel that times its tasks by hand.
+pub(crate) fn timekeepers((shape, workload): (Shape, Workload)) -> Vec<Contender> {
+    let load = (Shape { timing: true, ..shape }, workload);
+    let mut contenders = interfaces(load);
+    contenders.push(peer::<Timed>("crossbeam-timed", load, Waiting::SpinFirst));
+    contenders
 }
 
 /// Peers whose callers neither spin nor yield, which can be the better usage when CPUs are short.

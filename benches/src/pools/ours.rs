@@ -20,6 +20,7 @@ fn settings(shape: Shape) -> Vec<(&'static str, String)> {
             settings.extend([("queue", format!("bounded({bound})")), ("reject", policy.into())]);
         }
     }
+    settings.extend(shape.timing.then(|| ("timing", "true".into())));
     settings
 }
 

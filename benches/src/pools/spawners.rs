@@ -16,7 +16,7 @@ pub(super) type ExecutorsStealing = crossbeam_workstealing_pool::ThreadPool<DynP
 pub(super) type ExecutorsChannel = crossbeam_channel_pool::ThreadPool;
 
 /// A pool that cannot grow takes the shape's `core`.
-pub(super) trait Spawner: Sized + Sync + 'static {
+pub(crate) trait Spawner: Sized + Sync + 'static {
     /// Whether it enforces the shape's bound itself.
     const HAS_BOUND: bool = false;
     type Receipt: Receipt;
@@ -27,7 +27,7 @@ pub(super) trait Spawner: Sized + Sync + 'static {
 }
 
 /// A result to come.
-pub(super) trait Receipt {
+pub(crate) trait Receipt {
     fn try_take(&mut self) -> Option<u64>;
     fn wait(self) -> u64;
 }
@@ -44,6 +44,7 @@ macro_rules! call_through_oneshot {
         }
     };
 }
+pub(super) use call_through_oneshot;
 
 impl Receipt for oneshot::Receiver<u64> {
     fn try_take(&mut self) -> Option<u64> {
@@ -168,7 +169,7 @@ impl Spawner for ExecutorsChannel {
 }
 
 /// Boxed closures on a crossbeam channel: the pool that people write for themselves.
-pub(super) struct Channel {
+pub(crate) struct Channel {
     sender: crossbeam_channel::Sender<Box<dyn FnOnce() + Send>>,
     queue: Queue,
 }

@@ -3,17 +3,17 @@
 use anyhow::Result;
 use tokio::task::{JoinSet, spawn_blocking};
 
-use crate::case::{Case, Side, Target};
+use crate::case::{Case, Contender, Side, Target};
 use crate::job::{Job, Payload};
 use crate::method::Method;
 use crate::pools::ours::{self, Call};
-use crate::pools::{Shape, tokio_runtime};
+use crate::pools::{Channel, Shape, Spawner, tokio_runtime};
 use crate::tally;
 
 const SHAPE: Shape = Shape::TWO_WORKERS;
 
 pub(super) fn cases() -> Vec<Case> {
-    vec![case(1, 200, 1.0), case(1_000, 20, 2.0)]
+    vec![case(1, 200, 1.0), case(500, 40, 1.5), case(1_000, 20, 1.5)]
 }
 
 /// Each caller makes enough `calls` that starting it costs little.
@@ -34,9 +34,25 @@ fn case(callers: u64, calls: u64, ratio: f64) -> Case {
             let run = |job: Job| async { spawn_blocking(move || job.run()).await.unwrap() };
             sample(callers, calls, method, run)
         }),
+        with_oneshot::<rayon::ThreadPool>("rayon", callers, calls),
+        with_oneshot::<futures_executor::ThreadPool>("futures", callers, calls),
+        with_oneshot::<Channel>("crossbeam", callers, calls),
     ];
     let title = format!("`run(..).await`, {callers} in flight");
     Case::new(format!("await-{callers}"), title, Target::Ratio(ratio), contenders)
+}
+
+/// A pool that has no future of its own, and sends each result through a channel.
+fn with_oneshot<S: Spawner>(name: &'static str, callers: u64, calls: u64) -> Contender {
+    Side::Rival.enter(name, move |method| {
+        let pool = &*Box::leak(Box::new(S::start(SHAPE)?));
+        let run = move |job: Job| async move {
+            let (sender, receiver) = oneshot_async::channel();
+            pool.spawn(move || _ = sender.send(job.run()));
+            receiver.await.unwrap()
+        };
+        sample(callers, calls, method, run)
+    })
 }
 
 fn sample<F: Future<Output = u64> + Send>(

@@ -7,17 +7,19 @@ mod priority;
 mod throughput;
 mod timers;
 
-use crate::case::Suite;
+use crate::case::{Case, Suite};
 
 pub(crate) fn all() -> Vec<Suite> {
     let suite = |name, title, cases| Suite { name, title, cases };
     vec![
         suite("main", "The main table", throughput::main()),
         suite("stress", "When CPUs are short", throughput::stress()),
+        suite("room", "Waiting for room", throughput::room()),
         suite("sizes", "Task sizes", throughput::sizes()),
         suite("batches", "Batch sizes", throughput::batches()),
         suite("async", "Awaiting from tokio", awaiting::cases()),
-        suite("map", "Ordered map", map::cases()),
+        suite("map", "Ordered map", map::ordered()),
+        suite("bulk", "Short maps, `map_unordered` and `invoke_all`", map::assorted()),
         suite("timers", "Timers", timers::cases()),
         suite("priority", "Priority queue", priority::cases()),
         suite("interfaces", "Derived tasks against closures", overhead::interfaces()),
@@ -25,9 +27,35 @@ pub(crate) fn all() -> Vec<Suite> {
     ]
 }
 
+/// The workloads by which a change to the engine is judged, drawn from the other suites.
+pub(crate) fn targets() -> Suite {
+    #[rustfmt::skip]
+    let names = [
+        "join-1000", "join-16", "join-1", "await-500",
+        "execute", "execute-4x4", "block",
+        "size-integers", "size-56", "size-200", "mixed-types", "mixed-sizes",
+        "timers-20000", "timing-by-hand",
+        "map-150ns", "map-1us", "map-8us", "map-skewed",
+        "one-cpu-join-1000", "busy-join-1000", "crowd-join-1000",
+        "caller-runs", "utilisation", "trickle-latency", "trickle-cpu", "footprint",
+        "room-median", "room-worst",
+    ];
+    let cases = names.map(|name| find(name).expect("every target is in a suite"));
+    Suite { name: "targets", title: "The targets", cases: cases.into() }
+}
+
+pub(crate) fn find(name: &str) -> Option<Case> {
+    all().into_iter().flat_map(|suite| suite.cases).find(|case| case.name == name)
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
+
+    #[test]
+    fn every_target_is_in_a_suite() {
+        super::targets();
+    }
 
     #[test]
     fn a_name_selects_one_workload() {

@@ -7,7 +7,7 @@ use pooltask::{Hooks, ThreadPoolBuilder};
 use super::throughput::BURST;
 use crate::case::{Case, Contender, Side, Target};
 use crate::pools::ours::{self, Ambient, Closures, Derived};
-use crate::pools::{Shape, contender};
+use crate::pools::{Shape, contender, timekeepers};
 use crate::workload::Workload;
 
 const SHAPE: Shape = Shape::TWO_WORKERS;
@@ -80,5 +80,11 @@ pub(super) fn observers() -> Vec<Case> {
             })]
         }),
     ];
-    cases.into_iter().flatten().collect()
+    let by_hand = Case::new(
+        "timing-by-hand",
+        "`execute` with `timing`, against a channel that times by hand",
+        Target::Ratio(1.25),
+        timekeepers((SHAPE, BURST)),
+    );
+    cases.into_iter().flatten().chain([by_hand]).collect()
 }

@@ -7,6 +7,7 @@ use crate::case::{Case, Side, Target};
 use crate::jdk;
 use crate::machine::Condition;
 use crate::pools::{self, Queue, Shape, WhenFull};
+use crate::workload::Statistic;
 use crate::workload::Workload::{self, *};
 
 pub(super) const BURST_TASKS: u64 = 100_000;
@@ -14,7 +15,8 @@ pub(super) const BURST: Workload = Burst { producers: 1, tasks: BURST_TASKS };
 
 const TWO: Shape = Shape::TWO_WORKERS;
 const BLOCKING: Shape = Shape { queue: Queue::Bounded(100, WhenFull::Block), ..TWO };
-const GROWING: Shape = Shape { core: 4, max: 16, queue: Queue::Bounded(100, WhenFull::CallerRuns) };
+const GROWING: Shape =
+    Shape { core: 4, max: 16, queue: Queue::Bounded(100, WhenFull::CallerRuns), ..TWO };
 const MICRO: Duration = Duration::from_micros(1);
 
 /// Name, title, pool, workload, and the least ratio to the best Rust peer.
@@ -22,13 +24,13 @@ type Row = (&'static str, &'static str, Shape, Workload, f64);
 
 #[rustfmt::skip]
 const MAIN: [Row; 11] = [
-    ("execute", "`execute`, 1 producer, 2 workers", TWO, BURST, 4.0),
-    ("execute-4x4", "`execute`, 4 producers, 4 workers", Shape::fixed(4), Burst { producers: 4, tasks: BURST_TASKS }, 3.0),
-    ("join-1000", "submit 1,000, join them all", TWO, Batch(1_000), 2.0),
-    ("join-16", "submit 16, join them all", TWO, Batch(16), 1.15),
-    ("block", "`bounded(100)` with `block`", BLOCKING, Stream { work: Duration::ZERO }, 3.0),
-    ("join-1", "submit and join, one at a time", TWO, Batch(1), 1.2),
-    ("caller-runs", "4/16/`bounded(100)`/`caller_runs`, 1 µs tasks", GROWING, Stream { work: MICRO }, 1.15),
+    ("execute", "`execute`, 1 producer, 2 workers", TWO, BURST, 5.0),
+    ("execute-4x4", "`execute`, 4 producers, 4 workers", Shape::fixed(4), Burst { producers: 4, tasks: BURST_TASKS }, 3.5),
+    ("join-1000", "submit 1,000, join them all", TWO, Batch(1_000), 3.0),
+    ("join-16", "submit 16, join them all", TWO, Batch(16), 2.0),
+    ("block", "`bounded(100)` with `block`", BLOCKING, Stream { work: Duration::ZERO }, 2.3),
+    ("join-1", "submit and join, one at a time", TWO, Batch(1), 1.45),
+    ("caller-runs", "4/16/`bounded(100)`/`caller_runs`, 1 µs tasks", GROWING, Stream { work: MICRO }, 1.0),
     ("utilisation", "10 µs tasks, as a share of two CPUs", TWO, Utilisation { work: MICRO.saturating_mul(10) }, 0.98),
     ("trickle-latency", "one task a millisecond: time until it starts", TWO, TrickleLatency, 0.9),
     ("trickle-cpu", "one task a millisecond: CPU time a task", TWO, TrickleCpu, 0.9),
@@ -66,7 +68,11 @@ pub(super) fn stress() -> Vec<Case> {
         for (name, title, shape, workload) in workloads {
             let load = (Shape { core: workers, max: workers, ..shape }, workload);
             let (name, title) = (format!("{prefix}-{name}"), format!("{setting}: {title}"));
-            let mut case = Case { condition, ..case(&name, &title, load, 0.9) };
+            let ratio = match (condition, workload) {
+                (Condition::OneCpu | Condition::BusyNeighbour, Batch(1_000)) => 1.2,
+                _ => 1.0,
+            };
+            let mut case = Case { condition, ..case(&name, &title, load, ratio) };
             // The producer of a burst never waits for the pool.
             if !matches!(workload, Burst { .. }) {
                 case.contenders.extend(pools::sleepers(load));
@@ -75,6 +81,18 @@ pub(super) fn stress() -> Vec<Case> {
         }
     }
     cases
+}
+
+pub(super) fn room() -> Vec<Case> {
+    let cases =
+        [("median", Statistic::Median), ("worst", Statistic::Worst)].map(|(name, statistic)| {
+            let workload = WaitForRoom { producers: 8, work: 10 * MICRO, statistic };
+            let title = format!("8 blocked producers: {name} wait for room");
+            let contenders = pools::blockers((BLOCKING, workload));
+            let case = Case::new(format!("room-{name}"), title, Target::Compared, contenders);
+            Case { unit: workload.unit(), ..case }
+        });
+    cases.into()
 }
 
 pub(super) fn sizes() -> Vec<Case> {

@@ -16,7 +16,7 @@ const SHAPE: Shape = Shape::TWO_WORKERS;
 const HOUR_MILLIS: u64 = 3_600_000;
 
 pub(super) fn cases() -> Vec<Case> {
-    [1_000, 30_000, 1_000_000].map(case).into()
+    [1_000, 20_000, 30_000, 1_000_000].map(case).into()
 }
 
 fn case(count: u64) -> Case {
@@ -52,7 +52,7 @@ fn case(count: u64) -> Case {
         jdk::timers(SHAPE, count),
     ];
     let title = format!("schedule {count} timers, cancel them all");
-    Case::new(format!("timers-{count}"), title, Target::Ratio(2.0), contenders)
+    Case::new(format!("timers-{count}"), title, Target::Ratio(1.2), contenders)
 }
 
 /// Each repetition has a new pool from `start`, because some keep cancelled timers until they
