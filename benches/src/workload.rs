@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::capture::Capture;
 use crate::case::Unit;
 use crate::job::{Action, HOLD, Job, LAST_WAIT};
-use crate::method::{Method, Quartiles, micros, repeat_for};
+use crate::method::{Method, Quartiles, micros, repeat_for, time};
 use crate::pools::{Pool, Shape};
 use crate::{machine, tally};
 
@@ -20,6 +21,8 @@ type Execute<'a> = &'a (dyn Fn(Job) + Sync);
 pub(crate) enum Workload {
     /// Producers share `tasks` trivial tasks, and the pool empties before the next burst.
     Burst { producers: u64, tasks: u64 },
+    /// A burst from one producer, of tasks that capture something other than a job.
+    BurstOf { capture: Capture, tasks: u64 },
     /// One producer never pauses, so the queue must have a bound.
     Stream { work: Duration },
     /// Submits this many trivial tasks, then joins them in order.
@@ -32,33 +35,57 @@ pub(crate) enum Workload {
     TrickleLatency,
     /// With one task a millisecond, the CPU time of the process for each.
     TrickleCpu,
+    /// Producers never pause, so they wait for room. The figure is the length of a call to `execute`.
+    WaitForRoom { producers: usize, work: Duration, statistic: Statistic },
     /// Resident bytes for each task queued behind stalled workers.
     Footprint,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Statistic {
+    Median,
+    Worst,
+}
+
+impl Statistic {
+    fn of(self, samples: Vec<f64>) -> f64 {
+        match self {
+            Self::Median => Quartiles::of(samples).median,
+            Self::Worst => samples.into_iter().fold(0.0, f64::max),
+        }
+    }
 }
 
 impl Workload {
     pub(crate) fn unit(self) -> Unit {
         match self {
-            Self::Burst { .. } | Self::Stream { .. } | Self::Batch(_) | Self::Scatter(_) => {
-                Unit::Nanos
-            }
+            Self::Burst { .. }
+            | Self::BurstOf { .. }
+            | Self::Stream { .. }
+            | Self::Batch(_)
+            | Self::Scatter(_) => Unit::Nanos,
             Self::Utilisation { .. } => Unit::Percent,
-            Self::TrickleLatency | Self::TrickleCpu => Unit::Micros,
+            Self::TrickleLatency | Self::TrickleCpu | Self::WaitForRoom { .. } => Unit::Micros,
             Self::Footprint => Unit::Bytes,
         }
     }
 
     /// `pool` must have been built to `shape`.
     pub(crate) fn run(self, pool: &impl Pool, shape: Shape, method: Method) -> Result<f64> {
-        let execute: Execute = &|job| pool.execute(job);
+        let execute: Execute = &pool.executor::<Job>();
         Ok(match self {
             Self::Burst { producers, tasks } => burst(execute, producers, tasks, method),
+            Self::BurstOf { capture, tasks } => burst(&*capture.executor(pool), 1, tasks, method),
             Self::Stream { work } => stream(execute, work, method),
             Self::Batch(size) => batch(pool, size, method),
             Self::Scatter(size) => scatter(execute, size, method),
             Self::Utilisation { work } => utilisation(execute, work, method),
             Self::TrickleLatency => trickle_latency(execute, method),
             Self::TrickleCpu => trickle_cpu(execute, method),
+            Self::WaitForRoom { producers, work, statistic } => {
+                let action = method.work(work);
+                method.warmed(|length| statistic.of(contend(execute, producers, action, length)))
+            }
             Self::Footprint => footprint(execute, shape.max)?,
         })
     }
@@ -140,6 +167,26 @@ fn trickle_cpu(execute: Execute, method: Method) -> f64 {
         let tasks = trickle(execute, length).len();
         micros(machine::cpu_time() - before) / tasks as f64
     })
+}
+
+/// Returns the length of every producer's every call, in microseconds.
+fn contend(execute: Execute, producers: usize, action: Action, length: Duration) -> Vec<f64> {
+    let start = Barrier::new(producers);
+    let producer = || {
+        let mut waits = Vec::new();
+        start.wait();
+        repeat_for(length, || {
+            let job = Job { id: tally::issue(1).start, action };
+            waits.push(micros(time(|| execute(job))));
+        });
+        waits
+    };
+    let waits = thread::scope(|scope| {
+        let threads: Vec<_> = (0..producers).map(|_| scope.spawn(producer)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    tally::drain();
+    waits
 }
 
 fn footprint(execute: Execute, workers: usize) -> Result<f64> {
