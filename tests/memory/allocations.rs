@@ -45,7 +45,7 @@ fn a_small_execute_allocates_nothing_of_its_own() {
 }
 
 #[test]
-fn a_submit_allocates_once_whatever_the_tasks_size() {
+fn a_submit_allocates_at_most_once_whatever_the_tasks_size() {
     let meter = Meter::take();
     let pool = sized(2, 2, "unbounded").prestart(true).build().unwrap();
     let executor = pool.executor();
@@ -61,7 +61,7 @@ fn a_submit_allocates_once_whatever_the_tasks_size() {
             pool.wait_idle();
             handles.drain(..).for_each(|handle| handle.join().unwrap());
         });
-        assert!((TASKS..TASKS + AMORTISED).contains(&allocations), "{allocations}");
+        assert!(allocations < TASKS + AMORTISED, "{allocations}");
     }
 }
 

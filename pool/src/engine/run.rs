@@ -237,7 +237,7 @@ impl Engine {
             pace.let_producer_lead(&self.hurry, || self.admitted());
             if state.is_stopped() || !pace.await_work(|| !queue.is_empty()) {
                 let idle_since = Moment::now();
-                if workers.sleep(state, worker, idle_since, &mut backoff) == Next::Exit {
+                if workers.sleep(state, worker, idle_since, &mut pace, &mut backoff) == Next::Exit {
                     return;
                 }
                 pace.slept(Moment::now().since(idle_since));

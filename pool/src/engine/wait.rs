@@ -9,6 +9,7 @@ use super::ctl::Phase;
 use super::current::ThreadRole;
 use super::wait_graph::{Advice, Need, Wait};
 use crate::raw::cell::Waiters;
+use crate::stock;
 use crate::sync::backoff::spin_until;
 use crate::sync::{Moment, block_on};
 use crate::task::{Context, Host, PoolSetId, TaskRef};
@@ -116,6 +117,7 @@ impl Engine {
             let role = self.id.enter(ThreadRole::Termination);
             self.callbacks.terminated();
             drop(role);
+            stock::release();
             self.state.advance(Phase::Terminated);
             self.callbacks.wake(self.waiters.take_all());
         }

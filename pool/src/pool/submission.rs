@@ -103,9 +103,8 @@ pub(super) struct Submission<'a, T> {
 }
 
 impl<'a, T: Task> Submission<'a, T> {
-    pub(super) fn new(pool: Cow<'a, PoolRef>, task: T, policy: Policy) -> Self {
-        let (meta, request) = (pool.meta_of(&task), Request::new(policy));
-        Self { pool, request, task: Some(task), meta, alarm: None }
+    pub(super) fn new(pool: Cow<'a, PoolRef>, task: T, meta: TaskMeta, policy: Policy) -> Self {
+        Self { pool, request: Request::new(policy), task: Some(task), meta, alarm: None }
     }
 
     pub(super) fn block<R: Reply<T>>(mut self) -> Result<R, Rejected<T>> {

@@ -27,7 +27,14 @@ impl PoolRef {
         task: T,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        Submission::new(Cow::Borrowed(self), task, policy).block()
+        let meta = self.meta_of(&task);
+        let Some(permit) = self.engine().admit_at_once() else {
+            return Submission::new(Cow::Borrowed(self), task, meta, policy).block();
+        };
+        let priority = meta.priority;
+        let reply = R::pack(task, Some(meta), self, |job| permit.fill(job, priority));
+        self.shared.timers.watch_expiry(None);
+        Ok(reply)
     }
 
     /// While it waits, the future holds a place in line and none in the pool.
@@ -37,7 +44,10 @@ impl PoolRef {
     ) -> Result<Handle<T::Output>, Rejected<T>> {
         let mut submission = match self.send_at_once(task) {
             Ok(handle) => return Ok(handle),
-            Err(task) => Box::new(Submission::new(Cow::Owned(self), task, Policy::OfPool)),
+            Err(task) => {
+                let meta = self.meta_of(&task);
+                Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool))
+            }
         };
         poll_fn(|cx| submission.poll(cx.waker())).await
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::Workers;
+use super::pace::Pace;
 use super::set::{IdleView, Verdict, WorkerSet};
 use super::worker::Worker;
 use crate::engine::ctl::Ctl;
@@ -25,6 +26,7 @@ impl Workers {
         state: &State,
         worker: &Arc<Worker>,
         idle_since: Moment,
+        pace: &mut Pace,
         backoff: &mut Backoff,
     ) -> Next {
         let mut is_first_poll = true;
@@ -52,7 +54,9 @@ impl Workers {
                 }
                 // The rule would have woken it, had a task not finished meanwhile. So look again.
                 Verdict::Work => Continue(now),
-                Verdict::SleepUntil(deadline) => Continue(deadline),
+                Verdict::SleepUntil(deadline) => {
+                    Continue(pace.tidy_up(idle_since, now).min(deadline))
+                }
             }
         })
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crate::stock;
 use crate::sync::Moment;
 use crate::sync::backoff::{Adaptive, Yields, spin_until};
 
@@ -18,6 +19,9 @@ const PAUSE_SLICES: u32 = 3;
 const PAUSE_SLICE: Duration = Duration::from_micros(4);
 /// A producer that submits fewer tasks than this in a slice gains nothing from the pause.
 const TASKS_IN_SLICE: u64 = 2;
+/// A worker that has run this many tasks wakes once, after this long idle, to free the memory for reuse.
+const BURST: u32 = 128;
+const TIDY_AFTER: Duration = Duration::from_millis(100);
 
 /// Tells pausing workers that someone has begun to wait for their results. It orders nothing.
 #[derive(Default)]
@@ -34,6 +38,8 @@ impl Hurry {
 /// What a worker has learnt of how its tasks arrive.
 pub(in crate::engine) struct Pace {
     streak: u32,
+    /// Tasks run since memory was last freed.
+    untidy: u32,
     expects_more: bool,
     hurry_seen: u32,
     pausing: Adaptive,
@@ -41,12 +47,22 @@ pub(in crate::engine) struct Pace {
 
 impl Pace {
     pub(in crate::engine) fn new() -> Self {
-        Self { streak: 0, expects_more: true, hurry_seen: 0, pausing: Adaptive::NEW }
+        Self { streak: 0, untidy: 0, expects_more: true, hurry_seen: 0, pausing: Adaptive::NEW }
     }
 
     #[inline]
     pub(in crate::engine) fn ran_task(&mut self) {
         self.streak = self.streak.saturating_add(1);
+        self.untidy = self.untidy.saturating_add(1);
+    }
+
+    /// Frees the memory for reuse if that is due, and else says when it will be.
+    pub(super) fn tidy_up(&mut self, idle_since: Moment, now: Moment) -> Moment {
+        if self.untidy >= BURST && now >= idle_since + TIDY_AFTER {
+            stock::release();
+            self.untidy = 0;
+        }
+        if self.untidy >= BURST { idle_since + TIDY_AFTER } else { Moment::NEVER }
     }
 
     /// Taking each task as it is pushed would move the queue's lines between cores for every one, so a

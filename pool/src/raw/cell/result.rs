@@ -1,0 +1,121 @@
+//! The handle's side of a cell: waiting for the result, and taking it.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::task::Waker;
+
+use super::{
+    DETACHED, HAS_WAKER, PANICKED, REASON_SHIFT, REF, REMOVED, RESOLVED, RUNNER, SCHEDULED, STORED,
+    TaskRef,
+};
+use crate::raw::{Runnable, Schema, Spent};
+use crate::sync::Moment;
+
+/// The handle's reference to a cell whose task returns an `O`.
+pub(crate) struct ResultRef<S: Schema, O>(ManuallyDrop<TaskRef<S>>, PhantomData<fn(O) -> O>);
+
+/// How a task ended.
+pub(crate) enum Outcome<O, P> {
+    Returned(O),
+    Panicked(P),
+    /// With the reason that it was resolved with.
+    Removed(u8),
+}
+
+/// Where a new task waits.
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub(crate) enum Home {
+    Pool = 0,
+    Timer = SCHEDULED,
+    Batch = RUNNER,
+}
+
+impl<S: Schema, O> ResultRef<S, O> {
+    /// A cell that holds a task, as the pool and as the handle refer to it.
+    #[inline(always)]
+    pub(crate) fn new(
+        task: impl Runnable<S, Output = O>,
+        submitted: Option<Moment>,
+        meta: Option<S::Meta>,
+        home: Home,
+    ) -> (TaskRef<S>, Self) {
+        let task = TaskRef::allocate(task, submitted, meta, home as u64 + 2 * REF);
+        (TaskRef(task.0), Self(ManuallyDrop::new(task), PhantomData))
+    }
+
+    /// For a task that never entered a pool. No `O` is ever read, as nothing can set `STORED`.
+    pub(crate) fn removed(reason: u8) -> Self {
+        let state = REMOVED | RESOLVED | u64::from(reason) << REASON_SHIFT | REF;
+        Self(ManuallyDrop::new(TaskRef::allocate(Spent, None, None, state)), PhantomData)
+    }
+
+    /// Has `waker`, and no earlier one, woken when the task resolves. Returns whether it has already.
+    pub(crate) fn register(&mut self, waker: &Waker) -> bool {
+        if !self.reclaim_waker() {
+            return true;
+        }
+        // SAFETY: `HAS_WAKER` is clear, and only this sets it.
+        let _replaced = unsafe { self.swap_waker(Some(waker.clone())) };
+        let registered = self.update(|state| (state & RESOLVED == 0).then_some(state | HAS_WAKER));
+        // SAFETY: `HAS_WAKER` is still clear.
+        registered.inspect_err(|_| drop(unsafe { self.swap_waker(None) })).is_err()
+    }
+
+    /// Clears `HAS_WAKER` if it is set. Returns `false` if the task has resolved.
+    fn reclaim_waker(&mut self) -> bool {
+        let clear =
+            |state| (state & (RESOLVED | HAS_WAKER) == HAS_WAKER).then(|| state - HAS_WAKER);
+        self.update(clear).unwrap_or_else(|state| state) & RESOLVED == 0
+    }
+
+    /// # Panics
+    ///
+    /// If the task has not resolved.
+    #[inline(always)]
+    pub(crate) fn into_outcome(self) -> Outcome<O, S::Panic> {
+        let state = self.state();
+        assert!(state & RESOLVED != 0, "the task has not resolved");
+        let task = TaskRef(ManuallyDrop::new(self).0.0);
+        // SAFETY: this was the `ResultRef`, and it is gone.
+        unsafe { Self::read_outcome(&task, state) }
+    }
+
+    /// # Safety
+    ///
+    /// The `ResultRef` calls this at most once, with a state that it has read.
+    #[inline(always)]
+    unsafe fn read_outcome(task: &TaskRef<S>, state: u64) -> Outcome<O, S::Panic> {
+        // SAFETY: `STORED` gave the result to the `ResultRef`, whose `O` is the task's output.
+        unsafe {
+            match state & (STORED | PANICKED) {
+                STORED => Outcome::Returned(task.stage().cast::<O>().read()),
+                0 => Outcome::Removed((state >> REASON_SHIFT) as u8),
+                _ => Outcome::Panicked(task.stage().cast::<S::Panic>().read()),
+            }
+        }
+    }
+}
+
+impl<S: Schema, O> Deref for ResultRef<S, O> {
+    type Target = TaskRef<S>;
+
+    #[inline(always)]
+    fn deref(&self) -> &TaskRef<S> {
+        &self.0
+    }
+}
+
+/// Drops a result that is there already, so that no worker does after its task counts as finished.
+impl<S: Schema, O> Drop for ResultRef<S, O> {
+    fn drop(&mut self) {
+        let task = TaskRef(self.0.0);
+        let detach = |state| (state & RESOLVED == 0).then_some(state & !HAS_WAKER | DETACHED);
+        let detached = task.update(detach);
+        // SAFETY: `HAS_WAKER` was cleared before the task resolved.
+        let _waker = detached.is_ok().then(|| unsafe { task.swap_waker(None) });
+        // SAFETY: this is the `ResultRef`, and it ends here.
+        drop(unsafe { Self::read_outcome(&task, detached.unwrap_or_else(|state| state)) });
+    }
+}
