@@ -81,6 +81,10 @@ impl Callbacks {
         !self.hooks.capture.is_empty()
     }
 
+    pub(crate) fn has_spawner(&self) -> bool {
+        self.hooks.spawner.is_some()
+    }
+
     /// Runs user code, of the kind that `what` names. `None` if it panicked.
     #[inline]
     pub(crate) fn contain<R>(&self, what: &str, code: impl FnOnce() -> R) -> Option<R> {

@@ -114,3 +114,23 @@ fn a_handler_may_grow_its_pool_and_replace_itself() {
     gate.open();
     assert_eq!(output(queued), 2);
 }
+
+#[test]
+fn a_diverted_task_is_prepared_as_if_it_were_submitted_to_its_new_pool() {
+    thread_local!(static REQUEST: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
+
+    let _watchdog = watchdog();
+    let labels = Log::new();
+    let seen = labels.clone();
+    let hooks = Hooks::new()
+        .carry_context(|| REQUEST.get(), |&request| REQUEST.set(request))
+        .before_task(move |task| seen.push(task.label.to_owned()));
+    let spare = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+    let Saturated { pool, gate, .. } = Saturated::under("abort");
+    let target = spare.with_label("overflow");
+    pool.set_rejection_handler(move |_| target.clone());
+    REQUEST.set(7);
+    let request = output(pool.submit(|| REQUEST.get()).unwrap());
+    gate.open();
+    assert_eq!((request, labels.take()), (7, vec!["overflow".to_owned()]));
+}

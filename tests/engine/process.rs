@@ -11,7 +11,7 @@ use test_support::{HOUR, sized, stall, watchdog};
 const IS_CHILD: &str = "ENGINE_TEST_IS_CHILD";
 
 /// Starts a process that runs `main` and exits. In that process, returns `None`.
-fn start(main: impl FnOnce()) -> Option<Child> {
+pub fn start(main: impl FnOnce()) -> Option<Child> {
     if env::var_os(IS_CHILD).is_some() {
         main();
         return None;
@@ -19,14 +19,21 @@ fn start(main: impl FnOnce()) -> Option<Child> {
     let (_crate, path) = type_name_of_val(&main).split_once("::").unwrap();
     let mut command = Command::new(env::current_exe().unwrap());
     command.args([path.trim_end_matches("::{{closure}}"), "--exact", "--nocapture"]);
-    command.env(IS_CHILD, "1").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.env(IS_CHILD, "1").env("RUST_BACKTRACE", "full");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     Some(command.spawn().unwrap())
 }
 
 /// The exit code, and all that was printed.
-fn finish(child: Child) -> (Option<i32>, String) {
+pub fn finish(child: Child) -> (Option<i32>, String) {
     let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
     (status.code(), String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned())
+}
+
+/// Runs a test's body where no other test's threads, memory or subscriber can be seen.
+pub fn alone(body: impl FnOnce()) {
+    let Some((code, text)) = start(body).map(finish) else { return };
+    assert!(code == Some(0) && text.contains("1 passed"), "{text}");
 }
 
 #[test]
@@ -96,12 +103,6 @@ mod linux {
 
     use super::*;
     use crate::fixtures::{Log, blocked, pause, run_together};
-
-    /// Runs a test's body where no other test's threads or memory can be seen.
-    fn alone(body: impl FnOnce()) {
-        let Some((code, text)) = start(body).map(finish) else { return };
-        assert!(code == Some(0) && text.contains("1 passed"), "{text}");
-    }
 
     fn threads() -> Vec<PathBuf> {
         Vec::from_iter(fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path()))

@@ -271,3 +271,15 @@ fn a_new_name_and_stack_size_reach_new_threads() {
     pool.reconfigure([("thread_name", "deep"), ("stack_size", "32MiB")]).unwrap();
     assert_eq!(output(pool.submit(use_deep_stack).unwrap()), "deep-2");
 }
+
+#[test]
+fn the_source_of_a_refused_thread_is_the_systems_error() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "handoff").hooks(refusing(|_| true).0).build().unwrap();
+    let rejected = pool.execute(|| ()).unwrap_err();
+    let failed_run = futures_executor::block_on(pool.run(|| ())).unwrap_err();
+    for error in [&rejected as &dyn std::error::Error, &failed_run] {
+        let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+        assert_eq!(source.map(io::Error::to_string).as_deref(), Some("no thread today"));
+    }
+}

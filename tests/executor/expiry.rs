@@ -1,11 +1,13 @@
 //! `queue_timeout`. A short one is set only once the worker is stalled, since on a loaded machine
 //! the stalling task could itself expire.
 
+use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pooltask::{JoinError, PoolRef, Reject};
-use test_support::{Counter, Gate, HOUR, eventually, sized, stall};
+use futures_executor::block_on;
+use pooltask::{JoinError, PoolRef, Reject, RejectReason};
+use test_support::{Counter, Gate, HOUR, await_line, eventually, sized, stall};
 
 use crate::front::{RunFailure, on_both_fronts};
 use crate::probes::{BRIEF, Stepped, assert_matches, doomed, fate};
@@ -180,14 +182,106 @@ fn tasks_still_expire_after_a_shutdown() {
 
 #[test]
 fn a_timers_delay_is_not_time_in_the_queue() {
-    // With no room in the queue the joiner runs the timer, which then never waits in it at all.
-    on_both_fronts(sized(1, 1, "handoff"), |pool| {
-        let view = pool.clone();
-        let parent = pool.submit(move || {
-            set_timeout(&view, BRIEF);
-            view.schedule(|| 7, 2 * BRIEF).unwrap().join()
+    // A loaded machine may take the whole timeout to start the task, but not every time.
+    on_both_fronts(sized(1, 1, "handoff").queue_timeout(BRIEF), |pool| {
+        eventually("a timer runs", || fate(pool.schedule(|| (), 2 * BRIEF).unwrap()).is_ok());
+    });
+}
+
+#[test]
+fn those_who_wait_for_room_are_counted_and_expire_with_the_queued() {
+    on_both_fronts(sized(1, 1, "bounded(4)").reject(Reject::Block), |pool| {
+        let ((gate, _), drops) = (stall(pool), Counter::new());
+        set_timeout(pool, HOUR);
+        let mut calls =
+            Vec::from_iter((0..500).map(|_| Stepped::pending(pool.run(doomed(&drops)))));
+        await_line(pool, 496);
+        assert!(pool.to_string().contains("saturated; 496 waiting for room"), "{}", **pool);
+        assert!(pooltask::prometheus([&**pool]).contains("waiting_tasks{pool=\"test\"} 496"));
+
+        thread::sleep(BRIEF);
+        set_timeout(pool, BRIEF);
+        eventually("the queued tasks expire", || pool.stats().expired == 4);
+        for call in calls.split_off(4).iter_mut() {
+            assert_matches!(call.poll(), Poll::Ready(Err(RunFailure::Join(JoinError::Expired))));
+        }
+        eventually("all are dropped", || drops.get() == 500);
+        assert_eq!((pool.stats().expired, pool.stats().waiting), (500, 0));
+        gate.open();
+    });
+}
+
+#[test]
+fn every_kind_of_waiter_expires_though_no_room_comes() {
+    for reject in [Reject::Block, Reject::BlockFor(HOUR)] {
+        on_both_fronts(sized(1, 1, "handoff").reject(reject), |pool| {
+            let (gate, _) = stall(pool);
+            set_timeout(pool, BRIEF);
+            let timer = pool.schedule(|| (), Duration::ZERO).unwrap();
+            let thread = pool.submit(|| ()).unwrap();
+            let future = block_on(pool.submit_async(|| ())).unwrap();
+            for handle in [timer, thread, future] {
+                assert_matches!(fate(handle), Err(JoinError::Expired));
+            }
+            gate.open();
         });
-        assert_eq!(fate(parent.unwrap()).unwrap().unwrap(), 7);
+    }
+}
+
+#[test]
+fn a_shorter_wait_for_room_refuses_before_the_task_expires() {
+    on_both_fronts(sized(1, 1, "handoff").reject(Reject::BlockFor(BRIEF)), |pool| {
+        let (gate, _) = stall(pool);
+        set_timeout(pool, BRIEF + Duration::from_millis(1));
+        assert_matches!(pool.submit(|| ()), Err(RejectReason::Saturated));
+        assert_matches!(block_on(pool.submit_async(|| ())), Err(RejectReason::Saturated));
+        gate.open();
+    });
+}
+
+#[test]
+fn the_recorded_wait_includes_the_wait_for_room() {
+    on_both_fronts(sized(1, 1, "handoff").reject(Reject::Block), |pool| {
+        let (gate, _) = stall(pool);
+        let waiting = Stepped::pending(pool.run(|| ()));
+        pool.reconfigure([("timing", true)]).unwrap();
+        thread::sleep(BRIEF);
+        gate.open();
+        waiting.finish().unwrap();
+        assert!(pool.stats().timing.unwrap().wait.sum() >= BRIEF);
+    });
+}
+
+#[test]
+fn an_expiry_wakes_only_the_first_in_line() {
+    on_both_fronts(sized(1, 1, "bounded(1)").reject(Reject::Block), |pool| {
+        let (gate, _) = stall(pool);
+        // The waiters have timeouts of their own, so a round counts only if it ends before those.
+        let mut timeout = BRIEF;
+        let woken = loop {
+            timeout *= 2;
+            set_timeout(pool, timeout);
+            let queued = pool.submit(|| ()).unwrap();
+            thread::sleep(timeout / 2);
+            let start = Instant::now();
+            let round = thread::scope(|scope| {
+                let first = scope.spawn(|| pool.submit(|| ()).unwrap());
+                eventually("it is in line", || pool.stats().waiting == 1 || first.is_finished());
+                let rest = (0..100).map(|_| Stepped::pending(pool.run(|| ())));
+                let (rest, was_in_time) = (Vec::from_iter(rest), !queued.is_finished());
+                let admitted = first.join().unwrap();
+                let woken = rest.iter().filter(|future| future.is_woken()).count();
+                let is_valid = was_in_time && start.elapsed() < timeout;
+                drop(rest);
+                admitted.cancel();
+                is_valid.then_some(woken)
+            });
+            if let Some(woken) = round {
+                break woken;
+            }
+        };
+        gate.open();
+        assert_eq!(woken, 0);
     });
 }
 

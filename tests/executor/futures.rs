@@ -126,12 +126,17 @@ fn a_future_that_loses_its_room_to_another_keeps_its_place() {
         let (gate, _) = stall(pool);
         let queued = pool.submit(|| ()).unwrap();
         let mut first = Stepped::pending(pool.submit_async(|| ()));
-        let _second = Stepped::pending(pool.submit_async(|| ()));
+        let mut second = Stepped::pending(pool.submit_async(|| ()));
         queued.cancel();
-        let intruder = pool.try_submit(|| ()).unwrap();
-        assert_matches!(first.poll(), Poll::Pending);
-        intruder.cancel();
-        first.finish().unwrap();
+        let mut intruder = None;
+        eventually("the room is no longer held", || {
+            intruder = pool.try_submit(|| ()).ok();
+            intruder.is_some()
+        });
+        assert_matches!(second.poll(), Poll::Pending);
+        intruder.unwrap().cancel();
+        assert_matches!(first.poll(), Poll::Ready(Ok(_)));
+        assert_matches!(second.poll(), Poll::Pending);
         gate.open();
     });
 }

@@ -5,6 +5,8 @@ mod batches;
 mod cancel;
 mod context;
 mod expiry;
+mod fairness;
+mod feeding;
 mod front;
 mod futures;
 mod hooks;

@@ -124,9 +124,13 @@ impl<F: Future<Output: Debug> + Unpin> Stepped<F> {
         Pin::new(&mut self.future).poll(&mut task::Context::from_waker(&waker))
     }
 
+    pub fn is_woken(&self) -> bool {
+        self.wakes.get() > 0
+    }
+
     #[track_caller]
     pub fn await_wake(&self) {
-        eventually("the future is woken", || self.wakes.get() > 0);
+        eventually("the future is woken", || self.is_woken());
     }
 
     #[track_caller]

@@ -85,3 +85,21 @@ fn an_idle_pool_does_not_poll_for_expired_tasks() {
     pool.execute(|| ()).unwrap();
     assert_falls_still("expiry-timer");
 }
+
+#[test]
+fn the_timers_thread_exits_when_idle_and_returns_when_needed() {
+    let _watchdog = watchdog();
+    let pool = pool("brief");
+    pool.reconfigure([("keep_alive", "5ms")]).unwrap();
+    let await_exit = || eventually("the thread exits", || threads_named("brief-timer").is_empty());
+    for _ in 0..2 {
+        fate(pool.schedule(|| (), TICK).unwrap()).unwrap();
+        await_exit();
+        let (far, series) =
+            (pool.schedule(|| (), HOUR), pool.schedule_at_fixed_rate(|| (), HOUR, HOUR));
+        eventually("it is back", || threads_named("brief-timer").len() == 1);
+        far.unwrap().cancel();
+        series.unwrap().cancel();
+        await_exit();
+    }
+}

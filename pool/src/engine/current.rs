@@ -59,6 +59,11 @@ pub(super) fn home() -> Option<PoolId> {
     HOME.with(Cell::get)
 }
 
+/// Tells this thread from every other that is alive.
+pub(super) fn thread_key() -> usize {
+    HOME.with(|home| std::ptr::from_ref(home).addr())
+}
+
 /// The pools that cannot fall idle, or terminate, while this thread waits.
 pub(super) fn dependent_pools() -> Vec<PoolId> {
     let mut pools = Vec::from_iter(home());

@@ -28,8 +28,20 @@ pub(crate) enum WaiterKind {
     /// One of the pool's own workers, which may also use its extra room.
     Worker,
     Future,
+    /// A future that one of the pool's own workers polls.
+    WorkersFuture,
     /// The timer thread, on behalf of its longest-due task.
     Timers,
+}
+
+impl WaiterKind {
+    fn is_future(self) -> bool {
+        matches!(self, Self::Future | Self::WorkersFuture)
+    }
+
+    fn is_own(self) -> bool {
+        matches!(self, Self::Worker | Self::WorkersFuture)
+    }
 }
 
 /// Since when a waiter has waited, and a number that tells it from the others.
@@ -178,7 +190,7 @@ impl Line {
             waiter.lapses = Moment::NEVER;
         } else if let Some(waiter) = all.waiting.get_mut(&position) {
             waiter.waker = waker.take();
-            all.workers.extend((kind == WaiterKind::Worker).then_some(position));
+            all.workers.extend(kind.is_own().then_some(position));
         } else {
             // A roll call has just passed it over.
             wakeups.wake.extend(waker.take());
@@ -245,7 +257,7 @@ impl Line {
             }
             let (position, mut waiter) = all.waiting.pop_first().expect("it has a first");
             wakeups.wake.extend(waiter.waker.take());
-            if waiter.kind == WaiterKind::Future {
+            if waiter.kind.is_future() {
                 waiter.lapses = Moment::after(GRACE);
                 all.next_lapse = all.next_lapse.min(waiter.lapses);
             }
@@ -298,7 +310,7 @@ impl Waiters {
         // too long. So a roll call wakes them all, and those that are polled come back.
         if self.passed_over.len() > before && self.next_roll_call <= now {
             self.waiting.retain(|&position, waiter| {
-                let is_called = waiter.kind == WaiterKind::Future;
+                let is_called = waiter.kind.is_future();
                 wake.extend(waiter.waker.take_if(|_| is_called));
                 !(is_called && self.passed_over.insert(position))
             });

@@ -85,11 +85,25 @@ impl Engine {
         let extra = self.state.extra_room();
         if extra > 0 && self.room() > 0 {
             self.state.replace_extra_room(extra, 0);
-        } else if extra > 0 && self.line.needs_room() && self.room_under(self.own_limits()) > 0 {
-            self.callbacks.wake(self.line.take_workers(1));
+        } else if extra > 0 {
+            // A feeder would keep its extra room full for ever, and so keep the line out. So every other
+            // place that is freed is taken back. The rest keep the workers of a tree of tasks busy.
+            if self.state.finished().is_multiple_of(2) {
+                self.state.replace_extra_room(extra, extra - 1);
+            }
+            if self.room_under(self.own_limits()) > 0 {
+                self.wake_own_waiter();
+            }
         }
         if self.line.needs_room() {
             self.notify(self.line.offer(Moment::now(), || self.room()));
+        }
+    }
+
+    /// Has one of the pool's own tasks that wait for room try again, out of turn.
+    pub(super) fn wake_own_waiter(&self) {
+        if self.line.needs_room() {
+            self.callbacks.wake(self.line.take_workers(1));
         }
     }
 
@@ -119,9 +133,9 @@ impl Engine {
         }
     }
 
-    /// How many admitted tasks have ended.
-    pub(crate) fn finished(&self) -> u64 {
-        self.state.finished()
+    /// Changes whenever a task ends. One that was turned back with its thread has not.
+    pub(crate) fn tasks_ended(&self) -> u64 {
+        self.workers.tasks_ended(&self.state)
     }
 
     fn notify(&self, Wakeups { wake, replaced, needs_review }: Wakeups) {

@@ -128,7 +128,8 @@ impl Engine {
         may_queue: impl FnOnce(Load) -> bool,
     ) -> Result<NewWorker, SpawnFailure> {
         let worker = Arc::clone(new.worker());
-        let plan = ThreadPlan::worker(&self.spec.get(), worker.index());
+        let plan =
+            ThreadPlan::worker(&self.spec.get(), worker.index(), self.callbacks.has_spawner());
         let (start, orders) = mpsc::channel();
         let (engine, own) = (Arc::clone(self), Arc::clone(&worker));
         let role = self.id.enter(ThreadRole::Spawner);

@@ -23,8 +23,10 @@ static DEFAULT_STACK: LazyLock<usize> = LazyLock::new(|| {
 });
 
 thread_local! {
-    /// Where this thread's stack began, and its size.
+    /// An address in this thread's stack, and how far the stack can grow below it.
     static STACK: Cell<(usize, usize)> = const { Cell::new((0, usize::MAX)) };
+    /// Whether a custom spawner may have given the stack another size.
+    static IS_UNMEASURED: Cell<bool> = const { Cell::new(false) };
     /// Where the innermost join that is running its task began.
     static LAST_JOIN: Cell<Option<usize>> = const { Cell::new(None) };
 }
@@ -35,11 +37,12 @@ pub(crate) struct ThreadPlan {
     /// How long the end of the name is that tells the pool's threads apart.
     suffix_bytes: usize,
     stack_size: usize,
+    has_custom_spawner: bool,
 }
 
 impl ThreadPlan {
-    pub(super) fn worker(spec: &Spec, index: usize) -> Self {
-        Self::new(spec, index, spec.stack_size())
+    pub(super) fn worker(spec: &Spec, index: usize, has_custom_spawner: bool) -> Self {
+        Self { has_custom_spawner, ..Self::new(spec, index, spec.stack_size()) }
     }
 
     pub(crate) fn timer(spec: &Spec) -> Self {
@@ -49,7 +52,8 @@ impl ThreadPlan {
     fn new(spec: &Spec, suffix: impl Display, stack_size: Option<usize>) -> Self {
         let name = format!("{}-{suffix}", spec.thread_name());
         let stack_size = stack_size.unwrap_or(*DEFAULT_STACK).max(LEAST_STACK);
-        Self { suffix_bytes: name.len() - spec.thread_name().len(), name, stack_size }
+        let suffix_bytes = name.len() - spec.thread_name().len();
+        Self { name, suffix_bytes, stack_size, has_custom_spawner: false }
     }
 
     pub(crate) fn builder(&self) -> Builder {
@@ -61,6 +65,7 @@ impl ThreadPlan {
     /// Called first on the new thread.
     pub(crate) fn apply(self) {
         STACK.with(|stack| stack.set((stack_position(), self.stack_size)));
+        IS_UNMEASURED.with(|it| it.set(self.has_custom_spawner && !cfg!(pooltask_loom)));
         // The kernel has been given the beginning of the name, without the suffix.
         let is_cut = cfg!(target_os = "linux") && self.name.len() > KERNEL_NAME_BYTES;
         if is_cut && thread::current().name() == Some(&self.name) {
@@ -78,6 +83,23 @@ fn stack_position() -> usize {
     ptr::from_ref(std::hint::black_box(&local)).addr()
 }
 
+/// How far the stack can grow below `position`, if Linux shows it as a mapping with a guard below it.
+#[cold]
+fn measure_stack(position: usize) -> Option<usize> {
+    let maps = cfg!(target_os = "linux").then(|| fs::read("/proc/self/maps").ok())??;
+    let mut guard_end = None;
+    for line in String::from_utf8_lossy(&maps).lines() {
+        let (range, access) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).ok());
+        if (start?..end?).contains(&position) {
+            return (guard_end == start).then_some(position - start?);
+        }
+        guard_end = end.filter(|_| access.starts_with("---"));
+    }
+    None
+}
+
 /// A join that is running its task on this stack.
 pub(crate) struct JoinFrame {
     outer: Option<usize>,
@@ -86,9 +108,15 @@ pub(crate) struct JoinFrame {
 impl JoinFrame {
     /// `None` inside another such join, if the stack has no room for as much again and for a panic.
     pub(crate) fn enter() -> Option<Self> {
-        let (here, (base, size)) = (stack_position(), STACK.with(Cell::get));
-        let left = size.saturating_sub(base.abs_diff(here));
-        let outer = LAST_JOIN.with(Cell::get);
+        let (here, outer) = (stack_position(), LAST_JOIN.with(Cell::get));
+        if outer.is_some()
+            && IS_UNMEASURED.with(Cell::take)
+            && let Some(left) = measure_stack(here)
+        {
+            STACK.with(|stack| stack.set((here, left)));
+        }
+        let (base, size) = STACK.with(Cell::get);
+        let left = size.saturating_sub(base.saturating_sub(here));
         outer.is_none_or(|outer| left > outer.abs_diff(here) + PANIC_STACK).then(|| {
             LAST_JOIN.with(|last| last.set(Some(here)));
             Self { outer }

@@ -25,6 +25,13 @@ type Edges = BTreeMap<u64, Edge>;
 /// One for each waiting thread that some pool depends on. Global, as a cycle may span owners.
 static EDGES: Mutex<Edges> = Mutex::new(BTreeMap::new());
 
+/// How many futures each worker has left waiting for room in its own pool. The pool cannot see whether
+/// the worker blocks on them, and takes it that it does. This is locked after [`EDGES`].
+static AWAITING: Mutex<BTreeMap<Awaiter, usize>> = Mutex::new(BTreeMap::new());
+
+/// A pool, and the [key](current::thread_key) of one of its workers.
+type Awaiter = (PoolId, usize);
+
 /// What a thread waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
@@ -44,6 +51,7 @@ struct Edge {
     to: Arc<Engine>,
     need: Need,
     thread: Parked,
+    thread_key: usize,
     /// Since when it has waited undisturbed, unless it will end by itself.
     endless_since: Option<Moment>,
     is_reported: bool,
@@ -72,7 +80,10 @@ pub(crate) enum Advice {
 
 /// The current thread's wait, which is in the graph from its first park until this is dropped.
 #[derive(Default)]
-pub(crate) struct Wait(Option<u64>);
+pub(crate) struct Wait {
+    serial: Option<u64>,
+    awaiter: Option<Awaiter>,
+}
 
 impl Wait {
     /// Call this after the last look at what is awaited. The thread is woken if the advice changes.
@@ -89,16 +100,18 @@ impl Wait {
             return Advice::ParkUntil(deadline);
         }
         let (serial, now) =
-            (*self.0.get_or_insert_with(|| SERIALS.fetch_add(1, Relaxed)), Moment::now());
+            (*self.serial.get_or_insert_with(|| SERIALS.fetch_add(1, Relaxed)), Moment::now());
         let (to, thread, workers) = (Arc::clone(pool), thread.clone(), pool.threads());
         let is_endless = deadline == Moment::NEVER && need != Need::Room;
 
-        let mut edges = edges();
+        let mut edges = lock(&EDGES);
         let earlier = edges.remove(&serial);
         let is_reported = earlier.as_ref().is_some_and(|edge| edge.is_reported);
         let since = earlier.filter(Edge::is_blocked).and_then(|edge| edge.endless_since);
         let endless_since = is_endless.then(|| since.unwrap_or(now));
-        edges.insert(serial, Edge { home, from, to, need, thread, endless_since, is_reported });
+        let thread_key = current::thread_key();
+        let edge = Edge { home, from, to, need, thread, thread_key, endless_since, is_reported };
+        edges.insert(serial, edge);
 
         let is_within = edges[&serial].is_within(pool.id);
         let cycle = if is_within { Vec::new() } else { cycle_through(&edges, serial) };
@@ -110,7 +123,8 @@ impl Wait {
                 .copied()
                 .find(|other| cycle.contains(other) && edges[other].need == Need::Room),
         };
-        if yielder == Some(serial) {
+        let all_wait = is_within && yielder.is_none() && all_wait(&edges, pool.id, workers);
+        if yielder == Some(serial) || (all_wait && need == Need::Room) {
             return if is_within { Advice::AllWorkersWait } else { Advice::PassBound };
         }
         let to_wake = Vec::from_iter(
@@ -119,6 +133,9 @@ impl Wait {
         );
         drop(edges);
         to_wake.iter().for_each(|thread| thread.waker().wake_by_ref());
+        if all_wait {
+            pool.wake_own_waiter();
+        }
 
         if !is_endless || is_reported || !(is_within || cycle.contains(&serial)) {
             return Advice::ParkUntil(deadline);
@@ -128,32 +145,53 @@ impl Wait {
         }
         Advice::ParkUntil(now + SUSPICION)
     }
+
+    /// For a future that a worker polls, and that finds no room in that worker's pool. Returns whether
+    /// every other worker waits too.
+    pub(crate) fn before_pending(&mut self, pool: &Engine) -> bool {
+        let (awaiter, workers) = ((pool.id, current::thread_key()), pool.threads());
+        if self.awaiter != Some(awaiter) {
+            *self = Self { serial: None, awaiter: Some(awaiter) };
+            *lock(&AWAITING).entry(awaiter).or_default() += 1;
+        }
+        all_wait(&lock(&EDGES), pool.id, workers)
+    }
 }
 
 impl Engine {
     pub(crate) fn has_one_thread(&self) -> bool {
         self.state.ctl().threads() == 1
     }
-
-    /// For a worker that waits in a future, where the pool cannot see whether it blocks.
-    pub(crate) fn do_other_workers_wait(&self) -> bool {
-        let workers = self.threads();
-        edges().values().filter(|it| it.is_within(self.id) && it.is_blocked()).count() + 1
-            >= workers
-    }
 }
 
 impl Drop for Wait {
     #[inline]
     fn drop(&mut self) {
-        if let Some(serial) = self.0 {
-            edges().remove(&serial);
+        if let Some(serial) = self.serial {
+            lock(&EDGES).remove(&serial);
+        }
+        if let Some(awaiter) = self.awaiter {
+            let mut awaiting = lock(&AWAITING);
+            let others = awaiting.remove(&awaiter).map_or(0, |futures| futures - 1);
+            awaiting.extend((others > 0).then_some((awaiter, others)));
         }
     }
 }
 
-fn edges() -> MutexGuard<'static, Edges> {
-    EDGES.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether some of a pool's workers await room in it, and the rest are blocked on it.
+fn all_wait(edges: &Edges, pool: PoolId, workers: usize) -> bool {
+    let awaiting = lock(&AWAITING);
+    let awaiting = awaiting.range((pool, 0)..=(pool, usize::MAX)).map(|(&(_, key), _)| key);
+    let mut threads = BTreeSet::from_iter(awaiting);
+    !threads.is_empty() && {
+        let blocked = edges.values().filter(|edge| edge.is_within(pool) && edge.is_blocked());
+        threads.extend(blocked.map(|edge| edge.thread_key));
+        threads.len() >= workers
+    }
 }
 
 /// If the edge is part of a cycle between pools, every such edge that it waits behind. Otherwise none.
@@ -190,7 +228,7 @@ fn one_to_give_way(edges: &Edges, pool: PoolId, workers: usize, latest: u64) -> 
 
 /// Warns, once, if the edge is among some that wait only for each other.
 fn report_deadlock(serial: u64, now: Moment) {
-    let mut edges = edges();
+    let mut edges = lock(&EDGES);
     let has_lasted = |edge: &Edge| edge.endless_since.is_some_and(|since| since + SUSPICION <= now);
     let mut stuck =
         Vec::from_iter(edges.iter().filter(|(_, it)| it.is_blocked() && has_lasted(it)));

@@ -23,7 +23,7 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
     ];
     let counts = [
         (stats.waiting as u64, "waiting for room"),
-        (stats.exiting as u64, "threads exiting"),
+        (stats.exiting as u64, "exiting"),
         (stats.scheduled as u64, "scheduled"),
         (stats.panicked, "panicked"),
         (stats.cancelled, "cancelled"),

@@ -207,20 +207,22 @@ impl Request {
             false => {}
         }
 
-        // If it was in line without an offer, the attempt has already left its waker there.
+        // A waiter sleeps only after an attempt that it made with its waker in the line. A shutdown or a
+        // change of settings that came before that has woken nobody.
         let is_registered = self.ticket.is_in_line() && !self.ticket.has_offer();
-        if !is_registered && self.enter_line(engine, caller) {
+        if !is_registered && !matches!(caller, Caller::Spinning) {
+            self.enter_line(engine, caller);
             return None;
         }
         let advice = match caller {
             Caller::Thread(thread) => self.wait.before_park(engine, Need::Room, thread, until),
-            Caller::Future(_) if is_own && engine.do_other_workers_wait() => Advice::AllWorkersWait,
+            Caller::Future(_) if is_own && self.wait.before_pending(engine) => {
+                Advice::AllWorkersWait
+            }
             Caller::Spinning if is_own && engine.has_one_thread() => Advice::AllWorkersWait,
             Caller::Future(_) | Caller::Spinning => Advice::ParkUntil(until),
         };
         match advice {
-            // The extra room may have grown before this was in line to hear of it.
-            Advice::ParkUntil(_) if is_own && engine.extra_room() > extra => {}
             Advice::ParkUntil(until) => return Some(Attempt::WaitUntil(until)),
             Advice::PassBound => self.passes_bound = true,
             Advice::AllWorkersWait => engine.widen(extra),
@@ -228,18 +230,16 @@ impl Request {
         None
     }
 
-    /// Returns whether room is on offer.
-    fn enter_line(&mut self, engine: &Engine, caller: Caller<'_>) -> bool {
-        let (kind, waker) = match caller {
-            Caller::Spinning => return false,
-            Caller::Future(waker) => (WaiterKind::Future, waker),
-            Caller::Thread(thread) if engine.id().owns_current_thread() => {
-                (WaiterKind::Worker, thread.waker())
-            }
-            Caller::Thread(thread) => (WaiterKind::Thread, thread.waker()),
+    fn enter_line(&mut self, engine: &Engine, caller: Caller<'_>) {
+        let (kind, waker) = match (caller, engine.id().owns_current_thread()) {
+            (Caller::Spinning, _) => return,
+            (Caller::Future(waker), false) => (WaiterKind::Future, waker),
+            (Caller::Future(waker), true) => (WaiterKind::WorkersFuture, waker),
+            (Caller::Thread(thread), false) => (WaiterKind::Thread, thread.waker()),
+            (Caller::Thread(thread), true) => (WaiterKind::Worker, thread.waker()),
         };
         let since = *self.waiting_since.get_or_insert_with(Moment::now);
-        engine.enter_line(&mut self.ticket, kind, since, waker)
+        engine.enter_line(&mut self.ticket, kind, since, waker);
     }
 
     /// Leaves the line, so that nobody waits behind a thread that is doing something else.
@@ -264,7 +264,7 @@ impl Request {
 
     /// When the pool will count as stalled, unless something changes first.
     fn stall_time(&mut self, engine: &Engine, extra: u64) -> Moment {
-        let figures = (engine.finished(), extra);
+        let figures = (engine.tasks_ended(), extra);
         self.progress.take_if(|progress| progress.figures != figures);
         self.progress.get_or_insert_with(|| Progress { figures, seen_at: Moment::now() }).seen_at
             + STALL

@@ -176,6 +176,13 @@ pub fn stall(pool: &PoolRef) -> (Gate, Handle<()>) {
     (gate, handle)
 }
 
+/// Blocks until this many tasks wait for room, and have waited long enough for room to be held for them.
+#[track_caller]
+pub fn await_line(pool: &PoolRef, length: usize) {
+    eventually_eq("the line's length", length, || pool.stats().waiting);
+    thread::sleep(Duration::from_millis(2));
+}
+
 /// The stats of a pool at rest, which must account for every task submitted.
 #[track_caller]
 pub fn balanced_stats(pool: &PoolRef) -> Stats {

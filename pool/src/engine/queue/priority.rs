@@ -134,3 +134,35 @@ impl PriorityQueue {
         self.edit(|levels| mem::take(&mut levels.by_priority)).into_values().rev().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::{Context, Task, TaskMeta};
+
+    struct Nothing;
+
+    impl Task for Nothing {
+        type Output = ();
+
+        fn run(self, _: &Context) {}
+    }
+
+    #[test]
+    fn expiry_looks_at_the_overdue_levels_and_one_more() {
+        let (queue, at) = (PriorityQueue::default(), |n| Some(Moment::from_bits(n)));
+        for n in 1..=1_000 {
+            let meta = TaskMeta { submitted: at(n), ..TaskMeta::default() };
+            queue.push(Job::detached(Nothing, Some(meta)), n as i32);
+        }
+        for now in (10..1_000).step_by(10) {
+            let looks = std::cell::Cell::new(0);
+            let is_overdue = |submitted| {
+                looks.set(looks.get() + 1);
+                submitted <= at(now)
+            };
+            let oldest = queue.edit_overdue(is_overdue, VecDeque::clear);
+            assert_eq!((oldest, looks.get()), (Some(at(now + 1)), 11));
+        }
+    }
+}

@@ -32,6 +32,8 @@ pub(super) struct WorkerSet {
     /// every thread is joined and no handle piles up.
     pub(super) last_reaper: Option<JoinHandle<()>>,
     pub(super) largest: usize,
+    /// Admissions that were undone as their threads were refused. They count as finished.
+    pub(super) turned_back: u64,
     serials: u64,
     free_indexes: BTreeSet<usize>,
     highest_index: usize,
@@ -57,6 +59,7 @@ impl WorkerSet {
             replacing: 0,
             last_reaper: None,
             largest: 0,
+            turned_back: 0,
             serials: 0,
             free_indexes: BTreeSet::new(),
             highest_index: 0,

@@ -167,11 +167,18 @@ impl Workers {
                 set.starting_busy -= 1;
                 let is_queued = set.live > 0 && may_queue(state.load());
                 state.finish((!is_queued).into());
+                set.turned_back += u64::from(!is_queued);
                 is_queued
             }
         };
         self.unlock(state, set);
         has_task
+    }
+
+    /// How many tasks have finished, without those that were turned back.
+    pub(in crate::engine) fn tasks_ended(&self, state: &State) -> u64 {
+        let set = self.set.lock();
+        state.finished() - set.turned_back
     }
 
     /// Whether the system refused the latest thread, and none has gone since.

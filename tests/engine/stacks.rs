@@ -1,0 +1,99 @@
+//! What would overflow a worker's stack. That aborts the process, so each test has its own.
+
+use std::thread::Builder;
+
+use pooltask::{Hooks, JoinError, PoolRef, ThreadPool};
+use test_support::{Counter, eventually_eq, sized, watchdog};
+
+use crate::fixtures::output;
+use crate::process::{alone, finish, start};
+
+/// Submits its successor and joins it. Returns whether every join gave a result.
+fn link(pool: &PoolRef, runs: &Counter, left: usize) -> bool {
+    runs.bump();
+    let (view, runs) = (pool.clone(), runs.clone());
+    left == 1
+        || match pool.submit(move || link(&view, &runs, left - 1)).unwrap().join() {
+            Err(JoinError::WouldDeadlock) => false,
+            result => result.unwrap(),
+        }
+}
+
+/// Every link runs, since a join that gives up leaves its task queued.
+fn chain(pool: &PoolRef, length: usize) -> bool {
+    let (view, runs) = (pool.clone(), Counter::new());
+    let count = runs.clone();
+    let is_whole = output(pool.submit(move || link(&view, &count, length)).unwrap());
+    eventually_eq("every link to run", length, || runs.get());
+    is_whole
+}
+
+#[test]
+fn a_chain_of_joins_too_deep_for_the_stacks_gives_would_deadlock() {
+    let _watchdog = watchdog();
+    alone(|| {
+        for threads in [1, 3] {
+            let pool = sized(threads, threads, "unbounded").set("stack_size", "512KiB");
+            let pool = pool.build().unwrap();
+            assert!(chain(&pool, 20));
+            assert!(!chain(&pool, 20_000));
+        }
+    });
+}
+
+#[test]
+fn a_chain_of_joins_goes_on_in_a_new_thread_while_the_pool_may_grow() {
+    let _watchdog = watchdog();
+    alone(|| assert!(chain(&sized(1, 256, "bounded(8)").build().unwrap(), 20_000)));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_chain_of_joins_uses_the_stack_that_a_custom_spawner_gave() {
+    let _watchdog = watchdog();
+    alone(|| {
+        for (size, is_enough) in [(256 << 10, false), (256 << 20, true)] {
+            let hooks = Hooks::new()
+                .spawner(move |_, worker| Builder::new().stack_size(size).spawn(|| worker.run()));
+            let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+            assert_eq!(chain(&pool, 20_000), is_enough);
+        }
+    });
+}
+
+#[test]
+fn a_panic_with_a_full_backtrace_is_caught_on_the_smallest_stack() {
+    fn panic_at_the_bottom(pool: &PoolRef) {
+        let view = pool.clone();
+        let next = pool.submit(move || panic_at_the_bottom(&view)).unwrap();
+        if let Err(JoinError::WouldDeadlock) = next.join() {
+            pool.shutdown_now();
+            panic!("deep trouble");
+        }
+    }
+
+    let _watchdog = watchdog();
+    // The first backtrace of a process takes the most stack, so it is the deep one.
+    let main = || {
+        let [deep, shallow] = [(); 2].map(|()| sized(1, 1, "unbounded").set("stack_size", "16KiB"));
+        let (deep, shallow) = (deep.build().unwrap(), shallow.build().unwrap());
+        let view = deep.view();
+        deep.submit(move || panic_at_the_bottom(&view)).unwrap().join().unwrap();
+        shallow.submit(|| panic!("shallow trouble")).unwrap().join().unwrap_err();
+    };
+    let Some((code, text)) = start(main).map(finish) else { return };
+    assert_eq!((code, text.matches("stack backtrace").count()), (Some(0), 2), "{text}");
+}
+
+#[test]
+fn a_panic_names_its_thread_in_full() {
+    let _watchdog = watchdog();
+    const POOLS: [&str; 2] = ["search_index_read", "search_index_write"];
+    let main = || {
+        for name in POOLS {
+            ThreadPool::builder(name).build().unwrap().execute(|| panic!("no index")).unwrap();
+        }
+    };
+    let Some((_, text)) = start(main).map(finish) else { return };
+    assert!(POOLS.iter().all(|name| text.contains(&format!("thread '{name}-1'"))), "{text}");
+}

@@ -1,0 +1,165 @@
+//! The line in which threads, futures, timers and batches wait for room.
+
+use std::time::Duration;
+use std::{io, thread};
+
+use pooltask::{Hooks, Reject, RejectReason, ThreadPoolBuilder};
+use test_support::{Counter, HOUR, await_line, eventually_eq, sized, stall, watchdog};
+
+use crate::front::on_both_fronts;
+use crate::probes::{Log, Stepped, TICK, assert_matches, fate};
+
+fn blocking(queue: &str) -> ThreadPoolBuilder {
+    sized(1, 1, queue).reject(Reject::Block)
+}
+
+/// The system gives only this many threads.
+pub fn giving_only(threads: usize) -> Hooks {
+    let attempts = Counter::new();
+    Hooks::new().spawner(move |builder, worker| match attempts.bump() <= threads {
+        true => builder.spawn(|| worker.run()),
+        false => Err(io::ErrorKind::WouldBlock.into()),
+    })
+}
+
+#[test]
+fn every_kind_of_waiter_gets_room_in_the_order_that_it_came() {
+    let _watchdog = watchdog();
+    let (pool, log) = (blocking("handoff").build().unwrap(), Log::new());
+    let (gate, _) = stall(&pool);
+    thread::scope(|scope| {
+        for n in 0..9 {
+            let (pool, log) = (&pool, log.clone());
+            scope.spawn(move || match n % 3 {
+                0 => pool.execute(log.task(n)).unwrap(),
+                1 => drop(pool.schedule(log.task(n), Duration::ZERO).unwrap()),
+                _ => pool.map([n], move |n| log.push(n)).for_each(Result::unwrap),
+            });
+            await_line(pool, n + 1);
+        }
+        gate.open();
+    });
+    assert_eq!(log.await_len(9), Vec::from_iter(0..9));
+}
+
+#[test]
+fn a_heartbeat_keeps_its_turn_beside_a_busy_producer() {
+    let _watchdog = watchdog();
+    // The short period has its ticks skipped in line, and each passes its place on.
+    for period in [HOUR, TICK] {
+        let (pool, log) = (blocking("bounded(8)").build().unwrap(), Log::new());
+        let ((gate, _), beats) = (stall(&pool), log.clone());
+        (0..8).for_each(|_| pool.execute(log.task("work")).unwrap());
+        let beat = move || beats.push("beat");
+        let heartbeat = pool.schedule_at_fixed_rate(beat, Duration::ZERO, period).unwrap();
+        await_line(&pool, 1);
+        thread::scope(|scope| {
+            scope.spawn(|| (0..100).for_each(|_| pool.execute(log.task("work")).unwrap()));
+            await_line(&pool, 2);
+            gate.open();
+        });
+        assert_eq!(log.await_len(108).iter().position(|&entry| entry == "beat"), Some(8));
+        assert_eq!(heartbeat.skipped() == 0, period == HOUR);
+    }
+}
+
+#[test]
+fn three_thousand_series_that_fall_due_together_all_run() {
+    let _watchdog = watchdog();
+    let (pool, runs) = (sized(1, 1, "bounded(1024)").build().unwrap(), Counter::new());
+    let (gate, _) = stall(&pool);
+    for _ in 0..3_000 {
+        pool.schedule_at_fixed_rate(runs.task(), Duration::ZERO, HOUR).unwrap();
+    }
+    await_line(&pool, 3_000 - 1_024);
+    gate.open();
+    eventually_eq("every series to run", 3_000, || runs.get());
+    assert_eq!(pool.stats().skipped, 0);
+}
+
+#[test]
+fn a_retry_loop_cannot_overtake_a_blocked_submitter() {
+    on_both_fronts(sized(1, 1, "bounded(1)").reject(Reject::BlockFor(HOUR)), |pool| {
+        let (gate, _) = stall(pool);
+        let mut queued = pool.submit(|| ()).unwrap();
+        for _ in 0..10 {
+            queued = thread::scope(|scope| {
+                let blocked = scope.spawn(|| pool.submit(|| ()).unwrap());
+                await_line(pool, 1);
+                queued.cancel();
+                let overtook = pool.try_submit(|| ()).map(|intruder| intruder.cancel());
+                assert_matches!(overtook, Err(RejectReason::Saturated));
+                assert!(pool.is_saturated());
+                blocked.join().unwrap()
+            });
+        }
+        gate.open();
+    });
+}
+
+#[test]
+fn a_future_that_is_not_polled_holds_up_nobody_and_is_not_accepted() {
+    on_both_fronts(blocking("handoff"), |pool| {
+        let ((gate, _), log) = (stall(pool), Log::new());
+        let first = Stepped::pending(pool.run(log.task(1)));
+        let second = Stepped::pending(pool.run(log.task(2)));
+        gate.open();
+        second.finish().unwrap();
+        assert_eq!((pool.stats().submitted, pool.stats().waiting), (2, 1));
+        first.finish().unwrap();
+        assert_eq!(log.entries(), [2, 1]);
+    });
+}
+
+#[test]
+fn futures_that_are_not_polled_are_passed_over_all_together() {
+    let _watchdog = watchdog();
+    let pool = blocking("handoff").build().unwrap();
+    let (gate, _) = stall(&pool);
+    // One at a time, these would outlast the test's patience.
+    let idle = (0..20_000).map(|_| Stepped::pending(Box::pin(pool.submit_async(|| ()))));
+    let idle = Vec::from_iter(idle);
+    let last = pool.schedule(|| (), Duration::ZERO).unwrap();
+    await_line(&pool, idle.len() + 1);
+    gate.open();
+    fate(last).unwrap();
+    assert_eq!(pool.stats().waiting, idle.len());
+}
+
+#[test]
+fn a_refused_thread_is_no_error_for_one_who_waits_for_room() {
+    let _watchdog = watchdog();
+    let pool = sized(8, 8, "bounded(8)").reject(Reject::Block).hooks(giving_only(2));
+    let pool = pool.build().unwrap();
+    let gates = [stall(&pool).0, stall(&pool).0];
+    (0..8).for_each(|_| pool.execute(|| ()).unwrap());
+    let future = Stepped::pending(Box::pin(pool.run(|| 1)));
+    thread::scope(|scope| {
+        let thread = scope.spawn(|| pool.submit(|| 2).unwrap());
+        let batch = scope.spawn(|| pool.map(0..100, |n| n).map(Result::unwrap).sum::<u32>());
+        await_line(&pool, 3);
+        gates.iter().for_each(|gate| gate.open());
+        assert_eq!((fate(thread.join().unwrap()).unwrap(), batch.join().unwrap()), (2, 4_950));
+    });
+    assert_eq!(future.finish().unwrap(), 1);
+    assert_eq!((pool.stats().largest, pool.stats().rejected), (2, 0));
+}
+
+#[test]
+fn room_is_held_for_the_line_while_the_system_refuses_threads() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 8, "bounded(1)").reject(Reject::Block).hooks(giving_only(1));
+    let pool = pool.build().unwrap();
+    let (gate, _) = stall(&pool);
+    let mut queued = pool.submit(|| ()).unwrap();
+    for _ in 0..10 {
+        queued = thread::scope(|scope| {
+            let blocked = scope.spawn(|| pool.submit(|| ()).unwrap());
+            await_line(&pool, 1);
+            queued.cancel();
+            assert!(pool.try_submit(|| ()).map(|intruder| intruder.cancel()).is_err());
+            blocked.join().unwrap()
+        });
+    }
+    gate.open();
+}
