@@ -6,13 +6,13 @@ use test_support::sized;
 use crate::stage::{Gate, block_on, explore, finish, model, race, settle, stall, start};
 
 /// A pool under `block`, whose one worker is stalled.
-fn stalled(queue: &str) -> (ThreadPool, Gate) {
+pub fn stalled(queue: &str) -> (ThreadPool, Gate) {
     let pool = sized(1, 1, queue).set("reject", "block").build().unwrap();
     let (gate, _) = stall(&pool);
     (pool, gate)
 }
 
-fn execute(pool: &PoolRef) {
+pub fn execute(pool: &PoolRef) {
     pool.execute(|| ()).unwrap();
 }
 

@@ -12,6 +12,7 @@
 mod admission;
 mod blocking;
 mod handles;
+mod line;
 mod removal;
 mod shutdown;
 mod stage;

@@ -83,7 +83,8 @@ pub fn start<R: 'static>(
     thread::spawn(move || part(&pool))
 }
 
-fn exploring<R>(wait: impl FnOnce() -> R) -> R {
+/// Tries the schedules of every thread while this one does `wait`.
+pub fn exploring<R>(wait: impl FnOnce() -> R) -> R {
     loom::explore();
     let result = wait();
     loom::stop_exploring();
