@@ -1,13 +1,16 @@
-//! Races submits, cancels, panics, timers, resizes and shutdowns, over pools with random settings.
+//! Races submits, cancels, panics, timers, resizes and shutdowns, over pools with random settings. Then
+//! mixes every way of waiting for room, and checks that each makes progress.
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
 //! | `STRESS_TASKS` | How many tasks to submit. | 200,000 |
+//! | `STRESS_ROUNDS` | How many pools to check for progress. | 6 |
 //! | `STRESS_SEED` | The first round's seed. It fixes the choices, and not the threads' timing. | 0 |
 //! | `STRESS_MEGABYTES` | The most memory that the process may hold at once. | 64 |
 
 mod client;
 mod ledger;
+mod progress;
 mod round;
 
 use std::io::{self, Write};
@@ -35,8 +38,27 @@ fn say(message: fmt::Arguments<'_>) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
+/// One test, since it counts the process's threads.
 #[test]
-fn every_task_has_one_fate_and_nothing_is_left_behind() {
+fn every_task_has_one_fate_and_nobody_starves() {
+    check_fates();
+    check_progress();
+}
+
+fn check_progress() {
+    let (rounds, first_seed) = (variable("STRESS_ROUNDS", 6), variable("STRESS_SEED", 0));
+    let (mut ran, mut watches) = (0, 0);
+    for round in 0..rounds {
+        let _watchdog = watchdog();
+        let (tasks, episodes) = progress::play(first_seed.wrapping_add(round));
+        (ran, watches) = (ran + tasks, watches + episodes);
+    }
+    println!(
+        "{rounds} pools made progress: {ran} ran, and {watches} long waits were not overtaken"
+    );
+}
+
+fn check_fates() {
     let (goal, first_seed) = (variable("STRESS_TASKS", 200_000), variable("STRESS_SEED", 0));
     let most_kilobytes = variable("STRESS_MEGABYTES", 64) * 1024;
     let (start, threads) = (Instant::now(), process_figure("Threads:"));
