@@ -28,7 +28,8 @@ impl PoolRef {
     }
 
     /// Waits for a shut-down pool to be [`Terminated`](crate::RunState::Terminated), and returns
-    /// whether it is. By then its workers have gone, with their thread-locals. Called from one of the pool's own tasks or threads, it returns `false` at once.
+    /// whether it is. By then its workers have gone, with their thread-locals. Called from one of
+    /// the pool's own tasks or threads, it returns `false` at once.
     #[must_use = "the pool may still be running tasks"]
     pub fn await_termination(&self, timeout: Duration) -> bool {
         self.engine().await_termination(Moment::after(timeout))

@@ -16,9 +16,10 @@ use crate::{PoolRef, ShutdownReport};
 /// Dropping it finishes the accepted work and joins the threads, so that work survives the end of
 /// `main`. The pools first refuse outside submits, and drop each scheduled task unless it is due and
 /// finds room. Their running tasks may still submit to any of them, until all are idle at once.
+/// Then the workers exit side by side, and the drop waits for their thread-locals too.
 ///
 /// A warning counts the one-shot tasks that were dropped, and another says what a drain of more than
-/// five seconds waits for. They go to `log`, or to stderr if no logger shows warnings.
+/// five seconds waits for. They go to stderr as well as to `log`.
 ///
 /// During a panic the drain lasts three seconds, and then cancels what is left. On one of the pools'
 /// own threads, the drop returns at once and the drain goes on behind it.
