@@ -20,18 +20,38 @@ impl Engine {
     /// destructor holds room up, and a joiner finds all of it done. What a shutdown removes is not
     /// dropped, but left in `tasks` for the caller to hand back.
     pub(crate) fn remove(&self, tasks: &mut [Claimed], held: Held, why: Removal) {
-        self.record(Event::Removed(why, tasks.len() as u64));
-        self.release(tasks.len(), held);
+        self.count_out(tasks.len(), held, why);
         for task in tasks {
-            if let Some(reason) = why.reject_reason() {
-                self.callbacks.task_refused(&task.label(), reason);
-            }
-            if why != Removal::ShutDown {
-                self.callbacks.contain("a destructor", || task.drop_task());
-            }
+            self.dismiss(task, why);
             if let Claimed::Cell(claim) = task {
                 self.wake(claim.resolve(why.to_byte()));
             }
+        }
+    }
+
+    /// [`remove`](Self::remove) for a task that is not handed back.
+    #[inline]
+    pub(crate) fn remove_one(&self, mut task: Claimed, held: Held, why: Removal) {
+        self.count_out(1, held, why);
+        self.dismiss(&mut task, why);
+        if let Claimed::Cell(claim) = task {
+            self.resolve(claim, why.to_byte());
+        }
+    }
+
+    #[inline]
+    fn count_out(&self, tasks: usize, held: Held, why: Removal) {
+        self.record(Event::Removed(why, tasks as u64));
+        self.release(tasks, held);
+    }
+
+    #[inline]
+    fn dismiss(&self, task: &mut Claimed, why: Removal) {
+        if let Some(reason) = why.reject_reason() {
+            self.callbacks.task_refused(&task.label(), reason);
+        }
+        if why != Removal::ShutDown {
+            self.callbacks.contain("a destructor", || task.drop_task());
         }
     }
 

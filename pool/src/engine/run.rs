@@ -8,11 +8,12 @@ use super::current::ThreadRole;
 use super::remove::Held;
 use super::workers::{Next, Pace, Worker};
 use crate::hooks::{Outcome, TaskReport};
-use crate::raw::cell::Purpose;
+use crate::raw::InlineTask;
+use crate::raw::cell::{Claim, Purpose};
 use crate::stats::{Event, Recorder};
 use crate::sync::Moment;
 use crate::sync::backoff::Backoff;
-use crate::task::{Claimed, Context, Job, Label, Panic, Removal, TaskMeta, TaskRef};
+use crate::task::{Claimed, Context, Job, Label, Panic, Removal, TaskMeta, TaskRef, Types};
 
 /// Runs a pool's tasks on the current thread, one after another.
 pub(super) struct Harness<'a> {
@@ -31,20 +32,55 @@ impl<'a> Harness<'a> {
         Self { engine, worker, recorder, cx: Context::on(engine.clone()), shown: None }
     }
 
+    /// Returns whether the queue had a job.
     #[inline(always)]
+    fn run_next(&mut self, worker: &Worker) -> bool {
+        let queue = &self.engine.queue;
+        match queue.pop() {
+            None => return false,
+            Some(Job::Inline(task)) => {
+                worker.step();
+                self.take_inline(task);
+            }
+            Some(Job::Cell(task)) => {
+                if let Some(claim) = queue.claim_cell(task, Purpose::Run) {
+                    worker.step();
+                    self.take_cell(claim);
+                }
+            }
+        }
+        true
+    }
+
+    #[inline(never)]
     fn run_unless_expired(&mut self, task: Claimed) {
-        if task.is_runner() {
-            self.run_items(task);
-        } else if self.engine.spec.expiry(|| task.submitted()).has_passed() {
-            self.expire(task);
+        match task {
+            Claimed::Inline(task) => self.take_inline(task),
+            Claimed::Cell(claim) => self.take_cell(claim),
+        }
+    }
+
+    #[inline(always)]
+    fn take_inline(&mut self, task: InlineTask<Types>) {
+        match self.engine.spec.expiry(|| None).has_passed() {
+            true => self.expire(Claimed::Inline(task)),
+            false => self.run_inline(task),
+        }
+    }
+
+    #[inline(always)]
+    fn take_cell(&mut self, claim: Claim<Types>) {
+        if claim.is_runner() {
+            self.run_items(claim);
+        } else if self.engine.spec.expiry(|| claim.submitted()).has_passed() {
+            self.expire(Claimed::Cell(claim));
         } else {
-            self.run(task);
+            self.run_cell(claim);
         }
     }
 
     #[inline(never)]
-    fn run_items(&mut self, task: Claimed) {
-        let Claimed::Cell(mut claim) = task else { unreachable!("a runner has a cell") };
+    fn run_items(&mut self, mut claim: Claim<Types>) {
         let runner: Runner = claim.take().expect("the cell holds a runner");
         self.lend_context(Some(claim.lend()));
         let stays = self.engine.take_turn(self, runner.batch(), &claim);
@@ -80,33 +116,52 @@ impl<'a> Harness<'a> {
     fn expire(&self, mut task: Claimed) {
         self.engine.callbacks.contain("a destructor", || task.drop_task());
         let held = self.worker.map(Worker::step).map_or(Held::Nothing, |()| Held::Place);
-        self.engine.remove(&mut [task], held, Removal::Expired);
+        self.engine.remove_one(task, held, Removal::Expired);
         if self.worker.is_none() {
             self.finish();
         }
     }
 
+    #[inline(never)]
+    fn run(&mut self, task: Claimed) {
+        match task {
+            Claimed::Inline(task) => self.run_inline(task),
+            Claimed::Cell(claim) => self.run_cell(claim),
+        }
+    }
+
+    #[inline(always)]
+    fn run_inline(&mut self, mut task: InlineTask<Types>) {
+        drop(self.call(task.label(), None, None, |cx| task.run(cx)));
+        self.finish();
+    }
+
     /// Runs a task and disposes of all that it leaves, counts it as finished, and only then resolves
     /// it. So a joiner finds the room free, and nothing but wakers runs after the count.
     #[inline(always)]
-    fn run(&mut self, task: Claimed) {
-        match task {
-            Claimed::Inline(mut task) => {
-                drop(self.call(task.label(), None, None, |cx| task.run(cx)));
-                self.finish();
+    fn run_cell(&mut self, mut claim: Claim<Types>) {
+        let callbacks = &self.engine.callbacks;
+        self.cx.replace_task(Some(claim.lend()));
+        let (label, submitted) = (claim.label(), claim.submitted());
+        let panic = match claim.take_meta() {
+            None => self.call(label, submitted, None, |cx| claim.run(cx)),
+            Some(meta) => {
+                let panic = self.call(label, submitted, Some(&meta), |cx| claim.run(cx));
+                callbacks.dispose(meta);
+                panic
             }
-            Claimed::Cell(mut claim) => {
-                self.cx.replace_task(Some(claim.lend()));
-                let (label, submitted, meta) =
-                    (claim.label(), claim.submitted(), claim.take_meta());
-                let panic = self.call(label, submitted, meta.as_ref(), |cx| claim.run(cx));
-                meta.map(|meta| self.engine.callbacks.dispose(meta));
-                self.engine.callbacks.contain("a destructor", || claim.store(panic));
-                self.cx.replace_task(None).into_iter().for_each(|lent| claim.take_back(lent));
-                self.finish();
-                self.engine.wake(claim.finish(0));
-            }
+        };
+        if let Some(panic) = panic {
+            claim.fail(panic);
         }
+        if claim.needs_store() {
+            callbacks.contain("a destructor", || claim.store());
+        }
+        if let Some(lent) = self.cx.replace_task(None) {
+            claim.take_back(lent);
+        }
+        self.finish();
+        self.engine.resolve(claim, 0);
     }
 
     #[inline(always)]
@@ -221,21 +276,20 @@ impl InlineRun<'_> {
 
 impl Engine {
     /// Runs `first` and then the queue's tasks, until the worker retires.
+    #[inline(never)]
     pub(super) fn serve(self: &Arc<Self>, worker: &Arc<Worker>, first: Option<Claimed>) {
         let recorder = self.counters.of_worker(worker.index());
         let mut harness = Harness::new(self, Some(worker), &recorder);
         let (mut pace, mut backoff) = (Pace::new(), Backoff::new());
         let Self { state, queue, workers, .. } = &**self;
-        let mut first = first;
-        while first.is_some() || workers.retire_if_surplus(state) == Next::Work {
-            let pop = || (!state.is_stopped()).then(|| queue.pop())?.inspect(|_| worker.step());
-            if let Some(task) = first.take().or_else(pop) {
-                harness.run_unless_expired(task);
+        first.into_iter().for_each(|task| harness.run_unless_expired(task));
+        while workers.retire_if_surplus(state) == Next::Work {
+            if !state.is_stopped() && harness.run_next(worker) {
                 pace.ran_task();
                 continue;
             }
             pace.let_producer_lead(&self.hurry, || self.admitted());
-            if state.is_stopped() || !pace.await_work(|| !queue.is_empty()) {
+            if state.is_stopped() || !pace.await_work(|| !queue.is_empty(), || state.finished()) {
                 let idle_since = Moment::now();
                 if workers.sleep(state, worker, idle_since, &mut pace, &mut backoff) == Next::Exit {
                     return;

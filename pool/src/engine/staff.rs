@@ -42,7 +42,7 @@ impl Engine {
     fn seat(&self, runner: Runner, earlier: Option<&TaskRef>, permit: Permit<'_>) {
         let (batch, cell) = (Arc::clone(runner.batch()), self.runner_cell(runner));
         match batch.seat(&cell, earlier) {
-            Some(priority) => permit.fill(Job::Cell(cell), priority),
+            Some(priority) => permit.fill(|| Job::Cell(cell), priority),
             None => permit.give_back(),
         }
     }

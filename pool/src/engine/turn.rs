@@ -57,7 +57,7 @@ impl Turn<'_, '_> {
         if cfg!(pooltask_loom) || !batch.is_feeding() {
             return false;
         }
-        let paused = Yields::new().find(|&now| now >= end || !batch.is_feeding());
+        let paused = Yields::beside(|| 0).find(|&now| now >= end || !batch.is_feeding());
         self.now = paused.unwrap_or(self.now);
         true
     }

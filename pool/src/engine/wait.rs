@@ -8,11 +8,11 @@ use super::Engine;
 use super::ctl::Phase;
 use super::current::ThreadRole;
 use super::wait_graph::{Advice, Need, Wait};
-use crate::raw::cell::Waiters;
+use crate::raw::cell::{Claim, Waiters};
 use crate::stock;
 use crate::sync::backoff::spin_until;
 use crate::sync::{Moment, block_on};
-use crate::task::{Context, Host, PoolSetId, TaskRef};
+use crate::task::{Context, Host, PoolSetId, TaskRef, Types};
 
 /// What a thread in the engine's list of waiters waits for.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,14 +90,22 @@ impl Engine {
         })
     }
 
+    /// Resolves a task's handle, and lets go of its cell.
     #[inline(always)]
-    pub(super) fn wake(&self, waiters: Waiters) {
-        if waiters.waker.is_some() || waiters.observers_of.is_some() {
-            self.wake_each(waiters);
+    pub(super) fn resolve(&self, claim: Claim<Types>, reason: u8) {
+        if let Err(claim) = claim.try_finish(reason) {
+            self.resolve_and_wake(claim, reason);
         }
     }
 
-    fn wake_each(&self, Waiters { waker, observers_of }: Waiters) {
+    #[inline(never)]
+    fn resolve_and_wake(&self, mut claim: Claim<Types>, reason: u8) {
+        let waiters = claim.resolve(reason);
+        drop(claim);
+        self.wake(waiters);
+    }
+
+    pub(super) fn wake(&self, Waiters { waker, observers_of }: Waiters) {
         self.callbacks.wake(waker);
         if let Some(task) = observers_of {
             self.callbacks.wake(self.waiters.take(Topic::Task(task)));
@@ -107,7 +115,7 @@ impl Engine {
     /// Asks a claimed task to stop, and returns whether it is running to hear that.
     pub(crate) fn request_cancel(&self, task: &TaskRef) -> bool {
         let is_running = task.request_cancel();
-        self.wake_each(Waiters { waker: None, observers_of: Some(task.id()) });
+        self.wake(Waiters { waker: None, observers_of: Some(task.id()) });
         is_running
     }
 

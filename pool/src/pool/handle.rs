@@ -20,7 +20,6 @@ pub struct Handle<O> {
     /// `None` once the result has been taken.
     cell: Option<ResultRef<O>>,
     pool: Arc<Shared>,
-    cancels_on_drop: bool,
 }
 
 /// What [`Handle::cancel`] did.
@@ -38,7 +37,7 @@ pub enum Cancel {
 impl<O> Handle<O> {
     #[inline]
     pub(super) fn new(cell: ResultRef<O>, pool: &PoolRef) -> Self {
-        Self { cell: Some(cell), pool: Arc::clone(&pool.shared), cancels_on_drop: false }
+        Self { cell: Some(cell), pool: Arc::clone(&pool.shared) }
     }
 
     /// Blocks until the task has ended.
@@ -81,8 +80,8 @@ impl<O> Handle<O> {
 
     /// Has the task cancelled when this handle is dropped, as when an async caller goes away.
     #[must_use = "dropping the handle cancels the task"]
-    pub fn cancel_on_drop(mut self) -> Self {
-        self.cancels_on_drop = true;
+    pub fn cancel_on_drop(self) -> Self {
+        self.cell.as_ref().inspect(|cell| cell.set_cancels_on_drop());
         self
     }
 
@@ -149,7 +148,7 @@ impl<O> Handle<O> {
 impl Shared {
     fn cancel(&self, task: &TaskRef) -> Cancel {
         if let Some((task, held)) = self.claim(task, Purpose::Remove) {
-            self.engine.remove(&mut [task], held, Removal::Cancelled);
+            self.engine.remove_one(task, held, Removal::Cancelled);
             Cancel::Removed
         } else if self.engine.request_cancel(task) {
             Cancel::Requested
@@ -181,7 +180,7 @@ impl<O> Future for Handle<O> {
 impl<O> Drop for Handle<O> {
     #[inline]
     fn drop(&mut self) {
-        if self.cancels_on_drop {
+        if self.cell.as_ref().is_some_and(ResultRef::cancels_on_drop) {
             self.cancel();
         }
     }

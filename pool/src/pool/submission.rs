@@ -23,8 +23,9 @@ use crate::timer::Alarm;
 
 /// What a submitter gets for an accepted task: a [`Handle`], or nothing.
 pub(crate) trait Reply<T: Task>: Sized {
-    /// Makes the job and passes it to `deliver`.
-    fn pack(task: T, meta: Option<TaskMeta>, pool: &PoolRef, deliver: impl FnOnce(Job)) -> Self;
+    /// Returns what makes the job, and what makes the reply once the pool has that. A job that is made
+    /// just as its slot is ready goes there from registers.
+    fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self);
 
     /// For a task that is dropped on arrival.
     fn removed(why: Removal, pool: &PoolRef) -> Self;
@@ -32,8 +33,8 @@ pub(crate) trait Reply<T: Task>: Sized {
 
 impl<T: Task<Output = ()>> Reply<T> for () {
     #[inline(always)]
-    fn pack(task: T, meta: Option<TaskMeta>, _: &PoolRef, deliver: impl FnOnce(Job)) {
-        deliver(Job::detached(task, meta));
+    fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef)) {
+        (#[inline(always)] || Job::detached(task, meta), |_: &PoolRef| ())
     }
 
     fn removed(_: Removal, _: &PoolRef) {}
@@ -41,10 +42,9 @@ impl<T: Task<Output = ()>> Reply<T> for () {
 
 impl<T: Task> Reply<T> for Handle<T::Output> {
     #[inline(always)]
-    fn pack(task: T, meta: Option<TaskMeta>, pool: &PoolRef, deliver: impl FnOnce(Job)) -> Self {
+    fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
         let (task, result) = Job::with_result(task, meta, Home::Pool);
-        deliver(Job::Cell(task));
-        Self::new(result, pool)
+        (|| Job::Cell(task), |pool: &PoolRef| Self::new(result, pool))
     }
 
     fn removed(why: Removal, pool: &PoolRef) -> Self {
@@ -175,16 +175,16 @@ impl<T: Task, R: Reply<T>> Seeker<Result<R, Rejected<T>>> for Submission<'_, T> 
                 None => Attempt::Discard,
             };
             let since = request.waiting_since();
-            let mut pack = |deliver: &mut dyn FnMut(Job)| {
+            let mut pack = || {
                 meta.submitted = meta.submitted.or(since.filter(|_| engine.needs_submit_time()));
                 let task = task.take().expect("a submission ends once");
-                R::pack(task, Some(mem::take(meta)), pool, deliver)
+                R::pack(task, Some(mem::take(meta)))
             };
             let mut fill = |permit: Permit<'_>| {
-                let mut permit = Some(permit);
-                let reply = pack(&mut |job| permit.take().map_or((), |it| it.fill(job, priority)));
+                let (job, reply) = pack();
+                permit.fill(job, priority);
                 pool.shared.timers.watch_expiry(since);
-                reply
+                reply(pool)
             };
             // A permit is filled before leaving the line, which may call the next waiter's waker.
             let result = match attempt {
@@ -193,13 +193,14 @@ impl<T: Task, R: Reply<T>> Seeker<Result<R, Rejected<T>>> for Submission<'_, T> 
                 Attempt::Replacing(victim, permit) => {
                     engine.record(Event::Offered);
                     let reply = fill(permit);
-                    engine.remove(&mut [victim], Held::Nothing, Removal::Discarded);
+                    engine.remove_one(victim, Held::Nothing, Removal::Discarded);
                     Ok(reply)
                 }
                 Attempt::RunHere(run) => {
                     request.leave_line(engine);
-                    let mut run = Some(run);
-                    Ok(pack(&mut |job| run.take().map_or((), |run| run.run(job))))
+                    let (job, reply) = pack();
+                    run.run(job());
+                    Ok(reply(pool))
                 }
                 Attempt::Discard => Ok(self.remove(Removal::Discarded)),
                 Attempt::Expired => Ok(self.remove(Removal::Expired)),

@@ -32,9 +32,10 @@ impl PoolRef {
             return Submission::new(Cow::Borrowed(self), task, meta, policy).block();
         };
         let priority = meta.priority;
-        let reply = R::pack(task, Some(meta), self, |job| permit.fill(job, priority));
+        let (job, reply) = R::pack(task, Some(meta));
+        permit.fill(job, priority);
         self.shared.timers.watch_expiry(None);
-        Ok(reply)
+        Ok(reply(self))
     }
 
     /// While it waits, the future holds a place in line and none in the pool.
@@ -53,8 +54,17 @@ impl PoolRef {
     }
 
     pub(crate) async fn run_async<T: Task>(self, task: T) -> Result<T::Output, RunError<T>> {
-        let handle = self.send_async(task).await?.cancel_on_drop();
-        Ok(handle.await?)
+        /// Saves the atomic operation of [`Handle::cancel_on_drop`].
+        struct CancelOnDrop<O>(Handle<O>);
+
+        impl<O> Drop for CancelOnDrop<O> {
+            fn drop(&mut self) {
+                self.0.cancel();
+            }
+        }
+
+        let mut handle = CancelOnDrop(self.send_async(task).await?);
+        Ok((&mut handle.0).await?)
     }
 
     /// Submits a task that needs no meta, if that takes nothing but a slot in the queue.
@@ -66,9 +76,11 @@ impl PoolRef {
             || engine.needs_submit_time()
             || engine.callbacks().captures_context()
             || Span::current().is_some();
-        match if needs_meta { None } else { engine.admit_at_once() } {
-            Some(permit) => Ok(R::pack(task, None, self, |job| permit.fill(job, 0))),
-            None => Err(task),
-        }
+        let Some(permit) = (if needs_meta { None } else { engine.admit_at_once() }) else {
+            return Err(task);
+        };
+        let (job, reply) = R::pack(task, None);
+        permit.fill(job, 0);
+        Ok(reply(self))
     }
 }

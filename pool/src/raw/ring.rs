@@ -132,19 +132,36 @@ pub(crate) struct Vacancy<'a, T> {
     count: u64,
 }
 
-impl<T> Vacancy<'_, T> {
-    /// `None` skips the slot. This calls `make_room` for as long as the last lap's item is there.
+impl<'a, T> Vacancy<'a, T> {
+    /// Calls `make_room` for as long as the last lap's item is there.
     #[inline(always)]
-    pub(crate) fn fill(self, item: Option<T>, mut make_room: impl FnMut()) {
+    pub(crate) fn open(self, mut make_room: impl FnMut()) -> Opening<'a, T> {
         let slot = self.ring.slot(self.count);
         while slot.turn.load(Acquire) != self.count {
             make_room();
         }
-        let Some(item) = item else { return slot.turn.store(self.count | SKIPPED, Release) };
+        Opening { slot, count: self.count }
+    }
+}
+
+/// A claimed slot whose turn has come.
+#[must_use]
+pub(crate) struct Opening<'a, T> {
+    slot: &'a Slot<T>,
+    count: u64,
+}
+
+impl<T> Opening<'_, T> {
+    #[inline(always)]
+    pub(crate) fn fill(self, item: T) {
         // SAFETY: it is this claim's turn. Another could have its count only with 2^44 claims
         // unfilled at once, as the head cannot pass this one.
-        slot.item.with_mut(|at| unsafe { at.cast::<T>().write(item) });
-        slot.turn.store(self.count | FULL, Release);
+        self.slot.item.with_mut(|at| unsafe { at.cast::<T>().write(item) });
+        self.slot.turn.store(self.count | FULL, Release);
+    }
+
+    pub(crate) fn skip(self) {
+        self.slot.turn.store(self.count | SKIPPED, Release);
     }
 }
 

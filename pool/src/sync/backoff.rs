@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::time::Duration;
 use std::{hint, mem};
 
-use super::clock::Moment;
+use super::clock::{Moment, nanos};
 use super::machine::thread;
 
 /// Checks before the first yield: about a microsecond, a small task's round trip between cores.
@@ -19,6 +19,8 @@ const SPIN_GAP: u32 = 2;
 const YIELDS: u32 = 24;
 /// A yield that takes longer than this has given a time slice away.
 const SLOW_YIELD: Duration = Duration::from_micros(500);
+/// A slow yield does no harm while others end a task at least this often.
+const BRISK_SERVICE: Duration = Duration::from_micros(50);
 const LONGEST_PENALTY: Duration = Duration::from_secs(1);
 /// A wait that must end sooner than this cannot risk even one slow yield.
 const NEAR_DEADLINE: Duration = Duration::from_millis(500);
@@ -31,7 +33,16 @@ const NAP: Duration = Duration::from_micros(50);
 const LONGEST_SKIP: u32 = 255;
 
 /// Waits a few microseconds for `is_ready`, and returns whether it came. The wait must end by `deadline`.
-pub(crate) fn spin_until(deadline: Moment, mut is_ready: impl FnMut() -> bool) -> bool {
+pub(crate) fn spin_until(deadline: Moment, is_ready: impl FnMut() -> bool) -> bool {
+    spin_beside(|| 0, deadline, is_ready)
+}
+
+/// Like [`spin_until`], for a thread whose work others can do, and who count it in `served`.
+pub(crate) fn spin_beside(
+    served: impl Fn() -> u64,
+    deadline: Moment,
+    mut is_ready: impl FnMut() -> bool,
+) -> bool {
     // Spinning fails every time that the other thread needs this CPU, or its task is long.
     thread_local!(static SPINNING: Cell<Adaptive> = const { Cell::new(Adaptive::NEW) });
 
@@ -50,16 +61,18 @@ pub(crate) fn spin_until(deadline: Moment, mut is_ready: impl FnMut() -> bool) -
     if came || (deadline != Moment::NEVER && deadline < Moment::after(NEAR_DEADLINE)) {
         return came;
     }
-    Yields::new().take(YIELDS as usize).any(|_| is_ready())
+    Yields::beside(served).take(YIELDS as usize).any(|_| is_ready())
 }
 
 /// Yields once for each item, which is the time afterwards, for as long as yielding is cheap.
 ///
 /// If another thread wants the CPU for long, a yield gives it a whole time slice, while a sleeper
-/// that is woken gets the CPU back at once. So a thread whose yields are slow stops yielding, for longer
-/// each time that it finds them still slow.
-pub(crate) struct Yields {
+/// that is woken gets the CPU back at once. So a slow yield is the last. Unless others did its work
+/// meanwhile, the thread also stops yielding for a while, longer each time that it finds yields still slow.
+pub(crate) struct Yields<F> {
     now: Moment,
+    served: F,
+    served_at_first: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -73,13 +86,18 @@ thread_local! {
         const { Cell::new(Penalty { until: Moment::START, length: Duration::ZERO }) };
 }
 
-impl Yields {
-    pub(crate) fn new() -> Self {
-        Self { now: Moment::now() }
+impl<F: Fn() -> u64> Yields<F> {
+    /// `served` counts the tasks that other threads end in this one's stead.
+    pub(crate) fn beside(served: F) -> Self {
+        Self { now: Moment::now(), served_at_first: served(), served }
+    }
+
+    fn was_covered_for(&self, absence: Duration) -> bool {
+        (self.served)() - self.served_at_first >= nanos(absence) / nanos(BRISK_SERVICE)
     }
 }
 
-impl Iterator for Yields {
+impl<F: Fn() -> u64> Iterator for Yields<F> {
     type Item = Moment;
 
     fn next(&mut self) -> Option<Moment> {
@@ -90,12 +108,15 @@ impl Iterator for Yields {
         thread::yield_now();
         let before = mem::replace(&mut self.now, Moment::now());
         let took = self.now.since(before);
-        if took > SLOW_YIELD {
+        if took <= SLOW_YIELD {
+            return Some(self.now);
+        }
+        if !self.was_covered_for(took) {
             let is_still_slow = before < until + length;
             let length = if is_still_slow { 8 * length } else { took }.min(LONGEST_PENALTY);
             PENALTY.set(Penalty { until: self.now + length, length });
         }
-        Some(self.now)
+        None
     }
 }
 

@@ -196,7 +196,7 @@ impl Timers {
             Some(entry) => {
                 self.live.fetch_sub(1, Relaxed);
                 let due = entry.due();
-                permit.fill(Job::Cell(entry.task), entry.priority);
+                permit.fill(|| Job::Cell(entry.task), entry.priority);
                 self.watch_expiry(Some(due));
             }
             None => permit.give_back(),
@@ -212,7 +212,7 @@ impl Timers {
             let Some(entry) = lapsed else { return };
             let why = entry.lapse(self.expiry(entry.due()));
             if let Some(task) = self.claim(entry) {
-                self.engine.remove(&mut [task], Held::Nothing, why);
+                self.engine.remove_one(task, Held::Nothing, why);
             }
         }
     }

@@ -10,7 +10,7 @@ use std::{iter, mem};
 
 use crossbeam_utils::CachePadded;
 
-use crate::raw::ring::{Drain, Head, Missed, Vacancy};
+use crate::raw::ring::{Drain, Head, Missed, Opening, Vacancy};
 use crate::sync::backoff::Backoff;
 use crate::sync::{Injector, SpinLock};
 use crate::task::Job;
@@ -27,11 +27,11 @@ impl Fifo {
         Self { ring, spilled: Injector::new(), front: CachePadded::default() }
     }
 
-    /// `None` gives the slot up.
+    /// Waits for the last lap's job to leave the slot.
     #[inline(always)]
-    pub(super) fn fill(&self, slot: Vacancy<'_, Job>, job: Option<Job>) {
+    pub(super) fn await_turn<'a>(&self, slot: Vacancy<'a, Job>) -> Opening<'a, Job> {
         let mut backoff = Backoff::new();
-        slot.fill(job, || self.make_room(&mut backoff));
+        slot.open(|| self.make_room(&mut backoff))
     }
 
     #[cold]

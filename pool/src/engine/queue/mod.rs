@@ -14,10 +14,10 @@ use crossbeam_utils::CachePadded;
 
 use self::fifo::Fifo;
 use self::priority::PriorityQueue;
-use crate::raw::cell::Purpose;
+use crate::raw::cell::{Claim, Purpose};
 use crate::raw::ring::{Head, Vacancy};
 use crate::sync::Moment;
-use crate::task::{Claimed, Job};
+use crate::task::{Claimed, Job, TaskRef, Types};
 
 /// Fewer stale jobs than this are left for the workers to drop.
 const SWEEP_FLOOR: usize = 32;
@@ -58,11 +58,11 @@ impl Queue {
 
     /// Queues a job, in the slot that its admission claimed if it still has that.
     #[inline(always)]
-    pub(super) fn push(&self, slot: Option<Vacancy<'_, Job>>, job: Job, priority: i32) {
+    pub(super) fn push(&self, slot: Option<Vacancy<'_, Job>>, job: impl FnOnce() -> Job, priority: i32) {
         match (&self.order, slot) {
-            (Order::Fifo(fifo), Some(slot)) => fifo.fill(slot, Some(job)),
-            (Order::Fifo(fifo), None) => fifo.push(job),
-            (Order::Priority(queue), _) => queue.push(job, priority),
+            (Order::Fifo(fifo), Some(slot)) => fifo.await_turn(slot).fill(job()),
+            (Order::Fifo(fifo), None) => fifo.push(job()),
+            (Order::Priority(queue), _) => queue.push(job(), priority),
         }
     }
 
@@ -77,21 +77,16 @@ impl Queue {
     /// Gives up the slot of a task that goes elsewhere, or is not ready, so that it blocks nobody.
     pub(super) fn skip(&self, slot: Vacancy<'_, Job>) {
         if let Order::Fifo(fifo) = &self.order {
-            fifo.fill(slot, None);
+            fifo.await_turn(slot).skip();
         }
     }
 
-    /// Claims the next task to run.
+    /// The next job, which may be stale.
     #[inline(always)]
-    pub(super) fn pop(&self) -> Option<Claimed> {
-        loop {
-            let job = match &self.order {
-                Order::Fifo(fifo) => fifo.pop(),
-                Order::Priority(queue) => queue.pop(),
-            };
-            if let Some(task) = self.claim(job?, Purpose::Run) {
-                return Some(task);
-            }
+    pub(super) fn pop(&self) -> Option<Job> {
+        match &self.order {
+            Order::Fifo(fifo) => fifo.pop(),
+            Order::Priority(queue) => queue.pop(),
         }
     }
 
@@ -183,13 +178,21 @@ impl Queue {
     }
 
     /// `None` if the job is stale, which its claimant counts.
-    #[inline(always)]
+    #[inline]
     pub(super) fn claim(&self, job: Job, purpose: Purpose) -> Option<Claimed> {
-        let task = job.claim(purpose);
-        if task.is_none() {
+        match job {
+            Job::Inline(task) => Some(Claimed::Inline(task)),
+            Job::Cell(task) => self.claim_cell(task, purpose).map(Claimed::Cell),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn claim_cell(&self, task: TaskRef, purpose: Purpose) -> Option<Claim<Types>> {
+        let claim = task.into_claim(purpose);
+        if claim.is_none() {
             self.stale.fetch_sub(1, Relaxed);
         }
-        task
+        claim
     }
 
     fn stale(&self) -> usize {

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use crate::stock;
 use crate::sync::Moment;
-use crate::sync::backoff::{Adaptive, Yields, spin_until};
+use crate::sync::backoff::{Adaptive, Yields, spin_beside};
 
 /// A worker that slept longer than this is serving a trickle, where waiting awake only burns CPU.
 const SHORT_SLEEP: Duration = Duration::from_micros(100);
 /// A worker that has run this many tasks and caught up may be just behind a producer.
-const STREAK: u32 = 8;
+const STREAK: u64 = 8;
 /// It then lets the producer get ahead, for this many slices of this length. Twice as long, and
 /// large tasks leave the cache before they run.
 const PAUSE_SLICES: u32 = 3;
@@ -20,7 +20,7 @@ const PAUSE_SLICE: Duration = Duration::from_micros(4);
 /// A producer that submits fewer tasks than this in a slice gains nothing from the pause.
 const TASKS_IN_SLICE: u64 = 2;
 /// A worker that has run this many tasks wakes once, after this long idle, to free the memory for reuse.
-const BURST: u32 = 128;
+const BURST: u64 = 128;
 const TIDY_AFTER: Duration = Duration::from_millis(100);
 
 /// Tells pausing workers that someone has begun to wait for their results. It orders nothing.
@@ -37,9 +37,10 @@ impl Hurry {
 
 /// What a worker has learnt of how its tasks arrive.
 pub(in crate::engine) struct Pace {
-    streak: u32,
-    /// Tasks run since memory was last freed.
-    untidy: u32,
+    /// How many tasks it has run, and how many it had when its streak began and when it last freed memory.
+    ran: u64,
+    streak_began: u64,
+    tidied: u64,
     expects_more: bool,
     hurry_seen: u32,
     pausing: Adaptive,
@@ -47,22 +48,21 @@ pub(in crate::engine) struct Pace {
 
 impl Pace {
     pub(in crate::engine) fn new() -> Self {
-        Self { streak: 0, untidy: 0, expects_more: true, hurry_seen: 0, pausing: Adaptive::NEW }
+        Self { ran: 0, streak_began: 0, tidied: 0, expects_more: true, hurry_seen: 0, pausing: Adaptive::NEW }
     }
 
     #[inline]
     pub(in crate::engine) fn ran_task(&mut self) {
-        self.streak = self.streak.saturating_add(1);
-        self.untidy = self.untidy.saturating_add(1);
+        self.ran += 1;
     }
 
     /// Frees the memory for reuse if that is due, and else says when it will be.
     pub(super) fn tidy_up(&mut self, idle_since: Moment, now: Moment) -> Moment {
-        if self.untidy >= BURST && now >= idle_since + TIDY_AFTER {
+        if self.ran - self.tidied >= BURST && now >= idle_since + TIDY_AFTER {
             stock::release();
-            self.untidy = 0;
+            self.tidied = self.ran;
         }
-        if self.untidy >= BURST { idle_since + TIDY_AFTER } else { Moment::NEVER }
+        if self.ran - self.tidied >= BURST { idle_since + TIDY_AFTER } else { Moment::NEVER }
     }
 
     /// Taking each task as it is pushed would move the queue's lines between cores for every one, so a
@@ -72,10 +72,10 @@ impl Pace {
         hurry: &Hurry,
         admitted: impl Fn() -> u64,
     ) {
-        if self.streak < STREAK || cfg!(pooltask_loom) {
+        if self.ran - self.streak_began < STREAK || cfg!(pooltask_loom) {
             return;
         }
-        (self.streak, self.expects_more) = (0, true);
+        (self.streak_began, self.expects_more) = (self.ran, true);
         let seen = hurry.0.load(Relaxed);
         if seen == self.hurry_seen {
             self.pausing.attempt(|| pause(|| hurry.0.load(Relaxed) != seen, admitted));
@@ -84,14 +84,14 @@ impl Pace {
     }
 
     /// Returns whether work came soon enough to wait for it awake.
-    pub(in crate::engine) fn await_work(&self, has_work: impl Fn() -> bool) -> bool {
-        self.expects_more && spin_until(Moment::NEVER, has_work)
+    pub(in crate::engine) fn await_work(&self, has_work: impl Fn() -> bool, finished: impl Fn() -> u64) -> bool {
+        self.expects_more && spin_beside(finished, Moment::NEVER, has_work)
     }
 
     pub(in crate::engine) fn slept(&mut self, duration: Duration) {
         self.expects_more = duration < SHORT_SLEEP;
         if !self.expects_more {
-            self.streak = 0;
+            self.streak_began = self.ran;
         }
     }
 }
@@ -101,7 +101,7 @@ fn pause(is_hurried: impl Fn() -> bool, admitted: impl Fn() -> u64) -> bool {
     let mut before = admitted();
     for _ in 0..PAUSE_SLICES {
         let end = Moment::after(PAUSE_SLICE);
-        match Yields::new().find(|&now| now >= end || is_hurried()) {
+        match Yields::beside(&admitted).find(|&now| now >= end || is_hurried()) {
             Some(now) if now >= end => {}
             cut_short => return cut_short.is_some(),
         }

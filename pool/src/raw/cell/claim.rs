@@ -8,27 +8,20 @@ use std::task::Waker;
 
 use super::{
     DETACHED, HAS_META, HAS_WAKER, OBSERVED, PANICKED, Purpose, REASON_SHIFT, REF, RESOLVED,
-    STORED, TaskRef,
+    STARTED, STORED, TaskRef,
 };
 use crate::raw::{Schema, VTable, destructor};
 
 /// The sole right to run a task or to remove it.
 pub(crate) struct Claim<S: Schema> {
     task: ManuallyDrop<TaskRef<S>>,
-    /// How many references this holds, `task` included.
-    refs: u32,
-    holds: Holds,
-    has_meta: bool,
+    /// What belongs to this claim, in the bits of the state word: `TASK` or a `RESULT` in the stage,
+    /// `HAS_META`, and one or two references. It is one word so that a claim stays in registers.
+    holds: u64,
 }
 
-/// What the stage holds that belongs to the claim.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Holds {
-    Task,
-    Output,
-    Panic,
-    Nothing,
-}
+const TASK: u64 = STARTED;
+const RESULT: u64 = STORED | PANICKED;
 
 /// Who waits for a task that has just resolved.
 #[must_use]
@@ -41,8 +34,13 @@ pub(crate) struct Waiters {
 impl<S: Schema> Claim<S> {
     #[inline(always)]
     pub(super) fn new(task: TaskRef<S>, purpose: Purpose, state: u64) -> Self {
-        let (refs, has_meta) = (1 + (purpose as u64 / REF) as u32, state & HAS_META != 0);
-        Self { task: ManuallyDrop::new(task), refs, holds: Holds::Task, has_meta }
+        let holds = (REF + (purpose as u64 & REF)) | TASK | state & HAS_META;
+        Self { task: ManuallyDrop::new(task), holds }
+    }
+
+    #[inline(always)]
+    fn refs(&self) -> u64 {
+        self.holds / REF
     }
 
     #[inline(always)]
@@ -58,41 +56,41 @@ impl<S: Schema> Claim<S> {
     /// Another reference, at no cost if this has one to spare.
     #[inline(always)]
     pub(crate) fn lend(&mut self) -> TaskRef<S> {
-        if self.refs == 1 {
+        if self.refs() == 1 {
             return TaskRef::clone(self);
         }
-        self.refs -= 1;
+        self.holds -= REF;
         TaskRef(self.0)
     }
 
     /// Takes a lent reference back, to let go of both in one step.
     #[inline(always)]
     pub(crate) fn take_back(&mut self, lent: TaskRef<S>) {
-        if lent.0 == self.0 && self.refs == 1 {
+        if lent.0 == self.0 && self.refs() == 1 {
             mem::forget(lent);
-            self.refs = 2;
+            self.holds += REF;
         }
     }
 
     #[inline(always)]
     pub(crate) fn meta(&mut self) -> Option<&mut S::Meta> {
         // SAFETY: the meta is live, and belongs to this claim.
-        self.has_meta.then(|| unsafe { &mut *self.part(|shape| shape.meta_offset).cast() })
+        (self.holds & HAS_META != 0).then(|| unsafe { &mut *self.part(|shape| shape.meta_offset).cast() })
     }
 
     #[inline(always)]
     pub(crate) fn take_meta(&mut self) -> Option<S::Meta> {
         // SAFETY: the meta is live, and clearing the flag gives it up.
         let meta = self.meta().map(|meta| unsafe { (&raw const *meta).read() });
-        self.has_meta = false;
+        self.holds &= !HAS_META;
         meta
     }
 
-    /// The caller becomes the owner of what the stage holds, if that is `expected`.
+    /// The caller becomes the owner of the task, if it is still here.
     #[inline(always)]
-    fn give_up(&mut self, expected: Holds) -> Option<*mut u8> {
-        (self.holds == expected).then(|| {
-            self.holds = Holds::Nothing;
+    fn give_up_task(&mut self) -> Option<*mut u8> {
+        (self.holds & TASK != 0).then(|| {
+            self.holds &= !TASK;
             self.stage()
         })
     }
@@ -100,105 +98,104 @@ impl<S: Schema> Claim<S> {
     /// Does nothing the second time.
     #[inline(always)]
     pub(crate) fn run(&mut self, cx: &S::Context) {
-        if let Some(task) = self.give_up(Holds::Task) {
-            // SAFETY: `give_up` passed the task on, and the stage fits its output.
+        if let Some(task) = self.give_up_task() {
+            // SAFETY: the task was passed on, and the stage fits its output.
             unsafe { (self.vtable().run)(task, cx) };
-            self.holds = Holds::Output;
+            self.holds |= STORED;
         }
     }
 
     /// Takes the task out, if it is a `T`.
     pub(crate) fn take<T: 'static>(&mut self) -> Option<T> {
         let is_t = (self.vtable().type_id)() == TypeId::of::<T>();
-        // SAFETY: `give_up` passes the task on, and it is a `T`.
-        is_t.then(|| self.give_up(Holds::Task))?.map(|task| unsafe { task.cast::<T>().read() })
+        // SAFETY: the task is passed on, and it is a `T`.
+        is_t.then(|| self.give_up_task())?.map(|task| unsafe { task.cast::<T>().read() })
     }
 
     /// Drops whatever this still holds: the task or its result, and the meta.
     #[inline]
     pub(crate) fn drop_task(&mut self) {
-        let _meta = self.take_meta();
-        let holds = mem::replace(&mut self.holds, Holds::Nothing);
-        if let Some(destructor) = self.destructor(holds) {
+        let (_meta, destructor) = (self.take_meta(), self.destructor());
+        self.holds &= !(TASK | RESULT);
+        if let Some(destructor) = destructor {
             // SAFETY: the stage held a live value of this kind, which was just given up.
             unsafe { destructor(self.stage()) }
         }
     }
 
+    /// Of what this holds in the stage.
     #[inline(always)]
-    fn destructor(&self, of: Holds) -> Option<unsafe fn(*mut u8)> {
-        match of {
-            Holds::Task => self.vtable().drop_task,
-            Holds::Output => self.vtable().drop_output,
-            Holds::Panic => destructor::<S::Panic>(),
-            Holds::Nothing => None,
+    fn destructor(&self) -> Option<unsafe fn(*mut u8)> {
+        match self.holds & (TASK | RESULT) {
+            STORED => self.vtable().drop_output,
+            TASK => self.vtable().drop_task,
+            0 => None,
+            _ => destructor::<S::Panic>(),
         }
     }
 
-    /// Offers the result to the handle: the output, or `panic` if the run unwound. If the handle has
-    /// gone, this drops the result. No destructor of the result runs on this side afterwards.
-    #[inline(always)]
-    pub(crate) fn store(&mut self, panic: Option<S::Panic>) {
-        if let Some(panic) = panic
-            && self.holds == Holds::Nothing
-            && self.state() & STORED == 0
-        {
+    /// Makes `panic` the result of a run that unwound.
+    #[cold]
+    pub(crate) fn fail(&mut self, panic: S::Panic) {
+        if self.holds & (TASK | RESULT) == 0 && self.state() & STORED == 0 {
             // SAFETY: the stage is empty, has not been passed on, and fits a panic.
             unsafe { self.stage().cast::<S::Panic>().write(panic) };
-            self.holds = Holds::Panic;
-        }
-        // An output with no destructor can wait for `finish`, which saves an atomic operation.
-        if self.holds != Holds::Task && self.destructor(self.holds).is_some() {
-            let stored = self.stored_flags();
-            match self.update(|state| (state & DETACHED == 0).then_some(state | stored)) {
-                Ok(_) => self.holds = Holds::Nothing,
-                Err(_) => self.drop_task(),
-            }
+            self.holds |= RESULT;
         }
     }
 
+    /// Whether the result has a destructor. One that has none can wait for [`try_finish`](Self::try_finish),
+    /// which saves an atomic operation.
     #[inline(always)]
-    fn stored_flags(&self) -> u64 {
-        match self.holds {
-            Holds::Output => STORED,
-            Holds::Panic => STORED | PANICKED,
-            Holds::Task | Holds::Nothing => 0,
+    pub(crate) fn needs_store(&self) -> bool {
+        self.holds & STORED != 0 && self.destructor().is_some()
+    }
+
+    /// Offers the result to the handle. If that has gone, this drops the result. No destructor of the
+    /// result runs on this side afterwards.
+    #[inline]
+    pub(crate) fn store(&mut self) {
+        let result = self.holds & RESULT;
+        match self.update(|state| (state & DETACHED == 0).then_some(state | result)) {
+            Ok(_) => self.holds &= !RESULT,
+            Err(_) => self.drop_task(),
         }
     }
 
     /// Resolves the handle. If no result was stored, it gets `reason`. The task stays here.
     pub(crate) fn resolve(&mut self, reason: u8) -> Waiters {
-        let flags = RESOLVED | self.stored_flags() | u64::from(reason) << REASON_SHIFT;
+        let flags = RESOLVED | self.holds & RESULT | u64::from(reason) << REASON_SHIFT;
         let resolved = self.update(|state| (state & RESOLVED == 0).then_some(state | flags));
         let state = resolved.unwrap_or(0);
-        if resolved.is_ok() && flags & STORED != 0 {
-            self.holds = Holds::Nothing;
+        if resolved.is_ok() {
+            self.holds &= !RESULT;
         }
         // SAFETY: this set `RESOLVED` while `HAS_WAKER` was set.
         let waker = (state & HAS_WAKER != 0).then(|| unsafe { self.swap_waker(None) }).flatten();
         Waiters { waker, observers_of: (state & OBSERVED != 0).then(|| self.id()) }
     }
 
-    /// Resolves the handle and lets go of the cell, in one step if nobody is waiting.
+    /// Resolves the handle and lets go of the cell in one step, unless somebody is waiting or there is
+    /// something left to drop.
     #[inline(always)]
-    pub(crate) fn finish(mut self, reason: u8) -> Waiters {
-        let (state, refs) = (self.state(), u64::from(self.refs));
-        let is_simple = state & (HAS_WAKER | OBSERVED | RESOLVED) == 0
-            && !self.has_meta
-            && self.destructor(self.holds).is_none();
-        let flags = RESOLVED | self.stored_flags() | u64::from(reason) << REASON_SHIFT;
-        let released = (state | flags) - refs * REF;
-        if is_simple && released < REF {
-            // The handle has gone, so there is nobody to tell.
-            drop(self);
-        } else if is_simple
-            && self.header().state.compare_exchange(state, released, AcqRel, Relaxed).is_ok()
+    pub(crate) fn try_finish(self, reason: u8) -> Result<(), Self> {
+        let state = self.state();
+        if state & (HAS_WAKER | OBSERVED | RESOLVED) != 0
+            || self.holds & HAS_META != 0
+            || self.destructor().is_some()
         {
-            mem::forget(self);
-        } else {
-            return self.resolve(reason);
+            return Err(self);
         }
-        Waiters { waker: None, observers_of: None }
+        let flags = RESOLVED | self.holds & RESULT | u64::from(reason) << REASON_SHIFT;
+        let released = (state | flags) - self.refs() * REF;
+        if released < REF {
+            // SAFETY: the handle has gone, so these were the last references.
+            unsafe { TaskRef::free(self.0, state) }
+        } else if self.header().state.compare_exchange(state, released, AcqRel, Relaxed).is_err() {
+            return Err(self);
+        }
+        mem::forget(self);
+        Ok(())
     }
 
     #[cold]
@@ -226,7 +223,7 @@ impl<S: Schema> Drop for Claim<S> {
             #[inline(always)]
             fn drop(&mut self) {
                 // SAFETY: the claim holds this many references, and it ends here.
-                unsafe { self.0.release(self.0.refs.into()) }
+                unsafe { self.0.release(self.0.refs()) }
             }
         }
 

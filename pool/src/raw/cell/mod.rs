@@ -3,7 +3,7 @@
 //! Workers, joiners and cancellers race to *claim* the task, so a queue never has to find it.
 //!
 //! ```text
-//!               claim(Run)           store             finish
+//!               claim(Run)           store             resolve
 //!             .-----------> STARTED -------> STORED --------------> RESOLVED
 //!   unclaimed                                                          ^
 //!             '-----------> REMOVED -----------------------------------'
@@ -54,6 +54,8 @@ const SCHEDULED: u64 = 1 << 9;
 const HAS_META: u64 = 1 << 10;
 /// The cell is a batch's runner. This never changes.
 const RUNNER: u64 = 1 << 11;
+/// Dropping the handle cancels the task.
+const CANCELS_ON_DROP: u64 = 1 << 12;
 /// A byte that says why a removed task never ran.
 const REASON_SHIFT: u32 = 16;
 /// The rest counts references. The crate makes a few for each cell, and 2^40 fit.
@@ -318,7 +320,7 @@ impl<S: Schema> TaskRef<S> {
     /// # Safety
     ///
     /// No reference is left, and `state` is the last one.
-    #[inline]
+    #[inline(always)]
     unsafe fn free(cell: NonNull<Header<S>>, state: u64) {
         // SAFETY: the caller owns the whole cell, which was allocated with this layout.
         unsafe {

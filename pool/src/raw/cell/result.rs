@@ -3,10 +3,11 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::{
-    DETACHED, HAS_WAKER, PANICKED, REASON_SHIFT, REF, REMOVED, RESOLVED, RUNNER, SCHEDULED, STORED,
+    CANCELS_ON_DROP, DETACHED, HAS_WAKER, PANICKED, REASON_SHIFT, REF, REMOVED, RESOLVED, RUNNER, SCHEDULED, STORED,
     TaskRef,
 };
 use crate::raw::{Runnable, Schema, Spent};
@@ -51,6 +52,16 @@ impl<S: Schema, O> ResultRef<S, O> {
         Self(ManuallyDrop::new(TaskRef::allocate(Spent, None, None, state)), PhantomData)
     }
 
+    /// A flag that the handle keeps here, so as to be two words. It orders nothing.
+    pub(crate) fn set_cancels_on_drop(&self) {
+        self.header().state.fetch_or(CANCELS_ON_DROP, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn cancels_on_drop(&self) -> bool {
+        self.header().state.load(Relaxed) & CANCELS_ON_DROP != 0
+    }
+
     /// Has `waker`, and no earlier one, woken when the task resolves. Returns whether it has already.
     pub(crate) fn register(&mut self, waker: &Waker) -> bool {
         if !self.reclaim_waker() {
@@ -77,9 +88,13 @@ impl<S: Schema, O> ResultRef<S, O> {
     pub(crate) fn into_outcome(self) -> Outcome<O, S::Panic> {
         let state = self.state();
         assert!(state & RESOLVED != 0, "the task has not resolved");
-        let task = TaskRef(ManuallyDrop::new(self).0.0);
-        // SAFETY: this was the `ResultRef`, and it is gone.
-        unsafe { Self::read_outcome(&task, state) }
+        let task = ManuallyDrop::new(self);
+        // SAFETY: this was the `ResultRef`, with one reference, and it is gone.
+        unsafe {
+            let outcome = Self::read_outcome(&task, state);
+            task.release(1);
+            outcome
+        }
     }
 
     /// # Safety
