@@ -140,7 +140,11 @@ impl Callbacks {
     }
 
     /// Takes in the current thread's context, for a task that it submits.
+    #[inline]
     pub(crate) fn capture(&self) -> Vec<Captured> {
+        if !self.captures_context() {
+            return Vec::new();
+        }
         let hooks = self.hooks.capture.iter();
         hooks.filter_map(|capture| self.contain("capturing a context", &**capture)).collect()
     }

@@ -56,6 +56,7 @@ impl Engine {
     }
 
     /// Frees what tasks held, off the path of a worker that has run one.
+    #[inline]
     pub(super) fn release(&self, tasks: usize, held: Held) {
         if held == Held::Nothing || tasks == 0 {
             return;

@@ -187,7 +187,7 @@ impl<T: Task> Tick<T> {
     ) -> Handle<()> {
         let times = TickTimes { waiting_since, next_due: due + body.series.period.length() };
         let tick = Self { body: Some(body), due, times, has_run: false };
-        pool.set_timer(vacancy, tick, meta, due, Some(times))
+        pool.set_timer(vacancy, tick, meta, (Moment::now(), due), Some(times))
     }
 }
 

@@ -16,27 +16,27 @@ impl PoolRef {
         task: T,
         delay: Duration,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
-        let (meta, due) = (self.meta_of(&task), Moment::after(delay));
+        let (meta, now) = (self.meta_of(&task), Moment::now());
         match self.shared.timers.vacancy() {
-            Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, due, None)),
+            Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, (now, now + delay), None)),
             Err(refusal) => Err(self.refuse(task, &meta, Cause::of(refusal, self.engine()))),
         }
     }
 
     /// Runs no user code.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_timer<T: Task>(
         &self,
         vacancy: Vacancy<'_>,
         task: T,
         mut meta: TaskMeta,
-        due: Moment,
+        (now, due): (Moment, Moment),
         tick: Option<TickTimes>,
     ) -> Handle<T::Output> {
         let priority = meta.priority;
         meta.submitted = Some(due);
         let (task, result) = Job::with_result(task, Some(meta), Home::Timer);
-        vacancy.fill(task, due, priority, tick);
+        vacancy.fill(task, (now, due), priority, tick);
         Handle::new(result, self)
     }
 }

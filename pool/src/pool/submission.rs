@@ -224,12 +224,12 @@ impl<T> Drop for Submission<'_, T> {
 
 impl PoolRef {
     /// Runs all of a submit's user code.
-    #[inline]
+    #[inline(always)]
     pub(super) fn meta_of(&self, task: &impl Task) -> TaskMeta {
         self.meta_at(self.priority_or(|| task.priority()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn meta_at(&self, priority: i32) -> TaskMeta {
         TaskMeta {
             priority,

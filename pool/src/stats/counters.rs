@@ -90,8 +90,8 @@ impl Recorder {
 /// All of one pool's counters.
 pub(crate) struct Counters {
     shared: CachePadded<Recorder>,
-    /// By a worker's index, less one. A later worker of that index counts on.
-    of_workers: Mutex<Vec<Arc<CachePadded<Recorder>>>>,
+    /// The timers' first, and then by a worker's index. A later worker of that index counts on.
+    private: Mutex<Vec<Arc<CachePadded<Recorder>>>>,
     /// The highest `submitted` reported so far.
     submitted: AtomicU64,
 }
@@ -99,7 +99,7 @@ pub(crate) struct Counters {
 impl Counters {
     pub(crate) fn new() -> Self {
         let shared = Recorder { is_shared: true, ..Recorder::default() }.into();
-        Self { shared, of_workers: Mutex::default(), submitted: AtomicU64::new(0) }
+        Self { shared, private: Mutex::default(), submitted: AtomicU64::new(0) }
     }
 
     #[inline]
@@ -112,18 +112,23 @@ impl Counters {
         &self.shared
     }
 
+    /// For whoever holds the timers' lock.
+    pub(crate) fn of_timers(&self) -> Arc<CachePadded<Recorder>> {
+        self.of_worker(0)
+    }
+
     /// For the one thread that has this index now.
     pub(crate) fn of_worker(&self, index: usize) -> Arc<CachePadded<Recorder>> {
-        let mut recorders = lock(&self.of_workers);
-        let count = recorders.len().max(index);
+        let mut recorders = lock(&self.private);
+        let count = recorders.len().max(index + 1);
         recorders.resize_with(count, Arc::default);
-        Arc::clone(&recorders[index - 1])
+        Arc::clone(&recorders[index])
     }
 
     /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted.
     pub(crate) fn read(&self, admitted: impl FnOnce() -> u64) -> Stats {
-        let of_workers = lock(&self.of_workers).clone();
-        let all = || of_workers.iter().map(|recorder| &***recorder).chain([self.shared()]);
+        let private = lock(&self.private).clone();
+        let all = || private.iter().map(|recorder| &***recorder).chain([self.shared()]);
         let total = |counter: fn(&Recorder) -> &AtomicU64| -> u64 {
             all().map(|recorder| counter(recorder).load(Acquire)).sum()
         };

@@ -16,7 +16,7 @@ pub(crate) use self::clock::{Moment, nanos};
 #[cfg(pooltask_loom)]
 pub use self::machine::advance_clock;
 pub(crate) use self::machine::{
-    AtomicBool, AtomicU64, AtomicUsize, Injector, MutexGuard, UnsafeCell, mpsc, thread,
+    AtomicBool, AtomicU64, AtomicUsize, Injector, MutexGuard, SpinLockGuard, UnsafeCell, mpsc, thread,
     thread_local,
 };
 pub(crate) use self::mutex::{Mutex, SpinLock};

@@ -25,6 +25,10 @@ impl<T> Mutex<T> {
 pub(crate) struct SpinLock<T>(machine::SpinLock<T>);
 
 impl<T> SpinLock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(machine::SpinLock::new(value))
+    }
+
     #[inline]
     pub(crate) fn lock(&self) -> SpinLockGuard<'_, T> {
         let mut backoff = Backoff::new();

@@ -3,10 +3,11 @@
 //! Cancelling claims a task's cell and drops the task at once, but leaves its entry. Entries are swept
 //! when the stale outnumber the others, so a cancel costs O(1) and memory follows the live ones.
 
-use std::cmp::{Ordering, Reverse};
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
+use super::wheel::{Timer, Wheel, capacity_for};
 use crate::engine::Refusal;
 use crate::sync::Moment;
 use crate::task::{Removal, TaskRef};
@@ -36,11 +37,19 @@ pub(super) struct Entry {
 /// Since when a due entry has waited for room, and its serial.
 type Position = (Moment, u64);
 
-impl Entry {
+impl Timer for Entry {
+    #[inline]
+    fn due(&self) -> Moment {
+        self.due
+    }
+
+    #[inline]
     fn is_live(&self) -> bool {
         !self.task.is_claimed()
     }
+}
 
+impl Entry {
     fn position(&self) -> Position {
         (self.tick.as_ref().map_or(self.due, |tick| tick.waiting_since), self.serial)
     }
@@ -52,15 +61,11 @@ impl Entry {
             _ => Removal::Expired,
         }
     }
-
-    pub(super) fn due(&self) -> Moment {
-        self.due
-    }
 }
 
 #[derive(Default)]
 pub(super) struct TimerQueue {
-    future: BinaryHeap<Reverse<Entry>>,
+    future: Wheel<Entry>,
     /// Due, and so waiting for room. Earliest first.
     one_shots: VecDeque<Entry>,
     /// The same, each with when it stops waiting, which `tick_lapses` has in order.
@@ -74,34 +79,33 @@ impl TimerQueue {
     pub(super) fn insert(
         &mut self,
         task: TaskRef,
-        due: Moment,
+        (now, due): (Moment, Moment),
         priority: i32,
         tick: Option<TickTimes>,
     ) {
         self.inserted += 1;
         let tick = tick.map(Box::new);
-        self.future.push(Reverse(Entry { due, serial: self.inserted, tick, priority, task }));
+        self.future.insert(Entry { due, serial: self.inserted, tick, priority, task }, now);
     }
 
-    /// Drops the stale entries, if there are enough beside the `live` ones.
-    #[inline]
-    pub(super) fn sweep(&mut self, live: usize) {
-        let entries = self.future.len() + self.one_shots.len() + self.ticks.len();
-        if entries.saturating_sub(live) > live.max(SWEEP_FLOOR) {
-            self.future.retain(|Reverse(entry)| entry.is_live());
+    /// Drops the stale entries, if there are enough beside the `live` ones. Returns how many more must go
+    /// before there can be.
+    pub(super) fn sweep(&mut self, live: usize) -> usize {
+        let mut stale = (self.future.len() + self.one_shots.len() + self.ticks.len()).saturating_sub(live);
+        if stale > live.max(SWEEP_FLOOR) {
+            stale = 0;
+            self.future.sweep();
             self.one_shots.retain(Entry::is_live);
             self.ticks.retain(|_, (entry, _)| entry.is_live());
             self.tick_lapses.retain(|(_, position)| self.ticks.contains_key(position));
             self.release_memory();
         }
+        (live.max(SWEEP_FLOOR) - stale) / 2
     }
 
     /// Marks what is due by `now`. `expiry` says when a task that was due at some moment expires.
     pub(super) fn advance(&mut self, now: Moment, expiry: impl Fn(Moment) -> Moment) {
-        while self.future.peek().is_some_and(|Reverse(next)| next.due <= now || !next.is_live()) {
-            let Some(Reverse(entry)) = self.future.pop().filter(|it| it.0.is_live()) else {
-                continue;
-            };
+        for entry in self.future.take_due(now) {
             match entry.tick.as_ref().map(|tick| tick.next_due.min(expiry(entry.due))) {
                 Some(lapse) => {
                     self.tick_lapses.insert((lapse, entry.position()));
@@ -115,10 +119,9 @@ impl TimerQueue {
 
     /// When an entry next falls due, or stops waiting for room.
     pub(super) fn next_event(&self, expiry: impl Fn(Moment) -> Moment) -> Moment {
-        let due = self.future.peek().map(|Reverse(next)| next.due);
         let expiry = self.one_shots.front().map(|oldest| expiry(oldest.due));
         let lapse = self.tick_lapses.first().map(|&(lapse, _)| lapse);
-        [due, expiry, lapse].into_iter().flatten().min().unwrap_or(Moment::NEVER)
+        [expiry, lapse].into_iter().flatten().fold(self.future.next_due(), Moment::min)
     }
 
     /// How many tasks are due.
@@ -179,19 +182,13 @@ impl TimerQueue {
     pub(super) fn take_all(&mut self) -> Vec<Entry> {
         let mut entries = self.take_due_ticks();
         entries.extend(mem::take(&mut self.one_shots));
-        entries.extend(mem::take(&mut self.future).into_iter().map(|Reverse(entry)| entry));
+        entries.extend(mem::take(&mut self.future).into_timers());
         entries.sort_unstable();
         entries
     }
 
     fn release_memory(&mut self) {
-        let is_oversized = |len: usize, capacity| capacity > 4 * len.max(SWEEP_FLOOR);
-        if is_oversized(self.future.len(), self.future.capacity()) {
-            self.future.shrink_to(2 * self.future.len());
-        }
-        if is_oversized(self.one_shots.len(), self.one_shots.capacity()) {
-            self.one_shots.shrink_to(2 * self.one_shots.len());
-        }
+        self.one_shots.shrink_to(capacity_for(self.one_shots.len(), self.one_shots.capacity()));
     }
 }
 

@@ -3,10 +3,11 @@
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 use std::time::Duration;
 
+use super::wheel::Timer;
 use super::{State, Timers};
 use crate::engine::current::ThreadRole;
 use crate::engine::{Held, Phase, Refusal, SPAWN_RETRY, ThreadPlan, Ticket, Turn, WaiterKind};
@@ -194,7 +195,7 @@ impl Timers {
         let entry = self.state.lock().queue.pop_due().filter(|entry| entry.task.leave_timer());
         match entry {
             Some(entry) => {
-                self.live.fetch_sub(1, Relaxed);
+                self.count_out();
                 let due = entry.due();
                 permit.fill(|| Job::Cell(entry.task), entry.priority);
                 self.watch_expiry(Some(due));

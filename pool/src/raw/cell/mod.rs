@@ -32,7 +32,7 @@ use std::task::Waker;
 pub(crate) use self::claim::{Claim, Waiters};
 pub(crate) use self::result::{Home, Outcome, ResultRef};
 use super::{Runnable, Schema, VTable};
-use crate::stock;
+use crate::stock::{self, Word};
 use crate::sync::{AtomicU64, Moment, UnsafeCell};
 
 const STARTED: u64 = 1 << 0;
@@ -56,10 +56,15 @@ const HAS_META: u64 = 1 << 10;
 const RUNNER: u64 = 1 << 11;
 /// Dropping the handle cancels the task.
 const CANCELS_ON_DROP: u64 = 1 << 12;
+/// Three bits say how many words of its block come before the cell. They never change.
+const SKIPPED_SHIFT: u32 = 13;
+const SKIPPED: u64 = 0b111 << SKIPPED_SHIFT;
 /// A byte that says why a removed task never ran.
 const REASON_SHIFT: u32 = 16;
 /// The rest counts references. The crate makes a few for each cell, and 2^40 fit.
 const REF: u64 = 1 << 24;
+
+const CACHE_LINE: usize = 64;
 
 /// Never referred to as a whole, since `meta` is allocated only if there is one.
 #[repr(C)]
@@ -111,31 +116,39 @@ impl<S: Schema> Shape<S> {
     }
 }
 
+/// Returns a cell's memory, and how many words into its block that is. A cell starts on a cache line if
+/// the block has room for that, as each further line is another crossing between two cores.
+///
 /// # Safety
 ///
 /// The layout is not empty.
 #[inline(always)]
-unsafe fn allocate(layout: Layout) -> NonNull<u8> {
-    if layout.align() <= align_of::<stock::Word>() {
-        return NonNull::from(Box::leak(stock::take(layout.size()))).cast();
+unsafe fn allocate(layout: Layout) -> (NonNull<u8>, usize) {
+    if layout.align() > align_of::<Word>() {
+        // SAFETY: as the caller promises.
+        let at = NonNull::new(unsafe { alloc::alloc(layout) });
+        return (at.unwrap_or_else(|| alloc::handle_alloc_error(layout)), 0);
     }
-    // SAFETY: as the caller promises.
-    NonNull::new(unsafe { alloc::alloc(layout) })
-        .unwrap_or_else(|| alloc::handle_alloc_error(layout))
+    let block = NonNull::from(Box::leak(stock::take(layout.size()))).cast::<Word>();
+    let spare = stock::words_for(layout.size()) - layout.size().div_ceil(size_of::<Word>());
+    let to_line = block.addr().get().wrapping_neg() % CACHE_LINE / size_of::<Word>();
+    let skipped = if to_line <= spare { to_line } else { 0 };
+    // SAFETY: the block has that many words to spare.
+    (unsafe { block.add(skipped) }.cast(), skipped)
 }
 
 /// # Safety
 ///
-/// The memory is the caller's, and came from [`allocate`] for this layout.
+/// The memory is the caller's, and the two came from [`allocate`] for this layout.
 #[inline(always)]
-unsafe fn deallocate(at: NonNull<u8>, layout: Layout) {
-    let block = NonNull::slice_from_raw_parts(at.cast(), stock::words_for(layout.size()));
+unsafe fn deallocate((at, skipped): (NonNull<u8>, usize), layout: Layout) {
     // SAFETY: this undoes whichever of its two ways `allocate` took.
     unsafe {
-        match layout.align() <= align_of::<stock::Word>() {
-            true => stock::give(Box::from_raw(block.as_ptr())),
-            false => alloc::dealloc(at.as_ptr(), layout),
+        if layout.align() > align_of::<Word>() {
+            return alloc::dealloc(at.as_ptr(), layout);
         }
+        let (block, words) = (at.cast::<Word>().sub(skipped), stock::words_for(layout.size()));
+        stock::give(Box::from_raw(NonNull::slice_from_raw_parts(block, words).as_ptr()));
     }
 }
 
@@ -176,11 +189,11 @@ impl<S: Schema> TaskRef<S> {
     ) -> Self {
         let shape = const { &Shape::<S>::of::<T>() };
         let state = if meta.is_some() { state | HAS_META } else { state };
-        let (layout, state) = (shape.layout(state), AtomicU64::new(state));
         let (waker, contents) = (UnsafeCell::new(None), UnsafeCell::new(()));
         // SAFETY: the layout is not empty, and has room for each part that is written.
         unsafe {
-            let cell = allocate(layout);
+            let (cell, skipped) = allocate(shape.layout(state));
+            let state = AtomicU64::new(state | (skipped as u64) << SKIPPED_SHIFT);
             cell.cast().write(Header { state, shape, submitted, waker, contents });
             cell.add(shape.stage_offset).cast().write(task);
             if let Some(meta) = meta {
@@ -288,7 +301,7 @@ impl<S: Schema> TaskRef<S> {
     #[inline(always)]
     pub(crate) fn into_claim(self, purpose: Purpose) -> Option<Claim<S>> {
         let mut state = self.state();
-        if state & !HAS_META == DETACHED | REF {
+        if state & !(HAS_META | SKIPPED) == DETACHED | REF {
             // This is the only reference, so nobody can race the store.
             self.header().state.store(state + purpose as u64, Relaxed);
         } else {
@@ -328,7 +341,7 @@ impl<S: Schema> TaskRef<S> {
                 Claim::new(Self(cell), Purpose::Remove, state).forget_after(Claim::drop_task);
             }
             let layout = cell.read().shape.layout(state);
-            deallocate(cell.cast(), layout);
+            deallocate((cell.cast(), ((state & SKIPPED) >> SKIPPED_SHIFT) as usize), layout);
         }
     }
 }
