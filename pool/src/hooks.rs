@@ -152,6 +152,9 @@ impl Callbacks {
     /// Runs `body`, which does not panic, in the context of the task's submitter.
     pub(crate) fn in_context<R>(&self, meta: &TaskMeta, body: impl FnOnce() -> R) -> R {
         const WHAT: &str = "entering a context";
+        if meta.span.is_none() && meta.captured.is_empty() {
+            return body();
+        }
         let span = meta.span.as_ref().and_then(|span| self.contain(WHAT, || span.enter()));
         let guards = Vec::from_iter(meta.captured.iter().map(|enter| self.contain(WHAT, &**enter)));
         let result = body();

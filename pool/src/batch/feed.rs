@@ -10,7 +10,6 @@ use super::results::InFlight;
 use super::window::{Limit, Measures, Window};
 use super::work::{Slots, Work};
 use crate::engine::{Chunk, ChunkPlan, estimate};
-use crate::stats::Event;
 use crate::sync::Moment;
 use crate::task::{JoinError, RejectReason, Removal, Span};
 
@@ -107,7 +106,7 @@ impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> Feed<I, O> {
         if !(may_append && may_share && items.last().is_some_and(fits)) {
             self.begin_chunk(priority, window, crew, items);
         }
-        engine.record(Event::Offered);
+        batch.count_item();
         if let Some(chunk) = items.add(item) {
             if !(is_accepted && batch.list(chunk.clone())) {
                 let why = Removal::Refused(RejectReason::ShutDown);

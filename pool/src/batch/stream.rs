@@ -14,8 +14,9 @@ use crate::pool::PoolRef;
 use crate::sync::Moment;
 use crate::task::JoinError;
 
-/// A consumer that sleeps until many results have come is this late, at worst, for the first.
-const LONGEST_DOZE: Duration = Duration::from_millis(1);
+/// A consumer that sleeps until many results have come is this late, at worst, for the first. A shorter
+/// sleep would end before the kernel's next tick, which costs setting the machine's timer twice.
+const LONGEST_DOZE: Duration = Duration::from_millis(5);
 /// Fewer results than this are not worth that.
 const LEAST_DOZE: usize = 8;
 
@@ -91,7 +92,9 @@ impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> Stream<I, O> {
             }
 
             let Self { items, crew, deadline, .. } = self;
-            let spare = if self.feed.has_ended() { items.len() } else { items.len() / 2 };
+            // What keeps the runners busy while this thread wakes.
+            let reserve = (items.len() / 8).max(2 * window.threads).min(items.len() / 2);
+            let spare = items.len() - if self.feed.has_ended() { 0 } else { reserve };
             let is_own = crew.engine().id().owns_current_thread();
             let count = Some(spare.min(window.doze)).filter(|&count| count >= LEAST_DOZE);
             let count = count.filter(|_| std::mem::take(&mut may_doze) && !is_own);

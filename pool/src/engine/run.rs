@@ -25,11 +25,13 @@ pub(super) struct Harness<'a> {
     /// The address of the function that gave the label that the worker shows, and that label. So a
     /// run of one type neither calls that nor takes a lock.
     shown: Option<(usize, &'static str)>,
+    /// The same for a label that was given.
+    shown_given: Option<Label>,
 }
 
 impl<'a> Harness<'a> {
     fn new(engine: &'a Arc<Engine>, worker: Option<&'a Worker>, recorder: &'a Recorder) -> Self {
-        Self { engine, worker, recorder, cx: Context::on(engine.clone()), shown: None }
+        Self { engine, worker, recorder, cx: Context::on(engine.clone()), shown: None, shown_given: None }
     }
 
     /// Returns whether the queue had a job.
@@ -203,8 +205,10 @@ impl<'a> Harness<'a> {
     ) -> Option<Panic> {
         let label = match &meta.label {
             Some(given) => {
-                self.shown = None;
-                self.worker.inspect(|worker| worker.show(Label::Given(Arc::clone(given))));
+                if self.shown_given.as_ref() != Some(given) {
+                    (self.shown, self.shown_given) = (None, Some(given.clone()));
+                    self.worker.inspect(|worker| worker.show(given.clone()));
+                }
                 given
             }
             None => self.show_type(type_label),
@@ -250,7 +254,8 @@ impl<'a> Harness<'a> {
             Some((address, label)) if address == type_label as usize => label,
             _ => {
                 let label = type_label();
-                self.worker.inspect(|worker| worker.show(Label::OfType(label)));
+                self.worker.inspect(|worker| worker.show(Label::new_static(label)));
+                self.shown_given = None;
                 self.shown.insert((type_label as usize, label)).1
             }
         }

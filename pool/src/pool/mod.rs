@@ -36,7 +36,7 @@ pub(crate) use self::submission::Reply;
 use crate::engine::{Engine, Phase};
 use crate::stats::Stats;
 use crate::sync::{Moment, Mutex, MutexGuard};
-use crate::task::PoolSetId;
+use crate::task::{Label, PoolSetId};
 use crate::timer::Timers;
 
 /// What every view of a pool, and every handle from it, points to.
@@ -73,7 +73,7 @@ impl LockedSettings<'_> {
 #[derive(Clone)]
 pub struct PoolRef {
     shared: Arc<Shared>,
-    label: Option<Arc<str>>,
+    label: Option<Label>,
     priority: Option<i32>,
 }
 

@@ -125,7 +125,8 @@ impl Counters {
         Arc::clone(&recorders[index])
     }
 
-    /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted.
+    /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted, or
+    /// offered as items of a batch.
     pub(crate) fn read(&self, admitted: impl FnOnce() -> u64) -> Stats {
         let private = lock(&self.private).clone();
         let all = || private.iter().map(|recorder| &***recorder).chain([self.shared()]);

@@ -112,7 +112,7 @@ impl Claimed {
             Self::Cell(claim) => claim.meta().map(|meta| meta.label_or(type_label)),
             Self::Inline(_) => None,
         }
-        .unwrap_or_else(|| Label::OfType(type_label()))
+        .unwrap_or_else(|| Label::new_static(type_label()))
     }
 
     /// Runs the task and nothing else: no hook, and no context is entered.

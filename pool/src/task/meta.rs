@@ -1,7 +1,6 @@
 //! What travels with a task from its submitter.
 
 use std::any::Any;
-use std::ops::Deref;
 use std::sync::Arc;
 
 pub(crate) use self::span::Span;
@@ -17,7 +16,7 @@ pub(crate) struct TaskMeta {
     pub(crate) priority: i32,
     /// What its wait counts from. `None` if the pool had no use for that when it was submitted.
     pub(crate) submitted: Option<Moment>,
-    pub(crate) label: Option<Arc<str>>,
+    pub(crate) label: Option<Label>,
     pub(crate) span: Option<Span>,
     pub(crate) captured: Vec<Captured>,
 }
@@ -30,27 +29,12 @@ impl TaskMeta {
     }
 
     pub(crate) fn label_or(&self, type_label: impl FnOnce() -> &'static str) -> Label {
-        self.label.clone().map_or_else(|| Label::OfType(type_label()), Label::Given)
+        self.label.clone().unwrap_or_else(|| Label::new_static(type_label()))
     }
 }
 
-/// What a task is called.
-#[derive(Clone, Debug)]
-pub(crate) enum Label {
-    OfType(&'static str),
-    Given(Arc<str>),
-}
-
-impl Deref for Label {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        match self {
-            Self::OfType(text) => text,
-            Self::Given(text) => text,
-        }
-    }
-}
+/// What a task is called. A short one is copied, so that a submitter and a worker share no count.
+pub(crate) type Label = smol_str::SmolStr;
 
 #[cfg(feature = "tracing")]
 mod span {

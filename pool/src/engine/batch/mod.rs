@@ -33,6 +33,8 @@ pub(crate) struct Batch {
     ended: Option<CachePadded<AtomicUsize>>,
     /// Whether the consumer is adding items just now. It orders nothing.
     is_feeding: AtomicBool,
+    /// How many items have been offered. One thread at a time writes it.
+    offered: CachePadded<AtomicU64>,
     /// How long an item has lately taken to run, or `u64::MAX`. It orders nothing.
     item_nanos: CachePadded<AtomicU64>,
 }
@@ -140,8 +142,15 @@ impl Batch {
             watch: AtomicU64::new(UNWATCHED),
             ended: (order == Order::OfCompletion).then(CachePadded::default),
             is_feeding: AtomicBool::new(false),
+            offered: CachePadded::default(),
             item_nanos: AtomicU64::new(u64::MAX).into(),
         }
+    }
+
+    /// Counts an item as submitted, before it is added. That is ordered by what shows the item.
+    #[inline]
+    pub(crate) fn count_item(&self) {
+        self.offered.store(self.offered.load(Relaxed) + 1, Relaxed);
     }
 
     /// Shows a chunk to the runners. Returns `false` if the pool has taken the batch's items back.

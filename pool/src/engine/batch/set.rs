@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::{Batch, Order};
 use crate::sync::{AtomicU64, Mutex};
@@ -18,6 +18,8 @@ pub(in crate::engine) struct BatchSet {
 struct Entries {
     by_address: BTreeMap<usize, Entry>,
     opened: u64,
+    /// The items of the batches that have been removed.
+    earlier_items: u64,
 }
 
 struct Entry {
@@ -37,9 +39,18 @@ impl BatchSet {
 
     pub(in crate::engine) fn remove(&self, batch: &Arc<Batch>) {
         let mut entries = self.entries.lock();
-        if entries.by_address.remove(&Arc::as_ptr(batch).addr()).is_some_and(|it| it.is_lending) {
+        let Some(entry) = entries.by_address.remove(&Arc::as_ptr(batch).addr()) else { return };
+        entries.earlier_items += batch.offered.load(Relaxed);
+        if entry.is_lending {
             self.lent_room.fetch_sub(1, SeqCst);
         }
+    }
+
+    /// How many items have ever been offered.
+    pub(in crate::engine) fn items(&self) -> u64 {
+        let entries = self.entries.lock();
+        let live = entries.by_address.values().map(|entry| entry.batch.offered.load(Relaxed));
+        entries.earlier_items + live.sum::<u64>()
     }
 
     /// Oldest first.

@@ -32,7 +32,7 @@ pub(crate) struct Running {
 impl Worker {
     pub(super) fn new(index: usize, serial: u64) -> Self {
         let (steps, is_asleep) = Default::default();
-        Self { index, serial, steps, is_asleep, label: Mutex::new(Label::OfType("(starting)")) }
+        Self { index, serial, steps, is_asleep, label: Mutex::new(Label::new_static("(starting)")) }
     }
 
     pub(in crate::engine) fn index(&self) -> usize {
