@@ -31,7 +31,14 @@ pub(super) struct Harness<'a> {
 
 impl<'a> Harness<'a> {
     fn new(engine: &'a Arc<Engine>, worker: Option<&'a Worker>, recorder: &'a Recorder) -> Self {
-        Self { engine, worker, recorder, cx: Context::on(engine.clone()), shown: None, shown_given: None }
+        Self {
+            engine,
+            worker,
+            recorder,
+            cx: Context::on(engine.clone()),
+            shown: None,
+            shown_given: None,
+        }
     }
 
     /// Returns whether the queue had a job.

@@ -25,7 +25,10 @@ use crate::timer::Alarm;
 pub(crate) trait Reply<T: Task>: Sized {
     /// Returns what makes the job, and what makes the reply once the pool has that. A job that is made
     /// just as its slot is ready goes there from registers.
-    fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self);
+    fn pack(
+        task: T,
+        meta: Option<TaskMeta>,
+    ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self);
 
     /// For a task that is dropped on arrival.
     fn removed(why: Removal, pool: &PoolRef) -> Self;
@@ -34,7 +37,11 @@ pub(crate) trait Reply<T: Task>: Sized {
 impl<T: Task<Output = ()>> Reply<T> for () {
     #[inline(always)]
     fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef)) {
-        (#[inline(always)] || Job::detached(task, meta), |_: &PoolRef| ())
+        (
+            #[inline(always)]
+            || Job::detached(task, meta),
+            |_: &PoolRef| (),
+        )
     }
 
     fn removed(_: Removal, _: &PoolRef) {}
@@ -42,7 +49,10 @@ impl<T: Task<Output = ()>> Reply<T> for () {
 
 impl<T: Task> Reply<T> for Handle<T::Output> {
     #[inline(always)]
-    fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
+    fn pack(
+        task: T,
+        meta: Option<TaskMeta>,
+    ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
         let (task, result) = Job::with_result(task, meta, Home::Pool);
         (|| Job::Cell(task), |pool: &PoolRef| Self::new(result, pool))
     }

@@ -91,14 +91,6 @@ impl Claimed {
     }
 
     #[inline(always)]
-    pub(crate) fn submitted(&self) -> Option<Moment> {
-        match self {
-            Self::Inline(_) => None,
-            Self::Cell(claim) => claim.submitted(),
-        }
-    }
-
-    #[inline(always)]
     pub(crate) fn type_label(&self) -> fn() -> &'static str {
         match self {
             Self::Inline(task) => task.label(),

@@ -91,7 +91,8 @@ impl TimerQueue {
     /// Drops the stale entries, if there are enough beside the `live` ones. Returns how many more must go
     /// before there can be.
     pub(super) fn sweep(&mut self, live: usize) -> usize {
-        let mut stale = (self.future.len() + self.one_shots.len() + self.ticks.len()).saturating_sub(live);
+        let mut stale =
+            (self.future.len() + self.one_shots.len() + self.ticks.len()).saturating_sub(live);
         if stale > live.max(SWEEP_FLOOR) {
             stale = 0;
             self.future.sweep();

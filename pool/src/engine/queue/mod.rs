@@ -58,7 +58,12 @@ impl Queue {
 
     /// Queues a job, in the slot that its admission claimed if it still has that.
     #[inline(always)]
-    pub(super) fn push(&self, slot: Option<Vacancy<'_, Job>>, job: impl FnOnce() -> Job, priority: i32) {
+    pub(super) fn push(
+        &self,
+        slot: Option<Vacancy<'_, Job>>,
+        job: impl FnOnce() -> Job,
+        priority: i32,
+    ) {
         match (&self.order, slot) {
             (Order::Fifo(fifo), Some(slot)) => fifo.await_turn(slot).fill(job()),
             (Order::Fifo(fifo), None) => fifo.push(job()),

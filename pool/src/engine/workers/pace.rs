@@ -48,7 +48,14 @@ pub(in crate::engine) struct Pace {
 
 impl Pace {
     pub(in crate::engine) fn new() -> Self {
-        Self { ran: 0, streak_began: 0, tidied: 0, expects_more: true, hurry_seen: 0, pausing: Adaptive::NEW }
+        Self {
+            ran: 0,
+            streak_began: 0,
+            tidied: 0,
+            expects_more: true,
+            hurry_seen: 0,
+            pausing: Adaptive::NEW,
+        }
     }
 
     #[inline]
@@ -84,7 +91,11 @@ impl Pace {
     }
 
     /// Returns whether work came soon enough to wait for it awake.
-    pub(in crate::engine) fn await_work(&self, has_work: impl Fn() -> bool, finished: impl Fn() -> u64) -> bool {
+    pub(in crate::engine) fn await_work(
+        &self,
+        has_work: impl Fn() -> bool,
+        finished: impl Fn() -> u64,
+    ) -> bool {
         self.expects_more && spin_beside(finished, Moment::NEVER, has_work)
     }
 

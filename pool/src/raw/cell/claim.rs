@@ -75,7 +75,8 @@ impl<S: Schema> Claim<S> {
     #[inline(always)]
     pub(crate) fn meta(&mut self) -> Option<&mut S::Meta> {
         // SAFETY: the meta is live, and belongs to this claim.
-        (self.holds & HAS_META != 0).then(|| unsafe { &mut *self.part(|shape| shape.meta_offset).cast() })
+        (self.holds & HAS_META != 0)
+            .then(|| unsafe { &mut *self.part(|shape| shape.meta_offset).cast() })
     }
 
     #[inline(always)]

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::{
-    CANCELS_ON_DROP, DETACHED, HAS_WAKER, PANICKED, REASON_SHIFT, REF, REMOVED, RESOLVED, RUNNER, SCHEDULED, STORED,
-    TaskRef,
+    CANCELS_ON_DROP, DETACHED, HAS_WAKER, PANICKED, REASON_SHIFT, REF, REMOVED, RESOLVED, RUNNER,
+    SCHEDULED, STORED, TaskRef,
 };
 use crate::raw::{Runnable, Schema, Spent};
 use crate::sync::Moment;
