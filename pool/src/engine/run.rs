@@ -13,7 +13,9 @@ use crate::raw::cell::{Claim, Purpose};
 use crate::stats::{Event, Recorder};
 use crate::sync::Moment;
 use crate::sync::backoff::Backoff;
-use crate::task::{Claimed, Context, Job, Label, Panic, Removal, TaskMeta, TaskRef, Types};
+use crate::task::{
+    Claimed, Context, Job, Label, Panic, Removal, TaskMeta, TaskRef, TypeLabel, Types,
+};
 
 /// Runs a pool's tasks on the current thread, one after another.
 pub(super) struct Harness<'a> {
@@ -22,23 +24,13 @@ pub(super) struct Harness<'a> {
     worker: Option<&'a Worker>,
     recorder: &'a Recorder,
     cx: Context,
-    /// The address of the function that gave the label that the worker shows, and that label. So a
-    /// run of one type neither calls that nor takes a lock.
-    shown: Option<(usize, &'static str)>,
-    /// The same for a label that was given.
-    shown_given: Option<Label>,
+    /// The label that the worker was last given, so that a run of tasks with one label takes no lock.
+    given_label: Option<Label>,
 }
 
 impl<'a> Harness<'a> {
     fn new(engine: &'a Arc<Engine>, worker: Option<&'a Worker>, recorder: &'a Recorder) -> Self {
-        Self {
-            engine,
-            worker,
-            recorder,
-            cx: Context::on(engine.clone()),
-            shown: None,
-            shown_given: None,
-        }
+        Self { engine, worker, recorder, cx: Context::on(engine.clone()), given_label: None }
     }
 
     /// Returns whether the queue had a job.
@@ -111,7 +103,7 @@ impl<'a> Harness<'a> {
     #[inline(always)]
     pub(super) fn call_item(
         &mut self,
-        type_label: fn() -> &'static str,
+        type_label: TypeLabel,
         submitted: Option<Moment>,
         meta: Option<&TaskMeta>,
         body: impl FnMut(&Context),
@@ -186,7 +178,7 @@ impl<'a> Harness<'a> {
     #[inline(always)]
     fn call(
         &mut self,
-        type_label: fn() -> &'static str,
+        type_label: TypeLabel,
         submitted: Option<Moment>,
         meta: Option<&TaskMeta>,
         mut body: impl FnMut(&Context),
@@ -195,31 +187,28 @@ impl<'a> Harness<'a> {
         if let Some(meta) = meta {
             return self.call_in_context(type_label, submitted, meta, &mut body);
         }
-        let label = self.show_type(type_label);
+        self.worker.inspect(|worker| worker.show(Some(type_label)));
         if callbacks.surrounds_tasks() || spec.timing() {
-            return self.call_between_hooks(label, submitted, &mut body);
+            return self.call_between_hooks(type_label(), submitted, &mut body);
         }
-        self.count(label, Panic::catch(|| body(&self.cx)))
+        self.count(type_label, Panic::catch(|| body(&self.cx)))
     }
 
     #[inline(never)]
     fn call_in_context(
         &mut self,
-        type_label: fn() -> &'static str,
+        type_label: TypeLabel,
         submitted: Option<Moment>,
         meta: &TaskMeta,
         body: &mut dyn FnMut(&Context),
     ) -> Option<Panic> {
-        let label = match &meta.label {
-            Some(given) => {
-                if self.shown_given.as_ref() != Some(given) {
-                    (self.shown, self.shown_given) = (None, Some(given.clone()));
-                    self.worker.inspect(|worker| worker.show(given.clone()));
-                }
-                given
+        if let Some(worker) = self.worker {
+            if let Some(given) = meta.label.as_ref().filter(|_| meta.label != self.given_label) {
+                worker.give_label(self.given_label.insert(given.clone()).clone());
             }
-            None => self.show_type(type_label),
-        };
+            worker.show(meta.label.is_none().then_some(type_label));
+        }
+        let label = meta.label.as_deref().unwrap_or_else(|| type_label());
         self.engine.callbacks.in_context(meta, || self.call_between_hooks(label, submitted, body))
     }
 
@@ -235,7 +224,7 @@ impl<'a> Harness<'a> {
         let start = (spec.timing() || callbacks.needs_times()).then(Moment::now);
         let result = Panic::catch(|| body(&self.cx));
         let ran = start.map(|start| Moment::now().since(start));
-        let panic = self.count(label, result);
+        let panic = self.count(|| label, result);
 
         if let Some((start, ran)) = start.zip(ran) {
             let waited = submitted.map(|submitted| start.since(submitted));
@@ -250,22 +239,13 @@ impl<'a> Harness<'a> {
     }
 
     #[inline(always)]
-    fn count(&self, label: &str, result: Result<(), Panic>) -> Option<Panic> {
+    fn count<'l>(
+        &self,
+        label: impl FnOnce() -> &'l str,
+        result: Result<(), Panic>,
+    ) -> Option<Panic> {
         self.recorder.record(if result.is_ok() { Event::Completed } else { Event::Panicked });
-        result.inspect_err(|panic| self.engine.callbacks.task_panicked(label, panic)).err()
-    }
-
-    #[inline(always)]
-    fn show_type(&mut self, type_label: fn() -> &'static str) -> &'static str {
-        match self.shown {
-            Some((address, label)) if address == type_label as usize => label,
-            _ => {
-                let label = type_label();
-                self.worker.inspect(|worker| worker.show(Label::new_static(label)));
-                self.shown_given = None;
-                self.shown.insert((type_label as usize, label)).1
-            }
-        }
+        result.inspect_err(|panic| self.engine.callbacks.task_panicked(label(), panic)).err()
     }
 }
 

@@ -36,6 +36,9 @@ impl TaskMeta {
 /// What a task is called. A short one is copied, so that a submitter and a worker share no count.
 pub(crate) type Label = smol_str::SmolStr;
 
+/// Gives the label of a task's type. It is user code, and does not panic.
+pub(crate) type TypeLabel = fn() -> &'static str;
+
 #[cfg(feature = "tracing")]
 mod span {
     use std::fmt::{self, Write};

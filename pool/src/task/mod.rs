@@ -13,7 +13,7 @@ pub(crate) use self::context::{Host, PoolSetId};
 pub(crate) use self::error::Removal;
 pub use self::error::{JoinError, RejectReason};
 pub(crate) use self::job::{Claimed, Job};
-pub(crate) use self::meta::{Captured, Label, Span, TaskMeta};
+pub(crate) use self::meta::{Captured, Label, Span, TaskMeta, TypeLabel};
 pub use self::panic::Panic;
 use crate::raw::{self, Runnable, Schema};
 

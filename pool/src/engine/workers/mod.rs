@@ -83,7 +83,9 @@ impl Workers {
 
     /// What the workers are running. Inline runs are not listed.
     pub(super) fn running(&self) -> Vec<Running> {
-        self.set.lock().members.values().filter_map(|it| it.worker.running()).collect()
+        let workers =
+            Vec::from_iter(self.set.lock().members.values().map(|it| Arc::clone(&it.worker)));
+        workers.iter().filter_map(|worker| worker.running()).collect()
     }
 
     /// The pool's load, and how its threads stand at the same moment.
@@ -98,7 +100,7 @@ impl Workers {
     pub(super) fn hold_every_task(&self, state: &State) -> bool {
         let set = self.set.lock();
         let unfinished = state.load().unfinished;
-        let running = set.members.values().filter_map(|it| it.worker.running()).count();
+        let running = set.members.values().filter_map(|it| it.worker.run_id()).count();
         unfinished <= (running + set.starting_busy) as u64
     }
 

@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
 
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
-use crate::task::Label;
+use crate::task::{Label, TypeLabel};
 
 pub(in crate::engine) struct Worker {
     /// Reused by a later worker.
@@ -17,8 +18,10 @@ pub(in crate::engine) struct Worker {
     steps: CachePadded<AtomicU64>,
     /// Cleared under the workers' lock by whoever takes this one off the stack of sleepers.
     is_asleep: AtomicBool,
-    /// Of the task that is running, or that ran last.
-    label: Mutex<Label>,
+    /// The label of the task that is running, or that ran last: its type's, or if that is `None` the one
+    /// that it was given. So showing a type's takes no lock and calls nothing.
+    type_label: CachePadded<AtomicCell<Option<TypeLabel>>>,
+    given_label: Mutex<Label>,
 }
 
 /// A task that a worker is running.
@@ -31,8 +34,9 @@ pub(crate) struct Running {
 
 impl Worker {
     pub(super) fn new(index: usize, serial: u64) -> Self {
-        let (steps, is_asleep) = Default::default();
-        Self { index, serial, steps, is_asleep, label: Mutex::new(Label::new_static("(starting)")) }
+        let (steps, is_asleep, type_label) = Default::default();
+        let given_label = Mutex::new(Label::new_static("(starting)"));
+        Self { index, serial, steps, is_asleep, type_label, given_label }
     }
 
     pub(in crate::engine) fn index(&self) -> usize {
@@ -42,7 +46,7 @@ impl Worker {
     /// Picks a task up or puts it down. One thread at a time calls this.
     #[inline(always)]
     pub(in crate::engine) fn step(&self) {
-        // Pairs with the load in `running`.
+        // Pairs with the load in `run_id`.
         self.steps.store(self.steps.load(Relaxed) + 1, Release);
     }
 
@@ -52,13 +56,26 @@ impl Worker {
         self.steps.store(self.steps.load(Relaxed) + 2, Release);
     }
 
-    pub(in crate::engine) fn show(&self, label: Label) {
-        *self.label.lock() = label;
+    /// `None` shows the label that was last [given](Self::give_label).
+    #[inline(always)]
+    pub(in crate::engine) fn show(&self, type_label: Option<TypeLabel>) {
+        self.type_label.store(type_label);
     }
 
+    pub(in crate::engine) fn give_label(&self, label: Label) {
+        *self.given_label.lock() = label;
+    }
+
+    /// Tells the run that it is in from every other.
+    pub(super) fn run_id(&self) -> Option<(u64, u64)> {
+        Some((self.serial, self.steps.load(Acquire))).filter(|(_, steps)| steps % 2 == 1)
+    }
+
+    /// Calls user code for the label.
     pub(super) fn running(&self) -> Option<Running> {
-        let steps = Some(self.steps.load(Acquire)).filter(|steps| steps % 2 == 1)?;
-        Some(Running { id: (self.serial, steps), label: self.label.lock().clone() })
+        let (id, of_type) = (self.run_id()?, self.type_label.load());
+        let label = of_type.map(|label| Label::new_static(label()));
+        Some(Running { id, label: label.unwrap_or_else(|| self.given_label.lock().clone()) })
     }
 
     pub(super) fn is_asleep(&self) -> bool {
