@@ -37,7 +37,10 @@ pub fn assert_round_trips(loaded: &Loaded, declared: &[Declared]) {
         let printed = Key::ALL.iter().map(|&key| (key.name(), spec.get(key.name()).unwrap()));
         let (again, changes) = pool.reconfigured(printed, Origin::caller()).unwrap();
         // `Spec`'s equality compares text, which would hide a value that prints too coarsely.
-        let typed = |s: &Spec| (s.reject(), s.keep_alive(), s.queue_timeout(), s.stack_size());
+        let typed = |s: &Spec| {
+            let times = (s.reject(), s.keep_alive(), s.queue_timeout(), s.run_timeout());
+            (times, s.stack_size(), s.max_weight(), s.nice(), s.affinity().map(<[_]>::to_vec))
+        };
         assert_eq!((again.spec(), typed(again.spec())), (spec, typed(spec)));
         assert_printable(changes);
     }

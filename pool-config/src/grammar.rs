@@ -1,12 +1,13 @@
 //! The kinds of value that keys take: how each is read from text, and written back.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::count::{Count, Cpus};
 use crate::error::Fault;
 use crate::escape::is_control;
 use crate::name::{fold, nearest};
-use crate::units::{parse_duration, parse_stack_size, size_text};
+use crate::units::{parse_duration, parse_size, parse_stack_size, size_text};
 use crate::{Grow, MAX_QUEUE_BOUND, MAX_THREADS, Queue, Reject, duration_text};
 
 /// A kind of value. A row of `keys!` names one as its `syntax`.
@@ -152,17 +153,70 @@ impl Syntax for QueueTimeout {
     type Value = Duration;
 
     fn parse(text: &str, _: Option<&Cpus>) -> Result<Duration, Fault> {
-        match parse_duration(text)? {
-            Duration::ZERO => Err(Fault::because(
-                "every task would expire; write `none` for no limit, or set `queue` to `handoff` \
-                 so that no task waits",
-            )),
-            limit => Ok(limit),
-        }
+        let advice = "every task would expire; write `none` for no limit, or set `queue` to \
+            `handoff` so that no task waits";
+        above_zero(parse_duration(text)?, advice)
     }
 
     fn text(limit: &Duration) -> String {
         duration_text(*limit)
+    }
+}
+
+/// A duration above zero.
+pub(crate) struct RunTimeout;
+
+impl Syntax for RunTimeout {
+    type Value = Duration;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<Duration, Fault> {
+        let advice = "every task would be cancelled as it starts; write `none` for no limit";
+        above_zero(parse_duration(text)?, advice)
+    }
+
+    fn text(limit: &Duration) -> String {
+        duration_text(*limit)
+    }
+}
+
+/// A size above zero.
+pub(crate) struct Weight;
+
+impl Syntax for Weight {
+    type Value = u64;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<u64, Fault> {
+        let too_large = || Fault::because("write less than `16EiB`, or `none` for no limit");
+        let weight = parse_size(text)?.ok_or_else(too_large)?;
+        above_zero(weight, "write at least `1`, or `none` for no limit")
+    }
+
+    fn text(weight: &u64) -> String {
+        // A weight need not be bytes, so it has a unit only where that shortens it.
+        if weight.is_multiple_of(1 << 10) { size_text(*weight) } else { weight.to_string() }
+    }
+}
+
+fn above_zero<T: Default + PartialEq>(value: T, advice: &str) -> Result<T, Fault> {
+    if value == T::default() { Err(Fault::because(advice)) } else { Ok(value) }
+}
+
+/// What Linux takes as a thread's niceness.
+pub(crate) struct Niceness;
+
+impl Niceness {
+    pub(crate) const RANGE: RangeInclusive<i32> = -20..=19;
+}
+
+impl Syntax for Niceness {
+    type Value = i32;
+
+    fn parse(text: &str, _: Option<&Cpus>) -> Result<i32, Fault> {
+        text.parse().ok().filter(|niceness| Self::RANGE.contains(niceness)).ok_or(Fault::Form)
+    }
+
+    fn text(niceness: &i32) -> String {
+        niceness.to_string()
     }
 }
 
@@ -179,7 +233,7 @@ impl Syntax for StackSize {
     }
 
     fn text(bytes: &usize) -> String {
-        size_text(*bytes)
+        size_text(*bytes as u64)
     }
 }
 

@@ -172,6 +172,8 @@ impl Key {
             "keepalivetime" | "keepaliveseconds" => Self::KeepAlive,
             "allowcorethreadtimeout" => Self::CoreTimeout,
             "threadnameprefix" => Self::ThreadName,
+            "niceness" => Self::Nice,
+            "cpuaffinity" | "cpuset" => Self::Affinity,
             _ => return None,
         })
     }

@@ -108,6 +108,28 @@ has a bound, else `eager`"
                 /// Zero is an error.
                 set: |wait: Duration| $crate::duration_text(wait),
             }
+            /// A task that has run for this long is asked to stop.
+            RunTimeout run_timeout {
+                syntax: Option<grammar::RunTimeout>,
+                reaches: WholePool,
+                values: "a duration such as `30s`, or `none`",
+                default: "`none`" => |_| None,
+                /// `None` is no limit.
+                get: Option<Duration>,
+                /// Zero is an error.
+                set: |limit: Duration| $crate::duration_text(limit),
+            }
+            /// The most that the weights of unfinished tasks may add up to.
+            MaxWeight max_weight {
+                syntax: Option<grammar::Weight>,
+                reaches: WholePool,
+                values: "a size such as `1000` or `256MiB`, or `none`",
+                default: "`none`" => |_| None,
+                /// `None` is no limit.
+                get: Option<u64>,
+                /// Zero is an error.
+                set: |weight: u64| weight,
+            }
             /// Whether wait and run times are recorded.
             Timing timing {
                 syntax: bool,
@@ -136,6 +158,27 @@ has a bound, else `eager`"
                 /// It has no control characters.
                 get: &str,
                 set: |prefix: impl std::fmt::Display| prefix,
+            }
+            /// The niceness of new threads, on Linux.
+            Nice nice {
+                syntax: Option<grammar::Niceness>,
+                reaches: NewThreads,
+                values: "a whole number from `-20` to `19`, where higher yields more, or `none`",
+                default: "`none`, that of the thread that built the pool" => |_| None,
+                /// `None` is that of the thread that built the pool.
+                get: Option<i32>,
+                set: |niceness: i32| niceness,
+            }
+            /// The processors that new threads may run on, on Linux.
+            Affinity affinity {
+                syntax: Option<$crate::cpu_list::CpuList>,
+                reaches: NewThreads,
+                values: "a CPU list such as `0-3,8`, or `none`",
+                default: "`none`, those of the thread that built the pool" => |_| None,
+                /// They are in order, and `None` is those of the thread that built the pool.
+                get: Option<&[usize]>,
+                /// It takes a CPU list such as `"0-3,8"`.
+                set: |cpus: impl std::fmt::Display| cpus,
             }
         }
     };

@@ -21,6 +21,7 @@
 #![forbid(unsafe_code)]
 
 mod count;
+mod cpu_list;
 mod error;
 mod escape;
 mod grammar;

@@ -72,6 +72,12 @@ impl<'a> Lend<'a, &'a str> for String {
     }
 }
 
+impl<'a> Lend<'a, Option<&'a [usize]>> for Option<Vec<usize>> {
+    fn lend(&'a self) -> Option<&'a [usize]> {
+        self.as_deref()
+    }
+}
+
 impl Spec {
     /// What `core` would be, if it has followed `max` down from there.
     #[must_use]

@@ -32,9 +32,9 @@ pub fn duration_text(duration: Duration) -> String {
     }
 }
 
-pub(crate) fn size_text(bytes: usize) -> String {
+pub(crate) fn size_text(bytes: u64) -> String {
     let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
-    in_largest_unit(bytes as u64, &units, "B")
+    in_largest_unit(bytes, &units, "B")
 }
 
 fn in_largest_unit(amount: u64, units: &[(u64, &str)], smallest: &str) -> String {
@@ -117,18 +117,25 @@ fn nanos((number, unit): (&str, &str)) -> Result<u128, Fault> {
     Ok(whole.parse().unwrap_or(u128::MAX).saturating_mul(unit).saturating_add(part))
 }
 
-/// Every unit is a power of 1024, as in Java's `-Xss512k` and in `ulimit`.
-pub(crate) fn parse_stack_size(text: &str) -> Result<usize, Fault> {
+/// Every unit is a power of 1024, as in Java's `-Xss512k` and in `ulimit`. `None` is past a `u64`.
+pub(crate) fn parse_size(text: &str) -> Result<Option<u64>, Fault> {
     let text = with_unbroken_numbers(text)?;
-    // `parse_size` overflows as it rounds some numbers that are longer than a `u64`.
+    if let Ok(bytes) = text.parse() {
+        return Ok(Some(bytes));
+    }
+    // That crate overflows as it rounds some numbers that are longer than a `u64`.
     if text.matches(|c: char| c.is_ascii_digit()).count() > u64::MAX.ilog10() as usize {
         return Err(too_many_digits());
     }
-    let bytes = match parse_size::Config::new().with_binary().parse_size(text) {
-        Ok(bytes) => bytes,
-        Err(parse_size::Error::PosOverflow) => u64::MAX,
-        Err(_) => return Err(Fault::Form),
-    };
+    match parse_size::Config::new().with_binary().parse_size(text) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(parse_size::Error::PosOverflow) => Ok(None),
+        Err(_) => Err(Fault::Form),
+    }
+}
+
+pub(crate) fn parse_stack_size(text: &str) -> Result<usize, Fault> {
+    let bytes = parse_size(text)?.unwrap_or(u64::MAX);
     match bytes {
         ..MIN_STACK_BYTES => Err(Fault::because("write at least `16KiB`, with its unit")),
         MIN_STACK_BYTES..=MAX_STACK_BYTES => isize::try_from(bytes)

@@ -27,6 +27,7 @@ fn every_setting_is_kept_as_text_in_the_order_written() {
     #[pool(grow = "eager", keep_alive = "90s", core_timeout = true, prestart = false)]
     #[cfg_attr(test, pool(queue_timeout = "none", timing = true))]
     #[pool(stack_size = "512KiB", thread_name = "Full")]
+    #[pool(run_timeout = "5s", max_weight = "64MiB", nice = -5, affinity = "0-3,8")]
     struct Full;
 
     let expected = [
@@ -42,6 +43,10 @@ fn every_setting_is_kept_as_text_in_the_order_written() {
         ("timing", "true"),
         ("stack_size", "512KiB"),
         ("thread_name", "Full"),
+        ("run_timeout", "5s"),
+        ("max_weight", "64MiB"),
+        ("nice", "-5"),
+        ("affinity", "0-3,8"),
     ];
     assert_eq!(listed("full").settings(), expected);
 }

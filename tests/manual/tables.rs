@@ -40,7 +40,7 @@ fn a_default_that_the_table_gives_as_a_value_is_the_real_one() {
         (!text.contains('`')).then_some((key.name(), text))
     };
     let defaults: Vec<_> = Key::ALL.iter().copied().filter_map(literal).collect();
-    assert_eq!(defaults.len(), 8);
+    assert_eq!(defaults.len(), 10);
     let pool = ThreadPool::builder("io").build().unwrap();
     assert!(pool.reconfigure(defaults).unwrap().is_empty());
 }

@@ -1,6 +1,7 @@
 //! The configuration's promises, tested through its public interface.
 
 mod changes;
+mod controls;
 mod environment;
 mod files;
 mod fixtures;

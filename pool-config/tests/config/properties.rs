@@ -43,8 +43,13 @@ fn text(key: Key, rng: &mut Rng) -> String {
         Key::Reject => reject(rng).to_string(),
         Key::Grow => rng.choice(["eager", "queue_first"]).unwrap().to_owned(),
         Key::KeepAlive => duration_text(duration(rng)),
-        Key::QueueTimeout => duration_text(duration(rng).max(Duration::from_nanos(1))),
+        Key::QueueTimeout | Key::RunTimeout => {
+            duration_text(duration(rng).max(Duration::from_nanos(1)))
+        }
         Key::StackSize => (rng.usize(1 << 14..1 << 16) << rng.u8(..15)).to_string(),
+        Key::MaxWeight => (rng.u64(..) >> rng.u8(..64) << rng.u8(..40)).max(1).to_string(),
+        Key::Nice => rng.i32(-20..20).to_string(),
+        Key::Affinity => format!("{},{}-{}", rng.u16(..1024), rng.u8(..9), rng.u8(8..)),
         Key::ThreadName => rng.choice(["w", "007", "true", "'é\"", "a\\b"]).unwrap().to_owned(),
         _ => rng.bool().to_string(),
     }

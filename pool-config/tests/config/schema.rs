@@ -95,6 +95,10 @@ fn the_schema_takes_the_manuals_values_and_refuses_its_mistakes() {
         ("queue_timeout", "'None'; '0.5s'; '10s'", "0; '0'; '0s'; '0m 0ms'; 'PT0S'"),
         ("stack_size", "'16KiB'; '512k'; '8MB'; '0.5 mib'; 65536", "'1KiB'; '15.9k'; '0M'; '512'"),
         ("stack_size", "'Default'; '16384'; '64GB'; '65536m'", "'512GB'; '65537m'; '1T'"),
+        ("run_timeout", "'None'; '0.5s'; 'PT1M'", "0; '0s'; 30"),
+        ("max_weight", "'none'; 1; '1_000'; '256MiB'; '1.5 gb'", "0; '0'; '0MiB'; -1; 'heavy'"),
+        ("nice", "'none'; -20; 19; '-20'; '+5'; '0'", "-21; 20; '20'; '-21'; '1_0'; 1.5; 'low'"),
+        ("affinity", "'none'; 0; '1023'; '0-3,8'; '0 - 3, 8'", "1024; '0-1024'; ''; '0,'; [0, 1]"),
         ("thread_name", "'画像'; 7; 1.5; true", r#"''; ' '; "a\nb"; ['a']"#),
     ];
     let (mut good, mut bad) = (Vec::new(), Vec::new());

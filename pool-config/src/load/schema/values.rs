@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::pattern::{any_case, at_most, entire, one_of, spellings};
+use crate::cpu_list::{CpuList, LAST_CPU};
 use crate::grammar::{self, Syntax, boolean_words};
 use crate::units::{MAX_STACK_BYTES, MIN_STACK_BYTES};
 use crate::{Grow, Key, MAX_QUEUE_BOUND, MAX_THREADS, MAX_VALUE_BYTES, Queue, Reject, keys};
@@ -138,6 +139,40 @@ impl Schema for Duration {
 impl Schema for grammar::QueueTimeout {
     fn forms() -> Vec<Value> {
         vec![matching_except(&duration(), "[^1-9]*")]
+    }
+}
+
+impl Schema for grammar::RunTimeout {
+    fn forms() -> Vec<Value> {
+        grammar::QueueTimeout::forms()
+    }
+}
+
+impl Schema for grammar::Weight {
+    fn forms() -> Vec<Value> {
+        let size = format!(r"\+?{DIGITS}{FRACTION}\s*([kKmMgGtTpPeE][iI]?)?[bB]?");
+        vec![json!({ "type": "integer", "minimum": 1 }), matching_except(&size, "[^1-9]*")]
+    }
+}
+
+impl Schema for grammar::Niceness {
+    fn forms() -> Vec<Value> {
+        let (least, most) = Self::RANGE.into_inner();
+        let [below, above] = [least, most].map(|limit| at_most(limit.unsigned_abs().into()));
+        vec![
+            json!({ "type": "integer", "minimum": least, "maximum": most }),
+            matching_except(&format!(r"-{below}|\+?{above}"), ".*_.*"),
+        ]
+    }
+}
+
+impl Schema for CpuList {
+    fn forms() -> Vec<Value> {
+        let cpu = format!(r"\s*{}\s*", at_most(LAST_CPU as u64));
+        vec![
+            json!({ "type": "integer", "minimum": 0, "maximum": LAST_CPU }),
+            matching_except(&format!("{cpu}(-{cpu})?(,{cpu}(-{cpu})?)*"), ".*_.*"),
+        ]
     }
 }
 
