@@ -19,6 +19,8 @@ mod policies;
 mod process;
 mod reconfigure;
 mod reentry;
+#[cfg(target_os = "linux")]
+mod scheduling;
 mod shutdown;
 mod spawning;
 mod stacks;

@@ -10,6 +10,7 @@ use super::Engine;
 use super::ctl::Phase;
 use super::current::ThreadRole;
 use super::limits::Destination;
+use super::scheduling::Launcher;
 use super::state::Load;
 use super::thread::ThreadPlan;
 use super::wait::Topic;
@@ -127,15 +128,20 @@ impl Engine {
         may_queue: impl FnOnce(Load) -> bool,
     ) -> Result<NewWorker, SpawnFailure> {
         let worker = Arc::clone(new.worker());
-        let plan =
-            ThreadPlan::worker(&self.spec.get(), worker.index(), self.callbacks.has_spawner());
+        let (spec, has_spawner) = (self.spec.get(), self.callbacks.has_spawner());
+        let plan = ThreadPlan::worker(&spec, worker.index(), has_spawner);
         let (start, orders) = mpsc::channel();
         let (engine, own) = (Arc::clone(self), Arc::clone(&worker));
         let role = self.id.enter(ThreadRole::Spawner);
-        let spawned = self.callbacks.spawn(plan.builder(), move || {
-            plan.apply();
-            let start = { orders }.recv();
-            start.into_iter().for_each(|start| engine.work(&own, start));
+        let spawned = self.scheduling.spawn(spec, has_spawner, move |placement| {
+            // This may be another thread, which the submitter waits for.
+            let _role = engine.id.enter(ThreadRole::Spawner);
+            Arc::clone(&engine).callbacks.spawn(plan.builder(), move || {
+                plan.apply();
+                let _placement = placement.apply();
+                let start = { orders }.recv();
+                start.into_iter().for_each(|start| engine.work(&own, start));
+            })
         });
         drop(role);
         match spawned {
@@ -182,7 +188,10 @@ impl Engine {
 
     fn spawn_reaper(self: &Arc<Self>, worker: &Arc<Worker>) -> Option<thread::JoinHandle<()>> {
         let (engine, worker) = (Arc::clone(self), Arc::clone(worker));
+        // The reaper is as nice as the worker, and may start its replacement after it has gone.
+        let launcher = Launcher::running();
         let reap = move || {
+            let _launcher = launcher;
             let _role = engine.id.enter(ThreadRole::Termination);
             engine.callbacks.join(engine.workers.take_thread(&worker));
             engine.bury(&worker);

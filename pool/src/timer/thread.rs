@@ -46,15 +46,19 @@ impl Timers {
 
     #[cold]
     fn spawn_thread(self: &Arc<Self>, state: &mut State) -> Result<(), Refusal> {
-        let (timers, plan) = (Arc::clone(self), ThreadPlan::timer(&self.engine.spec().get()));
+        let spec = self.engine.spec().get();
+        let (timers, plan) = (Arc::clone(self), ThreadPlan::timer(&spec));
         let earlier = state.thread.handle.take();
-        let spawned = plan.builder().spawn(move || {
-            plan.apply();
-            let _role = timers.engine.id().enter(ThreadRole::Timers);
-            let mut memory = Memory::default();
-            block_on(|thread| timers.take_turn(&mut memory, thread.waker()));
-            timers.engine.leave_line(&mut memory.ticket);
-            timers.engine.callbacks().join(earlier);
+        let spawned = self.engine.scheduling().spawn(spec, false, move |placement| {
+            plan.builder().spawn(move || {
+                plan.apply();
+                let _role = timers.engine.id().enter(ThreadRole::Timers);
+                let _placement = placement.apply();
+                let mut memory = Memory::default();
+                block_on(|thread| timers.take_turn(&mut memory, thread.waker()));
+                timers.engine.leave_line(&mut memory.ticket);
+                timers.engine.callbacks().join(earlier);
+            })
         });
         let handle = Some(spawned.map_err(Refusal::SpawnFailed)?);
         state.thread = Thread { is_running: true, handle, sleep: None };

@@ -1,0 +1,80 @@
+//! A thread that starts threads for those that are too nice to do so.
+//!
+//! A thread inherits its spawner's niceness, and without privileges cannot lower it. So before a pool
+//! makes a thread nicer, it leaves a launcher behind at the old niceness. The nicer threads share it,
+//! and the last of them to go ends it.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::thread::{Builder, JoinHandle};
+
+/// The least nice launcher that there is. No other lock is taken under this one.
+static LEAST_NICE: Mutex<Weak<Launcher>> = Mutex::new(Weak::new());
+
+type Request = Box<dyn FnOnce() + Send>;
+
+pub(crate) struct Launcher {
+    nice: i32,
+    /// Taken by the drop. The thread ends when its channel closes.
+    thread: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
+}
+
+impl Launcher {
+    /// The launcher, if there is one. It stays for as long as this is held.
+    pub(crate) fn running() -> Option<Arc<Self>> {
+        least_nice().upgrade()
+    }
+
+    /// A launcher no nicer than the current thread, whose niceness is `nice`.
+    pub(super) fn at_most(nice: i32) -> Option<Arc<Self>> {
+        let mut least_nice = least_nice();
+        if let Some(running) = least_nice.upgrade().filter(|running| running.nice <= nice) {
+            return Some(running);
+        }
+        let (requests, received) = mpsc::channel::<Request>();
+        let thread = builder().spawn(|| received.into_iter().for_each(|request| request())).ok()?;
+        let launcher = Arc::new(Self { nice, thread: Some((requests, thread)) });
+        *least_nice = Arc::downgrade(&launcher);
+        Some(launcher)
+    }
+
+    pub(super) fn nice(&self) -> i32 {
+        self.nice
+    }
+}
+
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        if let Some((requests, thread)) = self.thread.take() {
+            drop(requests);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// Runs `job` on a thread of its own, started by the launcher or else by this thread, and waits for it.
+/// A job may be user code, which must not hold up the launcher that every pool shares.
+pub(super) fn run_apart<R: Send + 'static>(
+    launcher: Option<&Launcher>,
+    job: impl FnOnce() -> io::Result<R> + Send + 'static,
+) -> io::Result<R> {
+    let lost = || io::Error::other("the thread that was to start it has failed");
+    let thread = match launcher.and_then(|launcher| launcher.thread.as_ref()) {
+        None => builder().spawn(job)?,
+        Some((requests, _)) => {
+            let (reply, spawned) = mpsc::channel();
+            let request = move || drop(reply.send(builder().spawn(job)));
+            requests.send(Box::new(request)).map_err(|_| lost())?;
+            spawned.recv().map_err(|_| lost())??
+        }
+    };
+    thread.join().map_err(|_| lost())?
+}
+
+fn builder() -> Builder {
+    Builder::new().name("pooltask-spawn".into())
+}
+
+fn least_nice() -> MutexGuard<'static, Weak<Launcher>> {
+    LEAST_NICE.lock().unwrap_or_else(PoisonError::into_inner)
+}
