@@ -28,7 +28,7 @@ struct Row {
     reach: Reach,
     values: &'static str,
     default: &'static str,
-    check: fn(Key, &str) -> Result<(), Invalid>,
+    canonical: fn(Key, &str, Option<&Cpus>) -> Result<String, Invalid>,
 }
 
 macro_rules! define_key {
@@ -57,7 +57,9 @@ macro_rules! define_key {
                         reach: Reach::$reach,
                         values: $values,
                         default: $default,
-                        check: |key, text| key.value::<$syntax>(text, None).map(drop),
+                        canonical: |key, text, cpus| {
+                            key.value::<$syntax>(text, cpus).map(|value| <$syntax>::text(&value))
+                        },
                     },)*
                 }
             }
@@ -113,7 +115,12 @@ impl Key {
     ///
     /// If the key does not accept `text`. The message says what to write.
     pub fn check(self, text: &str) -> Result<(), Invalid> {
-        (self.row().check)(self, text)
+        (self.row().canonical)(self, text, None).map(drop)
+    }
+
+    /// The one text that all spellings of a value share.
+    pub(crate) fn canonical(self, text: &str, cpus: &Cpus) -> Result<String, Invalid> {
+        (self.row().canonical)(self, text, Some(cpus))
     }
 
     pub(crate) const fn reach(self) -> Reach {
@@ -184,6 +191,12 @@ impl FromStr for Key {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         Self::parse(text)
+    }
+}
+
+impl AsRef<str> for Key {
+    fn as_ref(&self) -> &str {
+        self.name()
     }
 }
 

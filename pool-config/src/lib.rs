@@ -52,7 +52,7 @@ pub use load::{Explanation, KeyExplanation, Overrides, PoolExplanation, TomlFile
 pub use name::{check_pool_name, nearest, snake_case};
 pub use origin::Origin;
 pub use policy::{Grow, Queue, Reject};
-pub use settings::{Change, Changes, Hidden, Settings};
+pub use settings::{Calls, Change, Changes, Hidden, Settings};
 pub use spec::{Spec, check_core_and_max};
 pub use units::duration_text;
 #[doc(hidden)]

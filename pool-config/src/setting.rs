@@ -5,8 +5,12 @@ use crate::{Key, Origin, Problem};
 /// Which layer a setting is in. Later layers compare greater, and win.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Precedence {
+    /// The value that a fixed key has from its default.
+    Default,
     /// The attribute, or the builder of a pool that has none.
     Declaration,
+    /// The builder of an instance.
+    Instance,
     /// Files, variables and the rest, numbered from the weakest.
     #[cfg_attr(not(feature = "declare"), expect(dead_code))]
     Source(usize),
@@ -21,6 +25,23 @@ pub(crate) struct Setting {
     pub(crate) text: String,
     pub(crate) origin: Origin,
     pub(crate) precedence: Precedence,
+    /// Whether it was written under `*`, with no thought of this pool.
+    pub(crate) is_for_every_pool: bool,
+}
+
+impl Setting {
+    pub(crate) fn new(key: Key, text: String, origin: Origin, precedence: Precedence) -> Self {
+        Self { key, text, origin, precedence, is_for_every_pool: false }
+    }
+
+    /// Whether the code that made the pool wrote it.
+    pub(crate) fn is_declared(&self) -> bool {
+        matches!(self.precedence, Precedence::Declaration | Precedence::Instance)
+    }
+
+    pub(crate) fn is_override(&self) -> bool {
+        matches!(self.precedence, Precedence::Override(_))
+    }
 }
 
 /// The key that `name` spells, and the text to keep for it, if the key accepts that text.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::count::{Count, Cpus};
 use crate::escape::Quoted;
 use crate::grammar::{self, Syntax, unquoted};
-use crate::setting::{Precedence, Setting, winner};
+use crate::setting::{Setting, winner};
 use crate::{ConfigError, Invalid, Key, MAX_THREADS, Origin, Problem, keys};
 
 macro_rules! define_spec {
@@ -102,10 +102,15 @@ impl Spec {
     }
 
     /// Takes the strongest setting of each key, or else its default.
-    pub(crate) fn resolve(name: &str, stack: &[Setting], cpus: &Cpus) -> Result<Self, ConfigError> {
+    pub(crate) fn resolve(
+        name: &str,
+        stack: &[Setting],
+        cpus: &Cpus,
+        max_fixed_at: Option<&Origin>,
+    ) -> Result<Self, ConfigError> {
         let mut pool = Resolver { name, stack, cpus, problems: Vec::new() };
         let mut spec = Self::uncapped(&mut pool);
-        pool.problems.extend(pool.core_above_max());
+        pool.problems.extend(pool.core_above_max(max_fixed_at));
         ConfigError::unless_empty(pool.problems)?;
 
         spec.core_capped_from = (spec.core > spec.max).then_some(spec.core);
@@ -149,22 +154,22 @@ impl Resolver<'_> {
     }
 
     fn declares(&self, key: Key) -> bool {
-        self.stack.iter().any(|s| s.key == key && s.precedence == Precedence::Declaration)
+        self.stack.iter().any(|s| s.key == key && s.is_declared())
     }
 
-    /// A `max` from a stronger layer is no mistake: it caps `core`.
-    fn core_above_max(&self) -> Option<Problem> {
+    /// A `max` from a stronger layer is no mistake: it caps `core`. So does a fixed one, under `*`.
+    fn core_above_max(&self, max_fixed_at: Option<&Origin>) -> Option<Problem> {
         let (core, max) = winner(self.stack, Key::Core).zip(winner(self.stack, Key::Max))?;
         let (above, below) = contradiction(&core.text, &max.text)?;
-        (max.precedence <= core.precedence).then(|| {
-            let message = format!(
-                "pool {} has `core` = {above}, above `max` = {below} from {}; raise `max` or lower \
-                 `core`",
-                Quoted(self.name),
-                max.origin,
-            );
-            Problem::at(&core.origin, message)
-        })
+        let advice = match max_fixed_at {
+            _ if max.precedence > core.precedence => return None,
+            Some(_) if core.is_for_every_pool => return None,
+            Some(origin) => format!("which is fixed at {origin}; lower `core`"),
+            None => format!("from {}; raise `max` or lower `core`", max.origin),
+        };
+        let name = Quoted(self.name);
+        let message = format!("pool {name} has `core` = {above}, above `max` = {below} {advice}");
+        Some(Problem::at(&core.origin, message))
     }
 }
 

@@ -1,8 +1,9 @@
-//! The syntax of `#[pool(...)]`: a list of `key = value`, whatever the keys mean.
+//! The syntax of `#[pool(...)]`: a list of `key = value` and `fixed(keys)`, whatever the keys mean.
 //!
 //! Syn's nested-meta parser stops at the first mistake and refuses `keep-alive`, so the list is cut
 //! up here.
 
+use pooltask_config::snake_case;
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use syn::{Attribute, Error, Meta, Result};
 
@@ -15,6 +16,15 @@ pub(crate) struct Entry {
     pub(crate) key_tokens: TokenStream,
     /// Empty if the key stands alone, or nothing follows its `=`.
     pub(crate) value: TokenStream,
+    /// The keys in the parentheses of `fixed(..)`, which has no value.
+    pub(crate) list: Option<Vec<Entry>>,
+}
+
+impl Entry {
+    fn new(key: &[TokenTree], value: &[TokenTree]) -> Self {
+        let (key_tokens, value) = (stream(key), stream(value));
+        Self { key: key.iter().map(ToString::to_string).collect(), key_tokens, value, list: None }
+    }
 }
 
 pub(crate) fn pool_attributes(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
@@ -50,7 +60,7 @@ fn read_list(mut tokens: &[TokenTree], entries: &mut Vec<Entry>, errors: &mut Er
     while !tokens.is_empty() {
         let (entry, rest) = tokens.split_at(entry_len(tokens));
         if !entry.is_empty() {
-            entries.extend(errors.check(read_entry(entry)));
+            entries.extend(read_fixed(entry, errors).or_else(|| errors.check(read_entry(entry))));
         }
         let Some((next, after_separator)) = rest.split_first() else { return };
         tokens = after_separator;
@@ -67,6 +77,9 @@ fn read_list(mut tokens: &[TokenTree], entries: &mut Vec<Entry>, errors: &mut Er
 
 /// The length of the first entry, which ends at a separator or where another `key =` begins.
 fn entry_len(tokens: &[TokenTree]) -> usize {
+    if fixed_list(tokens).is_some() {
+        return 2;
+    }
     let value_start = key_len(tokens) + 1;
     // The comma of `on = Shard<A, B>` separates nothing.
     let mut open_angles = 0_usize;
@@ -101,6 +114,31 @@ fn key_len(tokens: &[TokenTree]) -> usize {
     1 + 2 * rest.chunks(2).take_while(continues).count()
 }
 
+/// What is in the parentheses, if the tokens begin with `fixed(..)`.
+fn fixed_list(tokens: &[TokenTree]) -> Option<TokenStream> {
+    let [TokenTree::Ident(word), TokenTree::Group(list), ..] = tokens else { return None };
+    (snake_case(&word.to_string()) == "fixed").then(|| list.stream())
+}
+
+fn read_fixed(tokens: &[TokenTree], errors: &mut Errors) -> Option<Entry> {
+    let listed = flatten(fixed_list(tokens)?);
+    if listed.is_empty() {
+        errors.report(&tokens[1], "name the keys that must not change, as in `fixed(max)`");
+    }
+    let mut keys = Vec::new();
+    for item in listed.split(|token| is_punct(token, ',')).filter(|item| !item.is_empty()) {
+        match item.split_at(key_len(item)) {
+            (key, []) => keys.push(Entry::new(key, &[])),
+            ([_, ..], [equals, ..]) if is_punct(equals, '=') => errors.report(
+                stream(item),
+                "`fixed` takes no values: write them beside it, as in `max = 1, fixed(max)`",
+            ),
+            _ => errors.report(stream(item), "write keys without quotes, as in `fixed(core, max)`"),
+        }
+    }
+    Some(Entry { list: Some(keys), ..Entry::new(&tokens[..1], &[]) })
+}
+
 fn read_entry(tokens: &[TokenTree]) -> Result<Entry> {
     let (key_tokens, rest) = tokens.split_at(key_len(tokens));
     let key: String = key_tokens.iter().map(ToString::to_string).collect();
@@ -111,10 +149,8 @@ fn read_entry(tokens: &[TokenTree]) -> Result<Entry> {
             &format!("this value has no key: to name the pool, write `name = {name}`"),
         ),
         ([], _) => mistake(&tokens[..1], "expected a key without quotes, as in `core = 4`"),
-        (_, []) => Ok(Entry { key, key_tokens: stream(key_tokens), value: TokenStream::new() }),
-        (_, [equals, value @ ..]) if is_punct(equals, '=') => {
-            Ok(Entry { key, key_tokens: stream(key_tokens), value: stream(value) })
-        }
+        (_, []) => Ok(Entry::new(key_tokens, &[])),
+        (_, [equals, value @ ..]) if is_punct(equals, '=') => Ok(Entry::new(key_tokens, value)),
         (_, [TokenTree::Punct(colon), ..])
             if colon.as_char() == ':' && colon.spacing() == Spacing::Alone =>
         {

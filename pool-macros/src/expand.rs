@@ -66,7 +66,8 @@ fn import(library: Option<&Path>) -> TokenStream {
 
 /// A reference to a new static. It stands outside the impls, so all instantiations share it.
 fn declaration(input: &Input, pool: &OwnPool) -> TokenStream {
-    let OwnPool { name, has_explicit_name, settings } = pool;
+    let OwnPool { name, has_explicit_name, settings, fixed } = pool;
+    let fixed = fixed.iter().map(|key| key.name());
     let settings = settings.iter().map(|(key, text)| {
         let key = key.name();
         quote!((#key, #text))
@@ -82,6 +83,7 @@ fn declaration(input: &Input, pool: &OwnPool) -> TokenStream {
             file: ::core::file!(),
             line: #line,
             settings: &[#(#settings),*],
+            fixed: &[#(#fixed),*],
         }
         .declare();
         &__DECLARATION

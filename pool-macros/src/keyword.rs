@@ -1,4 +1,4 @@
-//! The keys of the attribute: every setting's, and three of its own.
+//! The keys of the attribute: every setting's, and four of its own.
 
 use pooltask_config::{Key, nearest, snake_case};
 use syn::{Error, Result};
@@ -11,11 +11,12 @@ pub(crate) enum Keyword {
     Name,
     On,
     Crate,
+    Fixed,
     Setting(Key),
 }
 
 impl Keyword {
-    const ATTRIBUTE_ONLY: [Self; 3] = [Self::Name, Self::On, Self::Crate];
+    const ATTRIBUTE_ONLY: [Self; 4] = [Self::Name, Self::On, Self::Crate, Self::Fixed];
 
     /// Recognizes the entry's key under any spelling.
     pub(crate) fn of(entry: &Entry) -> Result<Self> {
@@ -42,6 +43,7 @@ impl Keyword {
             Self::Name => "name",
             Self::On => "on",
             Self::Crate => "crate",
+            Self::Fixed => "fixed",
             Self::Setting(key) => key.name(),
         }
     }

@@ -50,12 +50,13 @@ use crate::errors::Errors;
 /// `pools.toml` takes, and checks them at compile time. Numbers, `true` and `false` are written as
 /// they are, and every other value goes in quotes. `cpus` is counted when the program runs.
 ///
-/// Three keys belong to the attribute alone:
+/// Four keys belong to the attribute alone:
 ///
 /// | Key | Meaning | Default |
 /// |---|---|---|
 /// | `name = "io"` | The pool's name in configuration and listings. | the type's name in snake case |
 /// | `on = Io` | Run on the pool of `Io`, which derives `Pool` or `PoolTask` and holds the name and settings. | a pool of its own |
+/// | `fixed(max, queue)` | Keys that the code depends on, which no file, variable or call can change. | none |
 /// | `crate = path` | Where `pooltask` is, if it is renamed or re-exported. | `::pooltask` |
 #[proc_macro_derive(PoolTask, attributes(pool))]
 pub fn derive_pool_task(input: TokenStream) -> TokenStream {

@@ -29,6 +29,7 @@ pub(crate) struct OwnPool {
     pub(crate) name: String,
     pub(crate) has_explicit_name: bool,
     pub(crate) settings: Vec<(Key, String)>,
+    pub(crate) fixed: Vec<Key>,
 }
 
 pub(crate) fn plan(input: &Input, errors: &mut Errors) -> Plan {
@@ -78,6 +79,7 @@ fn own_pool(input: &Input, keyed: &Keyed, errors: &mut Errors) -> OwnPool {
         name: name.unwrap_or_default(),
         has_explicit_name: explicit_name.is_some(),
         settings: settings(keyed, errors),
+        fixed: keyed.get(Keyword::Fixed).map(|entry| fixed(entry, errors)).unwrap_or_default(),
     }
 }
 
@@ -103,6 +105,23 @@ fn settings(keyed: &Keyed, errors: &mut Errors) -> Vec<(Key, String)> {
         errors.report(keyed.get(Keyword::Setting(Key::Core)).map(|core| &core.value), invalid);
     }
     settings
+}
+
+fn fixed(entry: &Entry, errors: &mut Errors) -> Vec<Key> {
+    if entry.list.is_none() {
+        errors.report(&entry.key_tokens, "`fixed` takes keys in parentheses, as in `fixed(max)`");
+    }
+    let mut keys = Vec::new();
+    for listed in entry.list.iter().flatten() {
+        match Key::parse(&listed.key) {
+            Ok(key) if keys.contains(&key) => {
+                errors.report(&listed.key_tokens, format!("`{key}` is fixed twice: remove one"));
+            }
+            Ok(key) => keys.push(key),
+            Err(unknown) => errors.report(&listed.key_tokens, unknown),
+        }
+    }
+    keys
 }
 
 /// The type that `on` names, if this type may run on its pool.
@@ -147,7 +166,9 @@ fn refuse_settings(keyed: &Keyed, pool: &Path, errors: &mut Errors) {
     let (keys, entries): (Vec<_>, Vec<&Entry>) = keyed
         .0
         .iter()
-        .filter(|(keyword, _)| matches!(keyword, Keyword::Name | Keyword::Setting(_)))
+        .filter(|(keyword, _)| {
+            matches!(keyword, Keyword::Name | Keyword::Fixed | Keyword::Setting(_))
+        })
         .map(|&(_, entry)| (format!("`{}`", entry.key), entry))
         .unzip();
     if let (Some(first), Some(pool)) = (entries.first(), pool.segments.last()) {

@@ -114,3 +114,13 @@ fn crate_names_a_reexport_with_or_without_quotes() {
     assert_eq!(listed("reexported").settings(), []);
     assert_eq!(listed("quoted_path").settings(), []);
 }
+
+#[test]
+fn fixed_lists_keys_under_any_spelling_and_is_no_setting() {
+    #[derive(Pool)]
+    #[pool(fixed(max, Queue-Timeout,), core = 1)]
+    struct Depended;
+
+    assert_eq!(listed("depended").fixed(), ["max", "queue_timeout"]);
+    assert_eq!(listed("depended").settings(), [("core", "1")]);
+}

@@ -18,6 +18,8 @@ pub(super) enum Target {
     Every,
     /// The pool at this position among the declarations.
     One(usize),
+    /// One instance of that pool, by the number that its name has among the layers.
+    Instance(usize, usize),
 }
 
 /// Why a name gives no pool.
@@ -82,6 +84,14 @@ impl Catalog {
 
     pub(super) fn target(&self, name: &str) -> Result<Target, LookupError> {
         if name.trim() == "*" { Ok(Target::Every) } else { self.find(name).map(Target::One) }
+    }
+
+    /// Whether a table is for a pool, or for an instance of one, that this program lacks.
+    pub(super) fn lacks(&self, table: &str) -> bool {
+        match table.split_once('/') {
+            Some((pool, _)) => self.find(pool).is_err(),
+            None => matches!(self.target(table), Err(LookupError::Unknown)),
+        }
     }
 
     pub(super) fn find(&self, name: &str) -> Result<usize, LookupError> {

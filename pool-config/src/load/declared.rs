@@ -21,6 +21,8 @@ pub struct Declared {
     pub task_types: Vec<&'static str>,
     /// The attribute's settings, as `(key, text)`.
     pub attributes: Vec<(&'static str, &'static str)>,
+    /// The keys that the attribute fixes.
+    pub fixed: Vec<&'static str>,
 }
 
 impl Declared {

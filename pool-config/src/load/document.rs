@@ -5,7 +5,6 @@ use std::convert::identity;
 use figment::value::{Dict, Value};
 use figment::{Figment, Metadata, Profile, Provider};
 
-use super::catalog::LookupError;
 use super::draft::Draft;
 use super::layers::Section;
 use super::metadata::{self, Position};
@@ -150,7 +149,7 @@ impl Document<'_> {
         let Some(entries) = self.table(pool, advice) else { return };
         let (marks, keys): (Vec<_>, _) =
             entries.into_iter().partition(|entry| entry.is("optional"));
-        let absent = matches!(self.draft.catalog.target(pool.name), Err(LookupError::Unknown));
+        let absent = self.draft.catalog.lacks(pool.name);
         let target = if self.is_optional(&marks) && absent {
             None
         } else {

@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use super::catalog::{Catalog, LookupError, Target};
 use super::environment::{Meaning, Prefix, Variable};
 use super::layers::{Layers, Scope, Section};
-use super::loaded::Provided;
+use super::loaded::{InstanceTables, Provided};
 use super::{Checked, Declared, Loaded, Snapshot, Sourced};
 use crate::count::Cpus;
 use crate::error::MAX_SHOWN;
 use crate::escape::Quoted;
 use crate::name::{choices, did_you_mean, nearest};
+use crate::setting::Precedence;
+use crate::settings::{Fixed, Identity};
 use crate::{ConfigError, MAX_THREADS, Origin, Problem, Settings};
 
 /// A load in progress. It gathers mistakes, so that they are all reported together.
@@ -24,6 +26,8 @@ pub(super) struct Draft {
     pub(super) files: Vec<PathBuf>,
     pub(super) snapshot: Snapshot,
     pub(super) provided: Vec<Provided>,
+    /// Each pool's fixed keys.
+    fixed: Vec<Fixed>,
     profile: Option<Sourced<String>>,
     ignored: Vec<String>,
 }
@@ -34,10 +38,13 @@ impl Draft {
         let (catalog, mut layers) = (Catalog::new(declared), Layers::default());
         let mut problems = Vec::from_iter(catalog.repeated_names());
         problems.extend(prefix.check().err().map(Problem::new));
+        let mut fixed = vec![Fixed::default(); declared.len()];
         for (index, pool) in declared.iter().enumerate() {
             let (target, origin) = (Some(Target::One(index)), pool.origin());
             let add = |&setting| layers.add(Section::ATTRIBUTES, target, setting, &origin).err();
             problems.extend(pool.attributes.iter().filter_map(add));
+            let fix = |key: &&str| fixed[index].add(key, &origin, Precedence::Declaration).err();
+            problems.extend(pool.fixed.iter().filter_map(fix));
         }
         Self {
             catalog,
@@ -48,6 +55,7 @@ impl Draft {
             files: Vec::new(),
             snapshot: Snapshot::default(),
             provided: Vec::new(),
+            fixed,
             profile: None,
             ignored: Vec::new(),
         }
@@ -65,9 +73,18 @@ impl Draft {
 
     /// The pools that a name means. If there are none it reports that, ending with `hint`.
     pub(super) fn target(&mut self, name: &str, origin: &Origin, hint: &str) -> Option<Target> {
-        let message = match self.catalog.target(name) {
+        let (name, found) = match name.split_once('/') {
+            Some((pool, instance)) => {
+                (pool, self.catalog.find(pool).map(|pool| self.layers.instance(pool, instance)))
+            }
+            None => (name, self.catalog.target(name)),
+        };
+        let message = match found {
             Ok(target) => return Some(target),
             Err(LookupError::Ambiguous(invalid)) => invalid.to_string(),
+            Err(LookupError::Unknown) if name.trim() == "*" => {
+                "an instance is of one pool; write that pool's name before the `/`".to_owned()
+            }
             // A suggestion searches every pool, and this one would not be printed.
             Err(LookupError::Unknown) if self.problems.len() >= MAX_SHOWN => {
                 format!("unknown pool {}", Quoted(name))
@@ -133,7 +150,19 @@ impl Draft {
         }
         ConfigError::unless_empty(problems.list)?;
         let Self { catalog, prefix, profile, files, snapshot, provided, ignored, .. } = self;
-        Ok(Loaded { catalog, prefix, pools, files, snapshot, provided, profile, cpus, ignored })
+        let (pools, tables) = pools.into_iter().unzip();
+        Ok(Loaded {
+            catalog,
+            prefix,
+            pools,
+            tables,
+            files,
+            snapshot,
+            provided,
+            profile,
+            cpus,
+            ignored,
+        })
     }
 
     /// Resolves every pool with no profile, and again under each profile that reaches it.
@@ -180,12 +209,22 @@ impl Draft {
         profile: Option<&Scope>,
         cpus: &Sourced<usize>,
         problems: &mut Problems,
-    ) -> Vec<Settings> {
+    ) -> Vec<(Settings, InstanceTables)> {
         let complete = pools.into_iter().filter(|&pool| self.layers.has_sizes(pool));
         let resolved = complete.filter_map(|pool| {
-            let stack = self.layers.merge(pool, profile);
-            let settings = Settings::resolve(self.catalog.label(pool), stack, cpus.value.into());
-            settings.map_err(|error| problems.add(error, profile)).ok()
+            let identity = Identity::new(self.catalog.label(pool), self.fixed[pool].clone());
+            let stack = self.layers.merge(pool, None, profile);
+            let settings = Settings::resolve(identity, stack, cpus.value.into());
+            let settings = settings.map_err(|error| problems.add(error, profile)).ok()?;
+            let tables = self.layers.instances(pool, profile).map(|(name, instance)| {
+                let table = self.layers.merge(pool, Some(instance), profile);
+                if let Err(error) = settings.check_table((pool, name), &table) {
+                    problems.add(error, profile);
+                }
+                (format!("{}/{name}", settings.name()), table)
+            });
+            let tables = tables.collect();
+            Some((settings, tables))
         });
         resolved.collect()
     }

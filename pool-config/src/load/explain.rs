@@ -48,6 +48,8 @@ pub struct KeyExplanation {
     pub origin: Origin,
     /// How the value follows from that setting, where it is not simply its text.
     pub note: Option<String>,
+    /// Where the code fixes the key, so that no other source can change it.
+    pub fixed: Option<Origin>,
     /// The settings that lost, from the strongest to the weakest.
     pub overrode: Vec<Sourced<String>>,
 }
@@ -73,6 +75,7 @@ impl Settings {
             value: self.spec().text(key),
             origin: self.spec().origin_of(key).clone(),
             note: self.note(key),
+            fixed: self.fixed_at(key).cloned(),
             overrode: (self.history(key).skip(1))
                 .map(|lost| Sourced { value: lost.text.clone(), origin: lost.origin.clone() })
                 .collect(),
@@ -118,6 +121,11 @@ impl Display for PoolExplanation {
             write!(f, "\n  {:key_width$}  {value}{padding}  {}", row.key, row.origin)?;
             if let Some(note) = &row.note {
                 write!(f, ", {}", Escaped(note))?;
+            }
+            match &row.fixed {
+                Some(origin) if *origin == row.origin => f.write_str(", fixed")?,
+                Some(origin) => write!(f, ", fixed at {origin}")?,
+                None => {}
             }
             for lost in &row.overrode {
                 write!(f, "\n  {:key_width$}  {:columns$}    overrides {lost}", "", "")?;

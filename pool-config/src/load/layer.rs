@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use super::catalog::Target;
 use crate::setting::{Precedence, Setting, set_twice};
 use crate::{Key, Origin, Problem};
 
 /// What an attribute, a table, the variables or a call in code says about one pool, or about all.
 #[derive(Clone, Default)]
-pub(super) struct Layer(Arc<Vec<(Key, String, Origin)>>);
+pub(super) struct Layer(Arc<Vec<Entry>>);
+
+type Entry = (Key, String, Origin);
 
 impl Layer {
     pub(super) fn insert(
@@ -29,26 +32,28 @@ impl Layer {
 }
 
 /// A pool's declaration is the first layer that is merged, even when it sets nothing.
-fn precedence(position: usize) -> Precedence {
-    if position == 0 { Precedence::Declaration } else { Precedence::Source(position) }
+fn setting_at(position: usize, target: Target, (key, text, origin): Entry) -> Setting {
+    let precedence =
+        if position == 0 { Precedence::Declaration } else { Precedence::Source(position) };
+    Setting { key, text, origin, precedence, is_for_every_pool: target == Target::Every }
 }
 
 /// Every setting in the layers, each key's from the weakest to the strongest.
 ///
 /// Each pool has a figment of its own, because a merge copies all that was merged before it.
 #[cfg(feature = "load")]
-pub(super) fn merge<'a>(layers: impl Iterator<Item = &'a Layer>) -> Vec<Setting> {
+pub(super) fn merge(layers: &[(Target, &Layer)]) -> Vec<Setting> {
     use figment::Figment;
     use figment::value::Value;
 
-    let figment = layers.fold(Figment::new(), Figment::admerge);
+    let figment = layers.iter().map(|&(_, layer)| layer).fold(Figment::new(), Figment::admerge);
     let merged = figment.find_value("").expect("a layer always has its data");
     let setting = |key: Key, value: &Value| {
         let metadata = figment.get_metadata(value.tag())?;
         let position = figment.metadata().position(|merged| std::ptr::eq(merged, metadata))?;
         let (origin, _) = super::metadata::locate(metadata, &[key.name()]);
         let text = value.as_str()?.to_owned();
-        Some(Setting { key, text, origin, precedence: precedence(position) })
+        Some(setting_at(position, layers[position].0, (key, text, origin)))
     };
     let history = |key: Key| merged.find_ref(key.name()).and_then(Value::as_array);
     let values = Key::ALL
@@ -59,15 +64,9 @@ pub(super) fn merge<'a>(layers: impl Iterator<Item = &'a Layer>) -> Vec<Setting>
 
 /// Every setting in the layers, from the weakest to the strongest.
 #[cfg(not(feature = "load"))]
-pub(super) fn merge<'a>(layers: impl Iterator<Item = &'a Layer>) -> Vec<Setting> {
-    let settings = layers.enumerate().flat_map(|(position, layer)| {
-        let precedence = precedence(position);
-        layer.0.iter().cloned().map(move |(key, text, origin)| Setting {
-            key,
-            text,
-            origin,
-            precedence,
-        })
+pub(super) fn merge(layers: &[(Target, &Layer)]) -> Vec<Setting> {
+    let settings = layers.iter().enumerate().flat_map(|(position, &(target, layer))| {
+        layer.0.iter().map(move |entry| setting_at(position, target, entry.clone()))
     });
     settings.collect()
 }

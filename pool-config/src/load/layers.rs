@@ -56,14 +56,18 @@ impl Scope {
     pub(super) fn pools(&self, count: usize) -> BTreeSet<usize> {
         let pools = self.layers.keys().flat_map(|&target| match target {
             Target::Every => 0..count,
-            Target::One(pool) => pool..pool + 1,
+            Target::One(pool) | Target::Instance(pool, _) => pool..pool + 1,
         });
         pools.collect()
     }
 
     /// The layers that reach a pool, each with its turn to be merged: by section, and `*` first.
-    fn reaching(&self, pool: usize) -> impl Iterator<Item = ((Rank, Target), &Layer)> {
-        [Target::Every, Target::One(pool)].into_iter().flat_map(|target| {
+    fn reaching(
+        &self,
+        pool: usize,
+        instance: Option<Target>,
+    ) -> impl Iterator<Item = ((Rank, Target), &Layer)> {
+        [Target::Every, Target::One(pool)].into_iter().chain(instance).flat_map(|target| {
             let layers = self.layers.get(&target).into_iter().flatten();
             layers.map(move |(&rank, layer)| ((rank, target), layer))
         })
@@ -76,6 +80,8 @@ pub(super) struct Layers {
     base: Scope,
     /// By folded name.
     profiles: BTreeMap<String, Scope>,
+    /// For each pool, the instances that any table names, each with its number.
+    instances: BTreeMap<usize, BTreeMap<String, usize>>,
     /// Pools whose `core` or `max` was refused.
     incomplete: BTreeSet<Target>,
     /// Whether a whole source could not be read. It may have held any setting or profile.
@@ -102,6 +108,28 @@ impl Layers {
         let Some(target) = target else { return Ok(()) };
         let layers = self.scope(section.profile).layers.entry(target).or_default();
         layers.entry(section.rank).or_default().insert(key, text, origin)
+    }
+
+    /// The instance of a pool that has exactly this name.
+    pub(super) fn instance(&mut self, pool: usize, name: &str) -> Target {
+        let names = self.instances.entry(pool).or_default();
+        let next = names.len();
+        Target::Instance(pool, *names.entry(name.to_owned()).or_insert(next))
+    }
+
+    /// The instances of a pool that have settings of their own under a profile, all of them read.
+    pub(super) fn instances(
+        &self,
+        pool: usize,
+        profile: Option<&Scope>,
+    ) -> impl Iterator<Item = (&str, Target)> {
+        let names = self.instances.get(&pool).into_iter().flatten();
+        let all = names.map(move |(name, &number)| (name.as_str(), Target::Instance(pool, number)));
+        all.filter(move |(_, target)| {
+            let mut scopes = iter::once(&self.base).chain(profile);
+            scopes.any(|scope| scope.layers.contains_key(target))
+                && !self.incomplete.contains(target)
+        })
     }
 
     pub(super) fn note_refused(&mut self, target: Option<Target>, key: &str) {
@@ -131,13 +159,19 @@ impl Layers {
         self.profiles.values()
     }
 
-    /// One pool's settings, each key's from the weakest to the strongest.
-    pub(super) fn merge(&self, pool: usize, profile: Option<&Scope>) -> Vec<Setting> {
+    /// The settings of a pool or of one of its instances, each key's from the weakest to the strongest.
+    pub(super) fn merge(
+        &self,
+        pool: usize,
+        instance: Option<Target>,
+        profile: Option<&Scope>,
+    ) -> Vec<Setting> {
         let scopes = iter::once(&self.base).chain(profile);
-        let mut layers = BTreeMap::from_iter(scopes.flat_map(|scope| scope.reaching(pool)));
-        let declaration = layers.remove(&(Section::ATTRIBUTES.rank, Target::One(pool)));
-        layer::merge(
-            iter::once(declaration.unwrap_or(&Layer::default())).chain(layers.into_values()),
-        )
+        let mut layers = BTreeMap::from_iter(scopes.flat_map(|it| it.reaching(pool, instance)));
+        let no_attribute = Layer::default();
+        layers.entry((Section::ATTRIBUTES.rank, Target::One(pool))).or_insert(&no_attribute);
+        layer::merge(&Vec::from_iter(
+            layers.into_iter().map(|((_, target), layer)| (target, layer)),
+        ))
     }
 }

@@ -1,13 +1,15 @@
 //! The results of loading and of checking.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
 use super::Snapshot;
 use super::catalog::Catalog;
 use super::environment::Prefix;
-use crate::escape::{Escaped, listed};
-use crate::{Key, Origin, Settings};
+use crate::escape::{Escaped, Quoted, listed};
+use crate::setting::Setting;
+use crate::{Calls, Changes, ConfigError, Key, Origin, Settings};
 
 /// A value and where it came from. It prints as `prod (POOL_PROFILE)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,12 +35,17 @@ pub(super) enum Provided {
     Nothing,
 }
 
+/// The stack of each instance of one pool that a source names, by the name of its table.
+pub(super) type InstanceTables = BTreeMap<String, Vec<Setting>>;
+
 /// Every declared pool's settings, and what they were loaded from.
 #[derive(Clone, Debug)]
 pub struct Loaded {
     pub(super) catalog: Catalog,
     pub(super) prefix: Prefix,
     pub(super) pools: Vec<Settings>,
+    /// In the order of the pools.
+    pub(super) tables: Vec<InstanceTables>,
     pub(super) files: Vec<PathBuf>,
     pub(super) snapshot: Snapshot,
     /// In the order of the providers.
@@ -55,6 +62,46 @@ impl Loaded {
     /// `module::name`, and those that share a module too as `module::name::1` and so on.
     pub fn pools(&self) -> &[Settings] {
         &self.pools
+    }
+
+    /// The settings of the instance `name` of the pool at `position`, with its builder's calls.
+    ///
+    /// # Errors
+    ///
+    /// If a call is invalid, alone or with what the sources say.
+    ///
+    /// # Panics
+    ///
+    /// If there is no pool at that position.
+    pub fn instance(
+        &self,
+        position: usize,
+        name: &str,
+        calls: &Calls,
+    ) -> Result<Settings, ConfigError> {
+        let pool = &self.pools[position];
+        let table = self.table(position, &format!("{}/{name}", pool.name()));
+        pool.instance((position, name), table, calls)
+    }
+
+    /// What this load makes of a pool or an instance from an earlier load of the same declarations.
+    /// What its builder and [`reconfigured`](Settings::reconfigured) gave it stays.
+    ///
+    /// # Errors
+    ///
+    /// As [`Settings::rebased`], and if the pool is not of these declarations.
+    pub fn rebase(&self, pool: &Settings) -> Result<(Settings, Changes), ConfigError> {
+        match (pool.table(), self.position(pool.name())) {
+            (Some((position, table)), _) if position < self.pools.len() => {
+                pool.rebased_instance(&self.pools[position], self.table(position, table))
+            }
+            (None, Some(position)) => pool.rebased(self.pools[position].clone()),
+            _ => Err(ConfigError::new(format_args!("unknown pool {}", Quoted(pool.name())))),
+        }
+    }
+
+    fn table(&self, position: usize, name: &str) -> Option<&[Setting]> {
+        self.tables[position].get(name).map(Vec::as_slice)
     }
 
     /// The position of the one pool that a name means, under any spelling.

@@ -1,6 +1,7 @@
 //! A commented `pools.toml`.
 
 use std::borrow::Borrow;
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use toml_writer::{ToTomlKey, ToTomlValue};
@@ -8,7 +9,6 @@ use toml_writer::{ToTomlKey, ToTomlValue};
 use super::serialize::Scalar;
 use super::{Declared, Loaded};
 use crate::escape::{Escaped, is_control, listed};
-use crate::setting::Precedence;
 use crate::{Key, Settings, check_core_and_max, padding};
 
 impl Loaded {
@@ -45,30 +45,57 @@ impl Display for Template<'_> {
         for &key in Key::ALL {
             writeln!(f, "#\n# {key}: {}\n#   Write {}.", key.doc(), key.values())?;
         }
-        self.pools.iter().try_for_each(|pool| self.pool(pool, f))
+        // Instances of one name share a table, which can be written only once.
+        let mut tables = BTreeSet::new();
+        let mut pools = self.pools.iter().filter(|pool| tables.insert(table_name(pool)));
+        pools.try_for_each(|pool| self.pool(pool, f))
     }
 }
 
 impl Template<'_> {
     fn pool(&self, pool: &Settings, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f)?;
-        if let Some(position) = self.loaded.position(pool.name()) {
+        if pool.is_instance() {
+            writeln!(f, "# An instance. Its pool's table and variables reach it too.")?;
+        } else if let Some(position) = self.loaded.position(pool.name()) {
             heading(&self.loaded.catalog.declared()[position], f)?;
         }
-        writeln!(f, "[pools.{}]", pool.name().to_toml_key())?;
+        writeln!(f, "[pools.{}]", toml_key(table_name(pool)))?;
         for &key in Key::ALL {
-            let configured =
-                pool.history(key).any(|setting| setting.precedence != Precedence::Declaration);
+            let configured = pool.fixed_at(key).is_none()
+                && pool.history(key).any(|setting| !setting.is_declared());
             let value = match Scalar::new(text(pool, key)) {
                 Scalar::Text(text) => text.to_toml_value(),
                 bare => bare.to_string(),
             };
             let line = format!("{}{key} = {value}", if configured { "" } else { "# " });
-            let variable = self.loaded.variable(pool.name(), key);
-            writeln!(f, "{line}{} # {}", padding(&line, 40), Escaped(&variable))?;
+            let remark = match pool.fixed_at(key) {
+                Some(origin) => Some(format!("fixed at {origin}")),
+                None => (!pool.is_instance()).then(|| self.loaded.variable(pool.name(), key)),
+            };
+            match remark {
+                Some(remark) => writeln!(f, "{line}{} # {}", padding(&line, 40), Escaped(&remark))?,
+                None => writeln!(f, "{line}")?,
+            }
         }
         Ok(())
     }
+}
+
+fn table_name(pool: &Settings) -> &str {
+    pool.table().map_or(pool.name(), |(_, table)| table)
+}
+
+/// TOML would let some characters that steer a terminal stand unescaped.
+fn toml_key(name: &str) -> String {
+    if !name.contains(is_control) {
+        return name.to_toml_key();
+    }
+    let escaped = name.chars().map(|c| match is_control(c) || matches!(c, '"' | '\\') {
+        true => format!("\\u{:04X}", u32::from(c)),
+        false => c.to_string(),
+    });
+    format!("\"{}\"", String::from_iter(escaped))
 }
 
 fn heading(pool: &Declared, f: &mut Formatter<'_>) -> fmt::Result {
@@ -79,7 +106,7 @@ fn heading(pool: &Declared, f: &mut Formatter<'_>) -> fmt::Result {
 }
 
 /// A setting as it was written, so that an expression over `cpus` stays one.
-fn text(pool: &Settings, key: Key) -> String {
+pub(super) fn text(pool: &Settings, key: Key) -> String {
     let written = |key| pool.history(key).next().map(|setting| setting.text.as_str());
     let core = written(Key::Core).unwrap_or("cpus");
     let text = match (key, written(Key::Max)) {

@@ -15,7 +15,11 @@ pub(crate) fn validator(declared: &[Declared]) -> impl Fn(&str) -> bool + use<> 
 }
 
 #[track_caller]
-fn assert_agree(declared: &[Declared], good: &[impl AsRef<str>], bad: &[impl AsRef<str>]) {
+pub(crate) fn assert_agree(
+    declared: &[Declared],
+    good: &[impl AsRef<str>],
+    bad: &[impl AsRef<str>],
+) {
     let accepts = validator(declared);
     let good = good.iter().map(|text| (text.as_ref(), true));
     for (text, valid) in good.chain(bad.iter().map(|text| (text.as_ref(), false))) {

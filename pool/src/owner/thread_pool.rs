@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::ops::Deref;
 use std::time::Duration;
 
-use pooltask_config::{ConfigError, Origin, Settings};
+use pooltask_config::{Calls, ConfigError, Origin, Settings};
 
 use super::report::ShutdownReport;
 use super::set::{Owner, PoolSet};
@@ -35,7 +35,7 @@ pub struct ThreadPool {
 impl ThreadPool {
     /// A builder with every setting at its default.
     pub fn builder(name: impl Into<String>) -> ThreadPoolBuilder {
-        ThreadPoolBuilder { name: name.into(), settings: Vec::new(), hooks: Hooks::new() }
+        ThreadPoolBuilder { name: name.into(), calls: Calls::default(), hooks: Hooks::new() }
     }
 
     /// A view of the pool, for tasks, handlers and statics to hold.
@@ -69,7 +69,7 @@ impl fmt::Debug for ThreadPool {
 #[must_use]
 pub struct ThreadPoolBuilder {
     name: String,
-    settings: Vec<(String, String, Origin)>,
+    calls: Calls,
     hooks: Hooks,
 }
 
@@ -98,7 +98,24 @@ impl ThreadPoolBuilder {
     /// Any key, as a configuration file would write it: `set("core", "2 * cpus")`.
     #[track_caller]
     pub fn set(mut self, key: impl Into<String>, text: impl Display) -> Self {
-        self.settings.push((key.into(), text.to_string(), Origin::caller()));
+        self.calls.settings.push((key.into(), text.to_string(), Origin::caller()));
+        self
+    }
+
+    /// Keys that the code depends on, as names or as [`Key`](crate::Key)s. Each keeps the value that
+    /// this builder gives it, or else its default, and a source that would change it is an error.
+    ///
+    /// ```
+    /// let journal = pooltask::ThreadPool::builder("journal").core(1).fixed(["max"]).build()?;
+    /// assert!(journal.reconfigure([("max", 8)]).is_err());
+    /// # Ok::<(), pooltask::ConfigError>(())
+    /// ```
+    #[track_caller]
+    pub fn fixed(mut self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let origin = Origin::caller();
+        self.calls
+            .fixed
+            .extend(keys.into_iter().map(|it| (it.as_ref().to_owned(), origin.clone())));
         self
     }
 
@@ -114,7 +131,7 @@ impl ThreadPoolBuilder {
     ///
     /// With every invalid setting, and the call that gave it.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
-        let settings = Settings::from_builder(&self.name, self.settings)?;
+        let settings = Settings::from_calls(&self.name, &self.calls)?;
         let pool = PoolRef::new(settings, self.hooks, None);
         Ok(ThreadPool { owner: Owner::new(PoolSet::from_iter([pool.clone()])), pool })
     }

@@ -206,8 +206,8 @@ impl PoolRef {
     ///
     /// # Errors
     ///
-    /// If a key or value is invalid, or the queue would change to or from `priority`. Nothing has
-    /// changed then.
+    /// If a key or value is invalid, a fixed key would change, or the queue would change to or from
+    /// `priority`. Nothing has changed then.
     #[track_caller]
     pub fn reconfigure(
         &self,

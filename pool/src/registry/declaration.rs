@@ -108,6 +108,12 @@ impl Declaration {
         self.source.settings
     }
 
+    /// The keys that the attribute fixes, in snake case and in the order written.
+    #[must_use]
+    pub fn fixed(&self) -> &'static [&'static str] {
+        self.source.fixed
+    }
+
     /// The sorted names of the task types that run on the pool, without paths or type parameters.
     #[must_use]
     pub fn task_types(&self) -> &[&'static str] {
@@ -125,6 +131,7 @@ impl Declaration {
             doc: self.doc(),
             task_types: self.task_types().to_vec(),
             attributes: self.settings().to_vec(),
+            fixed: self.fixed().to_vec(),
         }
     }
 
@@ -171,6 +178,7 @@ impl fmt::Debug for Declaration {
             .field("file", &self.file())
             .field("line", &self.line())
             .field("settings", &self.settings())
+            .field("fixed", &self.fixed())
             .field("task_types", &self.task_types())
             .finish_non_exhaustive()
     }
@@ -197,6 +205,7 @@ pub struct Source {
     pub file: &'static str,
     pub line: u32,
     pub settings: &'static [(&'static str, &'static str)],
+    pub fixed: &'static [&'static str],
 }
 
 impl Source {

@@ -46,7 +46,7 @@ impl Variables {
             {
                 let pool = match *target {
                     Target::Every => "*",
-                    Target::One(pool) => draft.catalog.label(pool),
+                    Target::One(pool) | Target::Instance(pool, _) => draft.catalog.label(pool),
                 };
                 let keys = pools.entry(pool.to_owned()).or_default();
                 keys.insert(key.name(), (text.to_owned(), variable.origin()));

@@ -9,21 +9,21 @@ mod values;
 use serde_json::{Map, Value, json};
 
 use self::pattern::{entire, spellings};
-use super::catalog::Catalog;
-use super::{Declared, Loaded};
-use crate::Key;
+use super::serialize::Scalar;
+use super::{Loaded, template};
+use crate::{Key, Settings};
 
 impl Loaded {
     /// A JSON Schema (draft 4) for this program's `pools.toml`.
     pub fn schema(&self) -> String {
-        format!("{:#}\n", schema(&self.catalog))
+        format!("{:#}\n", schema(self))
     }
 }
 
 /// An editor shows this name to whoever misspells a pool.
 const UNKNOWN_POOL: &str = "an_unknown_pool_without_optional";
 
-fn schema(catalog: &Catalog) -> Value {
+fn schema(loaded: &Loaded) -> Value {
     let pools_key = || ("pools", "A table for each pool.".to_owned(), defined("pools"));
     let profile_key = (
         "profile",
@@ -39,7 +39,7 @@ fn schema(catalog: &Catalog) -> Value {
     schema["$schema"] = "http://json-schema.org/draft-04/schema#".into();
     schema["title"] = "Thread pools".into();
     schema["definitions"] =
-        json!({ "pools": pools(catalog), "pool": pool(), UNKNOWN_POOL: unmarked });
+        json!({ "pools": pools(loaded), "pool": pool(), UNKNOWN_POOL: unmarked });
     schema
 }
 
@@ -76,14 +76,42 @@ fn pool() -> Value {
     table(keys.chain([optional]))
 }
 
-fn pools(catalog: &Catalog) -> Value {
-    let declared = catalog.declared().iter().enumerate();
-    let labels = declared.map(|(index, pool)| (catalog.label(index), pool.doc.trim()));
-    let labels = labels.chain([("*", "Settings for every pool.")]);
-    let mut pools = table(labels.map(|(label, doc)| (label, doc.to_owned(), defined("pool"))));
-    for name in catalog.declared().iter().map(Declared::qualified_name) {
-        if catalog.find(&name).is_ok() {
-            pools["patternProperties"][entire(&spellings(&name))] = defined("pool");
+/// The rules of one pool's table and of its instances'. A fixed key may only repeat its value.
+fn rules(pool: &Settings) -> Value {
+    let fixed = Key::ALL.iter().filter_map(|&key| {
+        let (origin, written) = (pool.fixed_at(key)?, template::text(pool, key));
+        let description = format!("This is fixed at {origin}: the code depends on `{written}`.");
+        let mut values = Vec::new();
+        for text in [written, pool.spec().text(key)] {
+            let forms = [json!(Scalar::new(text.clone())), json!(text)];
+            forms
+                .into_iter()
+                .for_each(|form| values.extend((!values.contains(&form)).then_some(form)));
+        }
+        Some((key.name(), description, json!({ "enum": values })))
+    });
+    let fixed = Vec::from_iter(fixed);
+    if fixed.is_empty() {
+        return defined("pool");
+    }
+    let mut fixed = table(fixed);
+    fixed["additionalProperties"] = true.into();
+    json!({ "allOf": [fixed, defined("pool")] })
+}
+
+fn pools(loaded: &Loaded) -> Value {
+    let declared = || loaded.catalog.declared().iter().zip(loaded.pools());
+    let every = ("*", "Settings for every pool.".to_owned(), defined("pool"));
+    let own =
+        declared().map(|(declared, pool)| (pool.name(), declared.doc.trim().into(), rules(pool)));
+    let mut pools = table(own.chain([every]));
+    for (declared, pool) in declared() {
+        let qualified = declared.qualified_name();
+        let is_unique = loaded.position(&qualified).is_some();
+        for name in [pool.name()].into_iter().chain(is_unique.then_some(&*qualified)) {
+            let name = spellings(name);
+            pools["patternProperties"][entire(&name)] = rules(pool);
+            pools["patternProperties"][format!("^{name}/")] = rules(pool);
         }
     }
     pools["additionalProperties"] =

@@ -1,0 +1,9 @@
+#[derive(pooltask::Pool)]
+#[pool(fixed(max = 1))] // mistake
+struct Journal;
+
+fn uses<T: pooltask::Pool>() {}
+
+fn main() {
+    uses::<Journal>();
+}
