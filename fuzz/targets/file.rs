@@ -14,6 +14,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let declared = [
         Declared { attributes, ..pool("app", "image_resize") },
         pool("app", "io"),
+        Declared { attributes: vec![("core", "1")], fixed: vec!["max"], ..pool("app", "journal") },
         pool("app", "db"),
         pool("lib", "db"),
     ];

@@ -209,7 +209,7 @@ impl Callbacks {
 
     fn log(&self, level: log::Level, message: fmt::Arguments<'_>) {
         // The logger is user code too.
-        if Panic::catch(|| log::log!(level, "pool `{}`: {message}", self.pool)).is_err() {
+        if Panic::catch(|| log::log!(level, "pool `{}`: {message}", Escaped(&self.pool))).is_err() {
             self.counters.record(Event::OtherPanic);
         }
     }

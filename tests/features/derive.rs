@@ -54,3 +54,30 @@ fn config_gives_declared_pools_files_variables_and_providers() {
     assert!(pools.explain().to_string().contains("APP_DOUBLE_MAX"));
     assert!(pools.reload().unwrap().is_empty());
 }
+
+#[derive(pooltask::Pool)]
+#[pool(core = 1, fixed(max))]
+struct Journal;
+
+#[test]
+fn a_fixed_key_holds_against_code_as_it_does_against_files() {
+    let pools = Pools::builder().set("*", "core", 4).set("*", "max", 8).build().unwrap();
+    let journal = pools.pool::<Journal>();
+    assert_eq!((journal.spec().max(), sizes(&pools)), (1, (4, 8)));
+    assert!(journal.reconfigure([("max", 2)]).is_err());
+    assert!(Pools::builder().set("journal", "max", 2).build().is_err());
+}
+
+#[test]
+fn an_instance_stands_alone_or_joins_the_pools_in_use() {
+    use pooltask::Pool;
+
+    let alone = Double::instance("a").max(3).build().unwrap();
+    assert_eq!(alone.executor().submit(Double(21)).unwrap().join().unwrap(), 42);
+
+    let pools = Pools::builder().set("double/a", "max", 5).build().unwrap();
+    let _entered = pools.enter();
+    let joined = Double::instance("a").max(3).build().unwrap();
+    assert_eq!((alone.spec().max(), joined.spec().max(), pools.instances().len()), (3, 5, 1));
+    assert!(pools.prometheus().contains("pooltask_max_threads{pool=\"double/a\"} 5\n"));
+}

@@ -37,3 +37,10 @@ fn a_monitor_reports_a_slow_task() {
     let task = pool.submit(move || alerts.recv_timeout(Duration::from_secs(30))).unwrap();
     assert_eq!(task.join().unwrap().unwrap().trouble, Trouble::SlowTask);
 }
+
+#[test]
+fn a_fixed_key_is_refused_with_both_places() {
+    let pool = ThreadPool::builder("io").core(1).fixed(["max"]).build().unwrap();
+    let error = pool.reconfigure([("max", 2)]).unwrap_err().to_string();
+    assert_eq!((error.matches("thread_pool.rs:").count(), pool.spec().max()), (2, 1), "{error}");
+}

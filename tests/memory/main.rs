@@ -2,4 +2,5 @@
 
 mod allocations;
 mod footprint;
+mod instances;
 mod meter;

@@ -2,6 +2,9 @@
 
 #[cfg(target_os = "linux")]
 mod cpus;
+mod ending;
+mod instance_drains;
+mod instances;
 mod listing;
 mod metrics;
 mod monitor;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use pooltask::{PoolRef, Pools, ThreadPool, export_metrics, prometheus, record_metrics};
-use test_support::{eventually, sized, watchdog};
+use test_support::{eventually, eventually_eq, sized, watchdog};
 
 use crate::Io;
 
@@ -150,6 +150,26 @@ fn an_export_reaches_a_recorder_installed_after_it_and_leaves_it_the_final_figur
     eventually("the export ends", || export.is_finished());
     let last = |name| ledger.samples()[&format!("pooltask_{name}{{pool=\"test\"}}")];
     assert_eq!(["accepting", "threads", "completed_total"].map(last), [0.0, 0.0, 2.0]);
+
+    // Here, since a process has one global recorder.
+    an_export_follows_later_instances_to_their_final_figures(&ledger);
+}
+
+fn an_export_follows_later_instances_to_their_final_figures(ledger: &Ledger) {
+    let pools = Pools::builder().build().unwrap();
+    let _export = export_metrics(&pools, Duration::from_millis(2)).unwrap();
+    let figures = || {
+        let series = |name| format!("pooltask_{name}{{pool=\"io/exported\"}}");
+        ["threads", "completed_total"].map(|name| ledger.samples().get(&series(name)).copied())
+    };
+    for total in [1.0, 3.0] {
+        let instance = pools.instance::<Io>("exported").build().unwrap();
+        instance.execute(|| ()).unwrap();
+        eventually_eq("its figures", [Some(1.0), Some(total)], figures);
+        instance.execute(|| ()).unwrap();
+        drop(instance);
+        eventually_eq("its last figures", [Some(0.0), Some(total + 1.0)], figures);
+    }
 }
 
 /// A timed pool that has completed some tasks.
@@ -192,4 +212,15 @@ fn counters_count_on_when_a_pool_of_that_name_is_built_again() {
     for pool in [&third, &second, &third] {
         assert_eq!(counts(pool), [8.0; 3]);
     }
+}
+
+#[test]
+fn a_histogram_counts_on_after_timing_was_off_for_a_while() {
+    let (exporter, pool) = (PrometheusBuilder::new().build_recorder(), pool_that_ran("paused", 3));
+    exported(&exporter, &pool);
+    pool.reconfigure([("timing", false)]).unwrap();
+    exported(&exporter, &pool);
+    drop(pool);
+    let samples = exported(&exporter, &pool_that_ran("paused", 1));
+    assert_eq!(samples[r#"pooltask_run_seconds_count{pool="paused"}"#], 4.0);
 }

@@ -1,6 +1,7 @@
 //! Every workload, with its contenders and its target.
 
 mod awaiting;
+mod instances;
 mod map;
 mod overhead;
 mod priority;
@@ -22,6 +23,7 @@ pub(crate) fn all() -> Vec<Suite> {
         suite("bulk", "Short maps, `map_unordered` and `invoke_all`", map::assorted()),
         suite("timers", "Timers", timers::cases()),
         suite("priority", "Priority queue", priority::cases()),
+        suite("instances", "Pools made at run time", instances::cases()),
         suite("interfaces", "Derived tasks against closures", overhead::interfaces()),
         suite("observers", "Hooks, timing and tracing", overhead::observers()),
     ]

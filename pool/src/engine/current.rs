@@ -125,10 +125,11 @@ impl PoolId {
         with_roles(|roles| roles.contains(&(self, ThreadRole::Spawner)))
     }
 
-    /// Whether the current thread is running a task of this pool, or of another in its set.
-    pub(super) fn is_called_from_inside(self) -> bool {
-        let is_inside =
-            |other: Self| other == self || (self.set.is_some() && other.set == self.set);
+    /// Whether the current thread is running a task of this pool, or of another in its set,
+    /// unless it has left that.
+    pub(super) fn is_called_from_inside(self, has_left_set: bool) -> bool {
+        let set = self.set.filter(|_| !has_left_set);
+        let is_inside = |other: Self| other == self || (set.is_some() && other.set == set);
         find_running(|other| is_inside(other).then_some(())).is_some()
     }
 }

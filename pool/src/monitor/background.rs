@@ -5,6 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::followed::with_instances;
 use crate::task::Panic;
 use crate::{PoolRef, RunState};
 
@@ -23,6 +24,7 @@ pub struct Background {
 }
 
 impl Background {
+    /// `tick` is given the pools with their instances, and once all have terminated, none.
     pub(super) fn start(
         name: &str,
         pools: Vec<PoolRef>,
@@ -32,9 +34,11 @@ impl Background {
         let (stop, stopped) = mpsc::channel();
         let interval = interval.max(SHORTEST_INTERVAL);
         let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
-            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout)
-                && pools.iter().any(|pool| pool.state() != RunState::Terminated)
-            {
+            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                let pools = with_instances(&pools);
+                if pools.iter().all(|pool| pool.state() == RunState::Terminated) {
+                    return catch_panic(|| tick(&[]));
+                }
                 catch_panic(|| tick(&pools));
             }
         })?;

@@ -75,11 +75,11 @@ impl Display for PoolRef {
     }
 }
 
-/// The table of a [`PoolRef`], with a row for every pool.
+/// The table of a [`PoolRef`], with a row for every pool and instance.
 #[cfg(feature = "derive")]
 impl Display for Registry {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&table(self))
+        f.write_str(&table(&self.members()))
     }
 }
 
@@ -91,11 +91,11 @@ impl Serialize for PoolRef {
     }
 }
 
-/// A sequence of each [`PoolRef`].
+/// A sequence of each [`PoolRef`], with a pool's instances after it.
 #[cfg(all(feature = "derive", feature = "config"))]
 impl Serialize for Registry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self)
+        serializer.collect_seq(self.members())
     }
 }
 

@@ -3,6 +3,7 @@
 mod alerts;
 mod background;
 mod families;
+mod followed;
 mod listing;
 mod prometheus;
 #[cfg(all(feature = "derive", feature = "config"))]
@@ -11,6 +12,8 @@ mod query;
 mod recorder;
 mod snapshot;
 mod table;
+#[cfg(feature = "metrics")]
+mod totals;
 #[cfg(all(feature = "derive", feature = "config"))]
 mod watch;
 

@@ -1,12 +1,15 @@
 //! The Prometheus text format, version 0.0.4.
 
 use std::borrow::Borrow;
+use std::slice;
 
 use super::families::{FAMILIES, Kind, MetricFamily, Sample};
+use super::followed::{views, with_instances};
 use super::snapshot::PoolSnapshot;
 use crate::PoolRef;
 
-/// The pools' metrics as Prometheus text, each with the label `pool`.
+/// The pools' metrics as Prometheus text, each with the label `pool`. A declared pool brings its
+/// live instances.
 ///
 /// A page may describe a metric only once, so pass every pool in one call, and give each a name of
 /// its own. Serve the text as `text/plain; version=0.0.4`.
@@ -20,8 +23,11 @@ use crate::PoolRef;
 /// ```
 #[must_use]
 pub fn prometheus(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) -> String {
-    let pools = Vec::from_iter(pools);
-    let snapshots = Vec::from_iter(pools.iter().map(|pool| PoolSnapshot::of(pool.borrow())));
+    page(&with_instances(&views(pools)))
+}
+
+fn page(pools: &[PoolRef]) -> String {
+    let snapshots = Vec::from_iter(pools.iter().map(PoolSnapshot::of));
     FAMILIES.iter().filter_map(|family| section(family, &snapshots)).collect()
 }
 
@@ -36,10 +42,10 @@ impl crate::Registry {
 }
 
 impl PoolRef {
-    /// This pool's metrics as [Prometheus text](prometheus).
+    /// This pool's metrics as [Prometheus text](prometheus), without its instances'.
     #[must_use]
     pub fn prometheus(&self) -> String {
-        prometheus([self])
+        page(slice::from_ref(self))
     }
 }
 
@@ -58,8 +64,7 @@ fn section(family: &MetricFamily, snapshots: &[PoolSnapshot<'_>]) -> Option<Stri
 }
 
 fn line(pool: &str, Sample { name, le, value }: Sample) -> String {
-    // The format also escapes newlines, but a pool's name has no control characters.
-    let pool = pool.replace('\\', r"\\").replace('"', r#"\""#);
+    let pool = pool.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
     let le = le.map(|le| format!(",le=\"{le}\"")).unwrap_or_default();
     let value = if value.is_infinite() { "+Inf".to_owned() } else { value.to_string() };
     format!("{name}{{pool=\"{pool}\"{le}}} {value}\n")

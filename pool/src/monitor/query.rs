@@ -96,7 +96,8 @@ impl Registry {
         loaded.explain(settings)
     }
 
-    /// A commented `pools.toml` that, with no other source, gives every pool its present settings.
+    /// A commented `pools.toml` that, with no other source, gives every pool and live instance its
+    /// present settings.
     #[must_use]
     pub fn template(&self) -> String {
         let (loaded, settings) = self.in_force();

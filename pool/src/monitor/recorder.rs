@@ -1,32 +1,29 @@
 //! The same metrics, for whichever recorder the `metrics` crate has.
 
 use std::borrow::Borrow;
-use std::collections::BTreeMap;
-use std::io;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::collections::BTreeSet;
 use std::time::Duration;
+use std::{io, mem};
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-use super::Background;
-use super::families::{FAMILIES, Kind, MetricFamily, Sample};
+use super::families::{FAMILIES, Kind, Sample};
+use super::followed::{views, with_instances};
 use super::snapshot::PoolSnapshot;
+use super::{Background, totals};
 use crate::PoolRef;
-use crate::engine::Engine;
 
 /// Gives the pools' present figures to the recorder of the [`metrics`] crate, under the names that
 /// [`prometheus`](crate::prometheus) uses. Call it before each scrape, or use [`export_metrics`].
 ///
 /// A recorder's counter never falls, so each is the total of all the pools that this process has
 /// recorded under that name: a pool that is built again counts on from where the last one stopped.
+/// A declared pool brings its live instances. The totals of the last 256 dropped ones are kept.
 ///
 /// That crate's histograms take single values only, so a pool's wait and run times arrive as the
 /// counters `_bucket` and `_count`, and the gauge `_sum`.
 pub fn record_metrics(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) {
-    for pool in pools {
-        let snapshot = PoolSnapshot::of(pool.borrow());
-        FAMILIES.iter().for_each(|family| record(family, pool.borrow(), &snapshot));
-    }
+    record_all(&with_instances(&views(pools)));
 }
 
 /// Calls [`record_metrics`] now, at every interval on a thread of its own, and once more when that
@@ -45,63 +42,73 @@ pub fn export_metrics(
     pools: impl IntoIterator<Item = impl Borrow<PoolRef>>,
     interval: Duration,
 ) -> io::Result<Background> {
-    let pools = Vec::from_iter(pools.into_iter().map(|pool| pool.borrow().clone()));
-    record_metrics(&pools);
-    let export = Export(pools.clone());
-    Background::start("pooltask-export", pools, interval, move |_| record_metrics(&export.0))
+    let given = views(pools);
+    let mut export = Export { given: given.clone(), recorded: Vec::new() };
+    export.record();
+    Background::start("pooltask-export", given, interval, move |_| export.record())
 }
 
-struct Export(Vec<PoolRef>);
+/// A recorder goes on serving what it was last given, so that must be each pool's final figures.
+struct Export {
+    given: Vec<PoolRef>,
+    /// Those of the last time, with their instances.
+    recorded: Vec<PoolRef>,
+}
 
-/// A recorder goes on serving what it was last given, so that must be the pools' final figures.
+impl Export {
+    fn record(&mut self) {
+        let mut pools = mem::replace(&mut self.recorded, with_instances(&self.given));
+        let live = BTreeSet::from_iter(self.recorded.iter().map(|pool| pool.engine().id()));
+        // Instances that have been dropped come first, since a live one may have taken a name over.
+        pools.retain(|pool| !live.contains(&pool.engine().id()));
+        pools.extend_from_slice(&self.recorded);
+        record_all(&pools);
+    }
+}
+
 impl Drop for Export {
     fn drop(&mut self) {
-        record_metrics(&self.0);
+        self.record();
     }
+}
+
+fn record_all(pools: &[PoolRef]) {
+    totals::sweep();
+    for family in FAMILIES {
+        match family.kind {
+            Kind::Gauge(_) => describe_gauge!(family.name, family.help),
+            Kind::Counter(_) => describe_counter!(family.name, family.help),
+            Kind::Histogram(_) => {}
+        }
+    }
+    pools.iter().for_each(record);
 }
 
 /// Keeps no handle, since one made before the recorder is installed would record nothing.
-fn record(family: &MetricFamily, pool: &PoolRef, snapshot: &PoolSnapshot<'_>) {
-    match family.kind {
-        Kind::Gauge(_) => describe_gauge!(family.name, family.help),
-        Kind::Counter(_) => describe_counter!(family.name, family.help),
-        Kind::Histogram(_) => {}
+fn record(pool: &PoolRef) {
+    let snapshot = PoolSnapshot::of(pool);
+    let samples = |is_wanted: fn(&Kind) -> bool| {
+        let families = FAMILIES.iter().filter(move |family| is_wanted(&family.kind));
+        families.flat_map(|family| family.samples(&snapshot))
+    };
+    let labels = |le: Option<String>| {
+        Vec::from_iter(
+            [("pool", pool.name().to_owned())].into_iter().chain(le.map(|le| ("le", le))),
+        )
+    };
+    for Sample { name, le, value } in samples(|kind| matches!(kind, Kind::Gauge(_))) {
+        gauge!(name, &labels(le)).set(value);
     }
-    for Sample { name, le, value } in family.samples(snapshot) {
-        let mut labels = vec![("pool", snapshot.name.to_owned())];
-        labels.extend(le.map(|le| ("le", le)));
-        let total = || Total::update((name.clone(), labels.clone()), pool, value);
-        match family.kind {
-            Kind::Gauge(_) => gauge!(name, &labels).set(value),
-            // The crate's counters are whole numbers, and a sum of seconds is not.
-            _ if name.ends_with("_sum") => gauge!(name.clone(), &labels).set(total()),
-            _ => counter!(name.clone(), &labels).absolute(total() as u64),
+    // The histograms come last, since a pool has them only while it has `timing` on.
+    let counters = samples(|kind| matches!(kind, Kind::Counter(_)));
+    let cumulative = Vec::from_iter(counters.chain(samples(|it| matches!(it, Kind::Histogram(_)))));
+    let totals = totals::update(pool, cumulative.iter().map(|sample| sample.value).collect());
+    for (Sample { name, le, .. }, total) in cumulative.into_iter().zip(totals) {
+        // The crate's counters are whole numbers, and a sum of seconds is not.
+        if name.ends_with("_sum") {
+            gauge!(name, &labels(le)).set(total);
+        } else {
+            counter!(name, &labels(le)).absolute(total as u64);
         }
-    }
-}
-
-/// A sample's name and its labels.
-type Series = (String, Vec<(&'static str, String)>);
-
-/// One cumulative series, summed over the pools that have had its name.
-#[derive(Default)]
-struct Total {
-    of_dropped_pools: f64,
-    /// Each other pool's last value. It may still be recorded again, beside its successor.
-    pools: Vec<(Weak<Engine>, f64)>,
-}
-
-impl Total {
-    /// Replaces a pool's share of a series, and returns the sum.
-    fn update(series: Series, pool: &PoolRef, own: f64) -> f64 {
-        static TOTALS: Mutex<BTreeMap<Series, Total>> = Mutex::new(BTreeMap::new());
-        let mut totals = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
-        let Self { of_dropped_pools, pools } = totals.entry(series).or_default();
-        let pool = Arc::downgrade(pool.engine());
-        let dropped = pools.extract_if(.., |(other, _)| other.strong_count() == 0);
-        *of_dropped_pools += dropped.map(|(_, last)| last).sum::<f64>();
-        pools.retain(|(other, _)| !other.ptr_eq(&pool));
-        pools.push((pool, own));
-        *of_dropped_pools + pools.iter().map(|(_, last)| last).sum::<f64>()
     }
 }

@@ -9,6 +9,7 @@ use std::{io, mem};
 use pooltask_config::{Changes, ConfigError, Snapshot};
 
 use super::Background;
+use super::followed::views;
 use crate::Registry;
 
 const SETTLE: Duration = Duration::from_secs(1);
@@ -57,8 +58,10 @@ impl Registry {
         }
         let mut watcher = Watcher::new(self.clone(), settle);
         let interval = (settle / POLLS_WHILE_SETTLING).min(SETTLE);
-        Background::start("pooltask-watch", self.iter().cloned().collect(), interval, move |_| {
-            if let Some(outcome) = watcher.poll(Instant::now()) {
+        Background::start("pooltask-watch", views(self), interval, move |pools| {
+            if !pools.is_empty()
+                && let Some(outcome) = watcher.poll(Instant::now())
+            {
                 report(outcome);
             }
         })

@@ -6,8 +6,12 @@ use std::time::Duration;
 
 use pooltask_config::{Calls, ConfigError, Origin, Settings};
 
+use super::drain::Owner;
+#[cfg(feature = "derive")]
+use super::factory::Place;
+use super::instances::Membership;
 use super::report::ShutdownReport;
-use super::set::{Owner, PoolSet};
+use super::set::PoolSet;
 use crate::pool::{Hooks, PoolRef};
 
 /// Owns one pool, and derefs to its [`PoolRef`].
@@ -35,7 +39,17 @@ pub struct ThreadPool {
 impl ThreadPool {
     /// A builder with every setting at its default.
     pub fn builder(name: impl Into<String>) -> ThreadPoolBuilder {
-        ThreadPoolBuilder { name: name.into(), calls: Calls::default(), hooks: Hooks::new() }
+        ThreadPoolBuilder {
+            name: name.into(),
+            calls: Calls::default(),
+            hooks: Hooks::new(),
+            #[cfg(feature = "derive")]
+            instance_of: None,
+        }
+    }
+
+    fn owning(pool: PoolRef, membership: Option<Membership>) -> Self {
+        Self { owner: Owner::new(PoolSet::of_one(pool.clone(), membership)), pool }
     }
 
     /// A view of the pool, for tasks, handlers and statics to hold.
@@ -47,6 +61,20 @@ impl ThreadPool {
     /// What [`Pools::shutdown`](crate::Pools::shutdown) does, for this pool.
     pub fn shutdown_timeout(&self, timeout: Duration) -> ShutdownReport {
         self.owner.shut_down(timeout)
+    }
+
+    /// What [`Pools::shutdown_async`](crate::Pools::shutdown_async) does, for this pool.
+    #[must_use = "await it for the report, which holds the tasks that never ran"]
+    pub fn shutdown_async(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = ShutdownReport> + Send + use<> {
+        self.owner.shut_down_async(timeout)
+    }
+
+    /// What [`Pools::drain_in_background`](crate::Pools::drain_in_background) does, for this pool.
+    pub fn drain_in_background(self) {
+        self.owner.drain_in_background();
     }
 }
 
@@ -71,6 +99,8 @@ pub struct ThreadPoolBuilder {
     name: String,
     calls: Calls,
     hooks: Hooks,
+    #[cfg(feature = "derive")]
+    instance_of: Option<Place>,
 }
 
 macro_rules! define_setters {
@@ -93,6 +123,11 @@ macro_rules! define_setters {
 }
 
 impl ThreadPoolBuilder {
+    #[cfg(feature = "derive")]
+    pub(crate) fn instance(place: Place, name: impl Display) -> Self {
+        Self { instance_of: Some(place), ..ThreadPool::builder(name.to_string()) }
+    }
+
     pooltask_config::keys!(define_setters);
 
     /// Any key, as a configuration file would write it: `set("core", "2 * cpus")`.
@@ -131,8 +166,12 @@ impl ThreadPoolBuilder {
     ///
     /// With every invalid setting, and the call that gave it.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
+        #[cfg(feature = "derive")]
+        if let Some((factory, declaration)) = self.instance_of.transpose()? {
+            let made = factory.instance(declaration, &self.name, &self.calls, self.hooks);
+            return made.map(|(pool, membership)| ThreadPool::owning(pool, Some(membership)));
+        }
         let settings = Settings::from_calls(&self.name, &self.calls)?;
-        let pool = PoolRef::new(settings, self.hooks, None);
-        Ok(ThreadPool { owner: Owner::new(PoolSet::from_iter([pool.clone()])), pool })
+        Ok(ThreadPool::owning(PoolRef::new(settings, self.hooks, None), None))
     }
 }

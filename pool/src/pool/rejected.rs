@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
-use pooltask_config::Spec;
+use pooltask_config::{Escaped, Spec};
 
 use crate::engine::{Engine, Refusal};
 use crate::task::{JoinError, RejectReason};
@@ -89,6 +89,7 @@ impl<T> Rejected<T> {
 impl<T> fmt::Display for Rejected<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { pool, cause, .. } = &*self.0;
+        let pool = Escaped(pool);
         match cause {
             Cause::Saturated(spec) => write!(
                 f,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::{ArcSwapOption, Guard};
 
-use super::declaration::Pool;
+use super::declaration::Declaration;
 use crate::engine::current;
 use crate::owner::{PoolSet, WeakPoolSet};
 use crate::pool::{Cause, Policy, PoolRef, Rejected, Reply};
@@ -62,23 +62,40 @@ impl InUse {
     }
 
     #[inline]
-    pub(super) fn pool<P: Pool>(&self) -> Result<&PoolRef, Cause> {
-        let set = match self {
-            Self::OfTask(set) => set,
-            Self::Entered(set) => set,
-            Self::Installed(set) => set.as_deref().ok_or(Cause::NoPools)?,
-            Self::Gone => return Err(Cause::ShutDown),
-        };
-        Ok(P::DECLARATION.pool_in(set))
+    pub(super) fn set(&self) -> Result<&PoolSet, Cause> {
+        match self {
+            Self::OfTask(set) => Ok(set),
+            Self::Entered(set) => Ok(set),
+            Self::Installed(set) => set.as_deref().ok_or(Cause::NoPools),
+            Self::Gone => Err(Cause::ShutDown),
+        }
     }
 
     #[inline]
-    pub(super) fn send<T: Pool + Task, R: Reply<T>>(&self, task: T) -> Result<R, Rejected<T>> {
-        match self.pool::<T>() {
+    pub(super) fn pool(&self, declaration: &Declaration) -> Result<&PoolRef, Cause> {
+        self.set().map(|set| declaration.pool_in(set))
+    }
+
+    #[inline]
+    pub(super) fn send<T: Task, R: Reply<T>>(
+        &self,
+        declaration: &Declaration,
+        task: T,
+    ) -> Result<R, Rejected<T>> {
+        match self.pool(declaration) {
             Ok(pool) => pool.send(task, Policy::OfPool),
-            Err(cause) => Err(Rejected::new(task, T::DECLARATION.name(), cause)),
+            Err(cause) => Err(Rejected::new(task, declaration.name(), cause)),
         }
     }
+}
+
+/// The live instances of a declared pool. Any other pool has none.
+pub(crate) fn instances_of(pool: &PoolRef) -> Vec<PoolRef> {
+    let engine = pool.engine();
+    let set = Host::set(&**engine).and_then(|id| lock(&SETS).get(&id).cloned());
+    let Some(set) = set.and_then(|set| set.upgrade()) else { return Vec::new() };
+    let position = set.iter().position(|declared| declared.engine().id() == engine.id());
+    position.map_or(Vec::new(), |position| set.instances_of(position))
 }
 
 /// Lets the set's tasks find it.
@@ -106,7 +123,7 @@ pub(super) fn exit(set: &PoolSet) {
 
 /// Guards may be dropped in any order, so each removes its own entry and not the top one.
 fn remove(stack: &mut Vec<impl Deref<Target = PoolSet>>, set: &PoolSet) {
-    if let Some(position) = stack.iter().rposition(|entry| entry.as_ptr() == set.as_ptr()) {
+    if let Some(position) = stack.iter().rposition(|entry| entry.is(set)) {
         stack.remove(position);
     }
 }

@@ -12,10 +12,9 @@ use pooltask_config::{Overrides, Variables, figment::Provider};
 use super::declaration::DeclarationId;
 use super::view::Contents;
 use super::{Pool, Pools, Registry, ambient, declarations};
-use crate::owner::{Owner, PoolSet};
-use crate::sync::Mutex;
+use crate::Hooks;
+use crate::owner::{Factory, Owner, PoolSet};
 use crate::task::PoolSetId;
-use crate::{Hooks, PoolRef};
 
 /// The sources and hooks of a [`Pools`]. There are no sources until named, and later ones win.
 ///
@@ -131,7 +130,7 @@ impl PoolsBuilder {
         self
     }
 
-    /// Adds hooks to one pool, after those that every pool has.
+    /// Adds hooks to one pool and its instances, after those that every pool has.
     pub fn hooks_for<P: Pool>(mut self, hooks: Hooks) -> Self {
         self.hooks.push((Some(P::DECLARATION.id()), hooks));
         self
@@ -144,19 +143,15 @@ impl PoolsBuilder {
     /// With every mistake in the sources, and its place.
     pub fn build(self) -> Result<Pools, ConfigError> {
         let Self { sources, hooks } = self;
-        let loaded = Arc::new(sources.load(&declared())?);
-        let id = PoolSetId::new();
-        let pools = declarations().iter().zip(loaded.pools()).map(|(declaration, settings)| {
-            PoolRef::new(settings.clone(), hooks_of(declaration.id(), &hooks), Some(id))
-        });
-        let pools = PoolSet::from_iter(pools);
+        let (loaded, id) = (sources.load(&declared())?, PoolSetId::new());
+        let hooks = declarations().iter().map(|declaration| hooks_of(declaration.id(), &hooks));
+        let pools = PoolSet::declared(Factory::new(loaded, hooks.collect(), Some(id)));
         ambient::register(id, &pools);
         let owner = Owner::new(pools.clone());
         let contents = Contents {
             pools,
             #[cfg(feature = "config")]
             sources,
-            loaded: Mutex::new(loaded),
         };
         Ok(Pools { owner, registry: Registry(Arc::new(contents)) })
     }

@@ -8,21 +8,6 @@ use pooltask_config::Declared;
 
 use crate::pool::PoolRef;
 
-/// A type that stands for a pool.
-///
-/// Implemented by [`#[derive(Pool)]`](derive@crate::Pool) and
-/// [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand. A task type stands for the pool
-/// that it runs on.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a pool",
-    label = "this type declares no pool",
-    note = "write `#[derive(Pool)]` on `{Self}`, or `#[derive(PoolTask)]` if it is a task"
-)]
-pub trait Pool {
-    #[doc(hidden)]
-    const DECLARATION: &'static Declaration;
-}
-
 /// Every pool declared in the program and its dependencies, sorted by name, then by module path.
 ///
 /// This reads no configuration and starts no thread. A dependency that the program never names is
@@ -143,6 +128,12 @@ impl Declaration {
     /// This pool, among running pools that were made from [`declarations`].
     #[inline]
     pub(super) fn pool_in<'a>(&self, pools: &'a [PoolRef]) -> &'a PoolRef {
+        &pools[self.position()]
+    }
+
+    /// The [`index`](Self::index) of a pool that must have one.
+    #[inline]
+    pub(super) fn position(&self) -> usize {
         let Some(index) = self.index() else {
             panic!(
                 "pool `{}` is not registered: this platform runs no constructors before `main`, or \
@@ -150,7 +141,7 @@ impl Declaration {
                 self.name()
             );
         };
-        &pools[index]
+        index
     }
 
     /// The position in [`declarations`], in constant time.
@@ -185,7 +176,7 @@ impl fmt::Debug for Declaration {
 }
 
 /// The address of a declaration's static.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct DeclarationId(usize);
 
 /// What is known of a pool only once the whole program is linked.

@@ -21,7 +21,7 @@ pub trait PoolTask: Task + Pool + Sized {
     ///
     /// If no pools are in use.
     fn executor() -> Result<Executor<Self>, NoPools> {
-        InUse::find().pool::<Self>().map(PoolRef::executor).map_err(|_| NoPools)
+        InUse::find().pool(Self::DECLARATION).map(PoolRef::executor).map_err(|_| NoPools)
     }
 
     /// [`Executor::submit`] on the pools that are [in use](crate::Pools#pools-in-use).
@@ -30,7 +30,7 @@ pub trait PoolTask: Task + Pool + Sized {
     ///
     /// As [`Executor::submit`], and if no pools are in use.
     fn submit(self) -> Result<Handle<Self::Output>, Rejected<Self>> {
-        InUse::find().send(self)
+        InUse::find().send(Self::DECLARATION, self)
     }
 
     /// [`Executor::execute`] on the pools that are [in use](crate::Pools#pools-in-use).
@@ -42,7 +42,7 @@ pub trait PoolTask: Task + Pool + Sized {
     where
         Self: Task<Output = ()>,
     {
-        InUse::find().send(self)
+        InUse::find().send(Self::DECLARATION, self)
     }
 }
 
@@ -95,7 +95,7 @@ impl Context {
     ///
     /// As [`Executor::submit`](crate::Executor::submit), and if there are no such pools.
     pub fn submit<T: PoolTask>(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
-        InUse::of_context(self).send(task)
+        InUse::of_context(self).send(T::DECLARATION, task)
     }
 
     /// Like [`submit`](Self::submit), for a task whose result nobody waits for.
@@ -104,6 +104,6 @@ impl Context {
     ///
     /// As [`submit`](Self::submit).
     pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
-        InUse::of_context(self).send(task)
+        InUse::of_context(self).send(T::DECLARATION, task)
     }
 }

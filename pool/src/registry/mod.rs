@@ -4,17 +4,20 @@ mod ambient;
 mod builder;
 mod declaration;
 mod derived;
+mod instance;
 mod pools;
 #[cfg(feature = "config")]
 mod reload;
 mod view;
 
+pub(crate) use self::ambient::instances_of;
 pub use self::builder::PoolsBuilder;
 #[cfg(feature = "config")]
 pub(crate) use self::builder::declared;
 #[cfg(feature = "config")]
 pub use self::builder::variables;
-pub use self::declaration::{Declaration, Pool, Registration, Source, declarations};
+pub use self::declaration::{Declaration, Registration, Source, declarations};
 pub use self::derived::PoolTask;
+pub use self::instance::Pool;
 pub use self::pools::{Entered, Installed, Pools};
 pub use self::view::Registry;

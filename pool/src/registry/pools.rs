@@ -18,6 +18,9 @@ use crate::{PoolRef, ShutdownReport};
 /// finds room. Their running tasks may still submit to any of them, until all are idle at once.
 /// Then the workers exit side by side, and the drop waits for their thread-locals too.
 ///
+/// The drain covers live [instances](super::Pool::instance), and those that its tasks make meanwhile. Any
+/// other that is made from then on refuses work.
+///
 /// A warning counts the one-shot tasks that were dropped, and another says what a drain of more than
 /// five seconds waits for. They go to stderr as well as to `log`.
 ///
@@ -70,6 +73,33 @@ impl Pools {
         self.owner.shut_down(timeout)
     }
 
+    /// [`shutdown`](Self::shutdown) for async code, on any runtime. The shutdown begins with this call
+    /// and goes on behind it, whether or not the future is polled. The drop that follows does not wait.
+    ///
+    /// If the system refuses the thread that does the waiting, this call waits in its place.
+    ///
+    /// ```
+    /// # async fn stop(pools: pooltask::Pools) {
+    /// let report = pools.shutdown_async(std::time::Duration::from_secs(20)).await;
+    /// if !report.is_clean() {
+    ///     eprintln!("{report}");
+    /// }
+    /// # }
+    /// ```
+    #[must_use = "await it for the report, which holds the tasks that never ran"]
+    pub fn shutdown_async(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = ShutdownReport> + Send + use<> {
+        self.owner.shut_down_async(timeout)
+    }
+
+    /// Drains the pools as a [drop](Self#dropping) does, but on another thread, and returns at once.
+    /// Nothing keeps the process alive for that, so at the end of `main` drop the pools instead.
+    pub fn drain_in_background(self) {
+        self.owner.drain_in_background();
+    }
+
     /// Puts the pools [in use](Self#pools-in-use) on every thread, until the guard, which now owns
     /// them, is dropped. Of several installed at once, the latest is used.
     pub fn install(self) -> Installed {
@@ -112,6 +142,13 @@ impl fmt::Debug for Pools {
 #[derive(Debug)]
 #[must_use = "dropping the guard shuts the pools down"]
 pub struct Installed(Pools);
+
+impl Installed {
+    /// [`Pools::drain_in_background`], after which the pools are no longer in use.
+    pub fn drain_in_background(self) {
+        self.0.owner.drain_in_background();
+    }
+}
 
 impl Deref for Installed {
     type Target = Pools;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use pooltask_config::{Changes, ConfigError, Loaded, Settings};
 
 use super::Registry;
-use crate::pool::{LockedSettings, PoolRef};
+use crate::pool::PoolRef;
 
 impl Registry {
-    /// Reads every source again, and applies the result to all pools or to none.
+    /// Reads every source again, and applies the result to all pools and instances, or to none.
     ///
     /// What [`reconfigure`](crate::PoolRef::reconfigure) set stays in force, and the [`Changes`] say
     /// where that hides a source's value.
@@ -16,7 +16,8 @@ impl Registry {
     /// # Errors
     ///
     /// With every mistake, as a load would. Also if a file has vanished or has no bytes, a provider
-    /// has become empty, or a queue would change to or from `priority`. Nothing has changed then.
+    /// has become empty, a fixed key would change, or a queue would change to or from `priority`.
+    /// Nothing has changed then.
     pub fn reload(&self) -> Result<Changes, ConfigError> {
         self.reload_if(|_| true).map(Option::unwrap_or_default)
     }
@@ -34,34 +35,35 @@ impl Registry {
                 return Ok(None);
             }
 
-            let mut in_force = self.lock_settings();
-            if !Arc::ptr_eq(&previous, &self.loaded()) {
+            let mut current = self.set().factory().lock_loaded();
+            if !Arc::ptr_eq(&previous, &current) {
                 // Another reload finished meanwhile, and may have read a newer file than this one did.
                 continue;
             }
-            let rebased = in_force
-                .iter()
-                .zip(loaded.pools())
-                .map(|(old, new)| old.get().rebased(new.clone()));
-            let (settings, changes): (Vec<_>, Changes) = all_valid(rebased)?.into_iter().unzip();
-
-            in_force.iter_mut().zip(settings).for_each(|(old, new)| old.set(new));
-            *self.0.loaded.lock() = loaded;
-            drop(in_force);
-            self.iter().for_each(PoolRef::converge);
+            let members = self.members();
+            let mut in_force = Vec::from_iter(members.iter().map(PoolRef::lock_settings));
+            let rebased = in_force.iter().map(|old| loaded.rebase(old.get()));
+            let outcome = all_valid(rebased).map(|rebased| {
+                let (settings, changes): (Vec<_>, Changes) = rebased.into_iter().unzip();
+                in_force.iter_mut().zip(settings).for_each(|(old, new)| old.set(new));
+                *current = loaded;
+                changes
+            });
+            // Before any return: these views may be an instance's last, which drops its hooks.
+            drop((in_force, current));
+            let changes = outcome?;
+            members.iter().for_each(PoolRef::converge);
             return Ok(Some(changes));
         }
     }
 
-    /// The last load and each pool's settings, both from the same reload.
+    /// The last load and the settings of each pool and instance, all from the same reload.
     pub(crate) fn in_force(&self) -> (Arc<Loaded>, Vec<Settings>) {
-        let locked = self.lock_settings();
-        (self.loaded(), locked.iter().map(|settings| settings.get().clone()).collect())
-    }
-
-    /// Locks every pool, always in the same order, so that two callers cannot deadlock.
-    fn lock_settings(&self) -> Vec<LockedSettings<'_>> {
-        self.iter().map(PoolRef::lock_settings).collect()
+        let current = self.set().factory().lock_loaded();
+        let (loaded, members) = (Arc::clone(&current), self.members());
+        let settings = members.iter().map(|pool| pool.lock_settings().get().clone()).collect();
+        drop(current);
+        (loaded, settings)
     }
 }
 

@@ -6,9 +6,8 @@ use std::{fmt, slice};
 use pooltask_config::Loaded;
 
 use super::Pool;
-use crate::PoolRef;
 use crate::owner::PoolSet;
-use crate::sync::Mutex;
+use crate::{PoolRef, ThreadPoolBuilder};
 
 /// A view of the pools that a [`Pools`](crate::Pools) owns. It owns no thread, and is cheap to
 /// clone. Once the owner is dropped, every submit returns an error.
@@ -20,9 +19,6 @@ pub(super) struct Contents {
     pub(super) pools: PoolSet,
     #[cfg(feature = "config")]
     pub(super) sources: pooltask_config::Sources,
-    /// What the sources said when they last loaded. It is replaced while every pool's settings are
-    /// locked, and no lock is taken under it.
-    pub(super) loaded: Mutex<Arc<Loaded>>,
 }
 
 impl Registry {
@@ -45,9 +41,30 @@ impl Registry {
         self.loaded().position(name).map(|index| &self.0.pools[index])
     }
 
-    /// Every pool, sorted by name.
+    /// Every declared pool, sorted by name. Their [`instances`](Self::instances) are apart.
     pub fn iter(&self) -> slice::Iter<'_, PoolRef> {
         self.0.pools.iter()
+    }
+
+    /// [`Pool::instance`], in these pools whether or not they are in use.
+    ///
+    /// # Panics
+    ///
+    /// As [`pool`](Self::pool).
+    pub fn instance<P: Pool>(&self, name: impl fmt::Display) -> ThreadPoolBuilder {
+        let place = (Arc::clone(self.set().factory()), P::DECLARATION.position());
+        ThreadPoolBuilder::instance(Ok(place), name)
+    }
+
+    /// A view of each live [instance](Pool::instance), sorted by its pool and then by name.
+    #[must_use]
+    pub fn instances(&self) -> Vec<PoolRef> {
+        (0..self.iter().len()).flat_map(|position| self.set().instances_of(position)).collect()
+    }
+
+    /// Each declared pool, followed by its live instances.
+    pub(crate) fn members(&self) -> Vec<PoolRef> {
+        self.set().members()
     }
 
     #[inline]
@@ -56,7 +73,7 @@ impl Registry {
     }
 
     pub(crate) fn loaded(&self) -> Arc<Loaded> {
-        Arc::clone(&self.0.loaded.lock())
+        Arc::clone(&self.set().factory().lock_loaded())
     }
 }
 

@@ -1,0 +1,73 @@
+//! The trait that both derives implement, and the pools that it makes while the program runs.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pooltask_config::Sources;
+
+use super::ambient::InUse;
+use super::declaration::{Declaration, DeclarationId};
+use crate::owner::{Factory, Place};
+use crate::pool::Cause;
+use crate::{Hooks, ThreadPoolBuilder};
+
+/// A type that stands for a pool.
+///
+/// Implemented by [`#[derive(Pool)]`](derive@crate::Pool) and
+/// [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand. A task type stands for the pool
+/// that it runs on.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a pool",
+    label = "this type declares no pool",
+    note = "write `#[derive(Pool)]` on `{Self}`, or `#[derive(PoolTask)]` if it is a task"
+)]
+pub trait Pool {
+    #[doc(hidden)]
+    const DECLARATION: &'static Declaration;
+
+    /// A builder for an *instance*: a pool of its own, made from this declaration, as for one database
+    /// or tenant. It is named `store/orders`, and any text is a valid name.
+    ///
+    /// It joins the pools that are [in use](crate::Pools#pools-in-use), whose sources size it and
+    /// whose listings, reloads and drain cover it until its [`ThreadPool`](crate::ThreadPool) is
+    /// dropped. Where there are none it stands alone, so a library can always call this. The
+    /// builder's values stand just above the attribute's.
+    ///
+    /// ```
+    /// use pooltask::{Pool, Pools};
+    ///
+    /// #[derive(Pool)]
+    /// #[pool(core = 2, reject = "block")]
+    /// struct Store;
+    ///
+    /// let pools = Pools::builder().set("store/orders", "max", 8).build()?.install();
+    /// let orders = Store::instance("orders").max(3).build()?;
+    /// assert_eq!((orders.name(), orders.spec().max()), ("store/orders", 8));
+    /// assert_eq!(pools.instances().len(), 1);
+    /// # Ok::<(), pooltask::ConfigError>(())
+    /// ```
+    fn instance(name: impl Display) -> ThreadPoolBuilder {
+        let declaration = Self::DECLARATION;
+        let place = match (InUse::find().set(), declaration.index()) {
+            (Ok(set), Some(position)) => Ok((Arc::clone(set.factory()), position)),
+            // A task that has outlived its pools gets an instance that refuses work, as they do.
+            (Err(Cause::ShutDown), _) => alone(declaration).inspect(|(factory, _)| factory.close()),
+            _ => shared_alone(declaration),
+        };
+        ThreadPoolBuilder::instance(place, name)
+    }
+}
+
+/// A factory for one declaration. It fails if an expression is out of range on this machine.
+fn alone(declaration: &Declaration) -> Place {
+    let loaded = Sources::new().load(&[declaration.describe()])?;
+    Ok((Factory::new(loaded, vec![Hooks::new()], None), 0))
+}
+
+/// Instances outside any pools share a factory, so that their names are distinct too.
+fn shared_alone(declaration: &Declaration) -> Place {
+    static PLACES: Mutex<BTreeMap<DeclarationId, Place>> = Mutex::new(BTreeMap::new());
+    let mut places = PLACES.lock().unwrap_or_else(PoisonError::into_inner);
+    places.entry(declaration.id()).or_insert_with(|| alone(declaration)).clone()
+}
