@@ -75,3 +75,54 @@ fn a_callback_may_drop_its_own_guard() {
     assert_eq!(dropped.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Disconnected));
     gate.open();
 }
+
+/// A monitor of slow tasks that sends its alerts and its recoveries down one channel.
+fn with_recoveries(pools: &Pools) -> (pooltask::Background, impl Fn() -> pooltask::Alert + use<>) {
+    let (sender, alerts) = mpsc::channel();
+    let report = move |alert| _ = sender.send(alert);
+    let monitor = only_slow_tasks().on_recovery(report.clone()).start(pools, report).unwrap();
+    (monitor, move || alerts.recv_timeout(PATIENCE).unwrap())
+}
+
+#[test]
+fn a_recovery_repeats_its_alert_once_the_trouble_has_ended() {
+    let _watchdog = watchdog();
+    let pools = Pools::builder().build().unwrap();
+    let (_monitor, next) = with_recoveries(&pools);
+    for _ in 0..2 {
+        let (gate, _) = stall(&pools.pool::<ImageResize>().with_label("stuck"));
+        let alert = next();
+        gate.open();
+        let recovery = next();
+        assert_eq!((alert.has_ended, recovery.has_ended), (false, true));
+        assert!(recovery.lasted > alert.lasted && recovery.tasks == alert.tasks, "{recovery}");
+        let line = recovery.to_string();
+        assert!(line.starts_with("pool `image_resize` has recovered from running one task for "));
+    }
+}
+
+#[test]
+fn a_monitor_follows_later_instances_and_each_trouble_ends_with_its_pool() {
+    let _watchdog = watchdog();
+    let pools = Pools::builder().build().unwrap();
+    let (monitor, next) = with_recoveries(&pools);
+    let brief = || {
+        let alert = next();
+        (alert.pool, alert.has_ended)
+    };
+    let orders = pools.instance::<ImageResize>("orders").build().unwrap();
+    let (gate, _) = stall(&orders);
+    assert_eq!(brief(), ("image_resize/orders".to_owned(), false));
+    // Its task is still stuck, and nobody owns it any more.
+    drop(orders.shutdown_timeout(Duration::ZERO));
+    drop(orders);
+    assert_eq!(brief(), ("image_resize/orders".to_owned(), true));
+    gate.open();
+
+    let (gate, _) = stall(pools.pool::<ImageResize>());
+    assert_eq!(brief(), ("image_resize".to_owned(), false));
+    pools.drain_in_background();
+    gate.open();
+    assert_eq!(brief(), ("image_resize".to_owned(), true));
+    eventually("the monitor ends", || monitor.is_finished());
+}

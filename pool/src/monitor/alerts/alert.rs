@@ -21,7 +21,7 @@ pub enum Trouble {
     SlowTask,
 }
 
-/// One episode of trouble in one pool. It prints as a line for a log.
+/// One episode of trouble in one pool, or [its end](crate::Monitor::on_recovery). It prints as a line for a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "config", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -30,13 +30,16 @@ pub struct Alert {
     pub pool: String,
     /// What is wrong.
     pub trouble: Trouble,
+    /// Whether this is the recovery from an earlier alert.
+    pub has_ended: bool,
     /// How long the monitor has seen it. It serializes as `lasted_seconds`.
     #[cfg_attr(
         feature = "config",
         serde(rename = "lasted_seconds", serialize_with = "in_seconds")
     )]
     pub lasted: Duration,
-    /// The slow task's type or label. For other trouble, those of the running tasks, each once.
+    /// The slow task's type or label. For other trouble, those of the running tasks, each once. A
+    /// recovery has those of its alert.
     pub tasks: Vec<String>,
     /// The pool's figures.
     pub stats: Stats,
@@ -50,13 +53,16 @@ fn in_seconds<S: serde::Serializer>(duration: &Duration, serializer: S) -> Resul
 impl Display for Alert {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 5;
-        let Self { pool, trouble, lasted, tasks, stats } = self;
-        let what = match trouble {
-            Trouble::Saturated => "has been saturated",
-            Trouble::Stalled => "has made no progress",
-            Trouble::SlowTask => "has been running one task",
+        let Self { pool, trouble, has_ended, lasted, tasks, stats } = self;
+        let what = match (trouble, has_ended) {
+            (Trouble::Saturated, false) => "has been saturated for",
+            (Trouble::Saturated, true) => "has recovered from being saturated for",
+            (Trouble::Stalled, false) => "has made no progress for",
+            (Trouble::Stalled, true) => "has recovered from making no progress for",
+            (Trouble::SlowTask, false) => "has been running one task for",
+            (Trouble::SlowTask, true) => "has recovered from running one task for",
         };
-        write!(f, "pool `{}` {what} for {lasted:.1?}", Escaped(pool))?;
+        write!(f, "pool `{}` {what} {lasted:.1?}", Escaped(pool))?;
         for (index, task) in tasks.iter().take(SHOWN).enumerate() {
             write!(f, "{} {}", if index == 0 { ":" } else { "," }, Escaped(task))?;
         }

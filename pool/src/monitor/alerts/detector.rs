@@ -1,113 +1,161 @@
-//! Turning samples of one pool into alerts, one for each episode.
+//! Turning samples of one pool into alerts: one for each episode, and one for its end.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::time::{Duration, Instant};
 
-use super::{Alert, Monitor, Trouble};
+use super::alert::{Alert, Trouble};
 use crate::monitor::snapshot::PoolSnapshot;
 use crate::{PoolRef, RunState, Stats};
 
+/// How long each kind of trouble may last unreported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Limits {
+    pub(super) saturated_after: Duration,
+    pub(super) stalled_after: Duration,
+    pub(super) slow_task_after: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            saturated_after: Duration::from_secs(10),
+            stalled_after: Duration::from_secs(30),
+            slow_task_after: Duration::from_secs(60),
+        }
+    }
+}
+
+/// What an episode is about.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Subject {
+    Saturation,
+    Stall,
+    /// The task with this id of its run.
+    Run((u64, u64)),
+}
+
+/// An unbroken stretch of one kind of trouble.
+struct Episode {
+    since: Instant,
+    /// The tasks that its alert named, once it has had one.
+    reported: Option<Vec<String>>,
+}
+
 pub(super) struct Detector {
-    limits: Monitor,
-    saturation: Option<Episode>,
-    stall: Option<Episode>,
-    /// The tasks that were running at the last sample, by the id of the run.
-    runs: HashMap<(u64, u64), Episode>,
+    pool: PoolRef,
+    limits: Limits,
+    episodes: BTreeMap<Subject, Episode>,
     was_overloaded: bool,
     /// These two are the counts at the last sample.
     refused: u64,
     finished_by_workers: u64,
 }
 
-/// An unbroken stretch of one kind of trouble.
-#[derive(Clone, Copy)]
-struct Episode {
-    since: Instant,
-    is_reported: bool,
-}
-
-impl Episode {
-    fn new(since: Instant) -> Self {
-        Self { since, is_reported: false }
-    }
-
-    /// How long it has lasted, the first time that this reaches the limit.
-    fn due(&mut self, now: Instant, limit: Duration) -> Option<Duration> {
-        let lasted = now - self.since;
-        (lasted >= limit && !mem::replace(&mut self.is_reported, true)).then_some(lasted)
-    }
-}
-
 impl Detector {
-    pub(super) fn new(limits: Monitor, pool: &PoolRef) -> Self {
+    pub(super) fn new(limits: Limits, pool: &PoolRef) -> Self {
         let stats = pool.stats();
         Self {
+            pool: pool.clone(),
             limits,
-            saturation: None,
-            stall: None,
-            runs: HashMap::new(),
+            episodes: BTreeMap::new(),
             was_overloaded: false,
             refused: refused(&stats),
             finished_by_workers: finished_by_workers(&stats),
         }
     }
 
-    pub(super) fn sample(&mut self, pool: &PoolRef, now: Instant) -> Vec<Alert> {
-        let (snapshot, running) = (PoolSnapshot::of(pool), pool.engine().running());
-        let alert = |trouble, lasted, tasks| Alert {
-            pool: snapshot.name.to_owned(),
-            trouble,
-            lasted,
-            tasks,
-            stats: snapshot.stats.clone(),
-        };
-        let labels =
-            || Vec::from_iter(BTreeSet::from_iter(running.iter().map(|run| run.label.to_string())));
+    /// The recoveries since the last sample, and then the new alerts.
+    pub(super) fn sample(&mut self, now: Instant) -> Vec<Alert> {
+        let pool = self.pool.clone();
+        let (snapshot, running) = (PoolSnapshot::of(&pool), pool.engine().running());
+        let is_overloaded = self.is_overloaded(&snapshot);
+        let was_overloaded = mem::replace(&mut self.was_overloaded, is_overloaded);
 
-        let mut alerts = Vec::new();
-        alerts.extend(
-            self.saturation(&snapshot, now).map(|time| alert(Trouble::Saturated, time, labels())),
-        );
-        alerts.extend(
-            self.stall(&snapshot.stats, now).map(|time| alert(Trouble::Stalled, time, labels())),
-        );
-        let earlier_runs = mem::take(&mut self.runs);
-        for run in &running {
-            let mut episode = earlier_runs.get(&run.id).copied().unwrap_or(Episode::new(now));
-            if let Some(time) = episode.due(now, self.limits.slow_task_after) {
-                alerts.push(alert(Trouble::SlowTask, time, vec![run.label.to_string()]));
+        // Each trouble that is there now, with the tasks that it concerns.
+        let mut seen = BTreeMap::new();
+        seen.extend(is_overloaded.then_some((Subject::Saturation, &running[..])));
+        seen.extend(self.is_stalled(&snapshot.stats).then_some((Subject::Stall, &running[..])));
+        seen.extend(running.chunks(1).map(|run| (Subject::Run(run[0].id), run)));
+
+        // A full pool has room for an instant after each task, so it takes two samples in a row
+        // with room to end an episode.
+        let mut alerts = self.end_episodes(&snapshot.stats, now, |subject| {
+            seen.contains_key(&subject) || subject == Subject::Saturation && was_overloaded
+        });
+        for (subject, runs) in seen {
+            let limit = subject.limit(&self.limits);
+            let episode =
+                self.episodes.entry(subject).or_insert(Episode { since: now, reported: None });
+            if episode.reported.is_none() && now - episode.since >= limit {
+                let labels = BTreeSet::from_iter(runs.iter().map(|run| run.label.to_string()));
+                episode.reported = Some(Vec::from_iter(labels));
+                alerts.extend(episode.alert(subject, &pool, &snapshot.stats, now));
             }
-            self.runs.insert(run.id, episode);
         }
         alerts
     }
 
-    fn saturation(&mut self, snapshot: &PoolSnapshot<'_>, now: Instant) -> Option<Duration> {
-        let before = mem::replace(&mut self.refused, refused(&snapshot.stats));
-        let is_overloaded =
-            snapshot.saturated || snapshot.state == RunState::Running && self.refused > before;
-        let was_overloaded = mem::replace(&mut self.was_overloaded, is_overloaded);
-        if is_overloaded {
-            let episode = self.saturation.get_or_insert(Episode::new(now));
-            return episode.due(now, self.limits.saturated_after);
-        }
-        // A full pool has room for an instant after each task, so it takes two samples in a row
-        // with room to end an episode.
-        if !was_overloaded {
-            self.saturation = None;
-        }
-        None
+    /// The recoveries of a pool that has gone, whose troubles have ended with it.
+    pub(super) fn finish(mut self, now: Instant) -> Vec<Alert> {
+        self.end_episodes(&self.pool.stats(), now, |_| false)
     }
 
-    fn stall(&mut self, stats: &Stats, now: Instant) -> Option<Duration> {
-        let finished = finished_by_workers(stats);
-        if finished > self.finished_by_workers || stats.queued == 0 {
-            self.finished_by_workers = self.finished_by_workers.max(finished);
-            self.stall = None;
-            return None;
+    fn end_episodes(
+        &mut self,
+        stats: &Stats,
+        now: Instant,
+        goes_on: impl Fn(Subject) -> bool,
+    ) -> Vec<Alert> {
+        let mut recoveries = Vec::new();
+        self.episodes.retain(|&subject, episode| {
+            let last = (!goes_on(subject)).then(|| episode.alert(subject, &self.pool, stats, now));
+            let has_ended = last.is_some();
+            recoveries.extend(last.flatten().map(|alert| Alert { has_ended, ..alert }));
+            !has_ended
+        });
+        recoveries
+    }
+
+    fn is_overloaded(&mut self, snapshot: &PoolSnapshot<'_>) -> bool {
+        let before = mem::replace(&mut self.refused, refused(&snapshot.stats));
+        snapshot.saturated || snapshot.state == RunState::Running && self.refused > before
+    }
+
+    fn is_stalled(&mut self, stats: &Stats) -> bool {
+        let before = self.finished_by_workers;
+        self.finished_by_workers = before.max(finished_by_workers(stats));
+        self.finished_by_workers == before && stats.queued > 0
+    }
+}
+
+impl Subject {
+    fn limit(self, limits: &Limits) -> Duration {
+        match self {
+            Self::Saturation => limits.saturated_after,
+            Self::Stall => limits.stalled_after,
+            Self::Run(_) => limits.slow_task_after,
         }
-        self.stall.get_or_insert(Episode::new(now)).due(now, self.limits.stalled_after)
+    }
+}
+
+impl Episode {
+    /// `None` if it has not lasted long enough to be reported.
+    fn alert(
+        &self,
+        subject: Subject,
+        pool: &PoolRef,
+        stats: &Stats,
+        now: Instant,
+    ) -> Option<Alert> {
+        let tasks = self.reported.clone()?;
+        let trouble = match subject {
+            Subject::Saturation => Trouble::Saturated,
+            Subject::Stall => Trouble::Stalled,
+            Subject::Run(_) => Trouble::SlowTask,
+        };
+        let (pool, lasted, stats) = (pool.name().to_owned(), now - self.since, stats.clone());
+        Some(Alert { pool, trouble, has_ended: false, lasted, tasks, stats })
     }
 }
 
@@ -135,6 +183,8 @@ mod tests {
     struct Fixture {
         detector: Detector,
         now: Instant,
+        /// Each with how long its episode lasted.
+        recoveries: Vec<(Trouble, u64)>,
         pool: ThreadPool,
     }
 
@@ -142,7 +192,12 @@ mod tests {
         fn new() -> Self {
             let builder = ThreadPool::builder("one").core(1).set("queue", "bounded(1)");
             let pool = builder.set("reject", "caller_runs").build().unwrap();
-            Self { detector: Detector::new(Monitor::new(), &pool), now: Instant::now(), pool }
+            Self {
+                detector: Detector::new(Limits::default(), &pool),
+                now: Instant::now(),
+                recoveries: Vec::new(),
+                pool,
+            }
         }
 
         /// Occupies the worker until the sender is dropped.
@@ -159,9 +214,12 @@ mod tests {
             let alerts = (0..seconds).flat_map(|_| {
                 act(&self.pool);
                 self.now += SECOND;
-                self.detector.sample(&self.pool, self.now)
+                self.detector.sample(self.now)
             });
-            alerts.map(|alert| (alert.trouble, alert.lasted.as_secs())).collect()
+            let (ended, begun): (Vec<_>, _) = alerts.partition(|alert| alert.has_ended);
+            let brief = |alert: Alert| (alert.trouble, alert.lasted.as_secs());
+            self.recoveries.extend(ended.into_iter().map(brief));
+            begun.into_iter().map(brief).collect()
         }
     }
 
@@ -175,9 +233,14 @@ mod tests {
                 fixture.pass(200, |pool| pool.execute(|| ()).unwrap()),
                 [(Trouble::Saturated, 10), (Trouble::Stalled, 30), (Trouble::SlowTask, 60)]
             );
+            assert_eq!(fixture.recoveries, []);
             drop(release);
             queued.join().unwrap();
             assert_eq!(fixture.pass(5, |_| ()), []);
+            assert_eq!(
+                mem::take(&mut fixture.recoveries),
+                [(Trouble::Stalled, 200), (Trouble::SlowTask, 200), (Trouble::Saturated, 201)]
+            );
         }
     }
 
@@ -192,6 +255,7 @@ mod tests {
             drop(release);
             queued.join().unwrap();
         }
+        assert_eq!(fixture.recoveries, []);
     }
 
     #[test]
@@ -205,6 +269,6 @@ mod tests {
             queued.cancel();
             alerts.extend(fixture.pass(1, |_| ()));
         }
-        assert_eq!(alerts, [(Trouble::Saturated, 10)]);
+        assert_eq!((alerts, &fixture.recoveries), (vec![(Trouble::Saturated, 10)], &vec![]));
     }
 }

@@ -4,12 +4,14 @@ mod alert;
 mod detector;
 
 use std::borrow::Borrow;
-use std::io;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
+use std::{fmt, io, mem};
 
 pub use self::alert::{Alert, Trouble};
-use self::detector::Detector;
+use self::detector::{Detector, Limits};
 use super::background::{Background, catch_panic};
+use super::followed::{views, with_instances};
 use crate::PoolRef;
 
 const SAMPLES_IN_SHORTEST_LIMIT: u32 = 10;
@@ -18,7 +20,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
 /// Says when a pool stays saturated, makes no progress, or runs one task for too long.
 ///
 /// One thread samples the pools, so submits and tasks pay nothing for it. Each episode gives one
-/// [`Alert`]. A limit of `Duration::MAX` turns its alert off.
+/// [`Alert`], and one [recovery](Self::on_recovery). A limit of `Duration::MAX` turns its alert off.
 ///
 /// ```
 /// use std::time::Duration;
@@ -33,41 +35,50 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
 ///     .start([backups.view()], |alert| eprintln!("{alert}"))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
-pub struct Monitor {
-    saturated_after: Duration,
-    stalled_after: Duration,
-    slow_task_after: Duration,
+pub struct Monitor<R = fn(Alert)> {
+    limits: Limits,
+    on_recovery: Option<R>,
 }
 
 impl Monitor {
     /// A monitor with every limit at its default.
     pub fn new() -> Self {
-        Self {
-            saturated_after: Duration::from_secs(10),
-            stalled_after: Duration::from_secs(30),
-            slow_task_after: Duration::from_secs(60),
-        }
+        Self { limits: Limits::default(), on_recovery: None }
     }
+}
 
+impl<R> Monitor<R> {
     /// How long a pool may stay full, or keep turning tasks away. The default is 10 seconds.
-    pub fn saturated_after(self, limit: Duration) -> Self {
-        Self { saturated_after: limit, ..self }
+    pub fn saturated_after(mut self, limit: Duration) -> Self {
+        self.limits.saturated_after = limit;
+        self
     }
 
     /// How long tasks may be queued while no worker finishes one. The default is 30 seconds.
-    pub fn stalled_after(self, limit: Duration) -> Self {
-        Self { stalled_after: limit, ..self }
+    pub fn stalled_after(mut self, limit: Duration) -> Self {
+        self.limits.stalled_after = limit;
+        self
     }
 
     /// How long a worker may run one task. The default is a minute.
-    pub fn slow_task_after(self, limit: Duration) -> Self {
-        Self { slow_task_after: limit, ..self }
+    pub fn slow_task_after(mut self, limit: Duration) -> Self {
+        self.limits.slow_task_after = limit;
+        self
     }
 
+    /// Hears once when a trouble that was reported has ended, even if that is because its pool has.
+    /// It is given the alert again, with [`has_ended`](Alert::has_ended) set, the whole time that the
+    /// trouble lasted, and the figures now. It replaces any earlier callback.
+    pub fn on_recovery<F: FnMut(Alert) + Send + 'static>(self, report: F) -> Monitor<F> {
+        Monitor { limits: self.limits, on_recovery: Some(report) }
+    }
+}
+
+impl<R: FnMut(Alert) + Send + 'static> Monitor<R> {
     /// Starts the thread, which calls `report`. It samples ten times within the shortest limit, and
-    /// at least once a second.
+    /// at least once a second. A declared pool brings its instances, later ones included.
     ///
     /// # Errors
     ///
@@ -77,15 +88,26 @@ impl Monitor {
         pools: impl IntoIterator<Item = impl Borrow<PoolRef>>,
         mut report: impl FnMut(Alert) + Send + 'static,
     ) -> io::Result<Background> {
-        let pools = Vec::from_iter(pools.into_iter().map(|pool| pool.borrow().clone()));
-        let mut detectors = Vec::from_iter(pools.iter().map(|pool| Detector::new(self, pool)));
-        let shortest = self.saturated_after.min(self.stalled_after).min(self.slow_task_after);
+        let (Self { limits, mut on_recovery }, pools) = (self, views(pools));
+        let detector = move |pool: &PoolRef| (pool.engine().id(), Detector::new(limits, pool));
+        let mut detectors = BTreeMap::from_iter(with_instances(&pools).iter().map(detector));
+        let mut deliver = move |alert: Alert| match (alert.has_ended, &mut on_recovery) {
+            (false, _) => catch_panic(|| report(alert)),
+            (true, Some(on_recovery)) => catch_panic(|| on_recovery(alert)),
+            (true, None) => {}
+        };
+        let shortest = limits.saturated_after.min(limits.stalled_after).min(limits.slow_task_after);
         let interval = (shortest / SAMPLES_IN_SHORTEST_LIMIT).min(LONGEST_INTERVAL);
         Background::start("pooltask-alert", pools, interval, move |pools| {
-            for (detector, pool) in detectors.iter_mut().zip(pools) {
-                for alert in detector.sample(pool, Instant::now()) {
-                    catch_panic(|| report(alert));
-                }
+            let known = |pool: &PoolRef| detectors.remove_entry(&pool.engine().id());
+            let live = pools.iter().map(known).zip(pools);
+            let live = live.map(|(known, pool)| known.unwrap_or_else(|| detector(pool))).collect();
+            // Those that have gone come first, since a new instance may have the same name.
+            for gone in mem::replace(&mut detectors, live).into_values() {
+                gone.finish(Instant::now()).into_iter().for_each(&mut deliver);
+            }
+            for detector in detectors.values_mut() {
+                detector.sample(Instant::now()).into_iter().for_each(&mut deliver);
             }
         })
     }
@@ -94,5 +116,11 @@ impl Monitor {
 impl Default for Monitor {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl<R> fmt::Debug for Monitor<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Monitor").field("limits", &self.limits).finish_non_exhaustive()
     }
 }
