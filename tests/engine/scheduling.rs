@@ -85,6 +85,16 @@ fn the_timers_thread_and_the_workers_that_it_starts_do_not_take_a_submitters_val
 }
 
 #[test]
+fn the_timers_thread_has_the_pools_own_values() {
+    alone(|| {
+        let (_watchdog, (_, low)) = (watchdog(), unprivileged());
+        let pool = background().keep_alive(HOUR).build().unwrap();
+        assert_eq!(pool.schedule(|| values_of(None), Duration::ZERO).unwrap().join().unwrap(), low);
+        assert_eq!(values_of(Some(threads_named("low-timer")[0])), low);
+    });
+}
+
+#[test]
 fn a_replacement_has_the_values_in_force_and_not_those_of_the_thread_that_it_replaces() {
     alone(|| {
         let (_watchdog, (normal, low)) = (watchdog(), unprivileged());

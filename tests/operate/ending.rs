@@ -1,12 +1,13 @@
 //! Ending pools from async code.
 
 use std::pin::pin;
+use std::sync::Mutex;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
 use futures_executor::block_on;
-use pooltask::{Pools, RejectReason, RunState};
-use test_support::{Counter, HOUR, PATIENCE, sized, stall, watchdog};
+use pooltask::{Pools, RejectReason, RunState, ThreadPool};
+use test_support::{Counter, HOUR, PATIENCE, eventually, sized, stall, watchdog};
 
 use crate::instances::io;
 use crate::{ImageResize, Io};
@@ -66,6 +67,33 @@ fn it_goes_on_when_its_future_is_dropped() {
     gate.open();
     assert!(pool.await_termination(PATIENCE));
     assert_eq!(queued.join().unwrap(), 7);
+}
+
+#[test]
+fn work_that_is_left_in_a_report_that_nobody_awaits_is_warned_of() {
+    struct Warnings(Mutex<String>);
+
+    impl log::Log for Warnings {
+        fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+            true
+        }
+
+        fn log(&self, record: &log::Record<'_>) {
+            *self.0.lock().unwrap() += &record.args().to_string();
+        }
+
+        fn flush(&self) {}
+    }
+
+    static WARNINGS: Warnings = Warnings(Mutex::new(String::new()));
+    let _watchdog = watchdog();
+    log::set_logger(&WARNINGS).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+    let pool = ThreadPool::builder("unheard").build().unwrap();
+    pool.schedule(|| (), HOUR).unwrap();
+    drop(pool.shutdown_async(HOUR));
+    let warning = "nobody awaited the report of a shutdown: work was left\n  unheard: 1 scheduled";
+    eventually("the warning comes", || WARNINGS.0.lock().unwrap().contains(warning));
 }
 
 #[test]
