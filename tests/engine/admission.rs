@@ -217,3 +217,23 @@ fn wait_idle_returns_only_when_nothing_is_queued_or_running() {
         gate.open();
     });
 }
+
+/// A pool's count of admissions starts a few hundred short of wrapping.
+#[test]
+fn the_bound_and_the_order_hold_across_the_wrap_of_the_admission_count() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(6)").build().unwrap();
+    let runs = Counter::new();
+    for round in 0..300 {
+        let (gate, _) = stall(&pool);
+        let numbered = || {
+            let runs = runs.clone();
+            pool.submit(move || runs.bump())
+        };
+        let handles = Vec::from_iter(std::iter::from_fn(|| numbered().ok()));
+        assert_eq!((handles.len(), pool.stats().queued), (6, 6));
+        gate.open();
+        assert!(handles.into_iter().map(|it| it.join().unwrap()).eq(6 * round + 1..=6 * round + 6));
+    }
+    assert_eq!(balanced_stats(&pool).submitted, 300 * 8);
+}

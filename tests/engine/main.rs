@@ -3,6 +3,7 @@
 mod admission;
 mod deadlock;
 mod draining;
+mod endings;
 mod errors;
 mod eviction;
 mod exiting;

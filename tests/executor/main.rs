@@ -16,6 +16,7 @@ mod nesting;
 mod periodic;
 mod priority;
 mod probes;
+mod runners;
 mod runtimes;
 mod shutdown;
 mod spans;

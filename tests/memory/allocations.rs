@@ -3,8 +3,8 @@
 use std::hint::black_box;
 use std::sync::Arc;
 
-use pooltask::{Context, PoolRef, PoolTask, Pools, Task};
-use test_support::sized;
+use pooltask::{Context, Hooks, PoolRef, PoolTask, Pools, Task};
+use test_support::{HOUR, sized};
 
 use crate::meter::Meter;
 
@@ -80,4 +80,22 @@ fn a_priority_queue_that_keeps_running_empty_allocates_nothing_of_its_own() {
         pool.wait_idle();
     });
     assert!(allocations < AMORTISED, "{allocations}");
+}
+
+#[test]
+fn hooks_a_label_a_timeout_and_a_span_cost_an_execute_no_allocation() {
+    let meter = Meter::take();
+    tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
+    let _span = tracing::info_span!("request").entered();
+    let hooks = Hooks::new().before_task(|_| ()).after_task(|_, _| ());
+    let builder = sized(1, 1, "bounded(500)").set("reject", "block").queue_timeout(HOUR);
+    let pool = builder.hooks(hooks).timing(true).build().unwrap();
+    let labelled = pool.with_label("a label that is too long to be copied");
+    let allocations = meter.allocations(|| {
+        for _ in 0..TASKS / 400 {
+            (0..400).for_each(|_| labelled.execute(|| ()).unwrap());
+            pool.wait_idle();
+        }
+    });
+    assert!(allocations < 2 * AMORTISED, "{allocations}");
 }

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::task::{self, Waker};
+use std::thread;
 use std::time::Duration;
 
 use pooltask::{Cancel, Context, Reject, Task};
@@ -50,7 +51,8 @@ fn an_endless_map_takes_constant_memory() {
         Box::new(pool.executor().map_unordered((0..).map(Echo))),
     ];
     for mut stream in streams {
-        meter.assert_flat(MILLION / 4, || _ = stream.next().unwrap().unwrap());
+        // The window of quick items is some thousands wide.
+        meter.assert_within(4 * SLACK, MILLION / 2, || _ = stream.next().unwrap().unwrap());
     }
 }
 
@@ -136,4 +138,22 @@ fn a_priority_queue_gives_back_the_memory_of_a_burst() {
         pool.wait_idle();
         assert!(meter.live_bytes() < before + SLACK, "{} bytes", meter.live_bytes() - before);
     }
+}
+
+#[test]
+fn memory_that_is_kept_for_reuse_returns_when_threads_exit_and_the_pool_falls_idle() {
+    let meter = Meter::take();
+    let pool = sized(2, 2, "unbounded").prestart(true).build().unwrap();
+    let before = meter.live_bytes();
+    let burst = || {
+        let submit = |n| {
+            let (small, large) = ([n; 8], [n; 100]);
+            [pool.submit(move || small[0]).unwrap(), pool.submit(move || large[0]).unwrap()]
+        };
+        let handles = Vec::from_iter((0..100_usize).flat_map(submit));
+        handles.into_iter().for_each(|handle| _ = handle.join().unwrap());
+    };
+    (0..1_000).for_each(|_| thread::scope(|scope| scope.spawn(burst).join().unwrap()));
+    thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(burst)));
+    eventually("the memory returns", || meter.live_bytes() < before + SLACK / 2);
 }

@@ -40,12 +40,17 @@ impl Meter {
 
     /// Checks that the heap never grows by much over `steps` calls of `step`.
     #[track_caller]
-    pub fn assert_flat(&self, steps: usize, mut step: impl FnMut()) {
+    pub fn assert_flat(&self, steps: usize, step: impl FnMut()) {
+        self.assert_within(SLACK, steps, step);
+    }
+
+    #[track_caller]
+    pub fn assert_within(&self, bytes: usize, steps: usize, mut step: impl FnMut()) {
         let start = self.live_bytes();
         for done in (0..steps).step_by(1_000) {
             (0..1_000).for_each(|_| step());
             let growth = self.live_bytes().saturating_sub(start);
-            assert!(growth < SLACK, "{growth} bytes more after {done} steps");
+            assert!(growth < bytes, "{growth} bytes more after {done} steps");
         }
     }
 }

@@ -10,6 +10,7 @@
 #![cfg(pooltask_loom)]
 
 mod admission;
+mod batches;
 mod blocking;
 mod handles;
 mod line;

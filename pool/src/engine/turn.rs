@@ -32,7 +32,7 @@ impl Turn<'_, '_> {
 
     /// Runs items until there is none or `is_over`, which is asked after each.
     fn run(&mut self, mut is_over: impl FnMut(&Chunk) -> bool) {
-        let (mut spent, mut has_lingered) = (Vec::new(), false);
+        let (mut spent, mut has_lingered, mut priority) = (Vec::new(), false, i32::MIN);
         while !self.is_stopped() {
             let chunk = self.batch.next_chunk(&mut spent);
             self.engine.callbacks.contain("a destructor", || spent.clear());
@@ -42,7 +42,11 @@ impl Turn<'_, '_> {
                 }
                 continue;
             };
-            let goes_on = self.visit(&chunk, &mut is_over);
+            // Other tasks may rank between two chunks, so the lower waits for a turn of its own.
+            let is_lower = chunk.plan().meta.priority < priority;
+            priority = chunk.plan().meta.priority;
+            let goes_on = !is_lower && self.visit(&chunk, &mut is_over);
+            chunk.set_visited(false);
             self.engine.callbacks.dispose(chunk);
             if !goes_on {
                 return;
@@ -88,7 +92,6 @@ impl Turn<'_, '_> {
             self.batch.announce(plan.first + index as u64);
             count += 1;
         }
-        chunk.set_visited(false);
         let start = std::mem::replace(&mut self.now, Moment::now());
         self.now.since(start).checked_div(count).inspect(|&each| self.batch.note_item_time(each));
         goes_on
