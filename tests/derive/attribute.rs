@@ -27,6 +27,7 @@ fn every_setting_is_kept_as_text_in_the_order_written() {
     #[pool(grow = "eager", keep_alive = "90s", core_timeout = true, prestart = false)]
     #[cfg_attr(test, pool(queue_timeout = "none", timing = true))]
     #[pool(stack_size = "512KiB", thread_name = "Full")]
+    #[pool(run_timeout = "5s", max_weight = "64MiB", nice = -5, affinity = "0-3,8")]
     struct Full;
 
     let expected = [
@@ -42,6 +43,10 @@ fn every_setting_is_kept_as_text_in_the_order_written() {
         ("timing", "true"),
         ("stack_size", "512KiB"),
         ("thread_name", "Full"),
+        ("run_timeout", "5s"),
+        ("max_weight", "64MiB"),
+        ("nice", "-5"),
+        ("affinity", "0-3,8"),
     ];
     assert_eq!(listed("full").settings(), expected);
 }
@@ -108,4 +113,14 @@ fn crate_names_a_reexport_with_or_without_quotes() {
 
     assert_eq!(listed("reexported").settings(), []);
     assert_eq!(listed("quoted_path").settings(), []);
+}
+
+#[test]
+fn fixed_lists_keys_under_any_spelling_and_is_no_setting() {
+    #[derive(Pool)]
+    #[pool(fixed(max, Queue-Timeout,), core = 1)]
+    struct Depended;
+
+    assert_eq!(listed("depended").fixed(), ["max", "queue_timeout"]);
+    assert_eq!(listed("depended").settings(), [("core", "1")]);
 }

@@ -1,10 +1,13 @@
 //! The configuration's promises, tested through its public interface.
 
 mod changes;
+mod controls;
 mod environment;
 mod files;
+mod fixed;
 mod fixtures;
 mod generated;
+mod instances;
 mod layers;
 mod limits;
 mod names;
