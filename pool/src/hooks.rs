@@ -10,7 +10,7 @@ use pooltask_config::Escaped;
 use crate::stats::{Counters, Event};
 use crate::sync::mpsc;
 use crate::sync::thread::{Builder, JoinHandle};
-use crate::task::{Captured, Panic, RejectReason, TaskMeta};
+use crate::task::{Captured, Claimed, JoinError, Panic, RejectReason, TaskMeta, Unstarted};
 
 type Spawner = dyn Fn(Builder, WorkerMain) -> io::Result<JoinHandle<()>> + Send + Sync;
 type OnThread = dyn Fn(&ThreadInfo<'_>) + Send + Sync;
@@ -18,6 +18,7 @@ type OnTask = dyn Fn(&TaskInfo<'_>) + Send + Sync;
 type OnReport = dyn Fn(&TaskInfo<'_>, &TaskReport) + Send + Sync;
 type OnPanic = dyn Fn(&TaskInfo<'_>, &Panic) + Send + Sync;
 type OnReject = dyn Fn(&TaskInfo<'_>, RejectReason) + Send + Sync;
+type OnDropped = dyn Fn(&TaskInfo<'_>, &JoinError, Unstarted) + Send + Sync;
 type OnPool = dyn Fn(&str) + Send + Sync;
 type Capture = dyn Fn() -> Captured + Send + Sync;
 
@@ -31,14 +32,16 @@ pub(crate) struct HookLists {
     pub(crate) after_task: Vec<Arc<OnReport>>,
     pub(crate) panic: Vec<Arc<OnPanic>>,
     pub(crate) reject: Vec<Arc<OnReject>>,
+    pub(crate) dropped: Option<Arc<OnDropped>>,
     pub(crate) terminated: Vec<Arc<OnPool>>,
     pub(crate) capture: Vec<Arc<Capture>>,
 }
 
 impl HookLists {
-    /// Adds hooks that run after these. A later spawner replaces an earlier one.
+    /// Adds hooks that run after these. Where there can be only one, the later replaces the earlier.
     pub(crate) fn append(&mut self, later: Self) {
         self.spawner = later.spawner.or(self.spawner.take());
+        self.dropped = later.dropped.or(self.dropped.take());
         self.thread_start.extend(later.thread_start);
         self.thread_stop.extend(later.thread_stop);
         self.before_task.extend(later.before_task);
@@ -186,6 +189,19 @@ impl Callbacks {
         self.call_each("an `on_reject` hook", &self.hooks.reject, |hook| hook(&task, reason));
     }
 
+    pub(crate) fn takes_dropped_tasks(&self) -> bool {
+        self.hooks.dropped.is_some()
+    }
+
+    /// Gives the hook a task that the pool would drop, or else drops it.
+    pub(crate) fn task_dropped(&self, mut task: Claimed, reason: &JoinError) {
+        let Some(hook) = &self.hooks.dropped else { return self.dispose(task) };
+        let label = task.label();
+        let (info, task) =
+            (TaskInfo { pool: &self.pool, label: &label }, Unstarted::of(vec![task]));
+        self.contain("the `on_dropped` hook", || hook(&info, reason, task));
+    }
+
     pub(crate) fn thread_refused(&self, error: &io::Error) {
         self.log(log::Level::Warn, format_args!("cannot start a thread: {error}"));
     }
@@ -209,7 +225,7 @@ impl Callbacks {
 
     fn log(&self, level: log::Level, message: fmt::Arguments<'_>) {
         // The logger is user code too.
-        if Panic::catch(|| log::log!(level, "pool `{}`: {message}", self.pool)).is_err() {
+        if Panic::catch(|| log::log!(level, "pool `{}`: {message}", Escaped(&self.pool))).is_err() {
             self.counters.record(Event::OtherPanic);
         }
     }
@@ -239,7 +255,7 @@ pub struct TaskInfo<'a> {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct TaskReport {
-    /// Whether it returned or panicked.
+    /// Whether it returned, failed or panicked.
     pub outcome: Outcome,
     /// From its submit, or from when it was due, to its start.
     pub waited: Duration,
@@ -251,8 +267,10 @@ pub struct TaskReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// It returned, even if what it returned is an `Err`.
+    /// It returned. An `Err` counts, unless its type calls that a failure.
     Completed,
+    /// It returned an output that [is a failure](crate::Task::is_failure).
+    Failed,
     /// It panicked.
     Panicked,
 }

@@ -82,6 +82,12 @@ pub(crate) fn release() {
     let _shared = depot().each_mut().map(mem::take);
 }
 
+/// What a list should keep of its capacity, so that its memory follows its length.
+#[inline]
+pub(crate) fn capacity_for(len: usize, capacity: usize) -> usize {
+    if capacity > 4 * len.max(32) { 2 * len } else { capacity }
+}
+
 /// `None` for a length that is not stocked, and on a thread that is exiting.
 #[inline(always)]
 fn with_shelf<R>(words: usize, using: impl FnOnce(&mut Vec<Block>, Class) -> R) -> Option<R> {

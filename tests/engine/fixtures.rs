@@ -160,7 +160,8 @@ pub fn output<O>(handle: Handle<O>) -> O {
 
 #[track_caller]
 pub fn await_threads(pool: &PoolRef, count: usize) {
-    eventually_eq("the number of threads", count, || pool.stats().threads);
+    let threads = |stats: pooltask::Stats| (stats.threads, stats.exiting);
+    eventually_eq("the number of threads", (count, 0), || threads(pool.stats()));
 }
 
 /// Shuts the pool down, and returns its last stats.

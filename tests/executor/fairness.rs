@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use pooltask::{Hooks, Reject, RejectReason, ThreadPoolBuilder};
-use test_support::{Counter, HOUR, await_line, eventually_eq, sized, stall, watchdog};
+use test_support::{Counter, Gate, HOUR, await_line, eventually_eq, sized, stall, watchdog};
 
 use crate::front::on_both_fronts;
 use crate::probes::{Log, Stepped, TICK, assert_matches, fate};
@@ -49,7 +49,11 @@ fn a_heartbeat_keeps_its_turn_beside_a_busy_producer() {
     for period in [HOUR, TICK] {
         let (pool, log) = (blocking("bounded(8)").build().unwrap(), Log::new());
         let ((gate, _), beats) = (stall(&pool), log.clone());
-        (0..8).for_each(|_| pool.execute(log.task("work")).unwrap());
+        // This stalls the worker again, so that one place is freed, and only the first in line gets it.
+        let (second_gate, first) = (Gate::new(), log.task("work"));
+        let pass = second_gate.task();
+        pool.execute(move || (first(), pass()).0).unwrap();
+        (1..8).for_each(|_| pool.execute(log.task("work")).unwrap());
         let beat = move || beats.push("beat");
         let heartbeat = pool.schedule_at_fixed_rate(beat, Duration::ZERO, period).unwrap();
         await_line(&pool, 1);
@@ -57,6 +61,9 @@ fn a_heartbeat_keeps_its_turn_beside_a_busy_producer() {
             scope.spawn(|| (0..100).for_each(|_| pool.execute(log.task("work")).unwrap()));
             await_line(&pool, 2);
             gate.open();
+            second_gate.await_arrivals(1);
+            eventually_eq("the place to be taken", 8, || pool.stats().queued);
+            second_gate.open();
         });
         assert_eq!(log.await_len(108).iter().position(|&entry| entry == "beat"), Some(8));
         assert_eq!(heartbeat.skipped() == 0, period == HOUR);

@@ -1,11 +1,14 @@
-//! The consumer's side of a batch's runners: hiring them, waiting for them, and standing in for them.
+//! The user's side of a batch's runners: hiring them, waiting for them, and standing in for them.
 
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use crate::engine::{Batch, Engine, JoinFrame, Need, Order, Watch};
-use crate::pool::{Hire, Hiring, PoolRef};
+use crate::engine::local::Borrow;
+use crate::engine::{
+    Batch, BatchTopic, Chunk, Engine, Hirer, JoinFrame, Need, Order, Urgency, Watch,
+};
+use crate::pool::PoolRef;
 use crate::sync::Moment;
 use crate::task::{JoinError, Removal};
 
@@ -16,36 +19,46 @@ const HEAD_START: Duration = Duration::from_millis(1);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Helping {
     Eager,
-    /// Only if no other thread could, since an item may outlast the deadline or the winner.
-    Reluctant,
+    /// Only if no other thread could, and not before the runners' head start has ended, once that has begun. An
+    /// item may outlast the deadline or the winner.
+    Reluctant(Option<Moment>),
+    Never,
+}
+
+/// One wait of a batch's user.
+pub(super) struct Wait<'a> {
+    pub(super) watch: Watch,
+    /// When it ends at the latest.
+    pub(super) until: Moment,
+    /// The batch's, at which an item that the waiter is running is cancelled.
+    pub(super) deadline: Moment,
+    pub(super) need: Need,
+    pub(super) helping: &'a mut Helping,
+}
+
+impl<'a> Wait<'a> {
+    pub(super) fn for_results(watch: Watch, helping: &'a mut Helping) -> Self {
+        Self { watch, until: Moment::NEVER, deadline: Moment::NEVER, need: Need::Result, helping }
+    }
+}
+
+/// Whether a waiter is still spinning, or is about to sleep and so can afford a lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Look {
+    Quick,
+    Thorough,
 }
 
 pub(super) struct Crew {
     pool: PoolRef,
     batch: Arc<Batch>,
-    hiring: Hiring,
-    helping: Helping,
-    /// When the runners' head start ends, once it has begun.
-    helps_from: Option<Moment>,
-    /// Whether the pool has refused a runner or its thread, so that only the threads that it has are worth filling.
-    was_refused: bool,
-    /// Whether there were items and no runner, at the last try to hire one.
-    is_stranded: bool,
+    hirer: Arc<Hirer>,
 }
 
 impl Crew {
-    pub(super) fn new(pool: &PoolRef, order: Order, helping: Helping) -> Self {
+    pub(super) fn new(pool: &PoolRef, order: Order) -> Self {
         let batch = pool.engine().open_batch(order);
-        let (pool, hiring) = (pool.clone(), Hiring::new(pool, &batch));
-        Self {
-            pool,
-            batch,
-            hiring,
-            helping,
-            helps_from: None,
-            was_refused: false,
-            is_stranded: false,
-        }
+        Self { pool: pool.clone(), hirer: Hirer::new(pool.engine(), &batch), batch }
     }
 
     #[inline]
@@ -64,124 +77,159 @@ impl Crew {
     }
 
     #[inline]
-    pub(super) fn is_stranded(&self) -> bool {
-        self.is_stranded
+    pub(super) fn is_on_worker(&self) -> bool {
+        self.engine().id().owns_current_thread()
     }
 
-    /// Hires the runners that the items call for, as far as there is room now. `threads` is the pool's `max`.
+    /// Hires one runner fewer while the batch's only user is a worker, who will wait for the items and help.
+    pub(super) fn count_on_user(&self) {
+        self.hirer.reserve_threads(usize::from(self.is_on_worker()));
+    }
+
+    /// Whether there are items that nobody will run until there is room.
     #[inline]
-    pub(super) fn top_up(&mut self, threads: usize) {
-        if self.batch.runners() < threads || self.is_stranded {
-            self.hire_what_fits();
+    pub(super) fn is_stranded(&self) -> bool {
+        self.hirer.is_in_line() && {
+            let staff = self.batch.staff(1);
+            staff.pending > 0 || staff.runners == 0 && staff.unstarted > 0
         }
     }
 
-    /// Returns whether another runner is wanted.
-    fn hire_what_fits(&mut self) -> bool {
-        while self.wants_runner() {
-            let Some(hire) = self.hiring.try_hire() else {
-                self.is_stranded = self.batch.runners() == 0;
-                return true;
-            };
-            let is_refused = matches!(hire, Hire::Refused(_));
-            self.settle(hire);
-            if is_refused {
-                break;
-            }
-        }
-        self.is_stranded = false;
-        false
-    }
-
-    fn wants_runner(&self) -> bool {
-        let is_own = self.engine().id().owns_current_thread();
-        let threads = match self.was_refused {
-            true => self.engine().threads().max(1),
-            false => self.engine().spec().limits().max(),
-        };
-        let most = threads - usize::from(is_own);
-        self.batch.runners() < most && {
-            let staff = self.batch.staff(most);
-            staff.runners < staff.active + staff.unstarted && !staff.is_cancelled
+    /// Hires a runner for an item that has been added, unless there are enough.
+    #[inline]
+    pub(super) fn top_up(&self) {
+        if self.batch.runners() < self.engine().spec().limits().max() {
+            self.hire();
         }
     }
 
-    fn settle(&mut self, hire: Hire) {
-        let engine = self.pool.engine();
-        match hire {
-            Hire::Made => {}
-            Hire::MadeWithoutThread => self.was_refused = true,
-            Hire::Lapsed => _ = engine.expire_items(&self.batch),
-            Hire::Refused(refusal) => {
-                self.was_refused = true;
-                if self.batch.runners() == 0 && !engine.id().owns_current_thread() {
-                    let why = Removal::Refused(refusal.reason());
-                    engine.remove_listed(&self.batch, why, || why.error());
-                }
-            }
+    pub(super) fn hire(&self) {
+        if self.is_on_worker() {
+            self.hirer.hire(Urgency::Runners);
+        } else if !self.hirer.is_in_line() {
+            self.hirer.hire(Urgency::None);
         }
     }
 
-    /// Waits until `has_come`, or at most until `until`, and may return sooner. `deadline` is the batch's.
+    /// Expires the items that are overdue, and says when to do so again.
+    pub(super) fn expire_items(&self) -> Moment {
+        self.engine().expire_items(&self.batch)
+    }
+
+    /// Waits until `has_come`, and may return sooner. Given a waker, that arranges for it to be woken by
+    /// whatever it watches besides the items.
     pub(super) fn wait(
-        &mut self,
-        watch: Watch,
-        (until, deadline): (Moment, Moment),
-        has_come: impl Fn() -> bool,
+        &self,
+        wait: Wait<'_>,
+        mut has_come: impl FnMut(Look, Option<&Waker>) -> bool,
     ) {
-        let is_short_of_runners = self.hire_what_fits();
-        let (engine, batch) = (Arc::clone(self.engine()), Arc::clone(&self.batch));
-        let (mut until, mut need) = (until.min(engine.expire_items(&batch)), Need::Result);
-        if engine.id().owns_current_thread() && batch.staff(1).unstarted > 0 {
-            match (self.time_to_help(), JoinFrame::enter()) {
-                (Some(later), _) => until = until.min(later),
-                (None, Some(_frame)) => return self.help(deadline, has_come),
-                (None, None) => need = Need::DeepResult,
+        let Wait { mut watch, until, deadline, mut need, helping } = wait;
+        let (engine, batch) = (self.engine(), &*self.batch);
+        let (changes, max) = (batch.changes(), engine.spec().limits().max());
+        self.top_up();
+        let (mut until, mut awaits_items) = (until.min(self.expire_items()), false);
+        if *helping != Helping::Never && self.is_on_worker() {
+            let staff = batch.staff(1);
+            if staff.pending > 0 && staff.solos == 0 {
+                self.hirer.hire(Urgency::Everything);
+            }
+            if staff.unstarted == 0 && batch.waiting_solo().is_none() {
+                // Nobody else may be free to run an item that another thread adds.
+                (watch, awaits_items) = (Watch::Anything, true);
+            } else if let Some(later) = self.time_to_help(helping) {
+                until = until.min(later);
+            } else if self.help(deadline, || has_come(Look::Thorough, None)) {
+                return;
+            } else {
+                need = Need::DeepResult;
             }
         }
-        let max = engine.spec().limits().max();
-        let mut has_news = |waker: Option<&Waker>| {
-            waker.inspect(|waker| batch.watch(watch, waker));
-            has_come() || engine.spec().limits().max() != max
+        let mut watcher = None;
+        let has_news = |waker: Option<&Waker>| {
+            let look = waker.map_or(Look::Quick, |waker| {
+                batch.watch(
+                    watcher.get_or_insert_with(|| batch.watcher(BatchTopic::Items)),
+                    watch,
+                    waker,
+                );
+                Look::Thorough
+            });
+            has_come(look, waker)
+                || (batch.changes(), engine.spec().limits().max()) != (changes, max)
+                || awaits_items && look == Look::Thorough && batch.staff(1).unstarted > 0
         };
-        if is_short_of_runners {
-            if let Some(hire) = self.hiring.hire_unless(until, &mut has_news) {
-                self.settle(hire);
-                self.hire_what_fits();
-            }
-        } else if !engine.block_until(need, until, has_news) && !until.has_passed() {
-            engine.remove_listed(&batch, Removal::Cancelled, || JoinError::WouldDeadlock);
+        if !engine.block_until(need, until, has_news) && !until.has_passed() {
+            engine.remove_listed(batch, Removal::Cancelled, || JoinError::WouldDeadlock);
         }
     }
 
     /// `None` if that is now.
-    fn time_to_help(&mut self) -> Option<Moment> {
-        let staff = self.batch.staff(0);
-        if self.helping == Helping::Eager || staff.active == staff.runners {
-            return None;
+    fn time_to_help(&self, helping: &mut Helping) -> Option<Moment> {
+        if *helping == Helping::Eager && Borrow::is_active() {
+            *helping = Helping::Reluctant(None);
         }
+        let (Helping::Reluctant(head_start), staff) = (helping, self.batch.staff(0)) else {
+            return None;
+        };
         let has_had_head_start =
-            self.helps_from.get_or_insert_with(|| Moment::after(HEAD_START)).has_passed();
-        (!has_had_head_start || !self.engine().has_backlog()).then(|| Moment::after(HEAD_START))
+            head_start.get_or_insert_with(|| Moment::after(HEAD_START)).has_passed();
+        let are_on_their_way = staff.runners + staff.solos > staff.active;
+        (are_on_their_way && !(has_had_head_start && self.engine().has_backlog()))
+            .then(|| Moment::after(HEAD_START))
     }
 
-    fn help(&self, deadline: Moment, has_result: impl Fn() -> bool) {
-        let canceller = || Arc::new(Canceller(Arc::clone(self.engine()), Arc::clone(&self.batch)));
-        let _alarm =
-            (deadline != Moment::NEVER).then(|| self.hiring.alarm(deadline, &canceller().into()));
-        self.engine().help(&self.batch, || has_result() || deadline.has_passed());
+    /// Returns `false` if the stack has no room for that.
+    fn help(&self, deadline: Moment, mut has_come: impl FnMut() -> bool) -> bool {
+        let engine = self.engine();
+        let canceller = || Arc::new(Canceller(Arc::clone(engine), Arc::clone(&self.batch))).into();
+        let _alarm = (deadline != Moment::NEVER).then(|| engine.alarm(deadline, &canceller()));
+        if let Some(solo) = self.batch.waiting_solo() {
+            if !engine.see_started(&solo) {
+                engine.abandon_solo(&solo);
+            }
+            return true;
+        }
+        let Some(_frame) = JoinFrame::enter() else { return false };
+        engine.help(&self.batch, None, || has_come() || deadline.has_passed());
+        true
+    }
+
+    /// Runs the unstarted items of one chunk on the pool's own worker, as far as `index`, if it can do so at once.
+    pub(super) fn help_in(&self, chunk: &Chunk, index: usize) {
+        let is_waiting = || chunk.unclaimed().contains(&index);
+        if is_waiting()
+            && chunk.plan().meta.terms.is_none()
+            && self.is_on_worker()
+            && !Borrow::is_active()
+            && let Some(_frame) = JoinFrame::enter()
+        {
+            self.engine().help(&self.batch, Some(chunk), || !is_waiting());
+        }
     }
 
     /// Drops the items that have not started, and asks the others to stop.
     pub(super) fn dismiss(&self) {
         self.engine().end_batch(&self.batch, || JoinError::TimedOut);
+        self.hirer.hire(Urgency::None);
     }
 
-    /// For a batch with no item left. Its places are free afterwards, and no runner refers to its work.
-    pub(super) fn await_departure(&self, deadline: Moment) {
-        self.engine().block_until(Need::Result, deadline, |waker| {
-            waker.inspect(|waker| self.batch.watch(Watch::NoRunners, waker));
-            self.batch.seats() == 0
+    pub(super) fn departure(&self) -> Departure {
+        Departure(Arc::clone(self.engine()), Arc::clone(&self.batch))
+    }
+}
+
+/// The leaving of a dismissed batch's runners.
+pub(super) struct Departure(Arc<Engine>, Arc<Batch>);
+
+impl Departure {
+    /// The batch's places are free afterwards, and no runner refers to its work.
+    pub(super) fn wait(&self, deadline: Moment) {
+        let (Self(engine, batch), mut watcher) = (self, None);
+        engine.block_until(Need::Result, deadline, |waker| {
+            waker.map(|it| {
+                watcher.get_or_insert_with(|| batch.watcher(BatchTopic::Departure)).renew(it)
+            });
+            batch.seats() == 0
         });
     }
 }

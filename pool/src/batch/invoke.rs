@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::crew::Helping;
-use super::stream::{Stream, Terms};
+use super::stream::{Manner, Stream};
 use super::window::Limit;
 use super::work::RunUntil;
 use crate::engine::Order;
@@ -19,9 +19,9 @@ pub(super) fn all<T: Task>(
     timeout: Duration,
 ) -> Vec<Result<T::Output, JoinError>> {
     let (limit, deadline) = (Limit::Exactly(usize::MAX), Moment::after(timeout));
-    let helping = if deadline == Moment::NEVER { Helping::Eager } else { Helping::Reluctant };
-    let terms = Terms { order: Order::OfInput, limit, helping, deadline };
-    Stream::new(pool, tasks, RunUntil::END, terms).finish()
+    let helping = if deadline == Moment::NEVER { Helping::Eager } else { Helping::Reluctant(None) };
+    let manner = Manner { order: Order::OfInput, limit, helping, deadline };
+    Stream::new(pool, RunUntil::END, manner).finish(tasks)
 }
 
 pub(super) fn any<V: Send + 'static, E: Send + 'static>(
@@ -31,9 +31,11 @@ pub(super) fn any<V: Send + 'static, E: Send + 'static>(
 ) -> Result<V, NoneSucceeded<E>> {
     let mut none = NoneSucceeded { errors: Vec::new(), unfinished: Vec::new(), timed_out: false };
     let (order, deadline) = (Order::OfCompletion, Moment::after(timeout));
-    let terms = Terms { order, limit: Limit::Narrow, helping: Helping::Reluctant, deadline };
-    let mut results = Stream::new(pool, tasks, RunUntil(Result::is_ok), terms);
-    while let Some(result) = results.next() {
+    let manner =
+        Manner { order, limit: Limit::Narrow, helping: Helping::Reluctant(None), deadline };
+    let mut tasks = tasks.fuse();
+    let mut results = Stream::new(pool, RunUntil(Result::is_ok), manner);
+    while let Some(result) = results.next(&mut tasks) {
         match result {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => none.errors.push(error),

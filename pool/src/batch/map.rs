@@ -1,9 +1,9 @@
 //! The iterators that `map` and `map_unordered` return.
 
 use std::fmt;
-use std::iter::FusedIterator;
+use std::iter::{Fuse, FusedIterator};
 
-use super::stream::{Stream, Terms};
+use super::stream::{Manner, Stream};
 use super::work::Work;
 use crate::engine::Order;
 use crate::pool::PoolRef;
@@ -16,11 +16,11 @@ macro_rules! results_iterator {
         /// Each call of `next` submits what fits in the window, so an endless input takes constant memory.
         /// Dropping it cancels the tasks in flight.
         #[must_use = "nothing is submitted until it is iterated"]
-        pub struct $name<I: Iterator, O = <<I as Iterator>::Item as Task>::Output>(Stream<I, O>);
+        pub struct $name<I: Iterator, O = <<I as Iterator>::Item as Task>::Output>(Stream<'static, I::Item, O>, Fuse<I>);
 
         impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> $name<I, O> {
-            pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<I::Item, O> + 'static) -> Self {
-                Self(Stream::new(pool, input, work, Terms::streaming($order)))
+            pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<'static, I::Item, O>) -> Self {
+                Self(Stream::new(pool, work, Manner::streaming($order)), input.fuse())
             }
 
             /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
@@ -40,11 +40,11 @@ macro_rules! results_iterator {
 
             #[inline]
             fn next(&mut self) -> Option<Self::Item> {
-                self.0.next()
+                self.0.next(&mut self.1)
             }
 
             fn size_hint(&self) -> (usize, Option<usize>) {
-                self.0.size_hint()
+                self.0.size_hint(&self.1)
             }
         }
 

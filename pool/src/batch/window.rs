@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::crew::Crew;
 use crate::engine::{Engine, Sharing};
 use crate::sync::nanos;
 
@@ -28,11 +29,10 @@ pub(super) enum Limit {
     Exactly(usize),
 }
 
-/// What a batch has measured.
+/// What a batch's user has measured.
 #[derive(Clone, Copy)]
 pub(super) struct Measures {
     pub(super) making: Duration,
-    pub(super) running: Duration,
     pub(super) yielded: u64,
     pub(super) bytes_each: usize,
 }
@@ -52,17 +52,24 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub(super) fn new(limit: Limit, engine: &Engine, measures: Measures) -> Self {
-        let Measures { making, running, yielded, bytes_each } = measures;
+    /// The size that follows from the pool's settings.
+    #[inline]
+    pub(super) fn narrow(engine: &Engine) -> usize {
+        // Under a `queue_timeout`, all that is in flight expires together when the pool is stuck.
+        let least = if engine.spec().queue_timeout().is_some() { 0 } else { LEAST_DEFAULT };
+        least.max(2 * engine.spec().limits().max())
+    }
+
+    pub(super) fn new(limit: Limit, crew: &Crew, measures: Measures) -> Self {
+        let Measures { making, yielded, bytes_each } = measures;
+        let (engine, running) = (crew.engine(), crew.batch().item_time());
         let threads = engine.spec().limits().max();
         let items_in = |time: Duration| (nanos(time) / nanos(running).max(1)) as usize;
         let fitting = (CHUNK_BYTES / bytes_each).max(1);
         let quick_chunk = items_in(CHUNK_TIME).min(CHUNK_ITEMS).min(fitting);
         let is_quick = making.saturating_add(running) < QUICK && !matches!(limit, Limit::Narrow);
 
-        // Under a `queue_timeout`, all that is in flight expires together when the pool is stuck.
-        let least = if engine.spec().queue_timeout().is_some() { 0 } else { LEAST_DEFAULT };
-        let narrow = least.max(2 * threads);
+        let narrow = Self::narrow(engine);
         let size = match limit {
             Limit::Exactly(size) => size.max(1),
             Limit::Adaptive if is_quick => {

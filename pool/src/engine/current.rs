@@ -2,25 +2,63 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::sync::thread_local;
 use crate::task::PoolSetId;
 
-// Neither has a destructor, so both work in the destructors of other thread-locals.
+// None has a destructor, so all work in the destructors of other thread-locals.
 thread_local! {
     /// The pool that owns this thread.
     static HOME: Cell<Option<PoolId>> = const { Cell::new(None) };
     /// Innermost last. The outermost role frees the memory as it ends.
     static ROLES: RefCell<ManuallyDrop<Vec<(PoolId, ThreadRole)>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    /// What a worker has while it serves.
+    static DESK: RefCell<ManuallyDrop<Option<Desk>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+}
+
+struct Desk {
+    /// Runs the worker's copies of broadcasts, if it has any.
+    read_mail: Rc<dyn Fn()>,
+    /// The ids of the tasks with order keys that it is running, innermost last.
+    keyed_tasks: Vec<usize>,
+}
+
+/// Calls `serve` as the life of a worker, whose mail `read_mail` reads.
+pub(super) fn at_desk(read_mail: impl Fn() + 'static, serve: impl FnOnce()) {
+    let desk = Desk { read_mail: Rc::new(read_mail), keyed_tasks: Vec::new() };
+    DESK.with(|it| it.borrow_mut().replace(desk));
+    serve();
+    drop(DESK.with(|it| it.borrow_mut().take()));
+}
+
+fn with_desk<R>(using: impl FnOnce(&mut Desk) -> R) -> Option<R> {
+    DESK.with(|desk| desk.borrow_mut().as_mut().map(using))
+}
+
+pub(crate) fn read_mail() {
+    with_desk(|desk| Rc::clone(&desk.read_mail)).inspect(|read| read());
+}
+
+/// Calls `run`, which does not panic, as the run of a task that has an order key.
+pub(super) fn holding_key(task: usize, run: impl FnOnce()) {
+    with_desk(|desk| desk.keyed_tasks.push(task));
+    run();
+    with_desk(|desk| desk.keyed_tasks.pop());
+}
+
+/// Whether this thread is inside that task.
+pub(super) fn holds_key_of(task: usize) -> bool {
+    with_desk(|desk| desk.keyed_tasks.contains(&task)) == Some(true)
 }
 
 /// Tells one pool from every other that the process has had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PoolId {
-    serial: u64,
+    pub(crate) serial: u64,
     pub(super) set: Option<PoolSetId>,
 }
 
@@ -125,10 +163,11 @@ impl PoolId {
         with_roles(|roles| roles.contains(&(self, ThreadRole::Spawner)))
     }
 
-    /// Whether the current thread is running a task of this pool, or of another in its set.
-    pub(super) fn is_called_from_inside(self) -> bool {
-        let is_inside =
-            |other: Self| other == self || (self.set.is_some() && other.set == self.set);
+    /// Whether the current thread is running a task of this pool, or of another in its set,
+    /// unless it has left that.
+    pub(super) fn is_called_from_inside(self, has_left_set: bool) -> bool {
+        let set = self.set.filter(|_| !has_left_set);
+        let is_inside = |other: Self| other == self || (set.is_some() && other.set == set);
         find_running(|other| is_inside(other).then_some(())).is_some()
     }
 }

@@ -33,7 +33,7 @@ impl Limits {
     }
 
     /// The limits for a task that must be queued to keep the pool from deadlock.
-    pub(crate) fn without_bound(self) -> Self {
+    pub(super) fn without_bound(self) -> Self {
         Self(self.0 | NO_BOUND)
     }
 
@@ -52,7 +52,7 @@ impl Limits {
     }
 
     #[inline]
-    pub(super) fn bound(self) -> u64 {
+    pub(crate) fn bound(self) -> u64 {
         self.0 & NO_BOUND
     }
 

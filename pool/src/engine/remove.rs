@@ -1,84 +1,131 @@
 //! The one way to end a task that never ran.
 
-use super::Engine;
-use crate::stats::Event;
-use crate::sync::Moment;
-use crate::task::{Claimed, Removal};
+use std::slice;
 
-/// What a claimed task still takes up in the pool.
+use super::Engine;
+use super::batch::Runner;
+use super::terms::Successor;
+use crate::raw::cell::{Home, Kind, Purpose};
+use crate::stats::Event;
+use crate::task::{Claimed, JoinError, Removal, TaskRef};
+
+/// What a claimed task still takes up in the pool. All but the first two include its terms.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Held {
-    /// It was never admitted, or its place has gone to another.
+    /// It was never admitted.
     Nothing,
+    /// It counts as an inline run, as a worker's copy of a broadcast does from the start.
+    Inline,
+    /// Its place has gone to another.
+    Terms,
     Place,
     /// It was claimed through its handle, so its job is still in the queue.
     PlaceAndJob,
+    /// It is parked.
+    Lane,
 }
 
 impl Engine {
-    /// Counts the tasks, frees their room, drops them and resolves their handles, in that order. So no
-    /// destructor holds room up, and a joiner finds all of it done. What a shutdown removes is not
-    /// dropped, but left in `tasks` for the caller to hand back.
-    pub(crate) fn remove(&self, tasks: &mut [Claimed], held: Held, why: Removal) {
-        self.count_out(tasks.len(), held, why);
-        for task in tasks {
-            self.dismiss(task, why);
-            if let Claimed::Cell(claim) = task {
-                self.wake(claim.resolve(why.to_byte()));
-            }
+    /// Claims a task wherever it waits.
+    #[inline]
+    pub(crate) fn claim(&self, task: &TaskRef, purpose: Purpose) -> Option<(Claimed, Held)> {
+        let claim = task.claim(purpose)?;
+        let held = match claim.home() {
+            Home::Timer => Held::Nothing,
+            Home::Lane => Held::Lane,
+            Home::Queue if claim.kind() == Kind::Copy => Held::Inline,
+            Home::Queue => Held::PlaceAndJob,
+        };
+        Some((Claimed::Cell(claim), held))
+    }
+
+    /// Counts a task, frees its room, drops it and resolves its handle, in that order. So no destructor holds
+    /// room up, and a joiner finds all of it done.
+    #[inline]
+    pub(crate) fn remove(&self, task: Claimed, held: Held, why: Removal) {
+        self.count_out(slice::from_ref(&task), held, why);
+        self.dismiss(task, why, |_| ());
+    }
+
+    /// Frees the room of all before it drops any.
+    pub(super) fn remove_all(&self, tasks: Vec<Claimed>, held: Held, why: Removal) {
+        self.count_out(&tasks, held, why);
+        tasks.into_iter().for_each(|task| self.dismiss(task, why, |_| ()));
+    }
+
+    /// Removes tasks for a shutdown, which gets them.
+    pub(crate) fn hand_back(&self, mut tasks: Vec<Claimed>, held: Held) -> Vec<Claimed> {
+        let why = Removal::ShutDown;
+        self.count_out(&tasks, held, why);
+        tasks.retain_mut(|task| {
+            let item =
+                Runner::take_from(task).map(|solo| self.fail_solo(&solo, why, || why.error()));
+            task.cell().inspect(|cell| self.wake(cell.resolve(why.to_byte())));
+            item.is_none_or(|item| item.map(|item| *task = item).is_some())
+        });
+        tasks
+    }
+
+    #[inline]
+    pub(super) fn count_out(&self, tasks: &[Claimed], held: Held, why: Removal) {
+        self.record(Event::Removed(why, tasks.len() as u64));
+        if held != Held::Nothing && !tasks.is_empty() {
+            self.free_room(tasks, held);
         }
     }
 
-    /// [`remove`](Self::remove) for a task that is not handed back.
+    fn free_room(&self, tasks: &[Claimed], held: Held) {
+        let cells = tasks.iter().filter_map(Claimed::cell);
+        let successors = cells.filter(|task| self.release_terms(task) == Successor::Queued).count();
+        self.release(tasks.len(), held);
+        self.wake_for(if successors > 0 { Successor::Queued } else { Successor::None });
+    }
+
+    /// Drops a task or gives it to the `on_dropped` hook, calls `meanwhile`, and resolves its handle.
     #[inline]
-    pub(crate) fn remove_one(&self, mut task: Claimed, held: Held, why: Removal) {
-        self.count_out(1, held, why);
-        self.dismiss(&mut task, why);
+    pub(super) fn dismiss(
+        &self,
+        mut task: Claimed,
+        why: Removal,
+        meanwhile: impl FnOnce(Option<&TaskRef>),
+    ) {
+        let solo = Runner::take_from(&mut task);
+        if let Some(solo) = &solo {
+            // Only a deadline's cancel leaves anyone to read the item's result.
+            let error =
+                || if why == Removal::Cancelled { JoinError::TimedOut } else { why.error() };
+            self.fail_solo(solo, why, error);
+        } else if let Some(reason) = why.reject_reason() {
+            self.callbacks.task_refused(&task.label(), reason);
+        }
+        if why.is_loss() && task.kind() == Kind::Task && self.callbacks.takes_dropped_tasks() {
+            let cell = task.cell().cloned();
+            self.callbacks.task_dropped(task, &why.error());
+            meanwhile(cell.as_ref());
+            return cell.into_iter().for_each(|cell| self.wake(cell.resolve(why.to_byte())));
+        }
+        self.callbacks.contain("a destructor", || task.drop_task());
+        meanwhile(task.cell());
         if let Claimed::Cell(claim) = task {
             self.resolve(claim, why.to_byte());
         }
     }
 
-    #[inline]
-    fn count_out(&self, tasks: usize, held: Held, why: Removal) {
-        self.record(Event::Removed(why, tasks as u64));
-        self.release(tasks, held);
-    }
-
-    #[inline]
-    fn dismiss(&self, task: &mut Claimed, why: Removal) {
-        if let Some(reason) = why.reject_reason() {
-            self.callbacks.task_refused(&task.label(), reason);
-        }
-        if why != Removal::ShutDown {
-            self.callbacks.contain("a destructor", || task.drop_task());
-        }
-    }
-
-    /// Frees what tasks held, off the path of a worker that has run one.
-    #[inline]
+    /// Frees what tasks held but for their terms, off the path of a worker that has run one.
     pub(super) fn release(&self, tasks: usize, held: Held) {
-        if held == Held::Nothing || tasks == 0 {
-            return;
+        match held {
+            Held::Nothing | Held::Terms => {}
+            Held::Inline => (0..tasks).for_each(|_| self.state.end_inline_run()),
+            Held::Place => self.state.finish(tasks as u64),
+            Held::PlaceAndJob => {
+                let others = || self.state.load().unfinished.saturating_sub(1);
+                (0..tasks).for_each(|_| self.queue.mark_stale(others));
+                self.state.finish(tasks as u64);
+            }
+            Held::Lane => self.state.drop_parked(tasks as u64),
         }
-        if held == Held::PlaceAndJob {
-            let others = || self.state.load().unfinished.saturating_sub(1);
-            (0..tasks).for_each(|_| self.queue.mark_stale(others));
-        }
-        self.state.finish(tasks as u64);
         self.announce_room();
         self.announce_if_idle();
         self.try_terminate();
-    }
-
-    /// Removes the tasks that have waited too long, and returns when the next one will have.
-    pub(crate) fn expire_overdue(&self) -> Moment {
-        let (mut overdue, next) =
-            self.queue.take_overdue(|submitted| self.spec.expiry(|| submitted));
-        for runner in overdue.extract_if(.., |task| task.is_runner()) {
-            self.requeue_claimed(runner);
-        }
-        self.remove(&mut overdue, Held::Place, Removal::Expired);
-        next
     }
 }

@@ -5,17 +5,19 @@ use std::task::Waker;
 
 use super::Engine;
 use super::limits::Limits;
-use super::line::{Ticket, WaiterKind, Wakeups};
+use super::line::{Room, Ticket, Wakeups, Want};
 use super::state::Load;
+use super::weights::Budget;
 use crate::sync::Moment;
 
 impl Engine {
     /// How many more tasks these limits would admit, as far as the system gives threads.
     fn room_under(&self, limits: Limits) -> u64 {
-        let Load { ctl, unfinished } = self.state.load();
+        let Load { ctl, unfinished, parked } = self.state.load();
+        let room = limits.room(ctl.threads(), unfinished).saturating_sub(parked);
         match self.workers.was_refused() && ctl.is_staffed() {
-            true => limits.room_without_growth(ctl.threads(), unfinished),
-            false => limits.room(ctl.threads(), unfinished),
+            true => room.min(limits.room_without_growth(ctl.threads(), unfinished)),
+            false => room,
         }
     }
 
@@ -23,8 +25,20 @@ impl Engine {
         self.room_under(self.spec.limits())
     }
 
-    fn room_for_line(&self) -> u64 {
-        self.room_under(self.with_lent_room(self.spec.limits()))
+    fn room_for_line(&self) -> Room {
+        Room {
+            places: self.room_under(self.with_lent_room(self.spec.limits())),
+            budget: self.budget(),
+        }
+    }
+
+    pub(super) fn budget(&self) -> Budget {
+        Budget { held: self.weights.held(), bound: self.spec.max_weight() }
+    }
+
+    /// Whether it is weight that a newcomer of this weight would find none of.
+    pub(crate) fn lacks_weight(&self, weight: u64) -> bool {
+        weight > 0 && (!self.budget().fits(weight) || self.line.holds_weight())
     }
 
     /// A runner keeps its place while it gives way, so its batch may lend one to the line instead.
@@ -32,9 +46,9 @@ impl Engine {
         limits.with_extra(self.batches.lent_room())
     }
 
-    /// Whether a newcomer would find no room just now. Room that is held for the line is not free.
-    pub(crate) fn is_saturated(&self) -> bool {
-        self.room() <= self.held_from_newcomer()
+    /// Whether a newcomer of this weight would find no room just now. Room that is held for the line is not free.
+    pub(crate) fn is_saturated(&self, weight: u64) -> bool {
+        self.room() <= self.held_from_newcomer() || self.lacks_weight(weight)
     }
 
     /// Whether any room is held for the line, so that a newcomer has nothing to spin for.
@@ -44,21 +58,15 @@ impl Engine {
 
     /// Nobody else may be there to notice that the room is held for a future that is not polled.
     pub(super) fn held_from_newcomer(&self) -> u64 {
-        if (1..=self.line.held()).contains(&self.room()) {
+        if (1..=self.line.held()).contains(&self.room()) || self.line.holds_weight() {
             self.notify(self.line.offer(Moment::now(), || self.room_for_line()));
         }
         self.line.held()
     }
 
     /// Returns whether room is on offer. If not, `waker` is woken when an attempt is worth making.
-    pub(crate) fn enter_line(
-        &self,
-        ticket: &mut Ticket,
-        kind: WaiterKind,
-        since: Moment,
-        waker: &Waker,
-    ) -> bool {
-        self.notify(self.line.enter(ticket, (kind, since), waker, || self.room_for_line()));
+    pub(crate) fn enter_line(&self, ticket: &mut Ticket, want: Want, waker: &Waker) -> bool {
+        self.notify(self.line.enter(ticket, want, waker, || self.room_for_line()));
         ticket.has_offer()
     }
 
@@ -67,11 +75,6 @@ impl Engine {
         if ticket.is_in_line() {
             self.notify(self.line.leave(mem::take(ticket), || self.room_for_line()));
         }
-    }
-
-    /// Gives the line a clock. Waking it asks for a [`review_line`](Self::review_line).
-    pub(crate) fn set_line_reviewer(&self, reviewer: Waker) {
-        self.line_reviewer.get_or_init(|| reviewer);
     }
 
     /// Passes over the futures whose offers have lapsed by `now`, and says when to do so again.
@@ -107,6 +110,10 @@ impl Engine {
         if self.line.needs_room() {
             self.notify(self.line.offer(Moment::now(), || self.room_for_line()));
         }
+        // A worker that waits for what it holds itself may now be the only busy one.
+        if self.state.parked() > 0 || self.line.needs_weight() {
+            self.wake_own_waiter();
+        }
     }
 
     /// Has one of the pool's own tasks that wait for room try again, out of turn.
@@ -135,11 +142,17 @@ impl Engine {
     /// Doubles the room that the pool's own tasks may use, and makes it at least one place more than is
     /// taken. It does nothing unless the extra room is still what the caller `saw`.
     pub(crate) fn widen(&self, saw: u64) {
-        let (bound, queued) = (self.spec.limits().bound(), self.state.load().queued() as u64);
+        let (bound, queued) = (self.spec.limits().bound(), self.queued());
         let room = (2 * (bound + saw)).max(queued + 1);
         if self.state.replace_extra_room(saw, (room - bound).min(u32::MAX.into())) {
             self.callbacks.wake(self.line.take_workers(usize::MAX));
         }
+    }
+
+    /// Admitted tasks that have no thread.
+    fn queued(&self) -> u64 {
+        let load = self.state.load();
+        load.queued() as u64 + load.parked
     }
 
     /// Changes whenever a task ends. One that was turned back with its thread has not.
@@ -150,8 +163,8 @@ impl Engine {
     fn notify(&self, Wakeups { wake, replaced, needs_review }: Wakeups) {
         self.callbacks.wake(wake);
         self.callbacks.dispose(replaced);
-        if let Some(reviewer) = self.line_reviewer.get().filter(|_| needs_review) {
-            reviewer.wake_by_ref();
+        if let Some(clock) = needs_review.then(|| self.clock()).flatten() {
+            clock.review_line();
         }
     }
 }

@@ -11,38 +11,50 @@
 use super::Engine;
 use super::ctl::Phase;
 use super::remove::Held;
+use super::wait::Topic;
+use crate::raw::cell::{Kind, Purpose};
 use crate::sync::backoff::Backoff;
-use crate::task::{Claimed, Removal};
+use crate::task::Unstarted;
 
 impl Engine {
     pub(crate) fn advance(&self, phase: Phase) {
         self.state.advance(phase);
-        if phase == Phase::Stop {
-            self.callbacks.wake(self.waiters.take_all());
-        }
+        self.callbacks.wake(match phase {
+            Phase::Stop => self.waiters.take_all(),
+            _ => self.waiters.take(Topic::Phase),
+        });
         if phase >= Phase::Shutdown {
             self.workers.notify_sleepers(&self.state);
         }
         self.wake_line();
+        self.wake_batches();
         self.try_terminate();
     }
 
     /// Takes back every task that no worker holds, once the phase is `Stop`.
     ///
     /// A task may have been admitted and not yet pushed, so this drains until the counts agree.
-    pub(crate) fn take_back_queued(&self) -> Vec<Vec<Claimed>> {
-        let (mut taken, mut backoff) = (self.take_back_items(), Backoff::new());
+    pub(crate) fn take_back_queued(&self) -> Unstarted {
+        self.lanes.close();
+        let (items, mut taken, mut backoff) =
+            (self.take_back_items(), Unstarted::none(), Backoff::new());
         loop {
             for mut tasks in self.queue.take_all().filter(|tasks| !tasks.is_empty()) {
-                let runners = Vec::from_iter(tasks.extract_if(.., |task| task.is_runner()));
+                let runners =
+                    Vec::from_iter(tasks.extract_if(.., |task| task.kind() == Kind::Runner));
                 self.release(runners.len(), Held::Place);
-                self.remove(&mut tasks, Held::Place, Removal::ShutDown);
-                taken.push(tasks);
+                taken.push(self.hand_back(tasks, Held::Place));
             }
             if self.workers.hold_every_task(&self.state) {
-                return taken;
+                break;
             }
             backoff.snooze();
         }
+        taken.push(self.hand_back(self.lanes.take_all(), Held::Lane));
+        taken.append(items);
+        let copies = self.workers.all().into_iter().flat_map(|worker| worker.mailbox().copies());
+        let copies = copies.filter_map(|copy| Some(self.claim(&copy, Purpose::Remove)?.0));
+        taken.push(self.hand_back(copies.collect(), Held::Inline));
+        taken
     }
 }

@@ -11,6 +11,7 @@ use super::ctl::Phase;
 use super::current::ThreadRole;
 use super::limits::Destination;
 use super::scheduling::Launcher;
+use super::serve::Start;
 use super::state::Load;
 use super::thread::ThreadPlan;
 use super::wait::Topic;
@@ -20,13 +21,6 @@ use crate::task::Claimed;
 
 /// How long someone who needs a thread waits before asking again for one that the system refused.
 pub(crate) const SPAWN_RETRY: Duration = Duration::from_millis(250);
-
-/// How a new worker begins.
-enum Start {
-    /// With the task that it was started for, unless that has gone.
-    Busy(Option<Claimed>),
-    Idle,
-}
 
 /// A worker that has been spawned and waits to be told how to begin.
 pub(super) struct NewWorker {
@@ -77,7 +71,7 @@ impl Engine {
         self.workers.notify_sleepers(&self.state);
         self.spawn_deferred();
         // The queued tasks get the threads that they would have started under these limits.
-        self.spawn_while(|load @ Load { ctl, unfinished }| {
+        self.spawn_while(|load @ Load { ctl, unfinished, .. }| {
             let destination = || self.spec.limits().destination(ctl.threads(), unfinished - 1);
             ctl.phase() < Phase::Stop
                 && load.queued() > 0
@@ -87,7 +81,7 @@ impl Engine {
             self.prestart();
         }
         self.wake_line();
-        self.batches.all().iter().for_each(|batch| batch.wake());
+        self.wake_batches();
     }
 
     fn spawn_while(self: &Arc<Self>, is_wanted: impl Fn(Load) -> bool) -> usize {
@@ -109,7 +103,7 @@ impl Engine {
         while let Some(new) = self.workers.next_deferred(&self.state) {
             if self.spawn_idle(new).is_err_and(|failure| failure.has_task) {
                 self.waiters
-                    .wait(Topic::Phase, Moment::after(SPAWN_RETRY), || self.state.is_stopped());
+                    .wait(Topic::Stop, Moment::after(SPAWN_RETRY), || self.state.is_stopped());
             }
         }
         self.try_terminate();
@@ -167,17 +161,7 @@ impl Engine {
     fn work(self: &Arc<Self>, worker: &Arc<Worker>, mut start: Start) {
         let _role = self.id.enter(ThreadRole::Worker);
         loop {
-            self.callbacks.thread_start(worker.index());
-            let first = match start {
-                Start::Busy(task) => task,
-                Start::Idle => {
-                    self.workers.mark_ready(&self.state);
-                    None
-                }
-            };
-            self.serve(worker, first);
-            self.callbacks.thread_stop(worker.index());
-
+            self.live(worker, start);
             match self.spawn_reaper(worker) {
                 Some(reaper) => return self.workers.set_reaper(worker, reaper),
                 None if self.workers.rehire() => start = Start::Idle,

@@ -20,6 +20,10 @@ pub(crate) struct LiveSpec {
     /// For a saturated pool, where the two must be of one spec.
     limits_and_policy: AtomicCell<(Limits, Reject)>,
     timing: AtomicBool,
+    /// Whether `timing` or `run_timeout` is on.
+    is_clocked: AtomicBool,
+    run_timeout: AtomicU64,
+    max_weight: AtomicU64,
     queue_timeout: AtomicU64,
     /// When `queue_timeout` was last turned on.
     timeouts_since: AtomicU64,
@@ -32,6 +36,9 @@ impl LiveSpec {
             limits: AtomicU64::new(0),
             limits_and_policy: AtomicCell::new((Limits::of(spec), spec.reject())),
             timing: AtomicBool::new(false),
+            is_clocked: AtomicBool::new(false),
+            run_timeout: AtomicU64::new(NO_TIMEOUT),
+            max_weight: AtomicU64::new(u64::MAX),
             queue_timeout: AtomicU64::new(NO_TIMEOUT),
             timeouts_since: AtomicU64::new(0),
         };
@@ -50,6 +57,9 @@ impl LiveSpec {
             self.timeouts_since.store(Moment::now().to_bits(), SeqCst);
         }
         self.queue_timeout.store(spec.queue_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
+        self.run_timeout.store(spec.run_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
+        self.max_weight.store(spec.max_weight().unwrap_or(u64::MAX), SeqCst);
+        self.is_clocked.store(spec.timing() || spec.run_timeout().is_some(), SeqCst);
         self.timing.store(spec.timing(), SeqCst);
         self.limits_and_policy.store((Limits::of(spec), spec.reject()));
         self.limits.store(Limits::of(spec).to_bits(), SeqCst);
@@ -75,8 +85,22 @@ impl LiveSpec {
 
     #[inline]
     pub(crate) fn queue_timeout(&self) -> Option<Duration> {
-        let timeout = self.queue_timeout.load(SeqCst);
-        (timeout != NO_TIMEOUT).then(|| Duration::from_nanos(timeout))
+        timeout(&self.queue_timeout)
+    }
+
+    #[inline]
+    pub(super) fn run_timeout(&self) -> Option<Duration> {
+        timeout(&self.run_timeout)
+    }
+
+    #[inline]
+    pub(super) fn is_clocked(&self) -> bool {
+        self.is_clocked.load(SeqCst)
+    }
+
+    #[inline]
+    pub(super) fn max_weight(&self) -> u64 {
+        self.max_weight.load(SeqCst)
     }
 
     /// When a task expires. One that bears no time was queued before timeouts were turned on, and
@@ -87,4 +111,9 @@ impl LiveSpec {
         let since = || Moment::from_bits(self.timeouts_since.load(SeqCst));
         submitted().unwrap_or_else(since) + timeout
     }
+}
+
+#[inline]
+fn timeout(copy: &AtomicU64) -> Option<Duration> {
+    Some(copy.load(SeqCst)).filter(|&nanos| nanos != NO_TIMEOUT).map(Duration::from_nanos)
 }

@@ -1,15 +1,15 @@
-//! Giving a batch its runners and taking them away, and ending the items that never ran.
+//! Giving a batch its runners, and taking them away.
 
 use std::sync::Arc;
 
 use super::Engine;
-use super::admission::Permit;
-use super::batch::{Batch, Chunk, Order, Runner};
-use super::remove::Held;
-use crate::raw::cell::{Home, Purpose};
-use crate::stats::Event;
+use super::batch::{Batch, Chunk, Order, Runner, Watch};
+use super::permit::Permit;
+use crate::raw::cell::{Kind, Purpose};
 use crate::sync::Moment;
-use crate::task::{Claimed, Job, JoinError, Removal, TaskMeta, TaskRef};
+use crate::task::{
+    Claimed, Job, JoinError, RejectReason, Removal, TaskMeta, TaskRef, Terms, Unstarted,
+};
 
 impl Engine {
     /// The caller [ends](Self::end_batch) it.
@@ -25,10 +25,37 @@ impl Engine {
         self.batches.remove(batch);
     }
 
+    /// Shows the runners a chunk that has an item again. If the pool does not accept that, it fails.
+    pub(crate) fn list(&self, batch: &Batch, chunk: &Arc<Chunk>, is_accepted: bool) {
+        if !(is_accepted && batch.list(chunk)) {
+            let why = Removal::Refused(RejectReason::ShutDown);
+            return drop(self.remove_items(batch, chunk, why, || why.error()));
+        }
+        if self.is_prioritized() {
+            self.promote_runner(batch, chunk.plan().meta.priority);
+        }
+        self.announce(batch, Watch::Anything);
+    }
+
     /// Puts a runner in a place. It gets a thread of its own, up to `max`, whatever `grow` says.
     /// Returns `false` if it needed one that could not be had.
-    pub(crate) fn hire(self: &Arc<Self>, batch: &Arc<Batch>, permit: Permit<'_>) -> bool {
-        self.seat(Runner::new(batch), None, permit);
+    pub(super) fn hire(
+        self: &Arc<Self>,
+        batch: &Arc<Batch>,
+        solo: Option<Arc<Chunk>>,
+        permit: Permit<'_>,
+    ) -> bool {
+        let runner = Runner::new(batch, solo.clone());
+        match &solo {
+            None => self.seat(runner, None, permit),
+            Some(chunk) => {
+                let (cell, priority) = (self.runner_cell(runner), chunk.plan().meta.priority);
+                match batch.seat_solo(chunk, &cell) {
+                    true => permit.fill(|| Job::Cell(cell), priority),
+                    false => permit.give_back(),
+                }
+            }
+        }
         let load = self.state.load();
         let needs_thread = load.queued() > 0 && load.ctl.threads() < self.spec.limits().max();
         !needs_thread || self.grow_to(load.ctl.threads() + 1) > 0
@@ -49,12 +76,15 @@ impl Engine {
 
     pub(super) fn runner_cell(&self, runner: Runner) -> TaskRef {
         let submitted = self.spec.queue_timeout().map(|_| Moment::now());
-        let meta = TaskMeta { submitted, ..TaskMeta::default() };
-        Job::with_result(runner, Some(meta), Home::Batch).0
+        let (kind, terms) = match runner.solo() {
+            Some(chunk) => (Kind::Solo, chunk.plan().meta.terms),
+            None => (Kind::Runner, Terms::NONE),
+        };
+        Job::unwatched(runner, TaskMeta { submitted, terms, ..TaskMeta::default() }, kind)
     }
 
     /// Moves a runner that is queued below `priority` up to the batch's highest.
-    pub(crate) fn promote_runner(&self, batch: &Batch, priority: i32) {
+    fn promote_runner(&self, batch: &Batch, priority: i32) {
         if let Some(claim) = batch.runner_below(priority).and_then(|it| it.claim(Purpose::Remove)) {
             self.queue.mark_stale(|| self.state.load().unfinished);
             self.requeue_claimed(Claimed::Cell(claim));
@@ -69,11 +99,24 @@ impl Engine {
     /// Frees the places of the runners that are queued, and asks the others' items to stop.
     pub(crate) fn cancel_runners(&self, batch: &Batch) {
         for cell in batch.cancel() {
-            match cell.claim(Purpose::Remove) {
-                Some(_runner) => self.release(1, Held::PlaceAndJob),
+            match self.claim(&cell, Purpose::Remove) {
+                Some((solo, held)) if cell.kind() == Kind::Solo => {
+                    self.remove(solo, held, Removal::Cancelled)
+                }
+                Some((_runner, held)) => self.release(1, held),
                 None => _ = self.request_cancel(&cell),
             }
         }
+    }
+
+    /// For an item that was admitted alone, and that its batch's consumer would wait for in vain.
+    pub(crate) fn abandon_solo(&self, cell: &TaskRef) {
+        let Some((mut solo, held)) = self.claim(cell, Purpose::Remove) else { return };
+        let why = Removal::Cancelled;
+        self.count_out(std::slice::from_ref(&solo), held, why);
+        Runner::take_from(&mut solo)
+            .map(|it| self.fail_solo(&it, why, || JoinError::WouldDeadlock));
+        self.wake(cell.resolve(why.to_byte()));
     }
 
     /// Expires the items that have waited too long behind other tasks, and says when to look again.
@@ -93,48 +136,32 @@ impl Engine {
     }
 
     /// Takes back every batch's items, once the phase is `Stop`.
-    pub(super) fn take_back_items(&self) -> Vec<Vec<Claimed>> {
-        let mut taken = Vec::new();
+    pub(super) fn take_back_items(&self) -> Unstarted {
+        let mut taken = Unstarted::none();
         for batch in self.batches.all() {
             batch.close();
             let (why, error) = (Removal::ShutDown, || JoinError::ShutDown);
-            taken.extend(batch.take_all().map(|it| self.remove_items(&batch, &it, why, error)));
+            batch.take_all().for_each(|it| taken.push(self.remove_items(&batch, &it, why, error)));
         }
         taken
     }
 
-    /// What [`remove`](Self::remove) is to tasks, for a chunk's unclaimed items. It returns those that a
-    /// shutdown hands back.
-    pub(crate) fn remove_items(
-        &self,
-        batch: &Batch,
-        chunk: &Chunk,
-        why: Removal,
-        error: impl Fn() -> JoinError,
-    ) -> Vec<Claimed> {
-        let (plan, indexes, mut returned) = (chunk.plan(), chunk.claim(usize::MAX), Vec::new());
-        self.record(Event::Removed(why, indexes.len() as u64));
-        for index in indexes {
-            if let Some(reason) = why.reject_reason() {
-                self.callbacks.task_refused(&plan.meta.label_or(plan.label), reason);
-            }
-            if why == Removal::ShutDown {
-                let task = chunk.items().take_task(index, plan.meta.clone());
-                returned.extend(Job::Cell(task).claim(Purpose::Remove));
-            }
-            self.callbacks.contain("a destructor", || chunk.items().fail(index, error()));
-            chunk.end(index, batch.next_rank(plan.sharing));
+    /// After a change of settings or phase.
+    pub(super) fn wake_batches(&self) {
+        for batch in self.batches.all() {
+            self.wake_watchers(&batch);
+            self.wake_senders(&batch);
         }
-        chunk.claim(0);
-        batch.wake();
-        returned
     }
 
     /// How many items wait in batches, and how many runners hold a place with no item in hand.
     pub(super) fn batch_load(&self) -> (usize, usize) {
         self.batches.all().iter().fold((0, 0), |(items, idle), batch| {
             let staff = batch.staff(usize::MAX);
-            (items + staff.unstarted, idle + batch.seats().saturating_sub(staff.active))
+            (
+                items + staff.unstarted + staff.pending,
+                idle + batch.seats().saturating_sub(staff.active + staff.solos),
+            )
         })
     }
 }

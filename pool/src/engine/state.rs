@@ -4,7 +4,7 @@
 //! the pool's places. Each access here is `SeqCst` unless it says otherwise, as one side of the
 //! handshakes that the README lists.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
@@ -21,9 +21,13 @@ pub(super) struct State {
     is_stopped: AtomicBool,
     /// How far past the queue's bound the pool's own tasks may go. It is nearly always zero.
     extra_room: AtomicU64,
-    /// How many admitted tasks have ended. Workers write it.
+    /// Admitted tasks that wait for an earlier one of their key. They have left the unfinished ones, and
+    /// still take places. A task that moves is added to one count before it leaves the other.
+    parked: CachePadded<AtomicU64>,
+    /// How many admitted tasks have ended or been parked. Workers write it.
     finished: CachePadded<AtomicU64>,
-    /// The submitters' copy of `finished`. It is never too high, so it never admits too much.
+    /// The submitters' copy of `finished`. It is never too high, so it never admits too much. It passes on
+    /// what its writer saw of `parked`.
     finished_lately: CachePadded<AtomicU64>,
     /// Tasks that run on a submitter's or a joiner's thread. They take no place.
     inline_runs: CachePadded<AtomicUsize>,
@@ -34,6 +38,7 @@ pub(super) struct State {
 pub(super) struct Load {
     pub(super) ctl: Ctl,
     pub(super) unfinished: u64,
+    pub(super) parked: u64,
 }
 
 impl Load {
@@ -49,6 +54,7 @@ impl State {
             ctl,
             is_stopped: AtomicBool::new(false),
             extra_room: AtomicU64::new(0),
+            parked: CachePadded::default(),
             finished: CachePadded::default(),
             finished_lately: CachePadded::default(),
             inline_runs: CachePadded::default(),
@@ -62,16 +68,39 @@ impl State {
 
     pub(super) fn load(&self) -> Load {
         let ctl = self.ctl();
-        Load { ctl, unfinished: ctl.unfinished(self.finished.load(SeqCst)) }
+        Load { ctl, unfinished: ctl.unfinished(self.finished.load(SeqCst)), parked: self.parked() }
+    }
+
+    /// Read it after the unfinished tasks, or one that is being parked may be in neither.
+    #[inline(always)]
+    pub(super) fn parked(&self) -> u64 {
+        self.parked.load(SeqCst)
+    }
+
+    /// Moves an unfinished task to the parked ones.
+    pub(super) fn park(&self) {
+        self.parked.fetch_add(1, SeqCst);
+        self.finish(1);
+    }
+
+    /// Moves a parked task back, whatever the limits and the phase.
+    pub(super) fn unpark(&self) -> Vacancy<'_, Job> {
+        let slot = std::iter::repeat_with(|| self.ctl()).find_map(|ctl| self.admit(ctl, ctl));
+        self.drop_parked(1);
+        slot.expect("the search is endless")
+    }
+
+    pub(super) fn drop_parked(&self, tasks: u64) {
+        self.parked.fetch_sub(tasks, SeqCst);
     }
 
     /// Whether `holds` is true of `ctl`'s unfinished tasks. It must stay true as those get fewer, so
     /// that the workers' cache line is read only if the submitters' copy does not show it.
     #[inline(always)]
     pub(super) fn has_few_enough(&self, ctl: Ctl, holds: impl Fn(u64) -> bool) -> bool {
-        holds(ctl.unfinished(self.finished_lately.load(Relaxed))) || {
+        holds(ctl.unfinished(self.finished_lately.load(Acquire))) || {
             let finished = self.finished.load(SeqCst);
-            self.finished_lately.store(finished, Relaxed);
+            self.finished_lately.store(finished, Release);
             holds(ctl.unfinished(finished))
         }
     }
@@ -146,6 +175,6 @@ impl State {
     pub(super) fn is_idle(&self) -> bool {
         // If nothing was admitted between the first read and the last, the middle one is the truth.
         let finished = self.finished.load(SeqCst);
-        self.inline_runs() == 0 && self.ctl().unfinished(finished) == 0
+        self.inline_runs() == 0 && self.parked() == 0 && self.ctl().unfinished(finished) == 0
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
-use super::batch::{Batch, Chunk, Runner, Sharing};
-use super::run::Harness;
+use super::batch::{Batch, Chunk, Runner, Sharing, Verdict, Watch};
+use super::harness::{Call, Harness};
 use crate::raw::cell::Purpose;
 use crate::sync::Moment;
 use crate::sync::backoff::Yields;
@@ -70,11 +70,14 @@ impl Turn<'_, '_> {
     fn visit(&mut self, chunk: &Chunk, is_over: &mut impl FnMut(&Chunk) -> bool) -> bool {
         let (plan, mut count, mut goes_on) = (chunk.plan(), 0, true);
         let meta = Some(&plan.meta).filter(|meta| meta.has_context());
+        let call = Call { type_label: plan.label, submitted: plan.meta.submitted, meta };
         let mut next = chunk.claim(1).next();
         while let Some(index) = next {
-            let mut has_won = false;
-            let panic = self.harness.call_item(plan.label, plan.meta.submitted, meta, |cx| {
-                has_won = chunk.items().run(index, cx);
+            let mut verdict = Verdict::default();
+            self.harness.worker().step_over();
+            let panic = self.harness.call(call, |cx| {
+                verdict = chunk.items().run(index, cx);
+                verdict.is_failure
             });
             // Only a deadline's cancel leaves anyone to read the result.
             let is_late = self.cell.is_cancel_requested();
@@ -84,12 +87,12 @@ impl Turn<'_, '_> {
                 self.engine.callbacks.contain("a destructor", || chunk.items().fail(index, error));
             }
             chunk.end(index, self.batch.next_rank(plan.sharing));
-            if has_won {
+            if verdict.has_won {
                 self.engine.cancel_runners(self.batch);
             }
             goes_on = !self.is_stopped() && !is_over(chunk);
             next = chunk.claim(goes_on.into()).next();
-            self.batch.announce(plan.first + index as u64);
+            self.engine.announce(self.batch, Watch::Item(plan.first + index as u64));
             count += 1;
         }
         let start = std::mem::replace(&mut self.now, Moment::now());
@@ -103,9 +106,18 @@ impl Engine {
     pub(super) fn take_turn(
         &self,
         harness: &mut Harness<'_>,
-        batch: &Arc<Batch>,
+        runner: &Runner,
         cell: &TaskRef,
     ) -> bool {
+        let batch = runner.batch();
+        if let Some(chunk) = runner.solo() {
+            batch.begin_turn();
+            let mut turn = Turn { engine: self, harness, batch, cell, now: Moment::now() };
+            turn.visit(chunk, &mut |_| false);
+            batch.end_turn(cell, turn.now, |_, _| false);
+            self.unseat_solo(runner);
+            return false;
+        }
         self.expire_items(batch);
         batch.begin_turn();
         let (now, finished) = (Moment::now(), self.state.finished());
@@ -117,6 +129,7 @@ impl Engine {
         let is_stopped = turn.is_stopped();
         let may_leave = |runners, has_items: bool| !is_stopped && (!has_items || runners > max);
         let stays = !batch.end_turn(cell, turn.now, may_leave) && !is_stopped;
+        self.announce(batch, Watch::Rest);
         // Where runners hold every place, no task ends to make room for the line.
         if !stays || !self.line.needs_room() {
             self.batches.set_lending(batch, false);
@@ -132,25 +145,35 @@ impl Engine {
         !self.queue.is_empty() || self.line.needs_room() || self.workers.has_surplus()
     }
 
-    /// Runs items on the pool's own worker that waits for them, until `has_result` or there is none.
-    pub(crate) fn help(self: &Arc<Self>, batch: &Arc<Batch>, has_result: impl Fn() -> bool) {
-        let cell = self.runner_cell(Runner::new(batch));
+    /// Runs items on the pool's own worker that waits for them, until `has_result` or there is none. Given a
+    /// chunk, it runs no other's.
+    pub(crate) fn help(
+        self: &Arc<Self>,
+        batch: &Arc<Batch>,
+        only: Option<&Chunk>,
+        mut has_result: impl FnMut() -> bool,
+    ) {
+        let cell = self.runner_cell(Runner::new(batch, None));
         let _claim = cell.claim(Purpose::Run);
         if batch.seat(&cell, None).is_none() {
             return;
         }
-        let run = self.begin_inline_run();
-        let mut harness = run.harness();
-        harness.lend_context(Some(cell.clone()));
-        batch.begin_turn();
-        let mut turn =
-            Turn { engine: self, harness: &mut harness, batch, cell: &cell, now: Moment::now() };
-        turn.run(|chunk| {
-            (chunk.plan().sharing == Sharing::InOrder || chunk.unclaimed().is_empty())
-                && has_result()
+        self.begin_inline_run().begin(|run| {
+            run.harness.lend_context(Some(cell.clone()));
+            batch.begin_turn();
+            let harness = &mut run.harness;
+            let mut turn = Turn { engine: self, harness, batch, cell: &cell, now: Moment::now() };
+            match only {
+                Some(chunk) => _ = turn.visit(chunk, &mut |_| has_result()),
+                None => turn.run(|chunk| {
+                    (chunk.plan().sharing == Sharing::InOrder || chunk.unclaimed().is_empty())
+                        && has_result()
+                }),
+            }
+            batch.end_turn(&cell, turn.now, |_, _| true);
+            self.announce(batch, Watch::Rest);
+            run.finish();
         });
-        batch.end_turn(&cell, turn.now, |_, _| true);
-        self.end_inline_run();
     }
 
     /// Whether a task is queued that no thread is counted for.

@@ -6,13 +6,14 @@ use std::task::Waker;
 
 use super::Engine;
 use super::ctl::Phase;
-use super::current::ThreadRole;
+use super::current::{self, ThreadRole};
+use super::local::Borrow;
 use super::wait_graph::{Advice, Need, Wait};
 use crate::raw::cell::{Claim, Waiters};
 use crate::stock;
 use crate::sync::backoff::spin_until;
-use crate::sync::{Moment, block_on};
-use crate::task::{Context, Host, PoolSetId, TaskRef, Types};
+use crate::sync::{Moment, block_on, block_until};
+use crate::task::{Host, PoolSetId, TaskRef, Types};
 
 /// What a thread in the engine's list of waiters waits for.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +23,8 @@ pub(super) enum Topic {
     /// To learn whether the pool gets its first thread.
     FirstThread,
     /// `Stop` or `Terminated`, which wake every waiter.
+    Stop,
+    /// Any change of phase.
     #[default]
     Phase,
 }
@@ -47,6 +50,12 @@ impl Engine {
             || !deadline.has_passed()
                 && block_on(|thread| match is_ready(Some(thread.waker())) {
                     false if !deadline.has_passed() => {
+                        if deadline == Moment::NEVER
+                            && need != Need::Everything
+                            && !Borrow::is_active()
+                        {
+                            current::read_mail();
+                        }
                         match wait.before_park(self, need, thread, deadline) {
                             Advice::ParkUntil(until) => Continue(until),
                             Advice::PassBound | Advice::AllWorkersWait => Break(false),
@@ -79,9 +88,14 @@ impl Engine {
     }
 
     /// Waits for the task to resolve, which any number of threads may do at once.
-    pub(crate) fn await_task(self: &Arc<Self>, task: &TaskRef, deadline: Moment) -> bool {
+    pub(crate) fn await_task(
+        self: &Arc<Self>,
+        task: &TaskRef,
+        need: Need,
+        deadline: Moment,
+    ) -> bool {
         let mut registration = self.waiters.registration(Topic::Task(task.id()));
-        self.block_until(Need::Result, deadline, |waker| {
+        self.block_until(need, deadline, |waker| {
             if let Some(waker) = waker {
                 registration.renew(waker);
                 task.observe();
@@ -99,10 +113,8 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn resolve_and_wake(&self, mut claim: Claim<Types>, reason: u8) {
-        let waiters = claim.resolve(reason);
-        drop(claim);
-        self.wake(waiters);
+    fn resolve_and_wake(&self, claim: Claim<Types>, reason: u8) {
+        self.wake(claim.finish(reason));
     }
 
     pub(super) fn wake(&self, Waiters { waker, observers_of }: Waiters) {
@@ -154,6 +166,10 @@ impl Host for Engine {
         self.name()
     }
 
+    fn serial(&self) -> u64 {
+        self.id.serial
+    }
+
     fn set(&self) -> Option<PoolSetId> {
         self.id.set
     }
@@ -166,11 +182,30 @@ impl Host for Engine {
         self.state.is_stopped()
     }
 
-    fn await_cancel(&self, cx: &Context, deadline: Moment) -> bool {
-        let topic = cx.task().map_or(Topic::Phase, |task| Topic::Task(task.id()));
-        self.waiters.wait(topic, deadline, || {
-            cx.task().inspect(|task| task.observe());
-            cx.is_cancelled()
+    fn subscribe(
+        &self,
+        task: Option<&TaskRef>,
+        deadline: Moment,
+        waker: &Waker,
+    ) -> Box<dyn Send + Sync> {
+        let mut subscription = self.waiters.subscription(Topic::cancel_of(task));
+        subscription.renew(waker);
+        Box::new((subscription, self.alarm(deadline, waker)))
+    }
+
+    fn sleep(&self, task: Option<&TaskRef>, deadline: Moment, holds: &dyn Fn() -> bool) -> bool {
+        let topics = [Topic::cancel_of(task), Topic::Phase];
+        let mut registrations = topics.map(|topic| self.waiters.registration(topic));
+        block_until(deadline, |waker| {
+            registrations.iter_mut().for_each(|registration| _ = registration.renew(waker));
+            holds()
         })
+    }
+}
+
+impl Topic {
+    /// A canceller sets the task's flag and then takes the list's lock, so a waiter misses neither.
+    fn cancel_of(task: Option<&TaskRef>) -> Self {
+        task.map_or(Self::Stop, |task| Self::Task(task.id()))
     }
 }

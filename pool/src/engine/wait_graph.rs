@@ -39,6 +39,10 @@ pub(crate) enum Need {
     Result,
     /// A result whose task the worker has too little stack left to run itself.
     DeepResult,
+    /// A result whose task the worker will run itself only if no other could.
+    ReluctantResult,
+    /// Something that is up to the pool's user, such as the other end of a pipe.
+    Nothing,
     /// Every task's end: idleness or termination.
     Everything,
 }
@@ -96,12 +100,12 @@ impl Wait {
     ) -> Advice {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
         let (home, from) = (current::home(), current::dependent_pools());
-        if from.is_empty() {
+        if from.is_empty() || need == Need::Nothing {
             return Advice::ParkUntil(deadline);
         }
         let (serial, now) =
             (*self.serial.get_or_insert_with(|| SERIALS.fetch_add(1, Relaxed)), Moment::now());
-        let (to, thread, workers) = (Arc::clone(pool), thread.clone(), pool.threads());
+        let (to, thread, workers) = (Arc::clone(pool), thread.clone(), pool.busy_threads());
         let is_endless = deadline == Moment::NEVER && need != Need::Room;
 
         let mut edges = lock(&EDGES);
@@ -149,7 +153,7 @@ impl Wait {
     /// For a future that a worker polls, and that finds no room in that worker's pool. Returns whether
     /// every other worker waits too.
     pub(crate) fn before_pending(&mut self, pool: &Engine) -> bool {
-        let (awaiter, workers) = ((pool.id, current::thread_key()), pool.threads());
+        let (awaiter, workers) = ((pool.id, current::thread_key()), pool.busy_threads());
         if self.awaiter != Some(awaiter) {
             *self = Self { serial: None, awaiter: Some(awaiter) };
             *lock(&AWAITING).entry(awaiter).or_default() += 1;
@@ -213,7 +217,7 @@ fn cycle_through(edges: &Edges, serial: u64) -> Vec<u64> {
     if behind.contains(&serial) { behind } else { Vec::new() }
 }
 
-/// If all of a pool's workers wait on that pool, the one that can do something about it.
+/// If all of a pool's busy workers wait on that pool, the one that can do something about it.
 fn one_to_give_way(edges: &Edges, pool: PoolId, workers: usize, latest: u64) -> Option<u64> {
     let waiting = || edges.iter().filter(|(_, edge)| edge.is_within(pool) && edge.is_blocked());
     let one_that = |need| {
@@ -222,7 +226,8 @@ fn one_to_give_way(edges: &Edges, pool: PoolId, workers: usize, latest: u64) -> 
     };
     let none_ends = || waiting().all(|(_, edge)| edge.endless_since.is_some());
     (waiting().count() >= workers).then(|| {
-        one_that(Need::Room).or_else(|| one_that(Need::DeepResult).filter(|_| none_ends()))
+        let joiner = || one_that(Need::ReluctantResult).or_else(|| one_that(Need::DeepResult));
+        one_that(Need::Room).or_else(|| joiner().filter(|_| none_ends()))
     })?
 }
 

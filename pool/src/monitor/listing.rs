@@ -25,6 +25,9 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
         (stats.waiting as u64, "waiting for room"),
         (stats.exiting as u64, "exiting"),
         (stats.scheduled as u64, "scheduled"),
+        (stats.weight, "of weight held"),
+        (stats.failed, "failed"),
+        (stats.overran, "overran"),
         (stats.panicked, "panicked"),
         (stats.cancelled, "cancelled"),
         (stats.discarded, "discarded"),
@@ -75,11 +78,11 @@ impl Display for PoolRef {
     }
 }
 
-/// The table of a [`PoolRef`], with a row for every pool.
+/// The table of a [`PoolRef`], with a row for every pool and instance.
 #[cfg(feature = "derive")]
 impl Display for Registry {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&table(self))
+        f.write_str(&table(&self.members()))
     }
 }
 
@@ -91,11 +94,11 @@ impl Serialize for PoolRef {
     }
 }
 
-/// A sequence of each [`PoolRef`].
+/// A sequence of each [`PoolRef`], with a pool's instances after it.
 #[cfg(all(feature = "derive", feature = "config"))]
 impl Serialize for Registry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self)
+        serializer.collect_seq(self.members())
     }
 }
 

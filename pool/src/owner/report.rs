@@ -7,8 +7,9 @@ use std::fmt::{self, Display, Formatter};
 use pooltask_config::Escaped;
 
 use crate::engine::Phase;
-use crate::pool::{PoolRef, Unstarted};
-use crate::task::{Label, Task};
+use crate::pool::PoolRef;
+use crate::sync::Moment;
+use crate::task::{Label, Task, Unstarted};
 
 /// What [`Pools::shutdown`](crate::Pools::shutdown) left undone. It prints a line for each pool
 /// that has something to report.
@@ -31,6 +32,15 @@ impl ShutdownReport {
             .flat_map(Returned::take)
             .collect()
     }
+
+    /// For a report that nobody will read.
+    pub(super) fn abandon(self) {
+        for Leftovers { pool, queued, scheduled, .. } in self.0 {
+            [queued, scheduled]
+                .into_iter()
+                .for_each(|it| pool.drop_unstarted(it.tasks.into_inner()));
+        }
+    }
 }
 
 impl Display for ShutdownReport {
@@ -46,7 +56,7 @@ impl Display for ShutdownReport {
             write!(
                 f,
                 "\n  {}: {}",
-                pool.name,
+                Escaped(pool.pool.name()),
                 Vec::from_iter(parts.into_iter().flatten()).join(", ")
             )?;
         }
@@ -62,7 +72,7 @@ impl fmt::Debug for ShutdownReport {
 
 /// One pool's part of a report.
 pub(super) struct Leftovers {
-    name: String,
+    pool: PoolRef,
     running: LabelCounts,
     queued: Returned,
     scheduled: Returned,
@@ -70,22 +80,29 @@ pub(super) struct Leftovers {
 }
 
 impl Leftovers {
-    pub(super) fn new(pool: &PoolRef, (one_shots, periodic): (Unstarted, usize)) -> Self {
-        Self {
-            name: Escaped(pool.name()).to_string(),
-            running: LabelCounts::default(),
-            queued: Returned::new(Unstarted::none()),
-            scheduled: Returned::new(one_shots),
-            periodic,
-        }
+    pub(super) fn new(pool: PoolRef) -> Self {
+        let (running, queued, scheduled) =
+            (LabelCounts::default(), Returned::none(), Returned::none());
+        Self { pool, running, queued, scheduled, periodic: 0 }
     }
 
-    pub(super) fn note_running(&mut self, pool: &PoolRef) {
-        self.running = LabelCounts::running_in(pool);
+    pub(super) fn pool(&self) -> &PoolRef {
+        &self.pool
     }
 
-    pub(super) fn add_queued(&mut self, tasks: Unstarted) {
-        self.queued = Returned::new(tasks);
+    /// [Closes](PoolRef::close) the pool, and keeps the timers that it gives up.
+    pub(super) fn close(&mut self, phase: Phase, until: Moment) {
+        let (one_shots, series) = self.pool.close(phase, until);
+        self.scheduled.add(one_shots);
+        self.periodic += series;
+    }
+
+    pub(super) fn note_running(&mut self) {
+        self.running = LabelCounts::running_in(&self.pool);
+    }
+
+    pub(super) fn take_back_queued(&mut self) {
+        self.queued.add(self.pool.engine().take_back_queued());
     }
 
     fn is_clean(&self) -> bool {
@@ -101,8 +118,13 @@ struct Returned {
 }
 
 impl Returned {
-    fn new(tasks: Unstarted) -> Self {
-        Self { count: tasks.len(), tasks: tasks.into(), labels: OnceCell::new() }
+    fn none() -> Self {
+        Self { count: 0, tasks: Unstarted::none().into(), labels: OnceCell::new() }
+    }
+
+    fn add(&mut self, tasks: Unstarted) {
+        self.count += tasks.len();
+        self.tasks.get_mut().append(tasks);
     }
 
     fn labels(&self) -> &LabelCounts {
@@ -148,7 +170,7 @@ impl Display for Workload<'_> {
 /// Some tasks, counted by label.
 #[derive(Default)]
 struct LabelCounts {
-    /// May be more than `labels` accounts for: a task that runs inline shows no label.
+    /// May be more than `labels` accounts for, as a task has a thread before that shows its label.
     count: usize,
     labels: BTreeMap<String, usize>,
 }

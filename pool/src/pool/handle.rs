@@ -7,10 +7,10 @@ use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
 use super::{PoolRef, Shared};
-use crate::engine::{Held, JoinFrame, Need};
-use crate::raw::cell::{Outcome, Purpose};
+use crate::engine::{Held, Need, current};
+use crate::raw::cell::{Home, Kind, Outcome, Purpose};
 use crate::sync::Moment;
-use crate::task::{Claimed, JoinError, Removal, ResultRef, TaskRef};
+use crate::task::{JoinError, Removal, ResultRef, TaskRef};
 
 /// A submitted task's result, to [`join`](Self::join) or to `.await` on any runtime.
 ///
@@ -42,7 +42,8 @@ impl<O> Handle<O> {
 
     /// Blocks until the task has ended.
     ///
-    /// A worker that joins a task still queued on its own pool runs that task itself, so tasks can
+    /// A worker that joins a task still queued on its own pool runs that task itself, after those of its
+    /// [key](crate::Task::order_key) that are ahead of it. So tasks can
     /// wait for their children however small the pool is. Awaiting a handle never runs its task.
     ///
     /// # Errors
@@ -91,47 +92,41 @@ impl<O> Handle<O> {
     }
 
     /// Never runs the task, which could take the wait past its deadline.
-    pub(crate) fn wait_until(&self, deadline: Moment) -> bool {
-        self.unresolved().is_none_or(|task| self.pool.engine.await_task(task, deadline))
+    fn wait_until(&self, deadline: Moment) -> bool {
+        self.unresolved()
+            .is_none_or(|task| self.pool.engine.await_task(task, Need::Result, deadline))
     }
 
     /// Returns `false` if the task can never end while this thread waits.
     #[inline(never)]
     fn run_or_wait(&mut self) -> bool {
-        let mut need = Need::Result;
-        if self.pool.engine.id().owns_current_thread() {
-            if let Some(timer) = self.unresolved().filter(|task| task.is_scheduled()) {
-                self.wait_until(timer.submitted().unwrap_or(Moment::START));
+        let Self { cell: Some(cell), pool } = self else { return true };
+        let (engine, is_copy) = (&pool.engine, || cell.kind() == Kind::Copy);
+        let is_own = engine.id().owns_current_thread();
+        let needs_mail = is_own && is_copy();
+        if is_own && !needs_mail {
+            if cell.home() == Home::Timer {
+                engine.await_task(cell, Need::Result, cell.submitted().unwrap_or(Moment::START));
+                pool.timers.admit_now(cell);
             }
-            if !self.run_if_unstarted() && self.unresolved().is_some_and(|task| !task.is_claimed())
-            {
-                // Another thread has a fresh stack.
-                self.pool.engine.grow_to(self.pool.engine.threads() + 1);
-                need = Need::DeepResult;
-            }
-        }
-        let Self { cell: Some(cell), pool, .. } = self else { return true };
-        while !pool.engine.block_until(need, Moment::NEVER, |waker| match waker {
-            Some(waker) => cell.register(waker),
-            None => cell.is_resolved(),
-        }) {
-            if !cell.is_claimed() {
+            if !engine.see_started(cell) {
                 return false;
             }
-            need = Need::Result;
         }
-        true
-    }
-
-    /// For the pool's own worker. Returns whether it ran the task, which takes room on its stack.
-    pub(crate) fn run_if_unstarted(&self) -> bool {
-        let Some(_frame) = JoinFrame::enter() else { return false };
-        let claimed = self.unresolved().and_then(|task| self.pool.claim(task, Purpose::Run));
-        claimed.map(|(task, held)| self.pool.engine.run_joined(task, held)).is_some()
+        engine.block_until(Need::Result, Moment::NEVER, |waker| {
+            // Even where its state is busy, as the copy may be its own.
+            if needs_mail {
+                current::read_mail();
+            }
+            match waker {
+                Some(waker) => cell.register(waker),
+                None => cell.is_resolved(),
+            }
+        })
     }
 
     /// Has `waker`, and no earlier one, woken when the task ends. Returns whether it has already.
-    pub(crate) fn watch(&mut self, waker: &Waker) -> bool {
+    fn watch(&mut self, waker: &Waker) -> bool {
         self.cell.as_mut().is_none_or(|cell| cell.register(waker))
     }
 
@@ -147,25 +142,18 @@ impl<O> Handle<O> {
 
 impl Shared {
     fn cancel(&self, task: &TaskRef) -> Cancel {
-        if let Some((task, held)) = self.claim(task, Purpose::Remove) {
-            self.engine.remove_one(task, held, Removal::Cancelled);
-            Cancel::Removed
-        } else if self.engine.request_cancel(task) {
-            Cancel::Requested
-        } else {
-            Cancel::TooLate
-        }
-    }
-
-    /// Claims a task wherever it waits: with the timers, or in the queue.
-    fn claim(&self, task: &TaskRef, purpose: Purpose) -> Option<(Claimed, Held)> {
-        let claim = task.claim(purpose)?;
-        // A claimed task does not leave its timer, so this is still where it was.
-        let held = if claim.is_scheduled() { Held::Nothing } else { Held::PlaceAndJob };
+        let Some((claimed, held)) = self.engine.claim(task, Purpose::Remove) else {
+            return if self.engine.request_cancel(task) {
+                Cancel::Requested
+            } else {
+                Cancel::TooLate
+            };
+        };
         if held == Held::Nothing {
             self.timers.mark_stale();
         }
-        Some((Claimed::Cell(claim), held))
+        self.engine.remove(claimed, held, Removal::Cancelled);
+        Cancel::Removed
     }
 }
 

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use super::overflow::{Overflow, RejectionHandler, Remedy, erase_handler};
 use crate::hooks::{HookLists, TaskInfo, TaskReport, ThreadInfo, WorkerMain};
 use crate::sync::thread::{Builder, JoinHandle};
-use crate::task::{Panic, RejectReason};
+use crate::task::{JoinError, Panic, RejectReason, Unstarted};
 
 /// Code that a pool calls as its threads and tasks come and go.
 ///
@@ -85,6 +85,37 @@ impl Hooks {
         hook: impl Fn(&TaskInfo<'_>, RejectReason) + Send + Sync + 'static,
     ) -> Self {
         self.lists.reject.push(Arc::new(hook));
+        self
+    }
+
+    /// Takes each accepted task that the pool itself would drop, before its handle resolves: one that expired
+    /// or was discarded, or a timer at a shutdown that reports to nobody. It is not given ticks or scoped
+    /// tasks. Only one hook can have the task, so this replaces any earlier one.
+    ///
+    /// ```
+    /// use pooltask::{Context, Hooks, Task, ThreadPool};
+    ///
+    /// struct Webhook(String);
+    ///
+    /// impl Task for Webhook {
+    ///     type Output = ();
+    ///
+    ///     fn run(self, _: &Context) {}
+    /// }
+    ///
+    /// let hooks = Hooks::new().on_dropped(|_, reason, mut task| {
+    ///     for Webhook(url) in task.take() {
+    ///         eprintln!("dead letter for {url}: {reason}");
+    ///     }
+    /// });
+    /// let pool = ThreadPool::builder("webhooks").set("queue_timeout", "30s").hooks(hooks).build()?;
+    /// # Ok::<(), pooltask::ConfigError>(())
+    /// ```
+    pub fn on_dropped(
+        mut self,
+        hook: impl Fn(&TaskInfo<'_>, &JoinError, Unstarted) + Send + Sync + 'static,
+    ) -> Self {
+        self.lists.dropped = Some(Arc::new(hook));
         self
     }
 

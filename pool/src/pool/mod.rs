@@ -1,11 +1,13 @@
 //! One running pool, and the views through which an application uses it.
 
+mod broadcast;
 mod closures;
+mod context;
 mod executor;
 mod handle;
-mod hiring;
 mod hooks;
 mod overflow;
+mod per_worker;
 mod periodic;
 mod rejected;
 mod request;
@@ -15,6 +17,7 @@ mod submission;
 mod submit;
 
 use std::fmt::{self, Display};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use pooltask_config::{Changes, ConfigError, Origin, Settings, Spec};
@@ -22,21 +25,22 @@ use pooltask_config::{Changes, ConfigError, Origin, Settings, Spec};
 pub(crate) use self::closures::Plain;
 pub use self::executor::Executor;
 pub use self::handle::{Cancel, Handle};
-pub(crate) use self::hiring::{Hire, Hiring};
 pub use self::hooks::Hooks;
 use self::overflow::{HandlerSlot, erase_handler};
 pub use self::overflow::{Overflow, Remedy};
+pub use self::per_worker::{PerWorker, StateError};
 pub use self::periodic::Periodic;
 #[cfg(feature = "derive")]
 pub(crate) use self::rejected::Cause;
 pub use self::rejected::{NoPools, Rejected, RunError};
+#[cfg(feature = "derive")]
 pub(crate) use self::request::Policy;
-pub use self::shutdown::Unstarted;
+#[cfg(feature = "derive")]
 pub(crate) use self::submission::Reply;
 use crate::engine::{Engine, Phase};
 use crate::stats::Stats;
 use crate::sync::{Moment, Mutex, MutexGuard};
-use crate::task::{Label, PoolSetId};
+use crate::task::{Label, OrderKey, PoolSetId};
 use crate::timer::Timers;
 
 /// What every view of a pool, and every handle from it, points to.
@@ -73,8 +77,18 @@ impl LockedSettings<'_> {
 #[derive(Clone)]
 pub struct PoolRef {
     shared: Arc<Shared>,
+    options: ViewOptions,
+}
+
+/// What a view gives each task that is submitted through it.
+#[derive(Clone, Default)]
+struct ViewOptions {
     label: Option<Label>,
     priority: Option<i32>,
+    order_key: Option<OrderKey>,
+    weight: Option<u64>,
+    /// Whether the view came from a task's context, so that a drain waits for its timers.
+    schedules_follow_ups: bool,
 }
 
 /// Where a pool is in its life. It only moves forward.
@@ -114,7 +128,9 @@ impl PoolRef {
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
         let shared =
             Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler) };
-        Self { shared: Arc::new(shared), label: None, priority: None }
+        let shared = Arc::new(shared);
+        context::register(&shared);
+        Self { shared, options: ViewOptions::default() }
     }
 
     pub(crate) fn lock_settings(&self) -> LockedSettings<'_> {
@@ -135,13 +151,44 @@ impl PoolRef {
     /// A view whose tasks bear this label in hooks, alerts and reports.
     #[must_use]
     pub fn with_label(&self, label: impl AsRef<str>) -> Self {
-        Self { label: Some(label.as_ref().into()), ..self.clone() }
+        self.with(|options| options.label = Some(label.as_ref().into()))
     }
 
     /// A view whose tasks have this priority, in place of [`Task::priority`](crate::Task::priority).
     #[must_use]
     pub fn with_priority(&self, priority: i32) -> Self {
-        Self { priority: Some(priority), ..self.clone() }
+        self.with(|options| options.priority = Some(priority))
+    }
+
+    /// A view whose tasks have the [key](OrderKey::of) of this value, in place of
+    /// [`Task::order_key`](crate::Task::order_key). They run one at a time, in order.
+    ///
+    /// ```
+    /// let pool = pooltask::ThreadPool::builder("ledger").core(4).build()?;
+    /// let (sender, entries) = std::sync::mpsc::channel();
+    /// for entry in 1..=3 {
+    ///     let sender = sender.clone();
+    ///     pool.with_order_key("alice").execute(move || _ = sender.send(entry))?;
+    /// }
+    /// assert!(entries.iter().take(3).eq(1..=3));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn with_order_key(&self, key: impl Hash) -> Self {
+        self.with(|options| options.order_key = Some(OrderKey::of(key)))
+    }
+
+    /// A view whose tasks have this weight, in place of [`Task::weight`](crate::Task::weight).
+    #[must_use]
+    pub fn with_weight(&self, weight: u64) -> Self {
+        self.with(|options| options.weight = Some(weight))
+    }
+
+    #[inline]
+    fn with(&self, change: impl FnOnce(&mut ViewOptions)) -> Self {
+        let mut view = self.clone();
+        change(&mut view.options);
+        view
     }
 
     /// The name under which the pool is listed.
@@ -163,11 +210,11 @@ impl PoolRef {
         Stats { scheduled: timers.len(), waiting: stats.waiting + timers.waiting(), ..stats }
     }
 
-    /// Whether a submit would find no room now: `max` threads are busy and the queue is full, or what
+    /// Whether a submit would find no room now: `max` threads are busy and the queue is full, `max_weight` is reached, or what
     /// room there is has been kept for those who are [waiting](Stats::waiting).
     #[must_use]
     pub fn is_saturated(&self) -> bool {
-        self.engine().phase() == Phase::Running && self.engine().is_saturated()
+        self.engine().phase() == Phase::Running && self.engine().is_saturated(1)
     }
 
     /// Where the pool is in its life.

@@ -89,8 +89,9 @@ pub enum Remedy {
     /// Apply this policy to this task.
     Apply(Reject),
     /// Count the task as rejected here, and submit it to another pool, as if through this view of
-    /// it. The task keeps a label or a priority that the view does not replace.
-    /// That pool's handler is not asked, so tasks cannot go round in a circle.
+    /// it. The task keeps a label, a priority or a weight that the view does not replace.
+    /// That pool's handler is not asked, so tasks cannot go round in a circle. A task with an
+    /// order key is never diverted, and gets the pool's `reject` setting instead.
     Divert(PoolRef),
 }
 

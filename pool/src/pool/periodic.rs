@@ -146,7 +146,7 @@ impl PoolRef {
         Recurring { task, run, period }: Recurring<T>,
         first_delay: Duration,
     ) -> Result<Periodic, Rejected<T>> {
-        let meta = self.meta_of(&task);
+        let meta = self.meta_of(&task, self.terms_of(&task));
         if period.length().is_zero() {
             return Err(self.refuse(task, &meta, Cause::ZeroPeriod));
         }
@@ -163,7 +163,7 @@ impl PoolRef {
         let (meta, due) = (body.meta.clone(), Moment::after(first_delay));
         // Held until the handle is stored, which the next tick replaces.
         let mut current = series.current.lock();
-        match self.shared.timers.vacancy() {
+        match self.shared.timers.vacancy(false) {
             Ok(vacancy) => {
                 *current = Some(Tick::schedule(self, vacancy, body, meta, (due, due)));
                 drop(current);
@@ -224,7 +224,8 @@ impl<T: Task> Drop for Tick<T> {
 
         let mut current = series.current.lock();
         let ended = current.take();
-        let unscheduled = match ended.as_ref().and_then(|_| pool.shared.timers.vacancy().ok()) {
+        let unscheduled = match ended.as_ref().and_then(|_| pool.shared.timers.vacancy(false).ok())
+        {
             Some(vacancy) => {
                 let skipped = missed + u64::from(!self.has_run);
                 series.skipped.fetch_add(skipped, Relaxed);

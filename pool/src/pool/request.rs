@@ -9,12 +9,12 @@ use pooltask_config::Reject;
 use super::Shared;
 use super::overflow::RejectionHandler;
 use crate::engine::{
-    Advice, Engine, Eviction, InlineRun, Need, Permit, Refusal, SPAWN_RETRY, Ticket, Turn, Wait,
-    WaiterKind, current,
+    Advice, Applicant, Application, Engine, Eviction, InlineRun, Need, Permit, Refusal,
+    SPAWN_RETRY, Ticket, Turn, Wait, WaiterKind, Want, current,
 };
 use crate::sync::backoff::Backoff;
 use crate::sync::{Moment, Parked};
-use crate::task::Claimed;
+use crate::task::{Claimed, Terms};
 
 /// A submit that would nest more `caller_runs` than this is queued past the bound, so that a chain
 /// of tasks cannot overflow the stack.
@@ -60,7 +60,8 @@ pub(super) enum Attempt<'a> {
 
 pub(super) struct Request {
     pub(super) policy: Policy,
-    /// Whether keeping to the queue's bound would deadlock or overflow the stack.
+    pub(super) terms: Terms,
+    /// Whether keeping to the bounds would deadlock or overflow the stack.
     passes_bound: bool,
     /// When it first found no room.
     waiting_since: Option<Moment>,
@@ -79,18 +80,22 @@ struct Progress {
 
 impl Request {
     #[inline]
-    pub(super) fn new(policy: Policy) -> Self {
+    pub(super) fn new(policy: Policy, terms: Terms) -> Self {
         let (ticket, wait) = Default::default();
-        Self { policy, passes_bound: false, waiting_since: None, ticket, wait, progress: None }
+        Self {
+            policy,
+            terms,
+            passes_bound: false,
+            waiting_since: None,
+            ticket,
+            wait,
+            progress: None,
+        }
     }
 
     #[inline]
     pub(super) fn waiting_since(&self) -> Option<Moment> {
         self.waiting_since
-    }
-
-    pub(super) fn pass_bound(&mut self) {
-        self.passes_bound = true;
     }
 
     pub(super) fn attempt<'a>(
@@ -106,22 +111,31 @@ impl Request {
                 return Attempt::Expired;
             }
             self.enter_line(engine, caller);
-        } else if let Some(permit) = engine.admit_at_once() {
+        } else if let Some(permit) = engine.admit_at_once(self.terms) {
             return Attempt::Admitted(permit);
         }
         loop {
             // Read together, so that a reconfiguration applies to this attempt whole or not at all.
             let (limits, configured) = engine.spec().limits_and_policy();
             let extra = if engine.id().owns_current_thread() { engine.extra_room() } else { 0 };
-            let mut policy = self.policy_given(configured);
+            let policy = match self.policy_given(configured) {
+                Reject::CallerRuns if !self.may_run_here(engine, caller) => Reject::Block,
+                policy => policy,
+            };
+            let waits = matches!(policy, Reject::Block | Reject::BlockFor(_));
             let (limits, turn) = match extra {
-                _ if self.passes_bound => (limits.without_bound(), Turn::Now),
-                1.. if waits(policy, caller) => (limits.with_extra(extra), Turn::Now),
+                _ if self.passes_bound => (limits, Turn::PastBound),
+                1.. if waits => (limits.with_extra(extra), Turn::Now),
                 _ if self.ticket.has_offer() => (limits, Turn::Now),
                 _ => (limits, Turn::AfterLine),
             };
             let mut retry = Moment::NEVER;
-            match engine.admit(limits, turn) {
+            match engine.admit(Application {
+                limits,
+                turn,
+                terms: self.terms,
+                applicant: Applicant::Newcomer,
+            }) {
                 Ok(permit) => return Attempt::Admitted(permit),
                 Err(Refusal::Saturated) if !self.passes_bound => {
                     let handler =
@@ -132,14 +146,11 @@ impl Request {
                 }
                 // The workers that there are will make room.
                 Err(Refusal::SpawnFailed(_))
-                    if waits(policy, caller) && engine.is_staffed() && !self.passes_bound =>
+                    if waits && engine.is_staffed() && !self.passes_bound =>
                 {
                     retry = Moment::after(SPAWN_RETRY);
                 }
                 Err(refusal) => return Attempt::Refused(refusal),
-            }
-            if policy == Reject::CallerRuns && waits(policy, caller) {
-                policy = Reject::Block;
             }
             match self.apply(policy, engine, priority, caller, extra) {
                 Some(Attempt::WaitUntil(until)) => return Attempt::WaitUntil(until.min(retry)),
@@ -148,6 +159,13 @@ impl Request {
                 None => {}
             }
         }
+    }
+
+    /// A future must not run a task, a key's tasks must wait their turn, and a caller has no worker's state.
+    fn may_run_here(&self, engine: &Engine, caller: Caller<'_>) -> bool {
+        !matches!(caller, Caller::Future(_))
+            && self.terms.key.is_none()
+            && !engine.has_worker_state()
     }
 
     fn policy_given(&self, configured: Reject) -> Reject {
@@ -172,7 +190,7 @@ impl Request {
         Some(match policy {
             Reject::Abort => Attempt::Refused(Refusal::Saturated),
             Reject::Discard => Attempt::Discard,
-            Reject::DiscardOldest => match engine.evict(priority)? {
+            Reject::DiscardOldest => match engine.evict(priority, self.terms)? {
                 Eviction::Of(victim, permit) => Attempt::Replacing(victim, permit),
                 Eviction::OfNewcomer => Attempt::Discard,
             },
@@ -205,7 +223,7 @@ impl Request {
             true if until == expiry => return Some(Attempt::Expired),
             true if !is_own => return Some(Attempt::Refused(Refusal::Saturated)),
             true => {
-                engine.widen(extra);
+                self.give_way(engine, extra);
                 return None;
             }
             false => {}
@@ -229,9 +247,18 @@ impl Request {
         match advice {
             Advice::ParkUntil(until) => return Some(Attempt::WaitUntil(until)),
             Advice::PassBound => self.passes_bound = true,
-            Advice::AllWorkersWait => engine.widen(extra),
+            Advice::AllWorkersWait => self.give_way(engine, extra),
         }
         None
+    }
+
+    /// For one of the pool's own tasks, which must not wait any longer. Extra room is only for places, so one
+    /// that lacks weight passes the bound alone.
+    fn give_way(&mut self, engine: &Engine, extra: u64) {
+        match engine.lacks_weight(self.terms.weight) {
+            true => self.passes_bound = true,
+            false => engine.widen(extra),
+        }
     }
 
     fn enter_line(&mut self, engine: &Engine, caller: Caller<'_>) {
@@ -243,7 +270,7 @@ impl Request {
             (Caller::Thread(thread), true) => (WaiterKind::Worker, thread.waker()),
         };
         let since = *self.waiting_since.get_or_insert_with(Moment::now);
-        engine.enter_line(&mut self.ticket, kind, since, waker);
+        engine.enter_line(&mut self.ticket, Want { kind, since, weight: self.terms.weight }, waker);
     }
 
     /// Leaves the line, so that nobody waits behind a thread that is doing something else.
@@ -272,14 +299,5 @@ impl Request {
         self.progress.take_if(|progress| progress.figures != figures);
         self.progress.get_or_insert_with(|| Progress { figures, seen_at: Moment::now() }).seen_at
             + STALL
-    }
-}
-
-/// Whether this caller waits for room under this policy.
-fn waits(policy: Reject, caller: Caller<'_>) -> bool {
-    match policy {
-        Reject::Block | Reject::BlockFor(_) => true,
-        Reject::CallerRuns => matches!(caller, Caller::Future(_)),
-        Reject::Abort | Reject::Discard | Reject::DiscardOldest => false,
     }
 }

@@ -5,26 +5,26 @@ use std::time::Duration;
 use super::PoolRef;
 use super::handle::Handle;
 use super::rejected::{Cause, Rejected};
-use crate::raw::cell::Home;
+use crate::raw::cell::{Home, Kind};
 use crate::sync::Moment;
 use crate::task::{Job, Task, TaskMeta};
-use crate::timer::{TickTimes, Vacancy};
+use crate::timer::{Appointment, TickTimes, Vacancy};
 
 impl PoolRef {
-    pub(super) fn send_later<T: Task>(
+    pub(crate) fn send_later<T: Task>(
         &self,
         task: T,
         delay: Duration,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
-        let (meta, now) = (self.meta_of(&task), Moment::now());
-        match self.shared.timers.vacancy() {
+        let (meta, now) = (self.meta_of(&task, self.terms_of(&task)), Moment::now());
+        match self.shared.timers.vacancy(self.options.schedules_follow_ups) {
             Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, (now, now + delay), None)),
             Err(refusal) => Err(self.refuse(task, &meta, Cause::of(refusal, self.engine()))),
         }
     }
 
     /// Runs no user code.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn set_timer<T: Task>(
         &self,
         vacancy: Vacancy<'_>,
@@ -33,10 +33,10 @@ impl PoolRef {
         (now, due): (Moment, Moment),
         tick: Option<TickTimes>,
     ) -> Handle<T::Output> {
-        let priority = meta.priority;
+        let (priority, kind) = (meta.priority, tick.map_or(Kind::Task, |_| Kind::Tick));
         meta.submitted = Some(due);
-        let (task, result) = Job::with_result(task, Some(meta), Home::Timer);
-        vacancy.fill(task, (now, due), priority, tick);
+        let (task, result) = Job::with_result(task, Some(meta), (kind, Home::Timer));
+        vacancy.fill(task, Appointment { now, due, priority, tick });
         Handle::new(result, self)
     }
 }

@@ -3,23 +3,22 @@
 use std::borrow::Cow;
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use pooltask_config::Reject;
 
-use super::PoolRef;
+use super::closures::Plain;
 use super::handle::Handle;
 use super::overflow::{Overflow, RejectionHandler, Remedy};
 use super::rejected::{Cause, Rejected};
 use super::request::{Attempt, Caller, Policy, Request};
-use crate::engine::{Engine, Held, Permit, Refusal};
-use crate::raw::cell::Home;
+use super::{PoolRef, ViewOptions};
+use crate::engine::{Alarm, Held, Permit, Refusal};
+use crate::raw::cell::{Home, Kind};
 use crate::stats::Event;
 use crate::sync::backoff::spin_until;
 use crate::sync::{Moment, block_on};
-use crate::task::{Job, RejectReason, Removal, ResultRef, Span, Task, TaskMeta};
-use crate::timer::Alarm;
+use crate::task::{Claimed, Job, RejectReason, Removal, ResultRef, Span, Task, TaskMeta, Terms};
 
 /// What a submitter gets for an accepted task: a [`Handle`], or nothing.
 pub(crate) trait Reply<T: Task>: Sized {
@@ -35,10 +34,10 @@ pub(crate) trait Reply<T: Task>: Sized {
 }
 
 impl<T: Task<Output = ()>> Reply<T> for () {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef)) {
         (
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             || Job::detached(task, meta),
             |_: &PoolRef| (),
         )
@@ -48,57 +47,17 @@ impl<T: Task<Output = ()>> Reply<T> for () {
 }
 
 impl<T: Task> Reply<T> for Handle<T::Output> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pack(
         task: T,
         meta: Option<TaskMeta>,
     ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
-        let (task, result) = Job::with_result(task, meta, Home::Pool);
+        let (task, result) = Job::with_result(task, meta, (Kind::Task, Home::Queue));
         (|| Job::Cell(task), |pool: &PoolRef| Self::new(result, pool))
     }
 
     fn removed(why: Removal, pool: &PoolRef) -> Self {
         Self::new(ResultRef::removed(why.to_byte()), pool)
-    }
-}
-
-/// Someone who looks for room, and ends with an `R`.
-pub(super) trait Seeker<R> {
-    fn parts(&mut self) -> (&Arc<Engine>, &mut Request);
-
-    /// Goes as far as it can without waiting. `Continue` says how long to wait for room at most.
-    fn advance(&mut self, caller: Caller<'_>) -> ControlFlow<R, Moment>;
-
-    /// Gives up waiting for room at the deadline or once `has_news`. If given a
-    /// waker, `has_news` arranges for it to be woken.
-    fn block_unless(
-        &mut self,
-        deadline: Moment,
-        has_news: &mut dyn FnMut(Option<&Waker>) -> bool,
-    ) -> Option<R> {
-        loop {
-            let until = match self.advance(Caller::Spinning) {
-                Break(result) => return Some(result),
-                Continue(until) => until.min(deadline),
-            };
-            let (engine, _) = self.parts();
-            engine.hurry();
-            if has_news(None) || deadline.has_passed() {
-                return None;
-            } else if engine.is_holding_room()
-                || !spin_until(until, || !engine.is_saturated() || has_news(None))
-            {
-                break;
-            }
-        }
-        let result = block_on(|thread| match self.advance(Caller::Thread(thread)) {
-            Break(result) => Break(Some(result)),
-            Continue(_) if has_news(Some(thread.waker())) || deadline.has_passed() => Break(None),
-            Continue(until) => Continue(until.min(deadline)),
-        });
-        let (engine, request) = self.parts();
-        request.leave_line(engine);
-        result
     }
 }
 
@@ -114,11 +73,27 @@ pub(super) struct Submission<'a, T> {
 
 impl<'a, T: Task> Submission<'a, T> {
     pub(super) fn new(pool: Cow<'a, PoolRef>, task: T, meta: TaskMeta, policy: Policy) -> Self {
-        Self { pool, request: Request::new(policy), task: Some(task), meta, alarm: None }
+        Self {
+            pool,
+            request: Request::new(policy, meta.terms),
+            task: Some(task),
+            meta,
+            alarm: None,
+        }
     }
 
     pub(super) fn block<R: Reply<T>>(mut self) -> Result<R, Rejected<T>> {
-        self.block_unless(Moment::NEVER, &mut |_| false).expect("nothing interrupts this wait")
+        loop {
+            let until = match self.advance(Caller::Spinning) {
+                Break(result) => return result,
+                Continue(until) => until,
+            };
+            let (engine, weight) = (self.pool.engine(), self.meta.terms.weight);
+            engine.hurry();
+            if engine.is_holding_room() || !spin_until(until, || !engine.is_saturated(weight)) {
+                return block_on(|thread| self.advance(Caller::Thread(thread)));
+            }
+        }
     }
 
     pub(super) fn poll<R: Reply<T>>(&mut self, waker: &Waker) -> Poll<Result<R, Rejected<T>>> {
@@ -126,10 +101,8 @@ impl<'a, T: Task> Submission<'a, T> {
             Break(result) => return Poll::Ready(result),
             Continue(deadline) => deadline,
         };
-        let timers = &self.pool.shared.timers;
         // If the system refuses the clock a thread, the deadline is seen when room next comes.
-        self.alarm =
-            (deadline != Moment::NEVER).then(|| timers.alarm(deadline, waker).ok()).flatten();
+        self.alarm = self.pool.engine().alarm(deadline, waker);
         Poll::Pending
     }
 
@@ -144,7 +117,14 @@ impl<'a, T: Task> Submission<'a, T> {
         let engine = self.pool.engine();
         self.request.leave_line(engine);
         self.pool.turn_away::<T>(&self.meta, why);
-        engine.callbacks().dispose(self.task.take());
+        match self.task.take() {
+            Some(task) if engine.callbacks().takes_dropped_tasks() => {
+                engine
+                    .callbacks()
+                    .task_dropped(Claimed::of(task, mem::take(&mut self.meta)), &why.error());
+            }
+            task => engine.callbacks().dispose(task),
+        }
         R::removed(why, &self.pool)
     }
 
@@ -157,26 +137,29 @@ impl<'a, T: Task> Submission<'a, T> {
             engine.callbacks().contain("the rejection handler", move || handler(&mut overflow));
         self.request.policy = match (remedy.unwrap_or(Remedy::Apply(Reject::Abort)), &self.task) {
             (Remedy::Apply(policy), _) => Policy::Fixed(policy),
-            (Remedy::Divert(other), Some(task)) => {
+            // In another pool it would not wait for its key's turn.
+            (Remedy::Divert(other), Some(task)) if self.meta.terms.key.is_none() => {
                 self.pool.turn_away::<T>(&self.meta, Removal::Refused(RejectReason::Saturated));
-                let priority = other.priority.or(self.pool.priority);
-                let label = other.label.or_else(|| self.pool.label.clone());
-                self.pool = Cow::Owned(PoolRef { priority, label, ..other });
-                let meta = self.pool.meta_of(task);
+                let ViewOptions { label, priority, weight, .. } = &self.pool.options;
+                self.pool = Cow::Owned(other.with(|options| {
+                    options.label = options.label.take().or_else(|| label.clone());
+                    (options.priority, options.weight) =
+                        (options.priority.or(*priority), options.weight.or(*weight));
+                }));
+                self.request.terms = self.pool.terms_of(task);
+                let meta = self.pool.meta_of(task, self.request.terms);
                 self.meta = TaskMeta { submitted: self.meta.submitted.or(meta.submitted), ..meta };
                 Policy::Configured
             }
             _ => Policy::Configured,
         };
     }
-}
 
-impl<T: Task, R: Reply<T>> Seeker<Result<R, Rejected<T>>> for Submission<'_, T> {
-    fn parts(&mut self) -> (&Arc<Engine>, &mut Request) {
-        (self.pool.engine(), &mut self.request)
-    }
-
-    fn advance(&mut self, caller: Caller<'_>) -> ControlFlow<Result<R, Rejected<T>>, Moment> {
+    /// Goes as far as it can without waiting. `Continue` says how long to wait for room at most.
+    fn advance<R: Reply<T>>(
+        &mut self,
+        caller: Caller<'_>,
+    ) -> ControlFlow<Result<R, Rejected<T>>, Moment> {
         loop {
             let Self { pool, request, task, meta, .. } = self;
             let (engine, priority) = (pool.engine(), meta.priority);
@@ -185,6 +168,10 @@ impl<T: Task, R: Reply<T>> Seeker<Result<R, Rejected<T>>> for Submission<'_, T> 
                 None => Attempt::Discard,
             };
             let since = request.waiting_since();
+            if matches!(attempt, Attempt::RunHere(_)) {
+                // It takes no place, and so holds no weight.
+                meta.terms = Terms::NONE;
+            }
             let mut pack = || {
                 meta.submitted = meta.submitted.or(since.filter(|_| engine.needs_submit_time()));
                 let task = task.take().expect("a submission ends once");
@@ -203,7 +190,7 @@ impl<T: Task, R: Reply<T>> Seeker<Result<R, Rejected<T>>> for Submission<'_, T> 
                 Attempt::Replacing(victim, permit) => {
                     engine.record(Event::Offered);
                     let reply = fill(permit);
-                    engine.remove_one(victim, Held::Nothing, Removal::Discarded);
+                    engine.remove(victim, Held::Terms, Removal::Discarded);
                     Ok(reply)
                 }
                 Attempt::RunHere(run) => {
@@ -233,18 +220,19 @@ impl<T> Drop for Submission<'_, T> {
 }
 
 impl PoolRef {
-    /// Runs all of a submit's user code.
+    /// With [`terms_of`](Self::terms_of), this runs all of a submit's user code.
     #[inline(always)]
-    pub(super) fn meta_of(&self, task: &impl Task) -> TaskMeta {
-        self.meta_at(self.priority_or(|| task.priority()))
+    pub(super) fn meta_of(&self, task: &impl Task, terms: Terms) -> TaskMeta {
+        self.meta_at(self.priority_or(|| task.priority()), terms)
     }
 
     #[inline(always)]
-    pub(crate) fn meta_at(&self, priority: i32) -> TaskMeta {
+    pub(crate) fn meta_at(&self, priority: i32, terms: Terms) -> TaskMeta {
         TaskMeta {
             priority,
             submitted: self.engine().needs_submit_time().then(Moment::now),
-            label: self.label.clone(),
+            terms,
+            label: self.options.label.clone(),
             span: Span::current(),
             captured: self.engine().callbacks().capture(),
         }
@@ -253,9 +241,24 @@ impl PoolRef {
     #[inline]
     pub(crate) fn priority_or(&self, own: impl FnOnce() -> i32) -> i32 {
         match self.engine().is_prioritized() {
-            true => self.priority.unwrap_or_else(own),
+            true => self.options.priority.unwrap_or_else(own),
             false => 0,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn terms_of(&self, task: &impl Task) -> Terms {
+        let ViewOptions { order_key, weight, .. } = self.options;
+        Terms {
+            key: order_key.or_else(|| task.order_key()),
+            weight: weight.unwrap_or_else(|| task.weight()),
+        }
+    }
+
+    /// For what is no task type, and so has no terms of its own.
+    #[inline]
+    pub(crate) fn terms_of_view(&self) -> Terms {
+        self.terms_of(&Plain(|| ()))
     }
 
     /// Counts and reports a task that is handed back.

@@ -1,4 +1,7 @@
 //! The one path by which a task is submitted now, for executors, closures and futures.
+//!
+//! What moves a task on this path is inlined only in optimised builds. In the others each inlined copy would
+//! have its own place in the frame, and a large task would overflow the stack.
 
 use std::borrow::Cow;
 use std::future::poll_fn;
@@ -8,27 +11,29 @@ use super::handle::Handle;
 use super::rejected::{Rejected, RunError};
 use super::request::Policy;
 use super::submission::{Reply, Submission};
-use crate::task::{Span, Task};
+use crate::task::{Span, Task, Terms};
 
 impl PoolRef {
     /// Submits a task, blocking or running it here if the policy says so.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn send<T: Task, R: Reply<T>>(
         &self,
         task: T,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        self.send_at_once(task).or_else(|task| self.send_blocking(task, policy))
+        let terms = self.terms_of(&task);
+        self.send_at_once(task, terms).or_else(|task| self.send_blocking(task, terms, policy))
     }
 
     #[inline(never)]
     fn send_blocking<T: Task, R: Reply<T>>(
         &self,
         task: T,
+        terms: Terms,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        let meta = self.meta_of(&task);
-        let Some(permit) = self.engine().admit_at_once() else {
+        let meta = self.meta_of(&task, terms);
+        let Some(permit) = self.engine().admit_at_once(terms) else {
             return Submission::new(Cow::Borrowed(self), task, meta, policy).block();
         };
         let priority = meta.priority;
@@ -43,10 +48,11 @@ impl PoolRef {
         self,
         task: T,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
-        let mut submission = match self.send_at_once(task) {
+        let terms = self.terms_of(&task);
+        let mut submission = match self.send_at_once(task, terms) {
             Ok(handle) => return Ok(handle),
             Err(task) => {
-                let meta = self.meta_of(&task);
+                let meta = self.meta_of(&task, terms);
                 Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool))
             }
         };
@@ -68,15 +74,17 @@ impl PoolRef {
     }
 
     /// Submits a task that needs no meta, if that takes nothing but a slot in the queue.
-    #[inline(always)]
-    pub(crate) fn send_at_once<T: Task, R: Reply<T>>(&self, task: T) -> Result<R, T> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn send_at_once<T: Task, R: Reply<T>>(&self, task: T, terms: Terms) -> Result<R, T> {
         let engine = self.engine();
-        let needs_meta = self.label.is_some()
+        let needs_meta = self.options.label.is_some()
+            || !terms.is_none()
             || engine.is_prioritized()
             || engine.needs_submit_time()
             || engine.callbacks().captures_context()
             || Span::current().is_some();
-        let Some(permit) = (if needs_meta { None } else { engine.admit_at_once() }) else {
+        let Some(permit) = (if needs_meta { None } else { engine.admit_at_once(Terms::NONE) })
+        else {
             return Err(task);
         };
         let (job, reply) = R::pack(task, None);

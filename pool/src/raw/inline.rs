@@ -17,7 +17,7 @@ pub(crate) struct InlineTask<S: Schema> {
 
 impl<S: Schema> InlineTask<S> {
     /// Hands back a task that does not fit.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new<T: Runnable<S, Output = ()>>(task: T) -> Result<Self, T> {
         if size_of::<T>() > size_of::<Words>() || align_of::<T>() > align_of::<Words>() {
             return Err(task);
@@ -33,9 +33,9 @@ impl<S: Schema> InlineTask<S> {
         self.vtable.label
     }
 
-    /// Does nothing the second time.
+    /// Returns whether the task failed. Does nothing the second time.
     #[inline(always)]
-    pub(crate) fn run(&mut self, cx: &S::Context) {
+    pub(crate) fn run(&mut self, cx: &S::Context) -> bool {
         let (vtable, task) = self.give_up();
         // SAFETY: `give_up` passed the task on, and its output takes no room.
         unsafe { (vtable.run)(task, cx) }

@@ -7,17 +7,21 @@
 
 pub(crate) mod cell;
 mod inline;
+mod loan;
 pub(crate) mod ring;
 
 use std::any::TypeId;
 use std::mem::needs_drop;
 
 pub(crate) use self::inline::InlineTask;
+pub(crate) use self::loan::{Lender, Loan};
 
 /// The types that the layers above keep with a task.
 pub(crate) trait Schema: 'static {
     type Context;
     type Meta: Send;
+    /// Anyone who refers to a cell can read these.
+    type Terms: Copy + Send + Sync;
     type Panic: Send;
 }
 
@@ -27,14 +31,18 @@ pub(crate) trait Runnable<S: Schema>: Send + 'static {
 
     fn run(self, cx: &S::Context) -> Self::Output;
 
+    fn is_failure(_: &Self::Output) -> bool {
+        false
+    }
+
     fn label() -> &'static str;
 }
 
 /// What can be done with a task whose type has been erased. Each `unsafe fn` takes a pointer to a
 /// live value that the caller owns, and ends that value's life.
 struct VTable<S: Schema> {
-    /// Writes the output where the task was, which must have room for it.
-    run: unsafe fn(*mut u8, &S::Context),
+    /// Writes the output where the task was, which must have room for it. Returns whether it is a failure.
+    run: unsafe fn(*mut u8, &S::Context) -> bool,
     drop_task: Option<unsafe fn(*mut u8)>,
     drop_output: Option<unsafe fn(*mut u8)>,
     label: fn() -> &'static str,
@@ -45,7 +53,12 @@ impl<S: Schema> VTable<S> {
     const fn of<T: Runnable<S>>() -> Self {
         Self {
             // SAFETY: the caller gives up a live `T`, in a place that also fits its output.
-            run: |at, cx| unsafe { at.cast::<T::Output>().write(at.cast::<T>().read().run(cx)) },
+            run: |at, cx| unsafe {
+                let output = at.cast::<T>().read().run(cx);
+                let is_failure = T::is_failure(&output);
+                at.cast::<T::Output>().write(output);
+                is_failure
+            },
             drop_task: destructor::<T>(),
             drop_output: destructor::<T::Output>(),
             label: T::label,

@@ -23,6 +23,8 @@ pub(crate) enum Event {
     Readmitted,
     CallerRan,
     Completed,
+    Failed,
+    Overran,
     Panicked,
     /// The wait is unknown for a task that was queued before `timing` was turned on.
     Timed {
@@ -43,6 +45,8 @@ pub(crate) struct Recorder {
     readmitted: AtomicU64,
     caller_ran: AtomicU64,
     completed: AtomicU64,
+    failed: AtomicU64,
+    overran: AtomicU64,
     panicked: AtomicU64,
     rejected: AtomicU64,
     cancelled: AtomicU64,
@@ -65,6 +69,8 @@ impl Recorder {
             Event::Readmitted => (&self.readmitted, 1),
             Event::CallerRan => (&self.caller_ran, 1),
             Event::Completed => (&self.completed, 1),
+            Event::Failed => (&self.failed, 1),
+            Event::Overran => (&self.overran, 1),
             Event::Panicked => (&self.panicked, 1),
             Event::Removed(Removal::Cancelled, count) => (&self.cancelled, count),
             Event::Removed(Removal::Discarded, count) => (&self.discarded, count),
@@ -92,14 +98,20 @@ pub(crate) struct Counters {
     shared: CachePadded<Recorder>,
     /// The timers' first, and then by a worker's index. A later worker of that index counts on.
     private: Mutex<Vec<Arc<CachePadded<Recorder>>>>,
-    /// The highest `submitted` reported so far.
+    /// The highest that have been reported, of the figures that a race can make too low.
     submitted: AtomicU64,
+    overran: AtomicU64,
 }
 
 impl Counters {
     pub(crate) fn new() -> Self {
         let shared = Recorder { is_shared: true, ..Recorder::default() }.into();
-        Self { shared, private: Mutex::default(), submitted: AtomicU64::new(0) }
+        Self {
+            shared,
+            private: Mutex::default(),
+            submitted: AtomicU64::new(0),
+            overran: AtomicU64::new(0),
+        }
     }
 
     #[inline]
@@ -126,8 +138,12 @@ impl Counters {
     }
 
     /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted, or
-    /// offered as items of a batch.
-    pub(crate) fn read(&self, admitted: impl FnOnce() -> u64) -> Stats {
+    /// offered as items of a batch, and `overrunning` how many are running past their deadlines.
+    pub(crate) fn read(
+        &self,
+        admitted: impl FnOnce() -> u64,
+        overrunning: impl FnOnce() -> u64,
+    ) -> Stats {
         let private = lock(&self.private).clone();
         let all = || private.iter().map(|recorder| &***recorder).chain([self.shared()]);
         let total = |counter: fn(&Recorder) -> &AtomicU64| -> u64 {
@@ -141,7 +157,11 @@ impl Counters {
         // Read in this order, a race can only make the sum too low, which the last one corrects.
         let arrivals = total(|it| &it.offered) + total(|it| &it.caller_ran) + admitted();
         let submitted = arrivals.saturating_sub(total(|it| &it.readmitted));
+        let overran = total(|it| &it.overran) + overrunning();
         Stats {
+            overran: self.overran.fetch_max(overran, Relaxed).max(overran),
+            // Before `completed`, which moves first.
+            failed: total(|it| &it.failed),
             submitted: self.submitted.fetch_max(submitted, Relaxed).max(submitted),
             completed: total(|it| &it.completed),
             panicked: total(|it| &it.panicked),

@@ -24,17 +24,24 @@ pub struct Stats {
     pub largest: usize,
     /// Tasks that have a thread, the caller's included.
     pub running: usize,
-    /// Tasks that wait for a thread.
+    /// Tasks that wait for a thread, or for an earlier task of their key.
     pub queued: usize,
     /// Tasks that wait for room: those of blocked threads and of futures, which are not yet `submitted`,
     /// and due timers, which are still `scheduled`.
     pub waiting: usize,
     /// Tasks that wait for their time. A periodic task counts once.
     pub scheduled: usize,
+    /// The sum of the [weights](crate::Task::weight) of the queued and running tasks.
+    pub weight: u64,
     /// Tasks offered to the pool, whatever became of them. Each tick of a periodic task is one.
     pub submitted: u64,
     /// Tasks that ran and returned.
     pub completed: u64,
+    /// Those of `completed` whose output was a [failure](crate::Task::is_failure).
+    pub failed: u64,
+    /// Tasks that have run for `run_timeout`, and so were asked to stop. They also count as running,
+    /// completed or panicked.
+    pub overran: u64,
     /// Tasks that ran and panicked.
     pub panicked: u64,
     /// Tasks cancelled before they started.

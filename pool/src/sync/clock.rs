@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 use std::ops::Add;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::machine;
 
@@ -34,6 +34,11 @@ impl Moment {
     #[inline]
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.to_bits().saturating_sub(earlier.to_bits()))
+    }
+
+    /// `None` for one that never comes.
+    pub(crate) fn to_instant(self) -> Option<Instant> {
+        machine::epoch().checked_add(self.since(Self::START)).filter(|_| self != Self::NEVER)
     }
 
     #[inline]

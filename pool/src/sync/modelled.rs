@@ -5,7 +5,7 @@ use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{self, Acquire, Release, SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_deque::Steal;
 use loom::sync::Condvar;
@@ -114,6 +114,10 @@ loom::lazy_static! {
 
 fn clock() -> std::sync::MutexGuard<'static, Clock> {
     CLOCK.lock().expect("nothing panics under this lock")
+}
+
+pub(super) fn epoch() -> Instant {
+    Instant::now()
 }
 
 pub(super) fn uptime() -> Duration {

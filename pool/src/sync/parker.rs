@@ -77,3 +77,8 @@ pub(crate) fn block_until(deadline: Moment, mut is_ready: impl FnMut(&Waker) -> 
         is_ready => Break(is_ready),
     })
 }
+
+/// Has whichever [`block_on`] the current thread is in poll again.
+pub(crate) fn thread_waker() -> Waker {
+    CURRENT.with(Arc::clone).into()
+}

@@ -30,11 +30,16 @@ impl<T> UnsafeCell<T> {
     }
 }
 
-/// The time since the clock was first read.
+/// When the clock was first read.
+#[inline]
+pub(super) fn epoch() -> Instant {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    *EPOCH
+}
+
 #[inline]
 pub(super) fn uptime() -> Duration {
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    EPOCH.elapsed()
+    epoch().elapsed()
 }
 
 /// Parks the thread that made it. An earlier `unpark` ends the next `park` at once, and a `park` may

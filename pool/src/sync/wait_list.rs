@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 
@@ -29,13 +31,16 @@ struct Entries<Topic> {
 type Key<Topic> = (Topic, u64);
 
 /// One waiter's entry, which leaves the list when this is dropped.
-pub(crate) struct Registration<'a, Topic: Copy + Ord> {
-    list: &'a WaitList<Topic>,
+pub(crate) struct Registration<Topic: Copy + Ord, List: Deref<Target = WaitList<Topic>>> {
+    list: List,
     topic: Topic,
     serial: Option<u64>,
 }
 
-impl<Topic: Copy + Ord> Registration<'_, Topic> {
+/// A registration that keeps its list alive.
+pub(crate) type Subscription<Topic> = Registration<Topic, Arc<WaitList<Topic>>>;
+
+impl<Topic: Copy + Ord, List: Deref<Target = WaitList<Topic>>> Registration<Topic, List> {
     /// Asks for one wake-up. The caller checks its condition afterwards. Returns whether an earlier
     /// request has been met.
     pub(crate) fn renew(&mut self, waker: &Waker) -> bool {
@@ -48,7 +53,7 @@ impl<Topic: Copy + Ord> Registration<'_, Topic> {
     }
 }
 
-impl<Topic: Copy + Ord> Drop for Registration<'_, Topic> {
+impl<Topic: Copy + Ord, List: Deref<Target = WaitList<Topic>>> Drop for Registration<Topic, List> {
     fn drop(&mut self) {
         if let Some(serial) = self.serial {
             self.list.edit(|entries| entries.wakers.remove(&(self.topic, serial)));
@@ -57,8 +62,12 @@ impl<Topic: Copy + Ord> Drop for Registration<'_, Topic> {
 }
 
 impl<Topic: Copy + Ord> WaitList<Topic> {
-    pub(crate) fn registration(&self, topic: Topic) -> Registration<'_, Topic> {
+    pub(crate) fn registration(&self, topic: Topic) -> Registration<Topic, &Self> {
         Registration { list: self, topic, serial: None }
+    }
+
+    pub(crate) fn subscription(self: &Arc<Self>, topic: Topic) -> Subscription<Topic> {
+        Registration { list: Arc::clone(self), topic, serial: None }
     }
 
     /// Blocks until `condition` holds or the deadline passes, and returns whether it held.

@@ -1,48 +1,22 @@
 //! What a running task can learn from its pool.
 
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use super::TaskRef;
+use super::cancel::{CancelToken, OnCancel, Sources};
+use super::host::Host;
 use crate::sync::{Moment, block_until};
-
-/// The pool that runs a task, as the task sees it.
-pub(crate) trait Host: Send + Sync {
-    fn name(&self) -> &str;
-
-    fn set(&self) -> Option<PoolSetId>;
-
-    fn is_shutting_down(&self) -> bool;
-
-    /// Whether every running task has been asked to stop.
-    fn is_stopped(&self) -> bool;
-
-    /// Blocks until the task is cancelled or the deadline passes, and returns whether it is cancelled.
-    fn await_cancel(&self, cx: &Context, deadline: Moment) -> bool;
-}
-
-/// Names declared pools that have one owner, and so may submit to each other while they drain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct PoolSetId(u64);
-
-impl PoolSetId {
-    pub(crate) fn new() -> Self {
-        static SETS: AtomicU64 = AtomicU64::new(0);
-        Self(SETS.fetch_add(1, Relaxed))
-    }
-}
 
 /// A running task's link to its pool.
 ///
 /// Rust cannot interrupt a thread, so cancelling a running task only asks it to stop. This is where
 /// the task hears the request.
 pub struct Context {
-    host: Option<Arc<dyn Host>>,
-    /// The running task's cell, if it has one.
-    task: Option<TaskRef>,
+    sources: Sources,
+    /// The running task's, once it has asked for one.
+    token: OnceLock<CancelToken>,
 }
 
 impl Context {
@@ -50,14 +24,14 @@ impl Context {
     /// [`Task::run`](crate::Task::run) directly.
     #[must_use]
     pub fn detached() -> Self {
-        Self { host: None, task: None }
+        let sources = Sources { host: None, task: None, deadline: Moment::NEVER };
+        Self { sources, token: OnceLock::new() }
     }
 
-    /// Whether the task has been asked to stop, through its handle or by `shutdown_now`.
+    /// Whether the task has been asked to stop: through its handle, by `run_timeout` or by `shutdown_now`.
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
-        self.task.as_ref().is_some_and(TaskRef::is_cancel_requested)
-            || self.host().is_some_and(Host::is_stopped)
+        self.sources.is_cancelled()
     }
 
     /// Whether the pool has been shut down, or its owner is being dropped.
@@ -66,30 +40,81 @@ impl Context {
         self.host().is_some_and(Host::is_shutting_down)
     }
 
+    /// When `run_timeout` will cancel the task, if the pool had one when it started.
+    #[must_use]
+    pub fn deadline(&self) -> Option<Instant> {
+        self.sources.deadline.to_instant()
+    }
+
+    /// [`is_cancelled`](Self::is_cancelled) as a value, for callbacks and other threads.
+    #[must_use]
+    pub fn token(&self) -> CancelToken {
+        self.token.get_or_init(|| CancelToken::new(self.sources.clone())).clone()
+    }
+
+    /// Calls `interrupt` when the task is cancelled, to end a call that blocks. It runs at most once: on the
+    /// cancelling thread and under none of the pool's locks, or at once if the task is cancelled already.
+    /// Under `run_timeout` that thread is the timers', so keep it short.
+    ///
+    /// ```
+    /// let pool = pooltask::ThreadPool::builder("fetch").set("run_timeout", "10ms").build()?;
+    /// let reply = pool.submit_with(|cx| {
+    ///     let (sender, receiver) = std::sync::mpsc::channel();
+    ///     let _guard = cx.on_cancel(move || _ = sender.send("interrupted"));
+    ///     receiver.recv()
+    /// })?;
+    /// assert_eq!(reply.join()??, "interrupted");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn on_cancel(&self, interrupt: impl FnOnce() + Send + 'static) -> OnCancel<'_> {
+        OnCancel::new(self.token(), Box::new(interrupt))
+    }
+
     /// Sleeps, and returns `false` if a cancel came first or cut the sleep short.
     pub fn sleep(&self, duration: Duration) -> bool {
-        let deadline = Moment::after(duration);
-        !match self.host() {
-            Some(host) => host.await_cancel(self, deadline),
-            None => block_until(deadline, |_| false),
+        !self.sleep_unless(duration, &|| self.is_cancelled())
+    }
+
+    /// Sleeps, and returns `true` if a [shutdown](Self::is_shutting_down) or a cancel came first or cut the
+    /// sleep short.
+    pub fn wait_for_shutdown(&self, timeout: Duration) -> bool {
+        self.sleep_unless(timeout, &|| self.is_shutting_down() || self.is_cancelled())
+    }
+
+    fn sleep_unless(&self, duration: Duration, holds: &dyn Fn() -> bool) -> bool {
+        let end = Moment::after(duration).min(self.sources.deadline);
+        match self.host() {
+            Some(host) => host.sleep(self.sources.task.as_ref(), end, holds) || holds(),
+            None => block_until(end, |_| false),
         }
     }
 
     pub(crate) fn on(host: Arc<dyn Host>) -> Self {
-        Self { host: Some(host), task: None }
+        let mut context = Self::detached();
+        context.sources.host = Some(host);
+        context
     }
 
     pub(crate) fn host(&self) -> Option<&dyn Host> {
-        self.host.as_deref()
-    }
-
-    pub(crate) fn task(&self) -> Option<&TaskRef> {
-        self.task.as_ref()
+        self.sources.host.as_deref()
     }
 
     #[inline(always)]
     pub(crate) fn replace_task(&mut self, task: Option<TaskRef>) -> Option<TaskRef> {
-        std::mem::replace(&mut self.task, task)
+        std::mem::replace(&mut self.sources.task, task)
+    }
+
+    #[inline]
+    pub(crate) fn set_deadline(&mut self, deadline: Moment) {
+        self.sources.deadline = deadline;
+    }
+
+    /// Keeps what befalls later tasks from this one's token.
+    #[inline(always)]
+    pub(crate) fn end_run(&mut self) {
+        if self.token.get_mut().is_some() {
+            self.token.take().into_iter().for_each(CancelToken::freeze);
+        }
     }
 }
 

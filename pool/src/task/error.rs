@@ -23,8 +23,9 @@ pub enum JoinError {
     SpawnFailed,
     /// In a timed batch: the time ran out first, and the task was cancelled.
     TimedOut,
-    /// A join found that no thread could ever run the task, which stays queued. That happens when a
-    /// chain of joins has used up a worker's stack, and the pool has no other thread to give.
+    /// A join found that no thread could ever run the task, which stays queued. Either the joining
+    /// thread holds the task's [order key](crate::Task::order_key), or a chain of joins has used up its stack
+    /// and the pool has no other thread to give.
     WouldDeadlock,
 }
 
@@ -85,6 +86,11 @@ impl Removal {
             Self::Refused(RejectReason::SpawnFailed) => JoinError::SpawnFailed,
             Self::Discarded | Self::Refused(_) => JoinError::Discarded,
         }
+    }
+
+    /// Whether the pool drops the task of its own accord.
+    pub(crate) fn is_loss(self) -> bool {
+        matches!(self, Self::Discarded | Self::Expired)
     }
 
     /// What the `on_reject` hooks are told, if they hear of it.

@@ -4,12 +4,12 @@ use super::context::Context;
 use super::meta::{Label, TaskMeta};
 use super::{ResultRef, Task, TaskRef, Types};
 use crate::raw::InlineTask;
-use crate::raw::cell::{Claim, Home, Purpose};
+use crate::raw::cell::{Claim, Extras, Home, Kind, Purpose};
 use crate::sync::Moment;
 
 /// A task that waits for a worker.
 pub(crate) enum Job {
-    /// A small task with no handle and no meta.
+    /// A small task with no handle, and nothing else to keep.
     Inline(InlineTask<Types>),
     Cell(TaskRef),
 }
@@ -24,37 +24,41 @@ const _: () = assert!(size_of::<Job>() == 4 * size_of::<usize>());
 
 /// The parts of `meta` that a cell keeps.
 #[inline(always)]
-fn stored(meta: Option<TaskMeta>) -> (Option<Moment>, Option<TaskMeta>) {
-    (meta.as_ref().and_then(|meta| meta.submitted), meta.filter(TaskMeta::has_context))
+fn extras(meta: Option<TaskMeta>, kind: Kind, home: Home) -> Extras<Types> {
+    let submitted = meta.as_ref().and_then(|meta| meta.submitted);
+    let terms = meta.as_ref().map(|meta| meta.terms).filter(|terms| !terms.is_none());
+    Extras { kind, home, submitted, terms, meta: meta.filter(TaskMeta::has_context) }
 }
 
 impl Job {
     /// A job whose result nobody waits for.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn detached<T: Task<Output = ()>>(task: T, meta: Option<TaskMeta>) -> Self {
-        let (submitted, meta) = stored(meta);
-        let is_bare = submitted.is_none() && meta.is_none();
+        let extras = extras(meta, Kind::Task, Home::Queue);
+        let is_bare = extras.submitted.is_none() && extras.terms.is_none() && extras.meta.is_none();
         match if is_bare { InlineTask::new(task) } else { Err(task) } {
             Ok(task) => Self::Inline(task),
-            Err(task) => Self::Cell(TaskRef::detached(task, submitted, meta)),
+            Err(task) => Self::Cell(TaskRef::detached(task, extras)),
         }
     }
 
-    /// A cell for a task whose output nobody waits for.
-    pub(crate) fn unwatched(task: impl Task, meta: TaskMeta) -> TaskRef {
-        let (submitted, meta) = stored(Some(meta));
-        TaskRef::detached(task, submitted, meta)
+    /// A cell with no handle.
+    pub(crate) fn unwatched(task: impl Task, meta: TaskMeta, kind: Kind) -> TaskRef {
+        TaskRef::detached(task, extras(Some(meta), kind, Home::Queue))
     }
 
     /// A cell for a task with a handle, as the pool and as the handle refer to it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn with_result<T: Task>(
         task: T,
         meta: Option<TaskMeta>,
-        home: Home,
+        (kind, home): (Kind, Home),
     ) -> (TaskRef, ResultRef<T::Output>) {
-        let (submitted, meta) = stored(meta);
-        ResultRef::new(task, submitted, meta, home)
+        ResultRef::new(task, extras(meta, kind, home))
+    }
+
+    pub(crate) fn cell(&self) -> Option<&TaskRef> {
+        if let Self::Cell(task) = self { Some(task) } else { None }
     }
 
     /// Whether a canceller or a joiner has claimed the task, and left this behind in the queue.
@@ -64,7 +68,7 @@ impl Job {
 
     /// Whether it stands for a batch's items, and is no task itself.
     pub(crate) fn is_runner(&self) -> bool {
-        matches!(self, Self::Cell(task) if task.is_runner())
+        matches!(self, Self::Cell(task) if task.kind() == Kind::Runner)
     }
 
     pub(crate) fn submitted(&self) -> Option<Moment> {
@@ -85,9 +89,19 @@ impl Job {
 }
 
 impl Claimed {
-    #[inline(always)]
-    pub(crate) fn is_runner(&self) -> bool {
-        matches!(self, Self::Cell(claim) if claim.is_runner())
+    /// A task that has not entered a pool, to be handed on.
+    pub(crate) fn of(task: impl Task, meta: TaskMeta) -> Self {
+        Job::Cell(Job::unwatched(task, meta, Kind::Task)).claim(Purpose::Remove).expect("it is new")
+    }
+
+    #[inline]
+    pub(crate) fn cell(&self) -> Option<&TaskRef> {
+        if let Self::Cell(claim) = self { Some(claim) } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self) -> Kind {
+        self.cell().map_or(Kind::Task, TaskRef::kind)
     }
 
     #[inline(always)]
@@ -108,12 +122,11 @@ impl Claimed {
     }
 
     /// Runs the task and nothing else: no hook, and no context is entered.
-    #[inline(always)]
     pub(crate) fn run(&mut self, cx: &Context) {
         match self {
             Self::Inline(task) => task.run(cx),
             Self::Cell(claim) => claim.run(cx),
-        }
+        };
     }
 
     #[inline]

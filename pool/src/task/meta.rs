@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub(crate) use self::span::Span;
+use super::terms::Terms;
 use crate::sync::Moment;
 
 /// Enters a context that was captured earlier, until the value that it returns is dropped.
@@ -16,13 +17,14 @@ pub(crate) struct TaskMeta {
     pub(crate) priority: i32,
     /// What its wait counts from. `None` if the pool had no use for that when it was submitted.
     pub(crate) submitted: Option<Moment>,
+    pub(crate) terms: Terms,
     pub(crate) label: Option<Label>,
     pub(crate) span: Option<Span>,
     pub(crate) captured: Vec<Captured>,
 }
 
 impl TaskMeta {
-    /// Whether there is anything to keep besides the priority and the time, which have other places.
+    /// Whether there is anything to keep besides the priority, the time and the terms, which have other places.
     #[inline]
     pub(crate) fn has_context(&self) -> bool {
         self.label.is_some() || self.span.is_some() || !self.captured.is_empty()

@@ -1,20 +1,28 @@
 //! A task, what travels with it, and how it can end. Nothing here knows of threads or queues.
 
+mod cancel;
 mod context;
 mod error;
+mod host;
 mod job;
 mod meta;
 mod panic;
+mod terms;
+mod unstarted;
 
 use std::any::type_name;
 
+pub use self::cancel::{CancelToken, OnCancel};
 pub use self::context::Context;
-pub(crate) use self::context::{Host, PoolSetId};
 pub(crate) use self::error::Removal;
 pub use self::error::{JoinError, RejectReason};
+pub(crate) use self::host::{Host, PoolSetId};
 pub(crate) use self::job::{Claimed, Job};
 pub(crate) use self::meta::{Captured, Label, Span, TaskMeta, TypeLabel};
 pub use self::panic::Panic;
+pub use self::terms::OrderKey;
+pub(crate) use self::terms::Terms;
+pub use self::unstarted::Unstarted;
 use crate::raw::{self, Runnable, Schema};
 
 /// Work that a pool runs once.
@@ -54,6 +62,43 @@ pub trait Task: Send + 'static {
         0
     }
 
+    /// Tasks of one key run one at a time, in the order of their admission, whatever their priorities. Those
+    /// that wait for their turn count as queued, hold no thread, and delay no other key.
+    ///
+    /// ```
+    /// use pooltask::{Context, OrderKey, Task};
+    ///
+    /// struct Deposit { account: u64, cents: u64 }
+    ///
+    /// impl Task for Deposit {
+    ///     type Output = ();
+    ///
+    ///     fn run(self, _: &Context) {
+    ///         println!("{} gets {}", self.account, self.cents);
+    ///     }
+    ///
+    ///     fn order_key(&self) -> Option<OrderKey> {
+    ///         Some(OrderKey::of(self.account))
+    ///     }
+    /// }
+    /// ```
+    fn order_key(&self) -> Option<OrderKey> {
+        None
+    }
+
+    /// What the task counts for against the pool's `max_weight` until it has ended, usually in bytes.
+    fn weight(&self) -> u64 {
+        0
+    }
+
+    /// Whether a task that returned this counts as [`failed`](crate::Stats::failed). For a `Result`, that is
+    /// usually `output.is_err()`.
+    #[must_use]
+    fn is_failure(output: &Self::Output) -> bool {
+        let _ = output;
+        false
+    }
+
     /// What hooks, alerts and reports call tasks of this type: its path, unless overridden.
     #[must_use]
     fn type_label() -> &'static str {
@@ -67,6 +112,7 @@ pub(crate) enum Types {}
 impl Schema for Types {
     type Context = Context;
     type Meta = TaskMeta;
+    type Terms = Terms;
     type Panic = Panic;
 }
 
@@ -79,6 +125,11 @@ impl<T: Task> Runnable<Types> for T {
     #[inline]
     fn run(self, cx: &Context) -> T::Output {
         Task::run(self, cx)
+    }
+
+    #[inline]
+    fn is_failure(output: &T::Output) -> bool {
+        <T as Task>::is_failure(output)
     }
 
     /// [`Task::type_label`], for where no panic may unwind.

@@ -7,10 +7,12 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
-use super::wheel::{Timer, Wheel, capacity_for};
+use super::wheel::{Timer, Wheel};
 use crate::engine::Refusal;
+use crate::raw::cell::Home;
+use crate::stock::capacity_for;
 use crate::sync::Moment;
-use crate::task::{Removal, TaskRef};
+use crate::task::{Removal, TaskRef, Terms};
 
 /// Fewer stale entries than this are not worth a sweep.
 const SWEEP_FLOOR: usize = 32;
@@ -25,12 +27,22 @@ pub(crate) struct TickTimes {
     pub(crate) next_due: Moment,
 }
 
+/// When and how a task is to be submitted.
+#[derive(Clone, Copy)]
+pub(crate) struct Appointment {
+    pub(crate) now: Moment,
+    pub(crate) due: Moment,
+    pub(crate) priority: i32,
+    pub(crate) tick: Option<TickTimes>,
+}
+
 pub(super) struct Entry {
     due: Moment,
     /// Keeps entries with one time in the order that they came.
     serial: u64,
     pub(super) tick: Option<Box<TickTimes>>,
     pub(super) priority: i32,
+    pub(super) is_follow_up: bool,
     pub(super) task: TaskRef,
 }
 
@@ -45,7 +57,7 @@ impl Timer for Entry {
 
     #[inline]
     fn is_live(&self) -> bool {
-        !self.task.is_claimed()
+        self.task.waits_in(Home::Timer)
     }
 }
 
@@ -76,16 +88,11 @@ pub(super) struct TimerQueue {
 
 impl TimerQueue {
     #[inline]
-    pub(super) fn insert(
-        &mut self,
-        task: TaskRef,
-        (now, due): (Moment, Moment),
-        priority: i32,
-        tick: Option<TickTimes>,
-    ) {
+    pub(super) fn insert(&mut self, task: TaskRef, at: Appointment, is_follow_up: bool) {
         self.inserted += 1;
+        let (Appointment { now, due, priority, tick }, serial) = (at, self.inserted);
         let tick = tick.map(Box::new);
-        self.future.insert(Entry { due, serial: self.inserted, tick, priority, task }, now);
+        self.future.insert(Entry { due, serial, tick, priority, is_follow_up, task }, now);
     }
 
     /// Drops the stale entries, if there are enough beside the `live` ones. Returns how many more must go
@@ -131,12 +138,12 @@ impl TimerQueue {
         self.one_shots.iter().chain(ticks).filter(|entry| entry.is_live()).count()
     }
 
-    /// Since when the first due task has waited.
-    pub(super) fn first_waiting(&mut self) -> Option<Moment> {
+    /// Since when the first due task has waited, and its terms.
+    pub(super) fn first_waiting(&mut self) -> Option<(Moment, Terms)> {
         loop {
             let first = self.first()?;
             if first.is_live() {
-                return Some(first.position().0);
+                return Some((first.position().0, first.task.terms().unwrap_or_default()));
             }
             self.pop_due();
         }
@@ -177,6 +184,11 @@ impl TimerQueue {
     pub(super) fn take_due_ticks(&mut self) -> Vec<Entry> {
         self.tick_lapses.clear();
         mem::take(&mut self.ticks).into_values().map(|(entry, _)| entry).collect()
+    }
+
+    /// For an entry that was taken out.
+    pub(super) fn put_back(&mut self, entry: Entry, now: Moment) {
+        self.future.insert(entry, now);
     }
 
     /// Earliest first.

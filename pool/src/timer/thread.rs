@@ -8,13 +8,17 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::wheel::Timer;
-use super::{State, Timers};
+use super::{Intake, State, TimerQueue, Timers};
 use crate::engine::current::ThreadRole;
-use crate::engine::{Held, Phase, Refusal, SPAWN_RETRY, ThreadPlan, Ticket, Turn, WaiterKind};
+use crate::engine::{
+    Applicant, Application, Held, Phase, Refusal, SPAWN_RETRY, ThreadPlan, Ticket, Turn,
+    WaiterKind, Want,
+};
+use crate::raw::cell::Home;
 use crate::stats::Event;
 use crate::sync::thread::JoinHandle;
 use crate::sync::{Moment, block_on};
-use crate::task::Job;
+use crate::task::{Job, TaskRef, Terms};
 
 /// The least time between two looks for expired tasks, so that a steady stream of them is batched.
 const EXPIRY_GAP: Duration = Duration::from_millis(1);
@@ -87,7 +91,7 @@ impl Timers {
         let next_check = state.next_check();
         let is_idle = next_check == Moment::NEVER && self.len() == 0 && state.series == 0;
         let exit_at = match is_idle {
-            true if state.is_closed => Moment::START,
+            true if state.intake != Intake::Open => Moment::START,
             true => {
                 *memory.idle_since.get_or_insert_with(Moment::now)
                     + self.engine.spec().get().keep_alive()
@@ -154,15 +158,15 @@ impl Timers {
         }
         let is_retry = retry_at.take_if(|retry_at| retry_at.has_passed()).is_some();
         let (mut may_wait, mut must_wait) = (!is_retry, ticket.is_in_line());
-        loop {
-            let first = self.state.lock().queue.first_waiting();
-            let Some(since) = first else { break };
-            if must_wait && !engine.enter_line(ticket, WaiterKind::Timers, since, waker) && may_wait
-            {
+        while let Some((since, terms)) = self.first_waiting() {
+            let want = Want { kind: WaiterKind::Timers, since, weight: terms.weight };
+            if must_wait && !engine.enter_line(ticket, want, waker) && may_wait {
                 return;
             }
             may_wait = true;
-            match self.admit_first(if ticket.has_offer() { Turn::Now } else { Turn::AfterLine }) {
+            match self
+                .admit_first(terms, if ticket.has_offer() { Turn::Now } else { Turn::AfterLine })
+            {
                 Ok(()) => {}
                 Err(Refusal::Saturated) => must_wait = true,
                 Err(Refusal::ShutDown) => break,
@@ -183,26 +187,55 @@ impl Timers {
     /// For a pool that is about to drain, so that a task whose time has come is not lost to a race
     /// with the timer thread. What does not fit stays pending, and is reported.
     pub(super) fn admit_what_fits(self: &Arc<Self>) {
-        while self.state.lock().queue.first_waiting().is_some()
-            && self.admit_first(Turn::Now).is_ok()
+        while let Some((_, terms)) = self.first_waiting()
+            && self.admit_first(terms, Turn::Now).is_ok()
         {}
     }
 
-    fn admit_first(self: &Arc<Self>, turn: Turn) -> Result<(), Refusal> {
-        let engine = &self.engine;
+    fn first_waiting(&self) -> Option<(Moment, Terms)> {
+        self.state.lock().queue.first_waiting()
+    }
+
+    /// Admits the first due task, if it still has these terms.
+    fn admit_first(self: &Arc<Self>, terms: Terms, turn: Turn) -> Result<(), Refusal> {
+        self.admit(terms, turn, |queue| {
+            queue.first_waiting().filter(|first| first.1 == terms)?;
+            queue.pop_due().map(|entry| (entry.task, entry.priority))
+        })
+    }
+
+    /// For the pool's own worker that joins a due task, and cannot wait for room.
+    pub(crate) fn admit_now(self: &Arc<Self>, task: &TaskRef) {
+        let terms = task.terms().unwrap_or_default();
+        let pick = |_: &mut TimerQueue| Some((task.clone(), 0));
+        if task.waits_in(Home::Timer) && self.admit(terms, Turn::PastBound, pick).is_ok() {
+            self.tidy();
+        }
+    }
+
+    /// `pick` gives the task and its priority.
+    fn admit(
+        self: &Arc<Self>,
+        terms: Terms,
+        turn: Turn,
+        pick: impl FnOnce(&mut TimerQueue) -> Option<(TaskRef, i32)>,
+    ) -> Result<(), Refusal> {
+        let (engine, limits) = (&self.engine, self.engine.spec().limits());
         // The task was counted as submitted when it was scheduled.
         engine.record(Event::Readmitted);
-        let permit = engine.admit(engine.spec().limits(), turn);
+        let permit =
+            engine.admit(Application { limits, turn, terms, applicant: Applicant::Accepted });
         let mut permit = permit.inspect_err(|_| engine.record(Event::Offered))?;
         permit.release_slot();
         // It leaves under the lock, so that a shutdown finds it in one place or the other.
-        let entry = self.state.lock().queue.pop_due().filter(|entry| entry.task.leave_timer());
-        match entry {
-            Some(entry) => {
+        let picked =
+            pick(&mut self.state.lock().queue).filter(|it| it.0.relocate(Home::Timer, Home::Queue));
+        match picked {
+            Some((task, priority)) => {
                 self.count_out();
-                let due = entry.due();
-                permit.fill(|| Job::Cell(entry.task), entry.priority);
-                self.watch_expiry(Some(due));
+                let due = task.submitted();
+                permit.fill(|| Job::Cell(task), priority);
+                self.watch_expiry(due);
             }
             None => permit.give_back(),
         }
@@ -217,7 +250,7 @@ impl Timers {
             let Some(entry) = lapsed else { return };
             let why = entry.lapse(self.expiry(entry.due()));
             if let Some(task) = self.claim(entry) {
-                self.engine.remove_one(task, Held::Nothing, why);
+                self.engine.remove(task, Held::Nothing, why);
             }
         }
     }

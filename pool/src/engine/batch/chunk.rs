@@ -1,24 +1,33 @@
 //! A run of a batch's items. One thread adds them, and any number claim them, one by one and in order.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
-use crate::task::{Context, JoinError, TaskMeta, TaskRef};
+use crate::task::{Claimed, Context, JoinError, TaskMeta, TypeLabel};
 
 /// The cursor has the claimed items in its low half, and the added ones in its high half.
 const ADDED: u64 = 1 << 32;
 
 /// Where a chunk's items, and then their results, are kept. Each method is for an item's claimant.
 pub(crate) trait Items: Send + Sync {
-    /// Runs an item and keeps its output. Returns whether that is all that the batch was for.
-    fn run(&self, index: usize, cx: &Context) -> bool;
+    /// Runs an item and keeps its output.
+    fn run(&self, index: usize, cx: &Context) -> Verdict;
 
     /// Makes `error` the item's result, and then drops what was there.
     fn fail(&self, index: usize, error: JoinError);
 
-    /// Takes an item out, as a task of its own.
-    fn take_task(&self, index: usize, meta: TaskMeta) -> TaskRef;
+    /// Takes an item out, as a task of its own. One that borrows stays.
+    fn take_task(&self, index: usize, meta: TaskMeta) -> Option<Claimed>;
+}
+
+/// What an item's output means for its batch.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Verdict {
+    pub(crate) is_failure: bool,
+    /// Whether it is all that the batch was for.
+    pub(crate) has_won: bool,
 }
 
 /// How runners go through a chunk.
@@ -37,10 +46,10 @@ pub(crate) struct ChunkPlan {
     pub(crate) capacity: usize,
     pub(crate) sharing: Sharing,
     pub(crate) meta: TaskMeta,
-    pub(crate) label: fn() -> &'static str,
+    pub(crate) label: TypeLabel,
 }
 
-pub(crate) struct Chunk<I: ?Sized = dyn Items> {
+pub(crate) struct Chunk {
     plan: ChunkPlan,
     /// Every access is `SeqCst`. A claimant writes it after ending an item, and then looks for a
     /// watcher. A watcher announces itself, and then reads it. So one of them sees the other.
@@ -49,25 +58,23 @@ pub(crate) struct Chunk<I: ?Sized = dyn Items> {
     is_visited: AtomicBool,
     /// Zero until an item has ended, and then its rank among those that have.
     ends: Box<[AtomicUsize]>,
-    items: I,
+    items: Arc<dyn Items>,
 }
 
-impl<I> Chunk<I> {
-    pub(crate) fn new(plan: ChunkPlan, items: I) -> Self {
+impl Chunk {
+    pub(crate) fn new(plan: ChunkPlan, items: Arc<dyn Items>) -> Self {
         let ends = (0..plan.capacity).map(|_| AtomicUsize::new(0)).collect();
         Self { plan, cursor: AtomicU64::new(0), is_visited: AtomicBool::new(false), ends, items }
     }
-}
 
-impl<I: ?Sized> Chunk<I> {
     #[inline]
     pub(crate) fn plan(&self) -> &ChunkPlan {
         &self.plan
     }
 
     #[inline]
-    pub(crate) fn items(&self) -> &I {
-        &self.items
+    pub(in crate::engine) fn items(&self) -> &dyn Items {
+        &*self.items
     }
 
     /// Lets the next item be claimed. Returns whether no other can be, so that the chunk needs listing.
@@ -100,6 +107,11 @@ impl<I: ?Sized> Chunk<I> {
     #[inline]
     pub(crate) fn rank(&self, index: usize) -> Option<usize> {
         self.ends[index].load(Acquire).checked_sub(1)
+    }
+
+    /// For a watcher.
+    pub(crate) fn has_ended(&self, index: usize) -> bool {
+        index < self.unclaimed().start && self.rank(index).is_some()
     }
 
     pub(super) fn is_taken(&self) -> bool {

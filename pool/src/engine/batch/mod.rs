@@ -2,33 +2,40 @@
 //!
 //! A runner holds a place in the pool, and an item does not. A runner leaves only when it finds no item,
 //! under the lock that lists them. So an item that is listed while there is a runner will be run.
+//!
+//! An item with an order key or a weight is *pending* until it is admitted alone, with a *solo* runner.
 
 mod chunk;
+mod runner;
 mod set;
+mod watch;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::mem;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::Waker;
 use std::time::Duration;
+use std::{mem, ptr};
 
 use crossbeam_utils::CachePadded;
 
-pub(crate) use self::chunk::{Chunk, ChunkPlan, Items, Sharing};
+pub(crate) use self::chunk::{Chunk, ChunkPlan, Items, Sharing, Verdict};
+pub(super) use self::runner::Runner;
 pub(super) use self::set::BatchSet;
+use self::watch::Watchers;
+pub(crate) use self::watch::{Topic, Watch, Watcher};
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Moment, Mutex, MutexGuard, nanos};
-use crate::task::{Context, Task, TaskRef};
+use crate::task::TaskRef;
 
 pub(crate) struct Batch {
     book: CachePadded<Mutex<Book>>,
     /// A copy of how many runners the book has, for the consumer to read with each item.
     runners: AtomicUsize,
-    /// How many [`Runner`]s exist. One is dropped only after its place is free.
+    /// How many [`Runner`]s exist.
     seats: AtomicUsize,
-    /// The [`Watch`] of the consumer, if it waits.
-    watch: AtomicU64,
+    watchers: Watchers,
+    changes: AtomicU64,
     /// Ranks the items as they end, if the consumer cares.
     ended: Option<CachePadded<AtomicUsize>>,
     /// Whether the consumer is adding items just now. It orders nothing.
@@ -51,29 +58,9 @@ struct Book {
     is_cancelled: bool,
     /// Whether the items have been taken back, so that no more can be listed.
     is_closed: bool,
-    consumer: Option<Waker>,
-}
-
-/// What the consumer waits for. It may be woken for other reasons.
-#[derive(Clone, Copy)]
-pub(crate) enum Watch {
-    /// The end of the item at this position.
-    Item(u64),
-    AnyItem,
-    NoRunners,
-}
-
-const UNWATCHED: u64 = u64::MAX;
-
-impl Watch {
-    #[inline]
-    fn to_bits(self) -> u64 {
-        match self {
-            Self::Item(position) => position,
-            Self::AnyItem => UNWATCHED - 1,
-            Self::NoRunners => UNWATCHED - 2,
-        }
-    }
+    /// In the order of their positions, as `solos` is.
+    pending: VecDeque<Arc<Chunk>>,
+    solos: BTreeMap<u64, TaskRef>,
 }
 
 /// The order in which a batch's consumer takes results.
@@ -81,36 +68,6 @@ impl Watch {
 pub(crate) enum Order {
     OfInput,
     OfCompletion,
-}
-
-/// What a runner's cell holds. The engine takes it out, and never runs it as a task.
-pub(super) struct Runner(Arc<Batch>);
-
-impl Runner {
-    pub(super) fn new(batch: &Arc<Batch>) -> Self {
-        batch.seats.fetch_add(1, SeqCst);
-        Self(Arc::clone(batch))
-    }
-
-    pub(super) fn batch(&self) -> &Arc<Batch> {
-        &self.0
-    }
-}
-
-impl Task for Runner {
-    type Output = ();
-
-    fn run(self, _: &Context) {
-        unreachable!("the engine knows a runner by its cell");
-    }
-}
-
-impl Drop for Runner {
-    fn drop(&mut self) {
-        if self.0.seats.fetch_sub(1, SeqCst) == 1 {
-            self.0.wake_if(|watch| watch == Watch::NoRunners.to_bits());
-        }
-    }
 }
 
 /// How a batch is staffed.
@@ -121,7 +78,17 @@ pub(crate) struct Staff {
     pub(crate) active: usize,
     /// How many items have not started, counted no further than was asked.
     pub(crate) unstarted: usize,
+    /// The items with terms, which are in neither of those counts.
+    pub(crate) pending: usize,
+    pub(crate) solos: usize,
     pub(crate) is_cancelled: bool,
+}
+
+impl Staff {
+    /// Whether every item has ended, or is being removed.
+    pub(crate) fn is_at_rest(self) -> bool {
+        self.active + self.unstarted + self.pending + self.solos == 0
+    }
 }
 
 impl Batch {
@@ -133,13 +100,15 @@ impl Batch {
             last_active: Moment::START,
             is_cancelled: false,
             is_closed: false,
-            consumer: None,
+            pending: VecDeque::new(),
+            solos: BTreeMap::new(),
         };
         Self {
             book: Mutex::new(book).into(),
             runners: AtomicUsize::new(0),
             seats: AtomicUsize::new(0),
-            watch: AtomicU64::new(UNWATCHED),
+            watchers: Watchers::new(),
+            changes: AtomicU64::new(0),
             ended: (order == Order::OfCompletion).then(CachePadded::default),
             is_feeding: AtomicBool::new(false),
             offered: CachePadded::default(),
@@ -153,11 +122,18 @@ impl Batch {
         self.offered.store(self.offered.load(Relaxed) + 1, Relaxed);
     }
 
+    /// How many items there have been, as of a moment ago.
+    pub(crate) fn items(&self) -> u64 {
+        self.offered.load(Relaxed)
+    }
+
     /// Shows a chunk to the runners. Returns `false` if the pool has taken the batch's items back.
-    pub(crate) fn list(&self, chunk: Arc<Chunk>) -> bool {
-        let (mut book, plan) = (self.book.lock(), chunk.plan());
-        if !book.is_closed {
-            book.listed.entry((Reverse(plan.meta.priority), plan.first)).or_insert(chunk);
+    pub(super) fn list(&self, chunk: &Arc<Chunk>) -> bool {
+        let (mut book, ChunkPlan { first, meta, .. }) = (self.book.lock(), chunk.plan());
+        match meta.terms.is_none() {
+            _ if book.is_closed => {}
+            true => _ = book.listed.insert((Reverse(meta.priority), *first), Arc::clone(chunk)),
+            false => book.pending.push_back(Arc::clone(chunk)),
         }
         !book.is_closed
     }
@@ -178,6 +154,8 @@ impl Batch {
             runners: book.runners.len(),
             active: book.active,
             unstarted,
+            pending: book.pending.len(),
+            solos: book.solos.len(),
             is_cancelled: book.is_cancelled,
         }
     }
@@ -202,10 +180,28 @@ impl Batch {
         self.item_nanos.store(nanos(estimate(self.item_time(), sample)), Relaxed);
     }
 
-    /// Has `waker` woken once. The consumer checks its condition afterwards.
-    pub(crate) fn watch(&self, watch: Watch, waker: &Waker) {
-        self.book.lock().consumer = Some(waker.clone());
-        self.watch.store(watch.to_bits(), SeqCst);
+    pub(crate) fn watcher(&self, topic: Topic) -> Watcher {
+        self.watchers.watcher(topic)
+    }
+
+    /// Has `waker` woken once. The watcher, which is of [`Topic::Items`], checks its condition afterwards.
+    pub(crate) fn watch(&self, watcher: &mut Watcher, watch: Watch, waker: &Waker) {
+        watcher.renew(waker);
+        self.watchers.watch_for(watch);
+    }
+
+    #[inline]
+    pub(super) fn is_watched_for(&self, news: Watch) -> bool {
+        self.watchers.is_watched_for(news)
+    }
+
+    pub(super) fn take_watchers(&self) -> Vec<Waker> {
+        self.watchers.take(Topic::Items)
+    }
+
+    #[inline]
+    pub(super) fn take_senders(&self) -> Vec<Waker> {
+        self.watchers.take(Topic::Window)
     }
 
     /// The rank of an item that is ending. Quick items need no exact one.
@@ -215,23 +211,6 @@ impl Batch {
             (None, _) => 0,
             (Some(ended), Sharing::Apart) => ended.load(Relaxed),
             (Some(ended), Sharing::InOrder) => ended.fetch_add(1, Relaxed),
-        }
-    }
-
-    #[inline]
-    pub(super) fn announce(&self, position: u64) {
-        self.wake_if(|watch| watch == position || watch == Watch::AnyItem.to_bits());
-    }
-
-    pub(super) fn wake(&self) {
-        self.wake_if(|watch| watch != UNWATCHED);
-    }
-
-    #[inline]
-    fn wake_if(&self, concerns: impl FnOnce(u64) -> bool) {
-        if concerns(self.watch.load(SeqCst)) && self.watch.swap(UNWATCHED, SeqCst) != UNWATCHED {
-            let consumer = self.book.lock().consumer.clone();
-            consumer.into_iter().for_each(Waker::wake);
         }
     }
 
@@ -245,6 +224,42 @@ impl Batch {
             self.unseat(&mut book, earlier);
             priority
         })
+    }
+
+    /// The first item that waits to be admitted alone.
+    pub(super) fn next_pending(&self) -> Option<Arc<Chunk>> {
+        let book = self.book.lock();
+        book.pending.front().filter(|_| !book.is_cancelled).cloned()
+    }
+
+    /// Returns `false` if the item has gone since it was [the next](Self::next_pending).
+    pub(super) fn seat_solo(&self, chunk: &Chunk, cell: &TaskRef) -> bool {
+        let Book { pending, solos, is_cancelled, .. } = &mut *self.book.lock();
+        let is_next = !*is_cancelled && pending.front().is_some_and(|next| ptr::eq(&**next, chunk));
+        if is_next {
+            pending.pop_front();
+            solos.insert(chunk.plan().first, cell.clone());
+        }
+        is_next
+    }
+
+    pub(super) fn unseat_solo(&self, chunk: &Chunk) {
+        self.book.lock().solos.remove(&chunk.plan().first);
+        self.note_change();
+    }
+
+    /// The first item that has been admitted alone, and has not started.
+    pub(crate) fn waiting_solo(&self) -> Option<TaskRef> {
+        self.book.lock().solos.values().find(|cell| !cell.is_claimed()).cloned()
+    }
+
+    /// Changes when a runner is hired or an item admitted alone has ended, which a watcher may have to act on.
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes.load(SeqCst)
+    }
+
+    pub(super) fn note_change(&self) {
+        self.changes.fetch_add(1, SeqCst);
     }
 
     fn unseat(&self, book: &mut MutexGuard<'_, Book>, cell: Option<&TaskRef>) {
@@ -309,31 +324,39 @@ impl Batch {
         if expiry(Some(progress)) > now {
             return (overdue, expiry(Some(progress)));
         }
-        book.listed.retain(|_, chunk| {
+        let mut stays = |chunk: &Arc<Chunk>| {
             let expiry = expiry(chunk.plan().meta.submitted);
             match expiry <= now {
                 true => overdue.push(Arc::clone(chunk)),
                 false => next = next.min(expiry),
             }
             expiry > now
-        });
+        };
+        book.listed.retain(|_, chunk| stays(chunk));
+        book.pending.retain(stays);
         (overdue, next)
     }
 
     /// Unlists every chunk.
     pub(super) fn take_all(&self) -> impl Iterator<Item = Arc<Chunk>> + use<> {
-        mem::take(&mut self.book.lock().listed).into_values()
+        let Book { listed, pending, .. } = &mut *self.book.lock();
+        mem::take(listed).into_values().chain(mem::take(pending))
     }
 
     pub(super) fn close(&self) {
         self.book.lock().is_closed = true;
     }
 
-    /// Returns the runners, for the caller to stop.
+    /// Returns the runners for the caller to stop, the solos last first.
     pub(super) fn cancel(&self) -> Vec<TaskRef> {
         let mut book = self.book.lock();
         book.is_cancelled = true;
-        Vec::from_iter(book.runners.iter().map(|(cell, _)| cell.clone()))
+        book.runners
+            .iter()
+            .map(|(cell, _)| cell)
+            .chain(book.solos.values().rev())
+            .cloned()
+            .collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Batch, Order};
 use crate::sync::{AtomicU64, Mutex};
@@ -40,7 +40,7 @@ impl BatchSet {
     pub(in crate::engine) fn remove(&self, batch: &Arc<Batch>) {
         let mut entries = self.entries.lock();
         let Some(entry) = entries.by_address.remove(&Arc::as_ptr(batch).addr()) else { return };
-        entries.earlier_items += batch.offered.load(Relaxed);
+        entries.earlier_items += batch.items();
         if entry.is_lending {
             self.lent_room.fetch_sub(1, SeqCst);
         }
@@ -49,7 +49,7 @@ impl BatchSet {
     /// How many items have ever been offered.
     pub(in crate::engine) fn items(&self) -> u64 {
         let entries = self.entries.lock();
-        let live = entries.by_address.values().map(|entry| entry.batch.offered.load(Relaxed));
+        let live = entries.by_address.values().map(|entry| entry.batch.items());
         entries.earlier_items + live.sum::<u64>()
     }
 

@@ -57,7 +57,7 @@ impl Queue {
     }
 
     /// Queues a job, in the slot that its admission claimed if it still has that.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push(
         &self,
         slot: Option<Vacancy<'_, Job>>,
@@ -108,7 +108,7 @@ impl Queue {
     pub(super) fn mark_stale(&self, unfinished: impl FnOnce() -> u64) {
         self.stale.fetch_add(1, Relaxed);
         if self.stale() >= SWEEP_FLOOR && self.stale() as u64 > unfinished() {
-            self.edit_each(|level| {
+            self.edit_each(|_, level| {
                 let before = level.len();
                 level.retain(|job| !job.is_stale());
                 level.shrink_to(2 * level.len());
@@ -144,6 +144,15 @@ impl Queue {
             Order::Fifo(fifo) => fifo.edit(|jobs| pick(0, jobs)),
             Order::Priority(queue) => queue.edit_lowest(pick),
         }
+    }
+
+    /// Shows `is_enough` the tasks that have cells, with their priorities, in the order that they are evicted.
+    pub(super) fn survey(&self, mut is_enough: impl FnMut(&TaskRef, i32) -> bool) {
+        let mut has_enough = false;
+        self.edit_each(|priority, level| {
+            let mut tasks = level.iter().filter_map(Job::cell).filter(|task| !task.is_claimed());
+            has_enough = has_enough || tasks.any(|task| is_enough(task, priority));
+        });
     }
 
     /// Claims the tasks whose `expiry` has passed, and says when the next one's will. That is a function of
@@ -205,9 +214,9 @@ impl Queue {
     }
 
     /// Edits the jobs of each priority, oldest first.
-    fn edit_each(&self, edit: impl FnMut(&mut VecDeque<Job>)) {
+    fn edit_each(&self, mut edit: impl FnMut(i32, &mut VecDeque<Job>)) {
         match &self.order {
-            Order::Fifo(fifo) => fifo.edit(edit),
+            Order::Fifo(fifo) => fifo.edit(|jobs| edit(0, jobs)),
             Order::Priority(queue) => queue.edit_each(edit),
         }
     }

@@ -1,13 +1,13 @@
 //! Jobs by priority: highest first, and oldest first among equals.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicBool, Moment, SpinLock};
+use crate::engine::ages::{Age, Ages};
+use crate::sync::{AtomicBool, SpinLock};
 use crate::task::Job;
 
 /// Together these keep at most 128 KiB.
@@ -27,13 +27,8 @@ struct Levels {
     by_priority: BTreeMap<i32, VecDeque<Job>>,
     /// Emptied levels, so that a queue that is mostly empty does not allocate for every job.
     spares: Vec<VecDeque<Job>>,
-    /// For each level, a time no later than its oldest job's, so that expiry visits only the levels that
-    /// it concerns. Expiry makes it, and it is dropped once most of its levels have gone.
-    by_age: Option<BinaryHeap<Reverse<Age>>>,
+    by_age: Ages<i32>,
 }
-
-/// A submit time, and a priority.
-type Age = (Option<Moment>, i32);
 
 impl PriorityQueue {
     fn edit<R>(&self, edit: impl FnOnce(&mut Levels) -> R) -> R {
@@ -41,7 +36,7 @@ impl PriorityQueue {
         let had_jobs = !levels.by_priority.is_empty();
         let result = edit(&mut levels);
         let count = levels.by_priority.len();
-        levels.by_age.take_if(|ages| ages.len() > 2 * count + MAX_SPARES);
+        levels.by_age.trim(count);
         if had_jobs == levels.by_priority.is_empty() {
             self.has_jobs.store(!had_jobs, SeqCst);
         }
@@ -52,7 +47,7 @@ impl PriorityQueue {
     pub(super) fn push(&self, job: Job, priority: i32) {
         self.edit(|Levels { by_priority, spares, by_age }| {
             let level = by_priority.entry(priority).or_insert_with(|| {
-                by_age.iter_mut().for_each(|ages| ages.push(Reverse((job.submitted(), priority))));
+                by_age.note(|| job.submitted(), priority);
                 spares.pop().unwrap_or_default()
             });
             level.push_back(job);
@@ -93,11 +88,11 @@ impl PriorityQueue {
         })
     }
 
-    /// Edits the jobs of each priority.
-    pub(super) fn edit_each(&self, mut edit: impl FnMut(&mut VecDeque<Job>)) {
+    /// Edits the jobs of each priority, lowest first.
+    pub(super) fn edit_each(&self, mut edit: impl FnMut(i32, &mut VecDeque<Job>)) {
         self.edit(|levels| {
-            levels.by_priority.retain(|_, level| {
-                edit(level);
+            levels.by_priority.retain(|&priority, level| {
+                edit(priority, level);
                 !level.is_empty()
             });
         });
@@ -107,29 +102,17 @@ impl PriorityQueue {
     /// the oldest job that is left was submitted.
     pub(super) fn edit_overdue(
         &self,
-        is_overdue: impl Fn(Option<Moment>) -> bool,
+        is_overdue: impl Fn(Age) -> bool,
         mut take: impl FnMut(&mut VecDeque<Job>),
-    ) -> Option<Option<Moment>> {
+    ) -> Option<Age> {
         self.edit(|Levels { by_priority, by_age, .. }| {
-            let age = |priority, level: &VecDeque<Job>| {
-                Some(Reverse((level.front()?.submitted(), priority)))
-            };
-            let ages = by_age.get_or_insert_with(|| {
-                by_priority.iter().filter_map(|(&priority, level)| age(priority, level)).collect()
-            });
-            while let Some(&Reverse((submitted, priority))) = ages.peek() {
-                if !is_overdue(submitted) {
-                    return Some(submitted);
-                }
-                ages.pop();
-                let Some(level) = by_priority.get_mut(&priority) else { continue };
+            let oldest = |level: &VecDeque<Job>| level.front().map(Job::submitted);
+            by_age.index(by_priority.iter().filter_map(|(&at, level)| Some((oldest(level)?, at))));
+            by_age.take_overdue(is_overdue, |priority| {
+                let level = by_priority.get_mut(&priority)?;
                 take(level);
-                match age(priority, level) {
-                    Some(age) => ages.push(age),
-                    None => drop(by_priority.remove(&priority)),
-                }
-            }
-            None
+                oldest(level).or_else(|| by_priority.remove(&priority).and(None))
+            })
         })
     }
 
@@ -141,6 +124,7 @@ impl PriorityQueue {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sync::Moment;
     use crate::task::{Context, Task, TaskMeta};
 
     struct Nothing;

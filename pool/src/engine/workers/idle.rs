@@ -35,6 +35,13 @@ impl Workers {
                 *backoff = Backoff::new();
                 return Break(Next::Work);
             }
+            if worker.mailbox().has_mail() {
+                let mut set = self.set.lock();
+                set.sleepers.retain(|(sleeper, _)| sleeper.index() != worker.index());
+                worker.set_asleep(false);
+                self.unlock(state, set);
+                return Break(Next::Work);
+            }
             let now = if is_first_poll { idle_since } else { Moment::now() };
             let mut set = self.set.lock();
             if std::mem::take(&mut is_first_poll) {
@@ -97,7 +104,7 @@ fn judge(
             phase: load.ctl.phase(),
             threads: load.ctl.threads(),
             live: set.live,
-            starting_idle: set.starting_idle,
+            unready: set.unready,
             unfinished: load.unfinished,
             kept: if set.spec.core_timeout() { 0 } else { set.spec.core() },
             max: set.spec.max(),

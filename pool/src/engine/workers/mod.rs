@@ -4,7 +4,9 @@
 //! an admission, and whoever changes the set restores it as it unlocks.
 
 mod exit;
+mod guests;
 mod idle;
+mod mailbox;
 mod pace;
 mod set;
 mod start;
@@ -17,6 +19,7 @@ use std::task::Waker;
 use crossbeam_utils::CachePadded;
 use pooltask_config::Spec;
 
+pub(super) use self::guests::Guests;
 pub(super) use self::idle::Next;
 pub(super) use self::pace::{Hurry, Pace};
 use self::set::{WorkerSet, shortfall};
@@ -81,11 +84,9 @@ impl Workers {
         wakers.into_iter().for_each(Waker::wake);
     }
 
-    /// What the workers are running. Inline runs are not listed.
-    pub(super) fn running(&self) -> Vec<Running> {
-        let workers =
-            Vec::from_iter(self.set.lock().members.values().map(|it| Arc::clone(&it.worker)));
-        workers.iter().filter_map(|worker| worker.running()).collect()
+    /// Those that have not gone.
+    pub(super) fn all(&self) -> Vec<Arc<Worker>> {
+        self.set.lock().members.values().map(|it| Arc::clone(&it.worker)).collect()
     }
 
     /// The pool's load, and how its threads stand at the same moment.

@@ -21,12 +21,12 @@ pub(super) struct WorkerSet {
     pub(super) live: usize,
     /// Threads that `ctl` counts, that are still being spawned, and that come with a task.
     pub(super) starting_busy: usize,
-    /// Threads that `ctl` counts, that come with no task, and that have yet to finish their start
-    /// hooks. The queue cannot rely on them.
-    pub(super) starting_idle: usize,
-    /// Those of `starting_idle` that wait for an exiting thread to go.
+    /// Threads that `ctl` counts, that have no task, and that have yet to finish their start hooks or their
+    /// mail. The queue cannot rely on them.
+    pub(super) unready: usize,
+    /// Those of `unready` that wait for an exiting thread to go.
     pub(super) deferred: usize,
-    /// Those of `starting_idle` that did so, and are now being spawned.
+    /// Those of `unready` that did so, and are now being spawned.
     pub(super) replacing: usize,
     /// The reaper that finished last. The next joins it, and the pool's owner joins the final one, so
     /// every thread is joined and no handle piles up.
@@ -54,7 +54,7 @@ impl WorkerSet {
             sleepers: Vec::new(),
             live: 0,
             starting_busy: 0,
-            starting_idle: 0,
+            unready: 0,
             deferred: 0,
             replacing: 0,
             last_reaper: None,
@@ -68,7 +68,7 @@ impl WorkerSet {
 
     /// Threads that will not look at the queue soon unless they are woken.
     pub(super) fn idle(&self) -> usize {
-        self.sleepers.len() + self.starting_idle
+        self.sleepers.len() + self.unready
     }
 
     /// Threads that a queued task may rely on: they exist, or will be asked for until they do.
@@ -118,7 +118,7 @@ pub(super) struct IdleView {
     pub(super) phase: Phase,
     pub(super) threads: usize,
     pub(super) live: usize,
-    pub(super) starting_idle: usize,
+    pub(super) unready: usize,
     pub(super) unfinished: u64,
     /// How many threads never expire.
     pub(super) kept: usize,
@@ -141,7 +141,7 @@ impl IdleView {
         let may_expire = self.threads > self.kept;
         if self.phase >= Phase::Stop || self.live > self.max {
             Verdict::Retire
-        } else if self.unfinished >= (self.threads - self.starting_idle) as u64 {
+        } else if self.unfinished >= (self.threads - self.unready) as u64 {
             Verdict::Work
         } else if self.phase == Phase::Shutdown || (may_expire && self.expiry <= self.now) {
             Verdict::Retire
@@ -185,7 +185,7 @@ mod tests {
             phase: Phase::Running,
             threads: 3,
             live: 3,
-            starting_idle: 0,
+            unready: 0,
             unfinished: 2,
             kept: 2,
             max: 3,
@@ -197,7 +197,7 @@ mod tests {
             (IdleView { expiry: later, ..expired }, SleepUntil(later)),
             (IdleView { kept: 3, ..expired }, SleepUntil(Moment::NEVER)),
             (IdleView { unfinished: 3, ..expired }, Work),
-            (IdleView { starting_idle: 1, ..expired }, Work),
+            (IdleView { unready: 1, ..expired }, Work),
             (IdleView { max: 2, unfinished: 9, expiry: later, ..expired }, Retire),
             (IdleView { phase: Phase::Draining, expiry: later, ..expired }, SleepUntil(later)),
             (IdleView { phase: Phase::Shutdown, kept: 3, ..expired }, Retire),

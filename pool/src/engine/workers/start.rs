@@ -83,7 +83,7 @@ impl Workers {
         let defers = !set.can_spawn(set.deferred + 1);
         // Published first, so that no submitter ever takes an idle thread for one that is awake.
         let is_idle = usize::from(defers || purpose == Purpose::Spare);
-        set.starting_idle += is_idle;
+        set.unready += is_idle;
         self.publish(&set);
 
         let swapped = swap(if defers {
@@ -93,7 +93,7 @@ impl Workers {
         });
         let reserved = match swapped {
             None => {
-                set.starting_idle -= is_idle;
+                set.unready -= is_idle;
                 None
             }
             Some(result) if defers => {
@@ -113,7 +113,7 @@ impl Workers {
     pub(in crate::engine) fn next_deferred(&self, state: &State) -> Option<Starting> {
         let mut set = self.set.lock();
         while set.deferred > 0 && state.ctl().phase() >= Phase::Stop {
-            (set.deferred, set.starting_idle) = (set.deferred - 1, set.starting_idle - 1);
+            (set.deferred, set.unready) = (set.deferred - 1, set.unready - 1);
             state.update(Ctl::minus_thread);
         }
         let next = (set.deferred > 0 && set.can_spawn(set.deferred)).then(|| {
@@ -159,7 +159,7 @@ impl Workers {
             Purpose::Replacement => give_up_replacement(state, &mut set),
             Purpose::Spare => {
                 state.update(Ctl::minus_thread);
-                set.starting_idle -= 1;
+                set.unready -= 1;
                 false
             }
             Purpose::Task => {
@@ -186,10 +186,17 @@ impl Workers {
         self.was_refused.load(SeqCst)
     }
 
-    /// For a thread that came with no task, once it is through its start hooks.
+    /// For a worker with no task that is about to read its mail, so that the queue does not rely on it.
+    pub(in crate::engine) fn mark_unready(&self, state: &State) {
+        let mut set = self.set.lock();
+        set.unready += 1;
+        self.unlock(state, set);
+    }
+
+    /// For a thread that came with no task, once it is through its start hooks, or for one that has read its mail.
     pub(in crate::engine) fn mark_ready(&self, state: &State) {
         let mut set = self.set.lock();
-        set.starting_idle -= 1;
+        set.unready -= 1;
         self.unlock(state, set);
     }
 }
@@ -198,13 +205,13 @@ impl Workers {
 fn give_up_replacement(state: &State, set: &mut WorkerSet) -> bool {
     set.replacing -= 1;
     loop {
-        let Load { ctl, unfinished } = state.load();
+        let Load { ctl, unfinished, .. } = state.load();
         if set.live == 0 && unfinished > 0 {
             set.deferred += 1;
             return true;
         }
         if state.replace(ctl, ctl.minus_thread().with_staffed(set.dependable() > 0)) {
-            set.starting_idle -= 1;
+            set.unready -= 1;
             return false;
         }
     }

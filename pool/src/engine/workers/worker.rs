@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
 
-use crate::sync::{AtomicBool, AtomicU64, Mutex};
+use super::mailbox::Mailbox;
+use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex};
 use crate::task::{Label, TypeLabel};
 
 pub(in crate::engine) struct Worker {
@@ -20,11 +21,14 @@ pub(in crate::engine) struct Worker {
     is_asleep: AtomicBool,
     /// The label of the task that is running, or that ran last: its type's, or if that is `None` the one
     /// that it was given. So showing a type's takes no lock and calls nothing.
-    type_label: CachePadded<AtomicCell<Option<TypeLabel>>>,
+    type_label: AtomicCell<Option<TypeLabel>>,
     given_label: Mutex<Label>,
+    /// When `run_timeout` strikes the running task. It is never again before that counts as having overrun.
+    deadline: AtomicU64,
+    mailbox: Mailbox,
 }
 
-/// A task that a worker is running.
+/// A task that is running.
 #[derive(Clone, Debug)]
 pub(crate) struct Running {
     /// The same in two samples only if it is the same run: the worker's serial, and its run's.
@@ -34,13 +38,28 @@ pub(crate) struct Running {
 
 impl Worker {
     pub(super) fn new(index: usize, serial: u64) -> Self {
-        let (steps, is_asleep, type_label) = Default::default();
+        let (steps, is_asleep, type_label, mailbox) = Default::default();
+        let deadline = AtomicU64::new(Moment::NEVER.to_bits());
         let given_label = Mutex::new(Label::new_static("(starting)"));
-        Self { index, serial, steps, is_asleep, type_label, given_label }
+        Self { index, serial, steps, is_asleep, type_label, given_label, deadline, mailbox }
     }
 
     pub(in crate::engine) fn index(&self) -> usize {
         self.index
+    }
+
+    #[inline(always)]
+    pub(in crate::engine) fn mailbox(&self) -> &Mailbox {
+        &self.mailbox
+    }
+
+    #[inline]
+    pub(in crate::engine) fn set_deadline(&self, deadline: Moment) {
+        self.deadline.store(deadline.to_bits(), Relaxed);
+    }
+
+    pub(in crate::engine) fn is_overrunning(&self, now: Moment) -> bool {
+        Moment::from_bits(self.deadline.load(Relaxed)) <= now
     }
 
     /// Picks a task up or puts it down. One thread at a time calls this.
@@ -72,7 +91,7 @@ impl Worker {
     }
 
     /// Calls user code for the label.
-    pub(super) fn running(&self) -> Option<Running> {
+    pub(in crate::engine) fn running(&self) -> Option<Running> {
         let (id, of_type) = (self.run_id()?, self.type_label.load());
         let label = of_type.map(|label| Label::new_static(label()));
         Some(Running { id, label: label.unwrap_or_else(|| self.given_label.lock().clone()) })

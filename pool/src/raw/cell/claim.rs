@@ -24,6 +24,7 @@ const TASK: u64 = STARTED;
 const RESULT: u64 = STORED | PANICKED;
 
 /// Who waits for a task that has just resolved.
+#[derive(Default)]
 #[must_use]
 pub(crate) struct Waiters {
     pub(crate) waker: Option<Waker>,
@@ -96,14 +97,14 @@ impl<S: Schema> Claim<S> {
         })
     }
 
-    /// Does nothing the second time.
+    /// Returns whether the task failed. Does nothing the second time.
     #[inline(always)]
-    pub(crate) fn run(&mut self, cx: &S::Context) {
-        if let Some(task) = self.give_up_task() {
-            // SAFETY: the task was passed on, and the stage fits its output.
-            unsafe { (self.vtable().run)(task, cx) };
-            self.holds |= STORED;
-        }
+    pub(crate) fn run(&mut self, cx: &S::Context) -> bool {
+        let Some(task) = self.give_up_task() else { return false };
+        // SAFETY: the task was passed on, and the stage fits its output.
+        let is_failure = unsafe { (self.vtable().run)(task, cx) };
+        self.holds |= STORED;
+        is_failure
     }
 
     /// Takes the task out, if it is a `T`.
@@ -163,17 +164,12 @@ impl<S: Schema> Claim<S> {
         }
     }
 
-    /// Resolves the handle. If no result was stored, it gets `reason`. The task stays here.
-    pub(crate) fn resolve(&mut self, reason: u8) -> Waiters {
-        let flags = RESOLVED | self.holds & RESULT | u64::from(reason) << REASON_SHIFT;
-        let resolved = self.update(|state| (state & RESOLVED == 0).then_some(state | flags));
-        let state = resolved.unwrap_or(0);
-        if resolved.is_ok() {
-            self.holds &= !RESULT;
-        }
-        // SAFETY: this set `RESOLVED` while `HAS_WAKER` was set.
-        let waker = (state & HAS_WAKER != 0).then(|| unsafe { self.swap_waker(None) }).flatten();
-        Waiters { waker, observers_of: (state & OBSERVED != 0).then(|| self.id()) }
+    /// Resolves the handle. If no result was stored, it gets `reason`.
+    pub(crate) fn finish(mut self, reason: u8) -> Waiters {
+        // SAFETY: a result that this holds is its own, and is given up below.
+        let waiters =
+            unsafe { self.resolve_with(self.holds & RESULT | u64::from(reason) << REASON_SHIFT) };
+        waiters.inspect(|_| self.holds &= !RESULT).unwrap_or_default()
     }
 
     /// Resolves the handle and lets go of the cell in one step, unless somebody is waiting or there is

@@ -14,25 +14,25 @@
 //! |---|---|
 //! | the task and its meta | nobody until a [`Claim`] is made, and then to that |
 //! | the result | the `Claim` until it sets `STORED`, and then to the [`ResultRef`] |
-//! | the waker | the `ResultRef`, but to the `Claim` that sets `RESOLVED` while `HAS_WAKER` is set |
+//! | the waker | the `ResultRef`, but to whoever sets `RESOLVED` while `HAS_WAKER` is set |
+//! | the terms | nobody: they never change |
 //! | the memory | whoever lets go of the last reference |
 //!
 //! Every change of owner is an `AcqRel` read-modify-write of the state word, so the new owner sees all
 //! that the old one did.
 
 mod claim;
+mod memory;
 mod result;
 
-use std::alloc::{self, Layout};
-use std::mem::{ManuallyDrop, offset_of};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::task::Waker;
 
 pub(crate) use self::claim::{Claim, Waiters};
-pub(crate) use self::result::{Home, Outcome, ResultRef};
-use super::{Runnable, Schema, VTable};
-use crate::stock::{self, Word};
+use self::memory::{Header, Shape};
+pub(crate) use self::result::{Outcome, ResultRef};
+use super::{Runnable, Schema};
 use crate::sync::{AtomicU64, Moment, UnsafeCell};
 
 const STARTED: u64 = 1 << 0;
@@ -48,109 +48,24 @@ const HAS_WAKER: u64 = 1 << 6;
 /// A thread waits for a result or a cancel, in a list of the pool's.
 const OBSERVED: u64 = 1 << 7;
 const CANCEL_REQUESTED: u64 = 1 << 8;
-/// A timer holds the task, which has no place in the pool.
+/// The task's [`Home`], unless that is the queue.
 const SCHEDULED: u64 = 1 << 9;
-/// The allocation includes `Cell::meta`. This never changes.
-const HAS_META: u64 = 1 << 10;
-/// The cell is a batch's runner. This never changes.
-const RUNNER: u64 = 1 << 11;
+const PARKED: u64 = 1 << 10;
 /// Dropping the handle cancels the task.
-const CANCELS_ON_DROP: u64 = 1 << 12;
-/// Three bits say how many words of its block come before the cell. They never change.
-const SKIPPED_SHIFT: u32 = 13;
-const SKIPPED: u64 = 0b111 << SKIPPED_SHIFT;
+const CANCELS_ON_DROP: u64 = 1 << 11;
 /// A byte that says why a removed task never ran.
-const REASON_SHIFT: u32 = 16;
-/// The rest counts references. The crate makes a few for each cell, and 2^40 fit.
-const REF: u64 = 1 << 24;
-
-const CACHE_LINE: usize = 64;
-
-/// Never referred to as a whole, since `meta` is allocated only if there is one.
-#[repr(C)]
-struct Cell<S: Schema, T: Runnable<S>> {
-    header: Header<S>,
-    stage: Stage<T, T::Output, S::Panic>,
-    meta: S::Meta,
-}
-
-#[repr(C)]
-union Stage<T, O, P> {
-    task: ManuallyDrop<T>,
-    output: ManuallyDrop<O>,
-    panic: ManuallyDrop<P>,
-}
-
-struct Header<S: Schema> {
-    state: AtomicU64,
-    shape: &'static Shape<S>,
-    submitted: Option<Moment>,
-    waker: UnsafeCell<Option<Waker>>,
-    /// Stands for the stage and the meta, so that loom checks who touches them.
-    contents: UnsafeCell<()>,
-}
-
-/// What differs between the cells of two task types.
-struct Shape<S: Schema> {
-    vtable: VTable<S>,
-    stage_offset: usize,
-    meta_offset: usize,
-    layout: Layout,
-}
-
-impl<S: Schema> Shape<S> {
-    const fn of<T: Runnable<S>>() -> Self {
-        Self {
-            vtable: VTable::of::<T>(),
-            stage_offset: offset_of!(Cell<S, T>, stage),
-            meta_offset: offset_of!(Cell<S, T>, meta),
-            layout: Layout::new::<Cell<S, T>>(),
-        }
-    }
-
-    #[inline(always)]
-    fn layout(&self, state: u64) -> Layout {
-        let size = if state & HAS_META == 0 { self.meta_offset } else { self.layout.size() };
-        // SAFETY: the alignment is that of a valid layout, whose size is no smaller.
-        unsafe { Layout::from_size_align_unchecked(size, self.layout.align()) }
-    }
-}
-
-/// Returns a cell's memory, and how many words into its block that is. A cell starts on a cache line if
-/// the block has room for that, as each further line is another crossing between two cores.
-///
-/// # Safety
-///
-/// The layout is not empty.
-#[inline(always)]
-unsafe fn allocate(layout: Layout) -> (NonNull<u8>, usize) {
-    if layout.align() > align_of::<Word>() {
-        // SAFETY: as the caller promises.
-        let at = NonNull::new(unsafe { alloc::alloc(layout) });
-        return (at.unwrap_or_else(|| alloc::handle_alloc_error(layout)), 0);
-    }
-    let block = NonNull::from(Box::leak(stock::take(layout.size()))).cast::<Word>();
-    let spare = stock::words_for(layout.size()) - layout.size().div_ceil(size_of::<Word>());
-    let to_line = block.addr().get().wrapping_neg() % CACHE_LINE / size_of::<Word>();
-    let skipped = if to_line <= spare { to_line } else { 0 };
-    // SAFETY: the block has that many words to spare.
-    (unsafe { block.add(skipped) }.cast(), skipped)
-}
-
-/// # Safety
-///
-/// The memory is the caller's, and the two came from [`allocate`] for this layout.
-#[inline(always)]
-unsafe fn deallocate((at, skipped): (NonNull<u8>, usize), layout: Layout) {
-    // SAFETY: this undoes whichever of its two ways `allocate` took.
-    unsafe {
-        if layout.align() > align_of::<Word>() {
-            return alloc::dealloc(at.as_ptr(), layout);
-        }
-        let (block, words) = (at.cast::<Word>().sub(skipped), stock::words_for(layout.size()));
-        stock::give(Box::from_raw(NonNull::slice_from_raw_parts(block, words).as_ptr()));
-    }
-}
+const REASON_SHIFT: u32 = 12;
+/// These never change: the optional parts that the cell has, its [`Kind`], and how many words of its block
+/// come before it.
+const FIXED: u64 = HAS_META | HAS_TERMS | KIND | SKIPPED;
+const HAS_META: u64 = 1 << 20;
+const HAS_TERMS: u64 = 1 << 21;
+const KIND_SHIFT: u32 = 22;
+const KIND: u64 = 0b111 << KIND_SHIFT;
+const SKIPPED_SHIFT: u32 = 25;
+const SKIPPED: u64 = 0b111 << SKIPPED_SHIFT;
+/// The rest counts references. The crate makes a few for each cell, and 2^36 fit.
+const REF: u64 = 1 << 28;
 
 /// A counted reference to a cell.
 pub(crate) struct TaskRef<S: Schema>(NonNull<Header<S>>);
@@ -169,33 +84,69 @@ pub(crate) enum Purpose {
     Remove = REMOVED,
 }
 
+/// What a cell stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Task,
+    /// One run of a periodic task.
+    Tick,
+    /// One worker's copy of a broadcast.
+    Copy,
+    /// A batch's runner, which is no task itself.
+    Runner,
+    /// The runner of one item that is admitted alone, and so is a task.
+    Solo,
+}
+
+/// Where an unclaimed task waits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
+pub(crate) enum Home {
+    Queue = 0,
+    /// It has no place in the pool yet.
+    Timer = SCHEDULED,
+    /// Behind an earlier task of its key.
+    Lane = PARKED,
+}
+
+/// What a cell holds besides its task.
+pub(crate) struct Extras<S: Schema> {
+    pub(crate) kind: Kind,
+    pub(crate) home: Home,
+    pub(crate) submitted: Option<Moment>,
+    pub(crate) terms: Option<S::Terms>,
+    pub(crate) meta: Option<S::Meta>,
+}
+
+impl<S: Schema> Extras<S> {
+    pub(crate) const NONE: Self =
+        Self { kind: Kind::Task, home: Home::Queue, submitted: None, terms: None, meta: None };
+}
+
 impl<S: Schema> TaskRef<S> {
     /// A cell for a task with no handle.
-    #[inline(always)]
-    pub(crate) fn detached(
-        task: impl Runnable<S>,
-        submitted: Option<Moment>,
-        meta: Option<S::Meta>,
-    ) -> Self {
-        Self::allocate(task, submitted, meta, DETACHED | REF)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn detached(task: impl Runnable<S>, extras: Extras<S>) -> Self {
+        Self::allocate(task, extras, DETACHED | REF)
     }
 
-    #[inline(always)]
-    fn allocate<T: Runnable<S>>(
-        task: T,
-        submitted: Option<Moment>,
-        meta: Option<S::Meta>,
-        state: u64,
-    ) -> Self {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn allocate<T: Runnable<S>>(task: T, extras: Extras<S>, state: u64) -> Self {
+        let Extras { kind, home, submitted, terms, meta } = extras;
         let shape = const { &Shape::<S>::of::<T>() };
-        let state = if meta.is_some() { state | HAS_META } else { state };
+        let parts =
+            (u64::from(terms.is_some()) * HAS_TERMS) | (u64::from(meta.is_some()) * HAS_META);
+        let state = state | parts | (kind as u64) << KIND_SHIFT | home as u64;
         let (waker, contents) = (UnsafeCell::new(None), UnsafeCell::new(()));
         // SAFETY: the layout is not empty, and has room for each part that is written.
         unsafe {
-            let (cell, skipped) = allocate(shape.layout(state));
+            let (cell, skipped) = memory::allocate(shape.layout(state));
             let state = AtomicU64::new(state | (skipped as u64) << SKIPPED_SHIFT);
             cell.cast().write(Header { state, shape, submitted, waker, contents });
             cell.add(shape.stage_offset).cast().write(task);
+            if let Some(terms) = terms {
+                cell.add(shape.terms_offset).cast().write(terms);
+            }
             if let Some(meta) = meta {
                 cell.add(shape.meta_offset).cast().write(meta);
             }
@@ -265,19 +216,63 @@ impl<S: Schema> TaskRef<S> {
         self.state() & CANCEL_REQUESTED != 0
     }
 
+    #[inline]
+    pub(crate) fn terms(&self) -> Option<S::Terms> {
+        let at = self.0.as_ptr().wrapping_byte_add(self.header().shape.terms_offset);
+        // SAFETY: the terms were written with the cell, and never change.
+        (self.state() & HAS_TERMS != 0).then(|| unsafe { at.cast::<S::Terms>().read() })
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self) -> Kind {
+        [Kind::Task, Kind::Tick, Kind::Copy, Kind::Runner, Kind::Solo]
+            [((self.state() & KIND) >> KIND_SHIFT) as usize]
+    }
+
+    /// Whether it is of the usual kind, and has no terms.
     #[inline(always)]
-    pub(crate) fn is_runner(&self) -> bool {
-        self.state() & RUNNER != 0
+    pub(crate) fn is_plain(&self) -> bool {
+        self.state() & (KIND | HAS_TERMS) == 0
     }
 
-    pub(crate) fn is_scheduled(&self) -> bool {
-        self.state() & SCHEDULED != 0
+    /// A claimed task stays where it was.
+    #[inline]
+    pub(crate) fn home(&self) -> Home {
+        match self.state() & (SCHEDULED | PARKED) {
+            0 => Home::Queue,
+            SCHEDULED => Home::Timer,
+            _ => Home::Lane,
+        }
     }
 
-    /// Records that the task's timer has given it to the pool, unless it has been claimed.
-    pub(crate) fn leave_timer(&self) -> bool {
-        self.update(|state| (state & (STARTED | REMOVED) == 0).then_some(state & !SCHEDULED))
-            .is_ok()
+    #[inline]
+    pub(crate) fn waits_in(&self, home: Home) -> bool {
+        waits_in(self.state(), home)
+    }
+
+    /// Returns `false` if the task has been claimed, or is elsewhere.
+    #[inline]
+    pub(crate) fn relocate(&self, from: Home, to: Home) -> bool {
+        self.update(|state| waits_in(state, from).then(|| state - from as u64 + to as u64)).is_ok()
+    }
+
+    /// Resolves the handle with `reason`, unless it has a result.
+    pub(crate) fn resolve(&self, reason: u8) -> Waiters {
+        // SAFETY: this passes on no result.
+        unsafe { self.resolve_with(u64::from(reason) << REASON_SHIFT) }.unwrap_or_default()
+    }
+
+    /// `None` if it has been resolved already.
+    ///
+    /// # Safety
+    ///
+    /// If `flags` say that there is a result, it is the caller's, who gives it up unless this returns `None`.
+    unsafe fn resolve_with(&self, flags: u64) -> Option<Waiters> {
+        let resolve = |state| (state & RESOLVED == 0).then_some(state | RESOLVED | flags);
+        let state = self.update(resolve).ok()?;
+        // SAFETY: this set `RESOLVED` while `HAS_WAKER` was set.
+        let waker = (state & HAS_WAKER != 0).then(|| unsafe { self.swap_waker(None) }).flatten();
+        Some(Waiters { waker, observers_of: (state & OBSERVED != 0).then(|| self.id()) })
     }
 
     /// Has whoever resolves the task tell the pool's list. The caller then checks its condition.
@@ -297,11 +292,17 @@ impl<S: Schema> TaskRef<S> {
         Some(Claim::new(Self(self.0), purpose, state))
     }
 
+    /// Claims the task to remove it, if it still waits in `home`.
+    pub(crate) fn remove_from(self, home: Home) -> Option<Claim<S>> {
+        let state = self.update(|state| waits_in(state, home).then_some(state | REMOVED)).ok()?;
+        Some(Claim::new(self, Purpose::Remove, state))
+    }
+
     /// Like [`claim`](Self::claim), with this reference in place of a new one.
     #[inline(always)]
     pub(crate) fn into_claim(self, purpose: Purpose) -> Option<Claim<S>> {
         let mut state = self.state();
-        if state & !(HAS_META | SKIPPED) == DETACHED | REF {
+        if state & !FIXED == DETACHED | REF {
             // This is the only reference, so nobody can race the store.
             self.header().state.store(state + purpose as u64, Relaxed);
         } else {
@@ -341,9 +342,17 @@ impl<S: Schema> TaskRef<S> {
                 Claim::new(Self(cell), Purpose::Remove, state).forget_after(Claim::drop_task);
             }
             let layout = cell.read().shape.layout(state);
-            deallocate((cell.cast(), ((state & SKIPPED) >> SKIPPED_SHIFT) as usize), layout);
+            memory::deallocate(
+                (cell.cast(), ((state & SKIPPED) >> SKIPPED_SHIFT) as usize),
+                layout,
+            );
         }
     }
+}
+
+#[inline(always)]
+fn waits_in(state: u64, home: Home) -> bool {
+    state & (STARTED | REMOVED | SCHEDULED | PARKED) == home as u64
 }
 
 impl<S: Schema> Clone for TaskRef<S> {

@@ -7,11 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::{
-    CANCELS_ON_DROP, DETACHED, HAS_WAKER, PANICKED, REASON_SHIFT, REF, REMOVED, RESOLVED, RUNNER,
-    SCHEDULED, STORED, TaskRef,
+    CANCELS_ON_DROP, DETACHED, Extras, HAS_WAKER, PANICKED, REASON_SHIFT, REF, REMOVED, RESOLVED,
+    STORED, TaskRef,
 };
 use crate::raw::{Runnable, Schema, Spent};
-use crate::sync::Moment;
 
 /// The handle's reference to a cell whose task returns an `O`.
 pub(crate) struct ResultRef<S: Schema, O>(ManuallyDrop<TaskRef<S>>, PhantomData<fn(O) -> O>);
@@ -24,32 +23,18 @@ pub(crate) enum Outcome<O, P> {
     Removed(u8),
 }
 
-/// Where a new task waits.
-#[derive(Clone, Copy)]
-#[repr(u64)]
-pub(crate) enum Home {
-    Pool = 0,
-    Timer = SCHEDULED,
-    Batch = RUNNER,
-}
-
 impl<S: Schema, O> ResultRef<S, O> {
     /// A cell that holds a task, as the pool and as the handle refer to it.
-    #[inline(always)]
-    pub(crate) fn new(
-        task: impl Runnable<S, Output = O>,
-        submitted: Option<Moment>,
-        meta: Option<S::Meta>,
-        home: Home,
-    ) -> (TaskRef<S>, Self) {
-        let task = TaskRef::allocate(task, submitted, meta, home as u64 + 2 * REF);
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn new(task: impl Runnable<S, Output = O>, extras: Extras<S>) -> (TaskRef<S>, Self) {
+        let task = TaskRef::allocate(task, extras, 2 * REF);
         (TaskRef(task.0), Self(ManuallyDrop::new(task), PhantomData))
     }
 
     /// For a task that never entered a pool. No `O` is ever read, as nothing can set `STORED`.
     pub(crate) fn removed(reason: u8) -> Self {
         let state = REMOVED | RESOLVED | u64::from(reason) << REASON_SHIFT | REF;
-        Self(ManuallyDrop::new(TaskRef::allocate(Spent, None, None, state)), PhantomData)
+        Self(ManuallyDrop::new(TaskRef::allocate(Spent, Extras::NONE, state)), PhantomData)
     }
 
     /// A flag that the handle keeps here, so as to be two words. It orders nothing.

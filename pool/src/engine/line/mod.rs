@@ -4,8 +4,13 @@
 //! a newcomer may still take it sooner, which saves waiting for a wake-up. Once the first in line has
 //! waited for [`PATIENCE`], a place is *held* for each waiter, and newcomers get only what is left.
 //!
+//! Tasks with a weight get their offers strictly in order, so light ones cannot starve a heavy one. Tasks with
+//! none pass them, as they take nothing that the heavy one lacks.
+//!
 //! A future may never be polled again. One that leaves its offer for [`GRACE`] is *passed over*: it
 //! keeps its position, but counts for nothing until it is polled.
+
+mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::SeqCst;
@@ -14,6 +19,8 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use self::waiting::{Position, Waiter, Waiting};
+use super::weights::Budget;
 use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex};
 
 const PATIENCE: Duration = Duration::from_millis(1);
@@ -44,8 +51,19 @@ impl WaiterKind {
     }
 }
 
-/// Since when a waiter has waited, and a number that tells it from the others.
-type Position = (Moment, u64);
+/// What a waiter tells the line.
+#[derive(Clone, Copy)]
+pub(crate) struct Want {
+    pub(crate) kind: WaiterKind,
+    pub(crate) since: Moment,
+    pub(crate) weight: u64,
+}
+
+/// What there is to offer.
+pub(super) struct Room {
+    pub(super) places: u64,
+    pub(super) budget: Budget,
+}
 
 /// What a waiter keeps. It must [leave](Line::leave) before this is dropped.
 #[derive(Default)]
@@ -85,12 +103,14 @@ pub(super) struct Line {
     needs_room: AtomicBool,
     /// How many wait and have not been passed over.
     active: AtomicU64,
+    /// Whether any of those has a weight.
+    needs_weight: AtomicBool,
     /// From when room is held for those.
     holds_from: AtomicU64,
 }
 
 struct Waiters {
-    waiting: BTreeMap<Position, Waiter>,
+    waiting: Waiting,
     offered: BTreeMap<Position, Waiter>,
     passed_over: BTreeSet<Position>,
     /// The pool's own workers among `waiting`, as far as they are asleep.
@@ -104,18 +124,10 @@ struct Waiters {
     next_roll_call: Moment,
 }
 
-struct Waiter {
-    kind: WaiterKind,
-    /// `None` from its wake-up until it next comes.
-    waker: Option<Waker>,
-    /// When its offer lapses.
-    lapses: Moment,
-}
-
 impl Line {
     pub(super) fn new() -> Self {
         let waiters = Waiters {
-            waiting: BTreeMap::new(),
+            waiting: Waiting::default(),
             offered: BTreeMap::new(),
             passed_over: BTreeSet::new(),
             workers: BTreeSet::new(),
@@ -129,6 +141,7 @@ impl Line {
             waiters: Mutex::new(waiters).into(),
             needs_room: AtomicBool::new(false),
             active: AtomicU64::new(0),
+            needs_weight: AtomicBool::new(false),
             holds_from: AtomicU64::new(Moment::NEVER.to_bits()),
         }
     }
@@ -147,6 +160,17 @@ impl Line {
         }
     }
 
+    #[inline]
+    pub(super) fn needs_weight(&self) -> bool {
+        self.needs_weight.load(SeqCst)
+    }
+
+    /// Whether a newcomer must leave all free weight to the line.
+    #[inline]
+    pub(super) fn holds_weight(&self) -> bool {
+        self.needs_weight() && self.held() > 0
+    }
+
     /// How many submitters wait, passed over or not.
     pub(super) fn len(&self) -> usize {
         let all = self.waiters.lock();
@@ -158,9 +182,9 @@ impl Line {
     pub(super) fn enter(
         &self,
         ticket: &mut Ticket,
-        (kind, since): (WaiterKind, Moment),
+        Want { kind, since, weight }: Want,
         waker: &Waker,
-        room: impl FnOnce() -> u64,
+        room: impl FnOnce() -> Room,
     ) -> Wakeups {
         let mut waker = Some(waker.clone());
         let (mut all, now) = (self.waiters.lock(), Moment::now());
@@ -177,9 +201,11 @@ impl Line {
             wakeups.replaced = all.remove(earlier);
         }
 
-        let keeps_offer = earlier == Some((position, true)) && !ticket.has_offer;
-        let list = if keeps_offer { &mut all.offered } else { &mut all.waiting };
-        list.insert(position, Waiter { kind, waker: None, lapses: Moment::NEVER });
+        let waiter = Waiter { kind, weight, waker: None, lapses: Moment::NEVER };
+        match earlier == Some((position, true)) && !ticket.has_offer {
+            true => _ = all.offered.insert(position, waiter),
+            false => all.waiting.insert(position, waiter),
+        }
         if kind == WaiterKind::Timers {
             all.timers = Some(position);
         }
@@ -200,7 +226,7 @@ impl Line {
     }
 
     /// An offer that goes unused passes to the next in line.
-    pub(super) fn leave(&self, ticket: Ticket, room: impl FnOnce() -> u64) -> Wakeups {
+    pub(super) fn leave(&self, ticket: Ticket, room: impl FnOnce() -> Room) -> Wakeups {
         let mut all = self.waiters.lock();
         let replaced = ticket.position.and_then(|position| all.remove(position));
         let mut wakeups = Wakeups { replaced, ..Wakeups::default() };
@@ -209,14 +235,14 @@ impl Line {
     }
 
     /// Offers the room that has come, and passes over those whose offers have lapsed by `now`.
-    pub(super) fn offer(&self, now: Moment, room: impl FnOnce() -> u64) -> Wakeups {
+    pub(super) fn offer(&self, now: Moment, room: impl FnOnce() -> Room) -> Wakeups {
         let mut wakeups = Wakeups::default();
         self.make_offers(&mut self.waiters.lock(), now, room, &mut wakeups);
         wakeups
     }
 
     /// Like [`offer`](Self::offer), for the one who will do so again at the moment that is returned.
-    pub(super) fn review(&self, now: Moment, room: impl FnOnce() -> u64) -> (Wakeups, Moment) {
+    pub(super) fn review(&self, now: Moment, room: impl FnOnce() -> Room) -> (Wakeups, Moment) {
         let (mut all, mut wakeups) = (self.waiters.lock(), Wakeups::default());
         self.make_offers(&mut all, now, room, &mut wakeups);
         all.next_review = all.review_due();
@@ -232,36 +258,41 @@ impl Line {
 
     /// Wakes everyone, after a change of settings or phase. They keep their positions.
     pub(super) fn take_all(&self) -> Vec<Waker> {
-        self.waiters.lock().waiting.values_mut().filter_map(|waiter| waiter.waker.take()).collect()
+        self.waiters.lock().waiting.iter_mut().filter_map(|waiter| waiter.waker.take()).collect()
     }
 
     fn make_offers(
         &self,
         all: &mut Waiters,
         now: Moment,
-        room: impl FnOnce() -> u64,
+        room: impl FnOnce() -> Room,
         wakeups: &mut Wakeups,
     ) {
         if all.next_lapse <= now {
             all.pass_over(now, &mut wakeups.wake);
         }
         self.publish(all);
-        let room = room();
-        while let Some((&first, _)) = all.waiting.first_key_value() {
-            if all.offered.len() as u64 >= room {
+        let Room { places, mut budget } = room();
+        if all.waiting.has_weight() {
+            all.offered.values().for_each(|waiter| budget.spend(waiter.weight));
+        }
+        while let Some(first) = all.waiting.first_that_fits(budget) {
+            if all.offered.len() as u64 >= places {
                 // One that comes back to its position takes the offer of one that came after it.
                 let Some(last) = all.offered.last_entry().filter(|last| *last.key() > first) else {
                     break;
                 };
-                all.waiting.extend([last.remove_entry()]);
+                let (position, waiter) = last.remove_entry();
+                all.waiting.insert(position, waiter);
             }
-            let (position, mut waiter) = all.waiting.pop_first().expect("it has a first");
+            let mut waiter = all.waiting.remove(&first).expect("it is waiting");
+            budget.spend(waiter.weight);
             wakeups.wake.extend(waiter.waker.take());
             if waiter.kind.is_future() {
                 waiter.lapses = Moment::after(GRACE);
                 all.next_lapse = all.next_lapse.min(waiter.lapses);
             }
-            all.offered.insert(position, waiter);
+            all.offered.insert(first, waiter);
         }
         self.publish(all);
         wakeups.needs_review = all.review_due() < all.next_review;
@@ -270,13 +301,19 @@ impl Line {
 
     /// Writes only what has changed, since every submit and every run reads this cache line.
     fn publish(&self, all: &Waiters) {
-        let first = all.waiting.keys().take(1).chain(all.offered.keys().take(1)).min();
+        let first = all.waiting.firsts().chain(all.offered.keys().take(1)).min();
         let holds_from = first.map_or(Moment::NEVER, |&(since, _)| since + PATIENCE).to_bits();
         let active = (all.waiting.len() + all.offered.len()) as u64;
         for (copy, value) in [(&self.holds_from, holds_from), (&self.active, active)] {
             if copy.load(SeqCst) != value {
                 copy.store(value, SeqCst);
             }
+        }
+        let was_weighted = self.needs_weight();
+        let is_weighted = all.waiting.has_weight()
+            || was_weighted && all.offered.values().any(|waiter| waiter.weight > 0);
+        if was_weighted != is_weighted {
+            self.needs_weight.store(is_weighted, SeqCst);
         }
         if self.needs_room.load(SeqCst) == all.waiting.is_empty() {
             self.needs_room.store(!all.waiting.is_empty(), SeqCst);

@@ -1,0 +1,87 @@
+//! Taking waiting tasks out: for `discard_oldest`, and for `queue_timeout`.
+
+use super::Engine;
+use super::permit::Permit;
+use super::queue::Victim;
+use super::remove::Held;
+use crate::raw::cell::{Kind, Purpose};
+use crate::sync::Moment;
+use crate::task::{Claimed, Removal, TaskRef, Terms};
+
+/// What `discard_oldest` finds in a saturated pool.
+pub(crate) enum Eviction<'a> {
+    /// The newcomer takes this task's place.
+    Of(Claimed, Permit<'a>),
+    OfNewcomer,
+}
+
+impl Engine {
+    /// `None` if the pool has changed since it was found saturated, which this may have done itself.
+    pub(crate) fn evict(&self, priority: i32, terms: Terms) -> Option<Eviction<'_>> {
+        if self.lacks_weight(terms.weight) {
+            return self.evict_weight(priority, self.budget().shortfall(terms.weight));
+        }
+        let queued = || {
+            let load = self.state.load();
+            let (limits, threads) = (self.spec.limits(), load.ctl.threads());
+            let is_full = limits.room(threads, load.unfinished) <= self.line.held() + load.parked;
+            (is_full && self.accepts_tasks()).then(|| load.queued())
+        };
+        let victim = match queued()? {
+            0 => Victim::Newcomer,
+            _ => self.queue.evict(priority, || queued().filter(|&queued| queued > 0))?,
+        };
+        match victim {
+            Victim::Queued(victim) if terms.is_none() => {
+                Some(Eviction::Of(victim, self.kept_place()))
+            }
+            Victim::Queued(victim) => {
+                self.remove(victim, Held::Place, Removal::Discarded);
+                None
+            }
+            Victim::Newcomer => {
+                let mut oldest = None;
+                self.lanes.survey(|task, rank| {
+                    rank <= priority && oldest.replace(task.clone()).is_none()
+                });
+                self.discard(oldest)
+            }
+        }
+    }
+
+    /// Drops the oldest task that has a weight, if dropping enough of those would make up the `shortfall`.
+    fn evict_weight(&self, priority: i32, shortfall: u64) -> Option<Eviction<'_>> {
+        let (mut oldest, mut found) = (None, 0_u64);
+        let mut is_enough = |task: &TaskRef, rank| {
+            if let Some(terms) = task.terms().filter(|terms| terms.weight > 0 && rank <= priority) {
+                oldest.get_or_insert_with(|| task.clone());
+                found = found.saturating_add(terms.weight);
+            }
+            found >= shortfall
+        };
+        self.queue.survey(&mut is_enough);
+        self.lanes.survey(is_enough);
+        self.discard(oldest.filter(|_| shortfall > 0 && found >= shortfall))
+    }
+
+    fn discard(&self, victim: Option<TaskRef>) -> Option<Eviction<'_>> {
+        let Some(victim) = victim else { return Some(Eviction::OfNewcomer) };
+        let (victim, held) = self.claim(&victim, Purpose::Remove)?;
+        self.remove(victim, held, Removal::Discarded);
+        None
+    }
+
+    /// Removes the tasks that have waited too long, and returns when the next one will have.
+    pub(crate) fn expire_overdue(&self) -> Moment {
+        let (now, expiry) = (Moment::now(), |submitted| self.spec.expiry(|| submitted));
+        // The lanes first, so that no overdue task becomes a head.
+        let (parked, oldest) = self.lanes.take_overdue(|submitted| expiry(submitted) <= now);
+        let (mut queued, next) = self.queue.take_overdue(expiry);
+        for runner in queued.extract_if(.., |task| task.kind() == Kind::Runner) {
+            self.requeue_claimed(runner);
+        }
+        self.remove_all(queued, Held::Place, Removal::Expired);
+        self.remove_all(parked, Held::Lane, Removal::Expired);
+        next.min(oldest.map_or(Moment::NEVER, expiry))
+    }
+}

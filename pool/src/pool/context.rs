@@ -1,0 +1,59 @@
+//! How a running task finds its pool.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use super::{PoolRef, Shared, ViewOptions};
+use crate::task::Context;
+
+/// Every pool, by its serial, which is all that a context knows of it.
+static POOLS: Mutex<BTreeMap<u64, Weak<Shared>>> = Mutex::new(BTreeMap::new());
+
+fn pools() -> MutexGuard<'static, BTreeMap<u64, Weak<Shared>>> {
+    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn register(pool: &Arc<Shared>) {
+    pools().insert(pool.engine.id().serial, Arc::downgrade(pool));
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        pools().remove(&self.engine.id().serial);
+    }
+}
+
+#[cfg(feature = "derive")]
+impl PoolRef {
+    /// A view whose timers are a running task's follow-ups.
+    pub(crate) fn for_follow_ups(&self) -> Self {
+        self.with(|options| options.schedules_follow_ups = true)
+    }
+}
+
+impl Context {
+    /// The running task's pool, for follow-ups. It accepts them during a drain, timers included, and a
+    /// shutdown with a timeout runs those that fall due in time.
+    ///
+    /// `None` for a [detached](Self::detached) context, and for a task that has outlived every view of its pool.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = pooltask::ThreadPool::builder("retries").build()?;
+    /// let first_try = pool.submit_with(|cx| {
+    ///     cx.pool().unwrap().schedule(|| "second try", Duration::from_millis(10)).unwrap()
+    /// })?;
+    /// assert!(pool.shutdown_timeout(Duration::from_secs(60)).is_clean());
+    /// assert_eq!(first_try.join()?.join()?, "second try");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn pool(&self) -> Option<PoolRef> {
+        let shared = pools().get(&self.host()?.serial())?.upgrade()?;
+        Some(PoolRef {
+            shared,
+            options: ViewOptions { schedules_follow_ups: true, ..ViewOptions::default() },
+        })
+    }
+}

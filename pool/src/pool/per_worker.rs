@@ -1,0 +1,121 @@
+//! State of which each worker has its own.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::{fmt, mem};
+
+use super::PoolRef;
+use crate::engine::local::{self, Borrow, StateKey};
+use crate::engine::{Engine, PoolId};
+
+/// A value of which each of a pool's workers has its own, such as a connection. See [`PoolRef::per_worker`].
+///
+/// A state need not be `Send`, and survives a task's panic. It is dropped on its own worker, when that exits or
+/// the last clone of this has gone. So no more than `max` are ever open.
+pub struct PerWorker<S, E>(Arc<Recipe<S, E>>);
+
+struct Recipe<S, E> {
+    pool: PoolId,
+    key: StateKey,
+    engine: Arc<Engine>,
+    open: Box<dyn Fn() -> Result<S, E> + Send + Sync>,
+}
+
+impl PoolRef {
+    /// State that each worker opens for itself, the first time that a task there asks for it.
+    ///
+    /// While a pool has such state, `caller_runs` waits for room as `block` does, since the caller has none.
+    ///
+    /// ```
+    /// use std::io::Write;
+    ///
+    /// let pool = pooltask::ThreadPool::builder("scratch").build()?;
+    /// let files = pool.per_worker(tempfile::tempfile);
+    /// let written = pool.submit(move || files.with(|file| file.write(b"four")))?;
+    /// assert_eq!(written.join()???, 4); // the task's, the opening's and the writing's errors
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn per_worker<S: 'static, E>(
+        &self,
+        open: impl Fn() -> Result<S, E> + Send + Sync + 'static,
+    ) -> PerWorker<S, E> {
+        let (engine, key) = (Arc::clone(self.engine()), StateKey::default());
+        engine.add_worker_states(1);
+        PerWorker(Arc::new(Recipe { pool: engine.id(), key, engine, open: Box::new(open) }))
+    }
+}
+
+impl<S: 'static, E> PerWorker<S, E> {
+    /// Calls `f` with this worker's state, which it opens if need be.
+    ///
+    /// A join inside `f` leaves its task to another worker, and starts one for it up to `max`. It runs the task
+    /// here, where the state is busy, only if no other thread could.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be opened, which the next call tries again. Also if this thread is not one of the
+    /// pool's workers, or is already inside `with` for this state.
+    #[inline]
+    pub fn with<R>(&self, f: impl FnOnce(&mut S) -> R) -> Result<R, StateError<E>> {
+        let slot = local::slot(self.0.pool, &self.0.key).ok_or(StateError::NotOnWorker)?;
+        let mut state = slot.try_borrow_mut().map_err(|_| StateError::Busy)?;
+        let _borrow = Borrow::begin();
+        let state = match &mut *state {
+            Some(state) => state,
+            closed => closed.insert((self.0.open)().map_err(StateError::Open)?),
+        };
+        Ok(f(state))
+    }
+
+    /// Removes this worker's state, so that the next [`with`](Self::with) opens another. `None` if it has none,
+    /// if that is busy, or if this thread is not one of the pool's workers.
+    pub fn take(&self) -> Option<S> {
+        local::slot(self.0.pool, &self.0.key)?.try_borrow_mut().ok()?.take()
+    }
+}
+
+impl<S, E> Drop for Recipe<S, E> {
+    fn drop(&mut self) {
+        drop(mem::take(&mut self.key));
+        self.engine.add_worker_states(-1);
+        self.engine.sweep_states();
+    }
+}
+
+impl<S, E> Clone for PerWorker<S, E> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<S, E> fmt::Debug for PerWorker<S, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PerWorker").field("pool", &self.0.engine.name()).finish_non_exhaustive()
+    }
+}
+
+/// Why [`PerWorker::with`] has no state to give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StateError<E> {
+    /// Opening it failed.
+    Open(E),
+    /// This thread is not one of the pool's workers.
+    NotOnWorker,
+    /// This thread is already inside `with` for this state.
+    Busy,
+}
+
+impl<E: fmt::Display> fmt::Display for StateError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Open(error) => write!(f, "cannot open the worker's state: {error}"),
+            Self::NotOnWorker => {
+                f.write_str("per-worker state is only for the workers of its own pool")
+            }
+            Self::Busy => f.write_str("this worker is already inside `with` for this state"),
+        }
+    }
+}
+
+/// The message includes the opening's, so that any error will do, a boxed one too.
+impl<E: fmt::Debug + fmt::Display> Error for StateError<E> {}

@@ -1,0 +1,117 @@
+//! The ways in which a running task hears that it should stop, other than by asking its context.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::task::{Wake, Waker};
+
+use super::TaskRef;
+use super::host::Host;
+use crate::sync::{Moment, Mutex};
+
+/// Where a request to stop can come from.
+#[derive(Clone)]
+pub(super) struct Sources {
+    pub(super) host: Option<Arc<dyn Host>>,
+    /// The running task's cell, if it has one.
+    pub(super) task: Option<TaskRef>,
+    /// When `run_timeout` strikes.
+    pub(super) deadline: Moment,
+}
+
+impl Sources {
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.task.as_ref().is_some_and(TaskRef::is_cancel_requested)
+            || self.host.as_deref().is_some_and(Host::is_stopped)
+            || self.deadline.has_passed()
+    }
+}
+
+/// Tells whether one run of a task has been asked to stop, on any thread. See
+/// [`Context::token`](crate::Context::token).
+#[derive(Clone)]
+pub struct CancelToken(Arc<Run>);
+
+struct Run {
+    sources: Sources,
+    /// Whether the task had been cancelled, once it has ended.
+    verdict: OnceLock<bool>,
+}
+
+impl CancelToken {
+    /// What [`Context::is_cancelled`](crate::Context::is_cancelled) says. Once the task has ended, that no
+    /// longer changes.
+    #[must_use]
+    pub fn is_cancelled(&self) -> bool {
+        let is_cancelled = self.0.sources.is_cancelled();
+        self.0.verdict.get().copied().unwrap_or(is_cancelled)
+    }
+
+    pub(super) fn new(sources: Sources) -> Self {
+        Self(Arc::new(Run { sources, verdict: OnceLock::new() }))
+    }
+
+    #[cold]
+    pub(super) fn freeze(self) {
+        self.0.verdict.get_or_init(|| self.0.sources.is_cancelled());
+    }
+}
+
+impl fmt::Debug for CancelToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CancelToken").field("is_cancelled", &self.is_cancelled()).finish()
+    }
+}
+
+/// Keeps a function ready for a cancel. Dropping it withdraws the function, or waits for it if it is
+/// running. See [`Context::on_cancel`](crate::Context::on_cancel).
+#[must_use = "dropping the guard withdraws the function"]
+pub struct OnCancel<'a> {
+    callback: Arc<Callback>,
+    _subscription: Option<Box<dyn Send + Sync>>,
+    /// So the function cannot own the guard, and wait for itself.
+    context: PhantomData<&'a ()>,
+}
+
+struct Callback {
+    token: CancelToken,
+    /// So that a second canceller does not wait for the first. It orders nothing.
+    has_fired: AtomicBool,
+    /// Locked while the function runs, which only its guard waits for.
+    function: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+}
+
+impl Wake for Callback {
+    fn wake(self: Arc<Self>) {
+        if self.token.is_cancelled() && !self.has_fired.swap(true, Relaxed) {
+            self.function.lock().take().into_iter().for_each(|function| function());
+        }
+    }
+}
+
+impl OnCancel<'_> {
+    pub(super) fn new(token: CancelToken, function: Box<dyn FnOnce() + Send>) -> Self {
+        let Sources { host, task, deadline } = token.0.sources.clone();
+        let (has_fired, function) = (AtomicBool::new(false), Mutex::new(Some(function)));
+        let callback = Arc::new(Callback { token, has_fired, function });
+        let waker = Waker::from(Arc::clone(&callback));
+        let _subscription = host.map(|host| host.subscribe(task.as_ref(), deadline, &waker));
+        waker.wake();
+        Self { callback, _subscription, context: PhantomData }
+    }
+}
+
+impl Drop for OnCancel<'_> {
+    fn drop(&mut self) {
+        let withdrawn = self.callback.function.lock().take();
+        drop(withdrawn);
+    }
+}
+
+impl fmt::Debug for OnCancel<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OnCancel").finish_non_exhaustive()
+    }
+}

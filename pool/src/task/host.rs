@@ -1,0 +1,48 @@
+//! The pool that runs a task, as the task sees it.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+
+use super::TaskRef;
+use crate::sync::Moment;
+
+pub(crate) trait Host: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Tells the pool from every other that the process has had.
+    fn serial(&self) -> u64;
+
+    #[cfg_attr(not(feature = "derive"), expect(dead_code))]
+    fn set(&self) -> Option<PoolSetId>;
+
+    fn is_shutting_down(&self) -> bool;
+
+    /// Whether every running task has been asked to stop.
+    fn is_stopped(&self) -> bool;
+
+    /// Has `waker` woken once, by a cancel of the task, by the pool's stop or at the deadline, unless what
+    /// is returned has been dropped. The caller looks for those afterwards.
+    fn subscribe(
+        &self,
+        task: Option<&TaskRef>,
+        deadline: Moment,
+        waker: &Waker,
+    ) -> Box<dyn Send + Sync>;
+
+    /// Blocks until `holds` or the deadline, and returns whether it held. A cancel of the task, or a change
+    /// of the pool's phase, has it asked again.
+    fn sleep(&self, task: Option<&TaskRef>, deadline: Moment, holds: &dyn Fn() -> bool) -> bool;
+}
+
+/// Names declared pools that have one owner, and so may submit to each other while they drain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PoolSetId(u64);
+
+impl PoolSetId {
+    #[cfg_attr(not(feature = "derive"), expect(dead_code))]
+    pub(crate) fn new() -> Self {
+        static SETS: AtomicU64 = AtomicU64::new(0);
+        Self(SETS.fetch_add(1, Relaxed))
+    }
+}

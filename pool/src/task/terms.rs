@@ -1,0 +1,54 @@
+//! What a task asks of its pool besides a place: a turn among the tasks of its key, and its weight.
+
+use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::num::NonZeroU64;
+use std::sync::LazyLock;
+
+/// Names tasks that must run one at a time, in the order of their admission. See
+/// [`Task::order_key`](crate::Task::order_key).
+///
+/// It is a 128-bit hash with a random secret, so two values share a key only by a negligible chance, which
+/// no input can raise. It means nothing to another process. It is not itself `Hash`, so that a key cannot be
+/// hashed a second time by mistake, and become another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct OrderKey(NonZeroU64, u64);
+
+impl OrderKey {
+    /// The key of all values that hash alike. `"a"` and `String::from("a")` do, and `1_u32` and `1_u64` do not.
+    #[must_use]
+    pub fn of(value: impl Hash) -> Self {
+        static SECRET: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let mut hasher = SECRET.build_hasher();
+        value.hash(&mut hasher);
+        let first = hasher.finish();
+        // The hasher's state is wider than its output, so one more byte draws a second output from it.
+        hasher.write_u8(0);
+        Self(NonZeroU64::new(first).unwrap_or(NonZeroU64::MIN), hasher.finish())
+    }
+
+    pub(crate) fn to_bits(self) -> u128 {
+        u128::from(self.0.get()) << 64 | u128::from(self.1)
+    }
+}
+
+impl fmt::Debug for OrderKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "OrderKey({:032x})", self.to_bits())
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Terms {
+    pub(crate) key: Option<OrderKey>,
+    pub(crate) weight: u64,
+}
+
+impl Terms {
+    pub(crate) const NONE: Self = Self { key: None, weight: 0 };
+
+    #[inline(always)]
+    pub(crate) fn is_none(self) -> bool {
+        self.key.is_none() && self.weight == 0
+    }
+}
