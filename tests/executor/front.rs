@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pooltask::{
-    Context, Executor, Handle, JoinError, NoneSucceeded, Periodic, PoolRef, RejectReason, RunError,
-    Task, ThreadPoolBuilder,
+    Context, Executor, Handle, JoinError, NoneSucceeded, OrderKey, Periodic, PoolRef, RejectReason,
+    RunError, Task, ThreadPoolBuilder,
 };
 use test_support::{balanced_stats, watchdog};
 
@@ -45,11 +45,13 @@ pub struct Front {
 pub struct Work<R> {
     body: Box<dyn FnOnce(&Context) -> R + Send>,
     priority: i32,
+    key: Option<u32>,
+    weight: u64,
 }
 
 impl<R> Work<R> {
     pub fn new(body: impl FnOnce(&Context) -> R + Send + 'static) -> Self {
-        Self { body: Box::new(body), priority: 0 }
+        Self { body: Box::new(body), priority: 0, key: None, weight: 0 }
     }
 
     fn plain(body: impl Body<R>) -> Self {
@@ -66,6 +68,14 @@ impl<R: Value> Task for Work<R> {
 
     fn priority(&self) -> i32 {
         self.priority
+    }
+
+    fn order_key(&self) -> Option<OrderKey> {
+        self.key.map(OrderKey::of)
+    }
+
+    fn weight(&self) -> u64 {
+        self.weight
     }
 }
 
@@ -179,6 +189,27 @@ impl Front {
             Kind::TaskTypes => reason(self.typed().submit(Work { priority, ..Work::plain(body) })),
             Kind::Closures => reason(self.pool.with_priority(priority).submit(body)),
         }
+    }
+
+    pub fn submit_keyed<R: Value>(&self, key: u32, body: impl Body<R>) -> Submitted<R> {
+        match self.kind {
+            Kind::TaskTypes => {
+                reason(self.typed().submit(Work { key: Some(key), ..Work::plain(body) }))
+            }
+            Kind::Closures => reason(self.pool.with_order_key(key).submit(body)),
+        }
+    }
+
+    pub fn submit_weighing<R: Value>(&self, weight: u64, body: impl Body<R>) -> Submitted<R> {
+        match self.kind {
+            Kind::TaskTypes => reason(self.typed().submit(Work { weight, ..Work::plain(body) })),
+            Kind::Closures => reason(self.pool.with_weight(weight).submit(body)),
+        }
+    }
+
+    /// The same front on another view of the pool.
+    pub fn through(&self, view: PoolRef) -> Self {
+        Self { pool: view, kind: self.kind }
     }
 
     pub fn submit_async<R: Value>(&self, body: impl Body<R>) -> Pending<Submitted<R>> {

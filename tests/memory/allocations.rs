@@ -83,12 +83,13 @@ fn a_priority_queue_that_keeps_running_empty_allocates_nothing_of_its_own() {
 }
 
 #[test]
-fn hooks_a_label_a_timeout_and_a_span_cost_an_execute_no_allocation() {
+fn hooks_a_label_timeouts_and_a_span_cost_an_execute_no_allocation() {
     let meter = Meter::take();
     tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
     let _span = tracing::info_span!("request").entered();
     let hooks = Hooks::new().before_task(|_| ()).after_task(|_, _| ());
-    let builder = sized(1, 1, "bounded(500)").set("reject", "block").queue_timeout(HOUR);
+    let builder =
+        sized(1, 1, "bounded(500)").set("reject", "block").queue_timeout(HOUR).run_timeout(HOUR);
     let pool = builder.hooks(hooks).timing(true).build().unwrap();
     let labelled = pool.with_label("a label that is too long to be copied");
     let allocations = meter.allocations(|| {

@@ -157,3 +157,45 @@ fn memory_that_is_kept_for_reuse_returns_when_threads_exit_and_the_pool_falls_id
     thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(burst)));
     eventually("the memory returns", || meter.live_bytes() < before + SLACK / 2);
 }
+
+#[test]
+fn a_million_keys_leave_nothing() {
+    let meter = Meter::take();
+    let (pool, mut keys) =
+        (sized(2, 2, "bounded(100)").reject(Reject::Block).build().unwrap(), 0..);
+    meter.assert_flat(MILLION, || pool.with_order_key(keys.next()).execute(|| ()).unwrap());
+}
+
+#[test]
+fn a_backlog_of_keys_gives_its_memory_back_and_so_do_cancels_behind_one() {
+    let meter = Meter::take();
+    let pool = sized(1, 1, "unbounded").build().unwrap();
+    let (keyed, before) = (pool.with_order_key(0), meter.live_bytes());
+    let (gate, _) = stall(&keyed);
+    meter.assert_flat(MANY, || _ = keyed.submit(|| ()).unwrap().cancel());
+    (0..5 * MANY).for_each(|n| pool.with_order_key(n % MANY).execute(|| ()).unwrap());
+    gate.open();
+    eventually("the memory returns", || meter.live_bytes() < before + SLACK);
+}
+
+#[test]
+fn a_pipe_and_a_scope_take_constant_memory() {
+    let meter = Meter::take();
+    let pool = sized(2, 2, "bounded(100)").build().unwrap();
+    let (input, mut output) = pool.pipe(|n: usize| n);
+    meter.assert_flat(2 * MANY, || _ = (input.send(1), output.next()));
+    pool.scope(|scope| meter.assert_flat(2 * MANY, || drop(scope.submit(|| 1)))).unwrap();
+}
+
+#[test]
+fn states_and_broadcasts_that_have_gone_leave_nothing() {
+    let meter = Meter::take();
+    let pool = sized(2, 2, "handoff").prestart(true).build().unwrap();
+    meter.assert_flat(MANY / 4, || {
+        let state = pool.per_worker(|| Ok::<_, ()>([0_u8; 256]));
+        pool.broadcast(move || state.with(|_| ()))
+            .unwrap()
+            .into_iter()
+            .for_each(|copy| _ = copy.join());
+    });
+}

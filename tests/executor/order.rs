@@ -1,0 +1,265 @@
+//! Tasks of one key run one at a time, in the order of their admission.
+
+use std::thread;
+use std::time::Duration;
+
+use pooltask::{Cancel, JoinError, OrderKey, Reject, RejectReason};
+use test_support::{Counter, Gate, HOUR, await_line, eventually_eq, sized, stall, watchdog};
+
+use crate::front::{Front, ORDERS, Work, on_both_fronts};
+use crate::probes::{Log, assert_matches, fate, thread_name};
+
+/// Starts a task of the key, which holds it until the gate is opened.
+fn hold(pool: &Front, key: u32) -> Gate {
+    let gate = Gate::new();
+    pool.submit_keyed(key, gate.task()).unwrap();
+    gate.await_arrivals(1);
+    gate
+}
+
+#[test]
+fn equal_values_have_one_key_and_others_their_own() {
+    assert_eq!(OrderKey::of("alice"), OrderKey::of(String::from("alice")));
+    assert_ne!(OrderKey::of(("a", "b")), OrderKey::of(("ab", "")));
+}
+
+#[test]
+fn each_keys_tasks_run_in_order_and_never_overlap() {
+    on_both_fronts(sized(4, 4, "bounded(16)").reject(Reject::Block), |pool| {
+        let steps = [(); 3].map(|()| Counter::new());
+        let handles = Vec::from_iter((0..3_000).map(|n| {
+            let steps = steps[n % 3].clone();
+            pool.submit_keyed(n as u32 % 3, move || [steps.bump(), steps.bump()]).unwrap()
+        }));
+        for (n, handle) in handles.into_iter().enumerate() {
+            assert_eq!(fate(handle).unwrap(), [n / 3 * 2 + 1, n / 3 * 2 + 2]);
+        }
+    });
+}
+
+#[test]
+fn a_backlog_counts_as_queued_holds_no_thread_and_delays_no_other_key() {
+    on_both_fronts(sized(1, 3, "bounded(4)").set("grow", "eager"), |pool| {
+        let gate = hold(pool, 1);
+        (0..5).for_each(|_| drop(pool.submit_keyed(1, || ()).unwrap()));
+        let stats = pool.stats();
+        assert_eq!((stats.threads, stats.running, stats.queued), (1, 1, 5));
+        fate(pool.submit_keyed(2, || ()).unwrap()).unwrap();
+
+        pool.submit_keyed(1, || ()).unwrap();
+        assert!(pool.is_saturated());
+        assert_matches!(pool.submit(|| ()), Err(RejectReason::Saturated));
+        gate.open();
+    });
+}
+
+#[test]
+fn the_order_holds_through_cancels() {
+    on_both_fronts(sized(1, 1, "unbounded"), |pool| {
+        let ((gate, _), log) = (stall(pool), Log::new());
+        let handles = Vec::from_iter((0..200).map(|n| pool.submit_keyed(1, log.task(n)).unwrap()));
+        let stays = |n: &usize| n % 7 == 3;
+        (0..200)
+            .filter(|n| !stays(n))
+            .for_each(|n| assert_eq!(handles[n].cancel(), Cancel::Removed));
+        assert_eq!(pool.stats().queued, (0..200).filter(stays).count());
+        gate.open();
+        pool.wait_idle();
+        assert_eq!(log.entries(), Vec::from_iter((0..200).filter(stays)));
+    });
+}
+
+#[test]
+fn the_order_holds_against_priorities() {
+    on_both_fronts(sized(1, 1, "priority(8)"), |pool| {
+        let ((gate, _), log) = (stall(pool), Log::new());
+        for (key, priority) in [(1, 1), (1, 9), (2, 5), (1, 0), (2, 3)] {
+            pool.through(pool.with_priority(priority))
+                .submit_keyed(key, log.task(priority))
+                .unwrap();
+        }
+        gate.open();
+        assert_eq!(log.await_len(5), [5, 3, 1, 9, 0]);
+    });
+}
+
+#[test]
+fn tasks_expire_behind_their_key_and_later_ones_still_run() {
+    on_both_fronts(sized(2, 2, "bounded(8)"), |pool| {
+        let gate = hold(pool, 1);
+        pool.reconfigure([("queue_timeout", "5ms")]).unwrap();
+        for _ in 0..3 {
+            assert_matches!(fate(pool.submit_keyed(1, || ()).unwrap()), Err(JoinError::Expired));
+        }
+        pool.reconfigure([("queue_timeout", "none")]).unwrap();
+        let later = pool.submit_keyed(1, || ()).unwrap();
+        gate.open();
+        fate(later).unwrap();
+    });
+}
+
+#[test]
+fn caller_runs_waits_for_room_and_a_handler_does_not_divert() {
+    let spare = sized(1, 1, "unbounded").build().unwrap();
+    on_both_fronts(sized(1, 1, "handoff").reject(Reject::CallerRuns), |pool| {
+        let (gate, spare) = (hold(pool, 1), spare.view());
+        pool.set_rejection_handler(move |_| spare.clone());
+        thread::scope(|scope| {
+            let submitter = scope.spawn(|| fate(pool.submit_keyed(1, thread_name).unwrap()));
+            await_line(pool, 1);
+            gate.open();
+            assert_eq!(submitter.join().unwrap().unwrap(), "test-1");
+        });
+    });
+    assert_eq!(spare.stats().submitted, 0);
+}
+
+#[test]
+fn discard_oldest_drops_the_oldest_that_waits_for_its_key() {
+    on_both_fronts(sized(1, 1, "bounded(2)").reject(Reject::DiscardOldest), |pool| {
+        let (gate, log) = (hold(pool, 1), Log::new());
+        (0..5).for_each(|n| drop(pool.submit_keyed(1, log.task(n)).unwrap()));
+        gate.open();
+        pool.wait_idle();
+        assert_eq!((log.entries(), pool.stats().discarded), (vec![3, 4], 3));
+    });
+}
+
+#[test]
+fn a_report_hands_a_keys_tasks_back_in_order() {
+    let _watchdog = watchdog();
+    let (pool, log) = (sized(1, 1, "unbounded").build().unwrap(), Log::new());
+    let (gate, _) = stall(&pool);
+    (0..50).for_each(|n| pool.with_order_key(n % 2).execute(log.task(n)).unwrap());
+    pool.shutdown_now().run_all();
+    gate.open();
+    assert_eq!(log.entries(), Vec::from_iter(0..50));
+}
+
+#[test]
+fn a_drain_runs_the_whole_backlog() {
+    let log = Log::new();
+    let pool = sized(2, 2, "unbounded").build().unwrap();
+    let ((gate, _), keyed) = (stall(&pool.with_order_key(1)), pool.with_order_key(1));
+    (0..100).for_each(|n| keyed.execute(log.task(n)).unwrap());
+    pool.shutdown();
+    gate.open();
+    assert!(pool.await_termination(HOUR));
+    assert_eq!(log.entries(), Vec::from_iter(0..100));
+}
+
+#[test]
+fn a_joiner_runs_the_keys_earlier_tasks_first() {
+    on_both_fronts(sized(1, 1, "unbounded"), |pool| {
+        let (inner, log) = (pool.clone(), Log::new());
+        let parent = pool.submit(move || {
+            inner.submit_keyed(2, log.task(9)).unwrap();
+            let handles = [0, 1, 2, 3].map(|n| inner.submit_keyed(1, log.task(n)).unwrap());
+            let [_, _, third, _] = handles;
+            third.join().unwrap();
+            log.entries()
+        });
+        assert_eq!(fate(parent.unwrap()).unwrap(), [0, 1, 2]);
+    });
+}
+
+#[test]
+fn a_joiner_waits_for_an_earlier_task_that_runs_elsewhere() {
+    on_both_fronts(sized(2, 2, "unbounded"), |pool| {
+        let (gate, blocker, inner) = (hold(pool, 1), Gate::new(), pool.clone());
+        let pass = blocker.task();
+        let parent = pool.submit(move || {
+            // The worker that ends the key's first task takes this one, so only the joiner is left.
+            inner.execute(pass).unwrap();
+            inner.submit_keyed(1, || 7).unwrap().join().unwrap()
+        });
+        eventually_eq("both to be queued", 2, || pool.stats().queued);
+        gate.open();
+        assert_eq!(fate(parent.unwrap()).unwrap(), 7);
+        blocker.open();
+    });
+}
+
+#[test]
+fn joining_a_later_task_of_a_held_key_would_deadlock_and_the_task_still_runs() {
+    on_both_fronts(sized(2, 2, "unbounded"), |pool| {
+        let (inner, ran) = (pool.clone(), Counter::new());
+        let child = ran.task();
+        let parent = pool.submit_keyed(1, move || {
+            let batch = inner.with_order_key(1_u32).invoke_all([|| ()]).remove(0);
+            [batch, inner.submit_keyed(1, child).unwrap().join()]
+        });
+        let results = fate(parent.unwrap()).unwrap();
+        assert_matches!(results, [Err(JoinError::WouldDeadlock), Err(JoinError::WouldDeadlock)]);
+        eventually_eq("the child's runs", 1, || ran.get());
+    });
+}
+
+#[test]
+fn a_task_that_fills_the_pool_with_its_own_key_is_not_held_for_ever() {
+    on_both_fronts(sized(3, 3, "bounded(1)").reject(Reject::Block), |pool| {
+        let (inner, log) = (pool.clone(), Log::new());
+        let children = log.clone();
+        let feed =
+            move || (0..500).for_each(|n| drop(inner.submit_keyed(1, children.task(n)).unwrap()));
+        pool.submit_keyed(1, feed).unwrap();
+        assert_eq!(log.await_len(500), Vec::from_iter(0..500));
+    });
+}
+
+#[test]
+fn a_timer_takes_its_turn_when_it_is_due() {
+    on_both_fronts(sized(2, 2, "bounded(8)"), |pool| {
+        let (gate, log) = (hold(pool, 1), Log::new());
+        let keyed = pool.through(pool.with_order_key(1_u32));
+        keyed.schedule(log.task("timer"), Duration::ZERO).unwrap();
+        eventually_eq("the timer to be queued", 1, || pool.stats().queued);
+        keyed.submit(log.task("later")).unwrap();
+        gate.open();
+        assert_eq!(log.await_len(2), ["timer", "later"]);
+    });
+}
+
+#[test]
+fn the_items_of_every_kind_of_batch_keep_their_keys_order() {
+    on_both_fronts(sized(3, 3, "bounded(4)"), |pool| {
+        let (keyed, log) = (pool.through(pool.with_order_key(1)), Log::new());
+        let tasks = |from| (from..from + 100).map(|n| log.task(n));
+        for (order, from) in ORDERS.into_iter().zip([0, 100]) {
+            keyed.stream(order, 20, tasks(from)).for_each(Result::unwrap);
+        }
+        keyed.invoke_all(tasks(200), None).into_iter().for_each(Result::unwrap);
+        keyed.scope(|scope| tasks(300).for_each(|task| scope.execute(task))).unwrap();
+        let (input, output) = keyed.executor().pipe();
+        let output = output.window(100);
+        tasks(400).for_each(|task| input.send(Work::new(|_| task())).unwrap());
+        drop(input);
+        output.for_each(Result::unwrap);
+        assert_eq!(log.entries(), Vec::from_iter(0..500));
+    });
+}
+
+#[test]
+fn a_keyed_batch_finishes_inside_a_full_pool() {
+    on_both_fronts(sized(1, 1, "handoff"), |pool| {
+        let keyed = pool.with_order_key(1);
+        let parent = pool.submit(move || keyed.map(0..100, |n| n).map(Result::unwrap).eq(0..100));
+        assert!(fate(parent.unwrap()).unwrap());
+    });
+}
+
+#[test]
+fn shutdown_now_hands_back_a_batchs_keyed_items_in_order() {
+    let _watchdog = watchdog();
+    let (pool, log) = (sized(1, 1, "bounded(3)").build().unwrap(), Log::new());
+    let ((gate, _), keyed) = (stall(&pool), pool.with_order_key(1));
+    let (input, output) = keyed.pipe({
+        let log = log.clone();
+        move |n| log.push(n)
+    });
+    (0..8).for_each(|n| input.send(n).unwrap());
+    pool.shutdown_now().run_all();
+    gate.open();
+    assert_eq!(log.entries(), Vec::from_iter(0..8));
+    assert!(output.take(8).all(|result| matches!(result, Err(JoinError::ShutDown))));
+}

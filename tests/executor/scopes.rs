@@ -1,0 +1,256 @@
+//! Tasks that borrow from their caller.
+
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::Barrier;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::{mem, thread};
+
+use pooltask::{JoinError, PoolRef, Reject, Scope};
+use test_support::{
+    Gate, await_line, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
+};
+
+use crate::probes::{BRIEF, assert_matches, fate, thread_name};
+
+/// Counts itself in a borrowed count for as long as it lives.
+struct Alive<'a>(&'a AtomicUsize);
+
+impl<'a> Alive<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, SeqCst);
+        Self(count)
+    }
+}
+
+impl Drop for Alive<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
+struct OnDrop<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+fn message(error: JoinError) -> String {
+    let JoinError::Panicked(panic) = error else { panic!("{error:?} is no panic") };
+    panic.message().to_owned()
+}
+
+#[test]
+fn tasks_borrow_and_have_ended_when_the_scope_returns_whatever_the_policy() {
+    let _watchdog = watchdog();
+    for reject in [Reject::Abort, Reject::Discard, Reject::DiscardOldest, Reject::CallerRuns] {
+        let pool = sized(2, 2, "handoff").reject(reject).build().unwrap();
+        let mut names = vec![String::new(); 2_000];
+        pool.scope(|scope| {
+            names.iter_mut().for_each(|name| scope.execute(|| *name = thread_name()))
+        })
+        .unwrap();
+        assert!(names.iter().all(|name| name.starts_with("test-")));
+        let stats = balanced_stats(&pool);
+        assert_eq!((stats.completed, stats.running), (2_000, 0));
+    }
+}
+
+#[test]
+fn handles_and_maps_give_results_that_borrow() {
+    let (pool, text) = (sized(2, 2, "bounded(8)").build().unwrap(), String::from("to be or"));
+    let words = pool.scope(|scope| {
+        let first = scope.submit(|| &text[..2]);
+        let rest = scope.map([3..5, 6..8], |range| &text[range]);
+        [first.join()].into_iter().chain(rest).collect::<Result<Vec<_>, _>>()
+    });
+    assert_eq!(words.unwrap().unwrap(), ["to", "be", "or"]);
+}
+
+#[test]
+fn tasks_that_wait_for_each_other_get_max_threads() {
+    let _watchdog = watchdog();
+    let (pool, meeting) =
+        (sized(1, 6, "bounded(100)").set("grow", "queue_first").build().unwrap(), Barrier::new(6));
+    pool.scope(|scope| (0..6).for_each(|_| scope.execute(|| _ = meeting.wait()))).unwrap();
+}
+
+#[test]
+fn a_submitter_waits_once_the_queues_worth_of_tasks_do() {
+    let _watchdog = watchdog();
+    let (pool, submitted) = (sized(1, 1, "bounded(100)").build().unwrap(), AtomicUsize::new(0));
+    let (gate, _) = stall(&pool);
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            pool.scope(|scope| {
+                (0..5_000).for_each(|_| scope.execute((submitted.fetch_add(1, SeqCst), || ()).1));
+            })
+        });
+        eventually("the window fills", || pool.stats().queued > 100);
+        thread::sleep(BRIEF);
+        assert!(submitted.load(SeqCst) <= 200, "{submitted:?}");
+        pool.try_submit(|| ()).unwrap();
+        gate.open();
+    });
+    pool.wait_idle();
+    assert_eq!(pool.stats().completed, 5_002);
+}
+
+fn fibonacci(pool: &PoolRef, n: u32) -> u32 {
+    if n < 2 {
+        return n;
+    }
+    let mut second = 0;
+    let first = pool.scope(|scope| {
+        scope.execute(|| second = fibonacci(pool, n - 2));
+        scope.submit(|| fibonacci(pool, n - 1)).join().unwrap()
+    });
+    first.unwrap() + second
+}
+
+#[test]
+fn scopes_nest_on_a_pool_of_any_size() {
+    let _watchdog = watchdog();
+    for (threads, queue) in [(1, "handoff"), (2, "bounded(1)"), (4, "unbounded")] {
+        let pool = sized(threads, threads, queue).build().unwrap();
+        assert_eq!(fibonacci(&pool, 13), 233);
+    }
+}
+
+#[test]
+fn tasks_add_tasks_to_their_own_scope_and_join_them() {
+    fn count<'scope>(scope: &'scope Scope<'scope, '_>, depth: u32) -> u32 {
+        let children =
+            [(); 2].map(|()| (depth > 0).then(|| scope.submit(move || count(scope, depth - 1))));
+        1 + children.into_iter().flatten().rev().map(|child| child.join().unwrap()).sum::<u32>()
+    }
+
+    let _watchdog = watchdog();
+    for threads in [1, 3] {
+        let pool = sized(threads, threads, "handoff").build().unwrap();
+        assert_eq!(pool.scope(|scope| count(scope, 8)).unwrap(), 511);
+    }
+}
+
+#[test]
+fn the_error_is_the_first_failure_that_nobody_received() {
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let result = pool.scope(|scope| {
+        let received = scope.submit(|| panic!("received"));
+        drop(scope.submit(|| panic!("first")));
+        scope.execute(|| panic!("second"));
+        assert_eq!(message(received.join().unwrap_err()), "received");
+    });
+    assert_eq!(message(result.unwrap_err()), "first");
+
+    let result = pool.scope(|scope| {
+        let mut results = scope.map(0..2, |n| assert!(n == 0, "unread"));
+        results.next().unwrap().unwrap();
+        pool.wait_idle();
+    });
+    assert_eq!(message(result.unwrap_err()), "unread");
+}
+
+#[test]
+fn all_that_a_forgotten_handle_or_map_holds_is_dropped_even_if_the_body_panics() {
+    let _watchdog = watchdog();
+    let (pool, alive) = (sized(2, 2, "bounded(8)").build().unwrap(), AtomicUsize::new(0));
+    for panics in [false, true] {
+        let scope = || {
+            pool.scope(|scope| {
+                let (task, function) = (Alive::new(&alive), Alive::new(&alive));
+                mem::forget(scope.submit(move || (thread::sleep(BRIEF), task)));
+                let mut map = scope.map((0..).map(|_| Alive::new(&alive)), move |item| {
+                    (item, Alive::new(function.0))
+                });
+                map.next().unwrap().unwrap();
+                mem::forget(map);
+                assert!(!panics, "in the body");
+            })
+        };
+        assert_eq!(catch_unwind(AssertUnwindSafe(scope)).is_err(), panics);
+        assert_eq!(alive.load(SeqCst), 0);
+    }
+}
+
+#[test]
+fn a_scope_outlasts_an_item_whose_map_has_gone_and_the_task_that_it_adds() {
+    let _watchdog = watchdog();
+    let (pool, gate, added) =
+        (sized(2, 2, "bounded(8)").build().unwrap(), Gate::new(), AtomicUsize::new(0));
+    let result = pool.scope(|scope| {
+        let item = |n| {
+            if n == 1 {
+                gate.pass();
+                thread::sleep(BRIEF);
+                scope.execute(|| _ = added.fetch_add(1, SeqCst));
+            }
+        };
+        let mut map = scope.map(0..2, item);
+        map.next().unwrap().unwrap();
+        gate.await_arrivals(1);
+        drop(map);
+        gate.open();
+    });
+    assert_eq!((result.is_ok(), added.into_inner()), (true, 1));
+}
+
+#[test]
+fn destructors_that_panic_or_add_tasks_leave_nothing_behind() {
+    let _watchdog = watchdog();
+    let (pool, alive) = (sized(2, 2, "bounded(8)").build().unwrap(), AtomicUsize::new(0));
+    let result = pool.scope(|scope| {
+        let alive = &alive;
+        mem::forget(
+            scope.submit(|| {
+                (OnDrop(|| panic::resume_unwind(Box::new("a result"))), Alive::new(alive))
+            }),
+        );
+        let add =
+            move || mem::forget(scope.submit(move || (thread::sleep(BRIEF), Alive::new(alive))));
+        mem::forget(scope.submit(move || OnDrop(add)));
+    });
+    assert_eq!((message(result.unwrap_err()), alive.into_inner()), ("a result".to_owned(), 0));
+}
+
+#[test]
+fn a_shutdown_from_another_thread_drops_the_tasks_and_hands_none_back() {
+    let _watchdog = watchdog();
+    for (queue, is_keyed) in [("handoff", false), ("bounded(8)", false), ("bounded(2)", true)] {
+        let (pool, alive) = (sized(1, 1, queue).build().unwrap(), AtomicUsize::new(0));
+        let ((gate, _), view) =
+            (stall(&pool), if is_keyed { pool.with_order_key(1) } else { pool.view() });
+        thread::scope(|threads| {
+            let scope = threads.spawn(|| {
+                let tasks = [(); 5].map(|()| Alive::new(&alive));
+                let result = view
+                    .scope(|scope| tasks.into_iter().for_each(|task| scope.execute(|| drop(task))));
+                (result, alive.load(SeqCst))
+            });
+            eventually_eq("the tasks to be queued", 5, || pool.stats().queued);
+            assert!(pool.shutdown_now().is_empty());
+            assert_matches!(scope.join().unwrap(), (Err(JoinError::ShutDown), 0));
+        });
+        gate.open();
+        assert_matches!(
+            pool.scope(|scope| scope.submit(|| ()).join()),
+            Ok(Err(JoinError::ShutDown))
+        );
+    }
+}
+
+#[test]
+fn a_scope_waits_for_room_in_line() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "handoff").build().unwrap();
+    let (gate, stalled) = stall(&pool);
+    thread::scope(|threads| {
+        let scope = threads.spawn(|| pool.scope(|scope| scope.submit(thread_name).join()));
+        await_line(&pool, 1);
+        gate.open();
+        assert_eq!(scope.join().unwrap().unwrap().unwrap(), "test-1");
+    });
+    fate(stalled).unwrap();
+}
