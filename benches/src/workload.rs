@@ -108,7 +108,7 @@ pub(crate) fn burst(execute: Execute, producers: u64, tasks: u64, method: Method
     })
 }
 
-fn stream(execute: Execute, work: Duration, method: Method) -> f64 {
+pub(crate) fn stream(execute: Execute, work: Duration, method: Method) -> f64 {
     let action = if work.is_zero() { Action::Nothing } else { method.work(work) };
     method.per_task(&mut || produce(execute, 500, action))
 }

@@ -3,7 +3,7 @@
 use pooltask::{JoinError, PoolRef};
 use test_support::sized;
 
-use crate::stage::{Runs, asleep, explore, finish, model, race, stall, wide_model};
+use crate::stage::{Runs, asleep, explore, finish, race, stall, wide_model};
 
 fn map(pool: &PoolRef, items: u32, window: usize) -> Vec<Result<u32, JoinError>> {
     pool.map(0..items, |n| n).window(window).collect()
@@ -16,7 +16,7 @@ fn assert_all_ran(results: Vec<Result<u32, JoinError>>, items: u32) {
 #[test]
 fn an_item_that_is_added_as_the_runner_leaves_runs() {
     for window in [1, 2] {
-        model(move || {
+        wide_model(move || {
             let pool = asleep(sized(1, 1, "handoff").build().unwrap());
             assert_all_ran(explore(&pool, move |pool| map(pool, 2, window)), 2);
             assert_eq!(finish(pool).completed, 2);
@@ -60,7 +60,7 @@ fn shutdown_now_and_a_runner_never_both_get_an_item() {
 
 #[test]
 fn a_batch_that_is_dropped_under_its_runner_frees_its_place() {
-    model(|| {
+    wide_model(|| {
         let pool = asleep(sized(1, 1, "handoff").build().unwrap());
         explore(&pool, |pool| {
             pool.map(0..3, |n| n).next().unwrap().unwrap();

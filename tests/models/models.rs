@@ -12,9 +12,14 @@
 mod admission;
 mod batches;
 mod blocking;
+mod broadcast;
 mod handles;
+mod keys;
 mod line;
+mod pipes;
 mod removal;
+mod scopes;
 mod shutdown;
 mod stage;
 mod threads;
+mod weights;

@@ -1,5 +1,6 @@
 //! What the models are set up and run with.
 
+use std::backtrace::Backtrace;
 use std::io::{self, Write};
 use std::sync::{Arc, Once};
 use std::task::{self, Poll, Wake, Waker};
@@ -43,7 +44,8 @@ fn exit_on_panic() {
     HOOK.call_once(|| {
         panic::set_hook(Box::new(|panic| {
             let test = std::thread::current();
-            let _ = writeln!(io::stderr(), "{} {panic}", test.name().unwrap_or("a model"));
+            let (test, trace) = (test.name().unwrap_or("a model"), Backtrace::capture());
+            let _ = writeln!(io::stderr(), "{test} {panic}\n{trace}");
             process::exit(1);
         }));
     });
@@ -168,12 +170,31 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
     }
 }
 
+/// A count with no lock of its own, so that loom fails two accesses which the pool has not ordered.
+pub struct Unguarded(loom::cell::Cell<u32>);
+
+// SAFETY: loom runs one thread at a time, and checks each access to its cell.
+#[allow(unsafe_code)]
+unsafe impl Sync for Unguarded {}
+
+impl Unguarded {
+    pub fn new() -> Self {
+        Self(loom::cell::Cell::new(0))
+    }
+
+    /// Returns the new count.
+    pub fn bump(&self) -> u32 {
+        self.0.set(self.0.get() + 1);
+        self.0.get()
+    }
+}
+
 /// The tasks that ran, in order. loom does not see it, so it orders nothing.
 #[derive(Clone, Default)]
 pub struct Runs(Arc<std::sync::Mutex<Vec<u32>>>);
 
 impl Runs {
-    pub fn task(&self, number: u32) -> impl Fn() + Send + use<> {
+    pub fn task(&self, number: u32) -> impl Fn() + Send + Sync + use<> {
         let runs = self.clone();
         move || runs.0.lock().unwrap().push(number)
     }

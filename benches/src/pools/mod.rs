@@ -11,7 +11,7 @@ use anyhow::Result;
 use self::ours::{Closures, Derived};
 use self::peer::{Peer, Waiting};
 use self::spawners::{ExecutorsChannel, ExecutorsStealing};
-use self::wrappers::{FairlyBounded, Timed};
+use self::wrappers::{FairlyBounded, Gated, Timed};
 use crate::case::{Contender, Side};
 use crate::job::{Job, Payload};
 use crate::workload::Workload;
@@ -109,6 +109,14 @@ pub(crate) fn timekeepers((shape, workload): (Shape, Workload)) -> Vec<Contender
     let mut contenders = interfaces(load);
     contenders.push(peer::<Timed>("crossbeam-timed", load, Waiting::SpinFirst));
     contenders
+}
+
+/// A channel behind a counting semaphore, with either way to wait for a permit.
+pub(crate) fn gated(load: (Shape, Workload)) -> Vec<Contender> {
+    vec![
+        peer::<Gated>("semaphore", load, Waiting::SpinFirst),
+        peer::<Gated>("semaphore-sleep", load, Waiting::SleepAtOnce),
+    ]
 }
 
 /// Peers whose callers neither spin nor yield, which can be the better usage when CPUs are short.

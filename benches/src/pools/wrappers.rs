@@ -79,3 +79,22 @@ impl Spawner for FairlyBounded {
         });
     }
 }
+
+/// An unbounded channel, which leaves the bound to the semaphore that every such peer gets.
+pub(super) struct Gated(Channel);
+
+impl Spawner for Gated {
+    type Receipt = <Channel as Spawner>::Receipt;
+
+    fn start(shape: Shape) -> Result<Self> {
+        Channel::start(Shape { queue: Queue::Unbounded, ..shape }).map(Self)
+    }
+
+    fn spawn(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.spawn(task);
+    }
+
+    fn call(&self, task: impl FnOnce() -> u64 + Send + 'static) -> Self::Receipt {
+        self.0.call(task)
+    }
+}

@@ -2,13 +2,21 @@
 
 mod awaiting;
 mod instances;
+mod keys;
 mod map;
 mod overhead;
+mod per_worker;
+mod pipes;
 mod priority;
+mod scopes;
 mod throughput;
 mod timers;
+mod weights;
 
-use crate::case::{Case, Suite};
+use std::fmt::Display;
+use std::time::Duration;
+
+use crate::case::{Case, Suite, Target};
 
 pub(crate) fn all() -> Vec<Suite> {
     let suite = |name, title, cases| Suite { name, title, cases };
@@ -21,6 +29,11 @@ pub(crate) fn all() -> Vec<Suite> {
         suite("async", "Awaiting from tokio", awaiting::cases()),
         suite("map", "Ordered map", map::ordered()),
         suite("bulk", "Short maps, `map_unordered` and `invoke_all`", map::assorted()),
+        suite("scopes", "Scopes", scopes::cases()),
+        suite("pipes", "Pipes", pipes::cases()),
+        suite("state", "Per-worker state", per_worker::cases()),
+        suite("keys", "Order by key", keys::cases()),
+        suite("weights", "Weights", weights::cases()),
         suite("timers", "Timers", timers::cases()),
         suite("priority", "Priority queue", priority::cases()),
         suite("instances", "Pools made at run time", instances::cases()),
@@ -44,6 +57,16 @@ pub(crate) fn targets() -> Suite {
     ];
     let cases = names.map(|name| find(name).expect("every target is in a suite"));
     Suite { name: "targets", title: "The targets", cases: cases.into() }
+}
+
+/// Names a workload after the length of its tasks.
+fn name_with(prefix: impl Display, work: Duration) -> String {
+    format!("{prefix}{work:?}").replace('µ', "u")
+}
+
+/// Twice the best peer on the smallest tasks. On others, the limit of two CPUs is a tie.
+fn target_for(work: Duration) -> Target {
+    Target::Ratio(if work <= Duration::from_nanos(100) { 2.0 } else { 0.97 })
 }
 
 pub(crate) fn find(name: &str) -> Option<Case> {

@@ -1,6 +1,7 @@
 //! What pooltask's conveniences cost, against plain closures on pooltask.
 
 use std::hint::black_box;
+use std::time::Duration;
 
 use pooltask::{Hooks, ThreadPoolBuilder};
 
@@ -57,20 +58,24 @@ pub(super) fn interfaces() -> Vec<Case> {
 }
 
 pub(super) fn observers() -> Vec<Case> {
-    let configured = |name, title, configure: fn(ThreadPoolBuilder) -> ThreadPoolBuilder| {
-        against_closures(name, title, Target::Stated, |workload| {
-            let start = move |shape| Closures::build(configure(ours::builder(shape)));
-            vec![contender(Side::Ours, "on", (SHAPE, workload), start)]
-        })
-    };
+    let configured =
+        |name, title, target, configure: fn(ThreadPoolBuilder) -> ThreadPoolBuilder| {
+            against_closures(name, title, target, |workload| {
+                let start = move |shape| Closures::build(configure(ours::builder(shape)));
+                vec![contender(Side::Ours, "on", (SHAPE, workload), start)]
+            })
+        };
     let cases = [
-        configured("hooks", "hooks before and after", |builder| {
+        configured("hooks", "hooks before and after", Target::Stated, |builder| {
             let hooks = Hooks::new()
                 .before_task(|task| _ = black_box(task))
                 .after_task(|task, report| _ = black_box((task, report)));
             builder.hooks(hooks)
         }),
-        configured("timing", "`timing`", |builder| builder.timing(true)),
+        configured("timing", "`timing`", Target::Stated, |builder| builder.timing(true)),
+        configured("run-timeout", "`run_timeout`", Target::Within(40.0), |builder| {
+            builder.run_timeout(Duration::from_secs(30))
+        }),
         #[cfg(feature = "tracing")]
         against_closures("tracing", "inside a `tracing` span", Target::Stated, |workload| {
             vec![Side::Ours.enter("on", move |method| {
