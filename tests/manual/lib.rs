@@ -3,6 +3,8 @@
 #![cfg(any(test, doctest))]
 
 #[cfg(test)]
+mod links;
+#[cfg(test)]
 mod tables;
 
 #[doc = include_str!("../../README.md")]
@@ -11,11 +13,17 @@ mod readme {}
 #[doc = include_str!("../../docs/architecture.md")]
 mod architecture {}
 
+#[doc = include_str!("../../docs/batches.md")]
+mod batches {}
+
 #[doc = include_str!("../../docs/coming-from-java.md")]
 mod coming_from_java {}
 
 #[doc = include_str!("../../docs/configuration.md")]
 mod configuration {}
+
+#[doc = include_str!("../../docs/control.md")]
+mod control {}
 
 #[doc = include_str!("../../docs/operating.md")]
 mod operating {}
@@ -28,3 +36,6 @@ mod sizing {}
 
 #[doc = include_str!("../../docs/tasks.md")]
 mod tasks {}
+
+#[doc = include_str!("../../docs/worker-state.md")]
+mod worker_state {}

@@ -1,4 +1,4 @@
-//! The spec in force, with lock-free copies of what every task needs from it.
+//! The spec in force, with atomic copies of what every task needs from it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
