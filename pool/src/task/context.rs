@@ -46,6 +46,29 @@ impl Context {
         self.sources.deadline.to_instant()
     }
 
+    /// Whether the task has run past its [`deadline`](Self::deadline). This tells a task that was too slow from
+    /// one that a shutdown or its handle cancelled, and that may be worth running again.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = pooltask::ThreadPool::builder("slow").set("run_timeout", "10ms").build()?;
+    /// let wait = |cx: &pooltask::Context| !cx.sleep(Duration::MAX) && cx.has_overrun();
+    /// assert!(pool.submit_with(wait)?.join()?);
+    ///
+    /// pool.reconfigure([("run_timeout", "1h")])?;
+    /// let stopped = pool.submit_with(|cx| {
+    ///     drop(cx.pool().unwrap().shutdown_now());
+    ///     (cx.is_cancelled(), cx.has_overrun())
+    /// })?;
+    /// assert_eq!(stopped.join()?, (true, false));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn has_overrun(&self) -> bool {
+        self.sources.deadline.has_passed()
+    }
+
     /// [`is_cancelled`](Self::is_cancelled) as a value, for callbacks and other threads.
     #[must_use]
     pub fn token(&self) -> CancelToken {
