@@ -43,3 +43,26 @@ fn an_item_that_is_sent_as_room_comes_gets_a_runner() {
         finish(pool);
     });
 }
+
+#[test]
+fn an_item_that_races_a_shutdown_runs_or_comes_back_to_its_sender() {
+    model(|| {
+        let pool = sized(1, 1, "handoff").build().unwrap();
+        let (input, output) = pool.pipe(|n: u32| n);
+        let (was_sent, ()) = race(&pool, move |_| input.send(1).is_ok(), |pool| pool.shutdown());
+        assert!(output.map(Result::unwrap).eq(was_sent.then_some(1)));
+        finish(pool);
+    });
+}
+
+#[test]
+fn an_item_that_races_shutdown_now_runs_or_comes_back_to_one_of_them() {
+    model(|| {
+        let pool = sized(1, 1, "handoff").build().unwrap();
+        let (input, output) = pool.pipe(|n: u32| n);
+        let send = move |_: &_| input.send(1).is_ok();
+        let (was_sent, unstarted) = race(&pool, send, |pool| pool.shutdown_now());
+        assert_eq!(output.flatten().count() + unstarted.len(), usize::from(was_sent));
+        finish(pool);
+    });
+}

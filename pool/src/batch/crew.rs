@@ -1,12 +1,12 @@
 //! The user's side of a batch's runners: hiring them, waiting for them, and standing in for them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use crate::engine::local::Borrow;
 use crate::engine::{
-    Batch, BatchTopic, Chunk, Engine, Hirer, JoinFrame, Need, Order, Urgency, Watch,
+    Batch, BatchTopic, Chunk, Engine, Hirer, JoinFrame, Need, Order, Supplier, Urgency, Watch,
 };
 use crate::pool::PoolRef;
 use crate::sync::Moment;
@@ -79,6 +79,11 @@ impl Crew {
     #[inline]
     pub(super) fn is_on_worker(&self) -> bool {
         self.engine().id().owns_current_thread()
+    }
+
+    /// Has a shutdown finish or hand back each item that `sender` has accepted, even if it has no runner yet.
+    pub(super) fn vouch_for(&self, sender: Weak<dyn Supplier>) {
+        self.batch.set_suppliers(vec![sender, Arc::<Hirer>::downgrade(&self.hirer)]);
     }
 
     /// Hires one runner fewer while the batch's only user is a worker, who will wait for the items and help.

@@ -55,10 +55,6 @@ impl Ticket {
         Self { meta: self.meta.or_else(|| Some(pool.meta_at(self.priority, self.terms))), ..self }
     }
 
-    pub(super) fn is_accepted(&self) -> bool {
-        self.is_accepted
-    }
-
     #[inline]
     fn fits(&self, plan: &ChunkPlan, len: usize, pool: &PoolRef) -> bool {
         let TaskMeta { priority, submitted, span, .. } = &plan.meta;
@@ -76,21 +72,20 @@ impl Ticket {
 /// What is left to do for an item that has been added, outside any lock.
 #[must_use]
 pub(super) struct Added<'w, A, O> {
-    /// Its chunk, if no other item there can be claimed, so that the runners may not know of it.
-    unlisted: Option<Arc<Chunk>>,
-    is_accepted: bool,
+    /// Its chunk, if no other item there could be claimed, and whether the pool let that be listed.
+    revived: Option<(Arc<Chunk>, bool)>,
     /// The chunk before, whose meta has destructors.
     _closed: Option<Open<'w, A, O>>,
 }
 
 impl<A, O> Added<'_, A, O> {
-    /// Shows the item to the runners, and hires one if need be.
+    /// Tells those who wait for an item, and hires a runner if need be.
     #[inline]
     pub(super) fn publish(self, crew: &Crew) {
         let is_solo =
-            self.unlisted.as_ref().is_some_and(|chunk| !chunk.plan().meta.terms.is_none());
-        if let Some(chunk) = &self.unlisted {
-            crew.engine().list(crew.batch(), chunk, self.is_accepted);
+            self.revived.as_ref().is_some_and(|(chunk, _)| !chunk.plan().meta.terms.is_none());
+        if let Some((chunk, is_listed)) = &self.revived {
+            crew.engine().announce_chunk(crew.batch(), chunk, *is_listed);
         }
         if is_solo { crew.hire() } else { crew.top_up() }
     }
@@ -120,7 +115,8 @@ impl<'w, A: Send + 'w, O: Send + 'w> Inlet<'w, A, O> {
         crew.batch().count_item();
         slots.put(*len, item);
         (*len, self.added) = (*len + 1, self.added + 1);
-        Added { unlisted: chunk.add().then(|| Arc::clone(chunk)), is_accepted, _closed }
+        let list = || (Arc::clone(chunk), is_accepted && crew.batch().list(chunk));
+        Added { revived: chunk.add().then(list), _closed }
     }
 
     #[inline(never)]

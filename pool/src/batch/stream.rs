@@ -149,7 +149,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
                 self.making = estimate(self.making, now.since(earlier) / untimed);
                 if untimed == TIMED_RUN
                     || !is_quick
-                    || self.inlet.added() % u64::from(TIMED_RUN) == 0
+                    || self.inlet.added().is_multiple_of(TIMED_RUN.into())
                 {
                     window = self.window();
                 }

@@ -9,9 +9,10 @@ use std::task::{Wake, Waker};
 
 use super::Engine;
 use super::admission::{Applicant, Application, Refusal, Turn};
-use super::batch::{Batch, Chunk};
+use super::batch::{Batch, Chunk, Supplier};
 use super::ctl::Phase;
 use super::line::{Ticket, WaiterKind, Want};
+use super::remove::Held;
 use crate::stats::Event;
 use crate::sync::{AtomicBool, AtomicUsize, Moment, SpinLock};
 use crate::task::{Removal, Terms};
@@ -41,6 +42,8 @@ struct Desk {
     /// `None` while a thread is hiring.
     memory: Option<Memory>,
     request: Option<Urgency>,
+    /// The requests that were left in a closing pool. Each counts as an inline run, so that the pool waits for it.
+    late_requests: usize,
 }
 
 #[derive(Default)]
@@ -54,7 +57,11 @@ struct Memory {
 impl Hirer {
     pub(crate) fn new(engine: &Arc<Engine>, batch: &Arc<Batch>) -> Arc<Self> {
         let (engine, batch) = (Arc::clone(engine), Arc::clone(batch));
-        let desk = SpinLock::new(Desk { memory: Some(Memory::default()), request: None });
+        let desk = SpinLock::new(Desk {
+            memory: Some(Memory::default()),
+            request: None,
+            late_requests: 0,
+        });
         let (is_in_line, reserved) = Default::default();
         Arc::new(Self { engine, batch, desk, is_in_line, reserved })
     }
@@ -74,13 +81,24 @@ impl Hirer {
     pub(crate) fn hire(self: &Arc<Self>, urgency: Urgency) {
         let mut desk = self.desk.lock();
         desk.request = desk.request.max(Some(urgency));
-        let Some(mut memory) = desk.memory.take() else { return };
+        let Some(mut memory) = desk.memory.take() else {
+            if self.engine.phase() > Phase::Running {
+                self.engine.state.begin_inline_run();
+                desk.late_requests += 1;
+            }
+            return;
+        };
         while let Some(urgency) = desk.request.take() {
             drop(desk);
             self.hire_wanted(&mut memory, urgency);
             desk = self.desk.lock();
         }
         desk.memory = Some(memory);
+        let late_requests = std::mem::take(&mut desk.late_requests);
+        drop(desk);
+        if late_requests > 0 {
+            self.engine.release(late_requests, Held::Inline);
+        }
     }
 
     fn hire_wanted(self: &Arc<Self>, memory: &mut Memory, mut urgency: Urgency) {
@@ -169,7 +187,8 @@ impl Hirer {
 
     /// Fails the items, unless a runner or a stop will see to them.
     fn give_up(&self, refusal: &Refusal) {
-        if self.batch.runners() == 0 && self.engine.phase() != Phase::Stop {
+        let is_stopped = self.engine.phase() == Phase::Stop || self.engine.state.is_stopped();
+        if self.batch.runners() == 0 && !is_stopped {
             let why = Removal::Refused(refusal.reason());
             self.engine.remove_listed(&self.batch, why, || why.error());
         }
@@ -180,6 +199,12 @@ impl Hirer {
             self.batch.note_change();
             self.engine.wake_watchers(&self.batch);
         }
+    }
+}
+
+impl Supplier for Hirer {
+    fn flush(self: Arc<Self>) {
+        self.hire(Urgency::None);
     }
 }
 

@@ -18,7 +18,12 @@ use crate::task::Unstarted;
 
 impl Engine {
     pub(crate) fn advance(&self, phase: Phase) {
+        // The pool must not seem idle while an item that it has accepted still lacks a runner.
+        self.state.begin_inline_run();
         self.state.advance(phase);
+        self.flush_batches();
+        self.state.end_inline_run();
+        self.announce_if_idle();
         self.callbacks.wake(match phase {
             Phase::Stop => self.waiters.take_all(),
             _ => self.waiters.take(Topic::Phase),

@@ -25,9 +25,9 @@ impl Engine {
         self.batches.remove(batch);
     }
 
-    /// Shows the runners a chunk that has an item again. If the pool does not accept that, it fails.
-    pub(crate) fn list(&self, batch: &Batch, chunk: &Arc<Chunk>, is_accepted: bool) {
-        if !(is_accepted && batch.list(chunk)) {
+    /// Tells of a chunk that has an item again. If it could not be [listed](Batch::list), that item fails.
+    pub(crate) fn announce_chunk(&self, batch: &Batch, chunk: &Chunk, is_listed: bool) {
+        if !is_listed {
             let why = Removal::Refused(RejectReason::ShutDown);
             return drop(self.remove_items(batch, chunk, why, || why.error()));
         }
@@ -144,6 +144,13 @@ impl Engine {
             batch.take_all().for_each(|it| taken.push(self.remove_items(&batch, &it, why, error)));
         }
         taken
+    }
+
+    /// Finds runners for the items that were accepted before a change of phase.
+    pub(super) fn flush_batches(&self) {
+        for supplier in self.batches.all().iter().flat_map(|batch| batch.suppliers()) {
+            self.callbacks.contain("a destructor", || supplier.flush());
+        }
     }
 
     /// After a change of settings or phase.

@@ -11,7 +11,7 @@ use super::{Arrivals, Channel};
 use crate::batch::crew::{Helping, Wait};
 use crate::batch::inlet::{Inlet, Ticket};
 use crate::batch::work::Work;
-use crate::engine::{BatchTopic, Need, Watch};
+use crate::engine::{BatchTopic, Need, Supplier, Watch};
 use crate::sync::{Moment, SpinLock};
 
 /// Takes the items of a [pipe](crate::PoolRef::pipe). The output ends after its last clone has been dropped.
@@ -44,10 +44,11 @@ impl<A: Send + 'static, O: Send + 'static> Intake<A> for Feeder<A, O> {
     fn try_send(&self, item: A) -> Result<(), TrySendError<A>> {
         let (channel @ Channel { crew, .. }, pool) = (&*self.channel, self.channel.crew.pool());
         let ticket = Ticket::new(pool, self.work.class(pool, &item), false);
-        if !ticket.is_accepted() || !channel.has_output.load(SeqCst) {
+        let (size, mut sending) = (channel.size() as u64, self.sending.lock());
+        if !crew.engine().accepts_tasks() || !channel.has_output.load(SeqCst) {
+            drop(sending);
             return Err(TrySendError::Disconnected(item));
         }
-        let (size, mut sending) = (channel.size() as u64, self.sending.lock());
         let Sending { inlet, received } = &mut *sending;
         if inlet.added() - *received >= size {
             *received = channel.received.load(SeqCst);
@@ -65,6 +66,13 @@ impl<A: Send + 'static, O: Send + 'static> Intake<A> for Feeder<A, O> {
         drop(sending);
         added.publish(crew);
         Ok(())
+    }
+}
+
+impl<A: Send, O: Send> Supplier for Feeder<A, O> {
+    /// A send reads the phase and lists its item under this lock.
+    fn flush(self: Arc<Self>) {
+        drop(self.sending.lock());
     }
 }
 
@@ -94,12 +102,10 @@ impl<A: Send + 'static> PipeInput<A> {
         work: Arc<dyn Work<'static, A, O>>,
     ) -> Self {
         let sending = SpinLock::new(Sending { inlet: Inlet::new(Arc::clone(&work)), received: 0 });
-        Self(Arc::new(Feeder {
-            channel: Arc::clone(channel),
-            arrivals: Arc::clone(arrivals),
-            work,
-            sending,
-        }))
+        let (channel, arrivals) = (Arc::clone(channel), Arc::clone(arrivals));
+        let feeder = Arc::new(Feeder { channel, arrivals, work, sending });
+        feeder.channel.crew.vouch_for(Arc::<Feeder<A, O>>::downgrade(&feeder));
+        Self(feeder)
     }
 
     /// Sends an item, and blocks while the window is full. The pool's own worker runs items meanwhile.

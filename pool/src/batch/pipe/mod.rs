@@ -141,13 +141,11 @@ impl PoolRef {
 /// Pipes.
 impl<T: Task> Executor<T> {
     /// Runs each task that is sent to the input, as [`PoolRef::pipe`] does items.
-    #[must_use]
     pub fn pipe(&self) -> (PipeInput<T>, PipeOutput<T::Output>) {
         open(self.pool(), RunUntil::END, Order::OfInput)
     }
 
     /// Like [`pipe`](Self::pipe), but gives each result as soon as it comes.
-    #[must_use]
     pub fn pipe_unordered(&self) -> (PipeInput<T>, PipeOutput<T::Output>) {
         open(self.pool(), RunUntil::END, Order::OfCompletion)
     }

@@ -12,8 +12,8 @@ mod watch;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Duration;
 use std::{mem, ptr};
@@ -61,6 +61,13 @@ struct Book {
     /// In the order of their positions, as `solos` is.
     pending: VecDeque<Arc<Chunk>>,
     solos: BTreeMap<u64, TaskRef>,
+    suppliers: Vec<Weak<dyn Supplier>>,
+}
+
+/// Gives a batch its items or its runners, where an item counts as accepted before it has a runner.
+pub(crate) trait Supplier: Send + Sync {
+    /// Called when the phase has changed. Afterwards, nothing that was accepted before is out of the pool's sight.
+    fn flush(self: Arc<Self>);
 }
 
 /// The order in which a batch's consumer takes results.
@@ -102,6 +109,7 @@ impl Batch {
             is_closed: false,
             pending: VecDeque::new(),
             solos: BTreeMap::new(),
+            suppliers: Vec::new(),
         };
         Self {
             book: Mutex::new(book).into(),
@@ -116,6 +124,15 @@ impl Batch {
         }
     }
 
+    /// They are flushed in this order.
+    pub(crate) fn set_suppliers(&self, suppliers: Vec<Weak<dyn Supplier>>) {
+        self.book.lock().suppliers = suppliers;
+    }
+
+    pub(super) fn suppliers(&self) -> Vec<Arc<dyn Supplier>> {
+        self.book.lock().suppliers.iter().filter_map(Weak::upgrade).collect()
+    }
+
     /// Counts an item as submitted, before it is added. That is ordered by what shows the item.
     #[inline]
     pub(crate) fn count_item(&self) {
@@ -128,7 +145,7 @@ impl Batch {
     }
 
     /// Shows a chunk to the runners. Returns `false` if the pool has taken the batch's items back.
-    pub(super) fn list(&self, chunk: &Arc<Chunk>) -> bool {
+    pub(crate) fn list(&self, chunk: &Arc<Chunk>) -> bool {
         let (mut book, ChunkPlan { first, meta, .. }) = (self.book.lock(), chunk.plan());
         match meta.terms.is_none() {
             _ if book.is_closed => {}
