@@ -40,6 +40,19 @@ fn each_alert_names_the_pool_and_the_task_type() {
 }
 
 #[test]
+fn a_slow_task_that_its_caller_runs_gives_an_alert() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "handoff").set("reject", "caller_runs").build().unwrap();
+    let (gate, _) = stall(&pool);
+    let (sender, alerts) = mpsc::channel();
+    let _monitor = only_slow_tasks().start([pool.view()], move |it| _ = sender.send(it)).unwrap();
+    let await_alert = move || alerts.iter().any(|alert| alert.to_string().contains(": inline ("));
+    assert!(pool.with_label("inline").submit(await_alert).unwrap().join().unwrap());
+    assert_eq!(pool.stats().caller_ran, 1);
+    gate.open();
+}
+
+#[test]
 fn a_lone_pool_is_monitored_until_it_is_dropped_whatever_the_callback_does() {
     let _watchdog = watchdog();
     let pool = sized(2, 2, "unbounded").build().unwrap();
