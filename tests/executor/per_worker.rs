@@ -2,12 +2,13 @@
 
 use std::convert::Infallible;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::thread;
 
-use pooltask::{JoinError, PerWorker, PoolRef, Reject, StateError};
+use pooltask::{Handle, JoinError, PerWorker, PoolRef, Reject, StateError};
 use test_support::{Counter, Gate, PATIENCE, await_line, eventually_eq, sized, stall, watchdog};
 
-use crate::probes::{Log, assert_matches, fate, thread_name};
+use crate::probes::{Log, TICK, assert_matches, fate, thread_name};
 
 /// It is not `Send`, and logs where it is opened and closed.
 struct Connection {
@@ -161,4 +162,51 @@ fn workers_that_all_join_inside_with_still_finish() {
     gate.open();
     eventually_eq("the tasks to complete", 6, || pool.stats().completed);
     assert!(pool.shutdown_timeout(PATIENCE).is_clean());
+}
+
+#[test]
+fn a_batch_inside_with_runs_no_item_in_place_while_another_worker_can() {
+    type Item = Box<dyn Fn(u8) -> bool + Send + Sync>;
+    let batches: [fn(&PoolRef, Item) -> usize; 4] = [
+        |pool, item| pool.map(0..20, item).flatten().filter(|&it| it).count(),
+        |pool, item| {
+            let (input, output) = pool.pipe(item);
+            (0..20).for_each(move |n| input.send(n).unwrap());
+            output.flatten().filter(|&it| it).count()
+        },
+        |pool, item| {
+            let count = Counter::new();
+            let task = || _ = item(0).then(|| count.bump());
+            pool.scope(|scope| (0..20).for_each(|_| scope.execute(task))).unwrap();
+            count.get()
+        },
+        |pool, item| {
+            let item = Arc::new(item);
+            let items = (0..20).map(|n| (Arc::clone(&item), n)).map(|(item, n)| move || item(n));
+            let results = pool.invoke_all_timeout(items, PATIENCE);
+            results.into_iter().flatten().filter(|&it| it).count()
+        },
+    ];
+    let _watchdog = watchdog();
+    for batch in batches {
+        for (max, with_state) in [(2, 20), (1, 0)] {
+            let pool = sized(1, max, "bounded(8)").set("queue_timeout", "1h").build().unwrap();
+            let ((state, _), view) = (connections(&pool), pool.view());
+            let inner = state.clone();
+            let item = Box::new(move |_| (thread::sleep(TICK), inner.with(|_| ())).1.is_ok());
+            let parent = move || state.with(|_| batch(&view, item)).unwrap();
+            assert_eq!(fate(pool.submit(parent).unwrap()).unwrap(), with_state);
+            assert_eq!(pool.stats().completed, 21);
+        }
+    }
+}
+
+#[test]
+fn a_worker_inside_with_runs_its_copy_once_every_worker_waits() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "bounded(8)").prestart(true).build().unwrap();
+    let ((state, _), view, inner) = (connections(&pool), pool.view(), pool.view());
+    let child = move || inner.broadcast(|| 1).unwrap().into_iter().flat_map(Handle::join).sum();
+    let parent = move || state.with(|_| view.submit(child).unwrap().join().unwrap()).unwrap();
+    assert_eq!(fate::<u32>(pool.submit(parent).unwrap()).unwrap(), 2);
 }

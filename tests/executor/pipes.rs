@@ -194,3 +194,14 @@ fn an_item_expires_behind_other_tasks_for_a_future_too() {
     assert_matches!(receiving.finish(), Ok(Err(JoinError::Expired)));
     gate.open();
 }
+
+#[test]
+fn a_pipe_that_has_ended_drops_its_function_and_so_ends_the_next() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "bounded(8)").build().unwrap();
+    let (next_input, next_output) = pool.pipe(|n: u32| n + 1);
+    let (input, mut output) = pool.pipe(move |n| next_input.send(n).unwrap());
+    (0..3).for_each(move |n| input.send(n).unwrap());
+    assert_eq!(output.by_ref().count(), 3);
+    assert!(next_output.flatten().eq(1..=3));
+}

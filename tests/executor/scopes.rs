@@ -1,12 +1,12 @@
 //! Tasks that borrow from their caller.
 
 use std::panic::{self, AssertUnwindSafe, catch_unwind};
-use std::sync::Barrier;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Barrier, Mutex, mpsc};
 use std::{mem, thread};
 
-use pooltask::{JoinError, PoolRef, Reject, Scope};
+use pooltask::{JoinError, PoolRef, Reject, Scope, ScopedHandle};
 use test_support::{
     Gate, await_line, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
 };
@@ -253,4 +253,83 @@ fn a_scope_waits_for_room_in_line() {
         assert_eq!(scope.join().unwrap().unwrap().unwrap(), "test-1");
     });
     fate(stalled).unwrap();
+}
+
+#[test]
+fn a_join_runs_no_task_but_its_own() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let result = pool.scope(|scope| {
+        let (sender, last) = mpsc::channel::<ScopedHandle<'_, u32>>();
+        let first = scope.submit(move || last.recv().unwrap().join().unwrap() + 1);
+        let second = scope.submit(move || first.join().unwrap() + 1);
+        sender.send(scope.submit(|| 1)).unwrap();
+        second.join()
+    });
+    assert_eq!(result.unwrap().unwrap(), 3);
+}
+
+#[test]
+fn each_result_that_nobody_took_may_panic_as_it_is_dropped() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "bounded(8)").build().unwrap();
+    let bomb = |_| OnDrop(|| panic::resume_unwind(Box::new("a result")));
+    let result = pool.scope(|scope| {
+        let mut map = scope.map(0..4, bomb);
+        mem::forget(map.next());
+        pool.wait_idle();
+        mem::forget(map);
+    });
+    assert_eq!(message(result.unwrap_err()), "a result");
+
+    let (mut map, (input, output)) = (pool.map(0..4, bomb), pool.pipe(bomb));
+    mem::forget(map.next());
+    (0..2).for_each(|n| input.send(n).unwrap());
+    pool.wait_idle();
+    drop((map, output));
+    assert_eq!(pool.stats().other_panics, 5);
+}
+
+#[test]
+fn an_item_that_fails_after_its_map_has_gone_fails_the_scope() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (sized(2, 2, "bounded(8)").build().unwrap(), Gate::new());
+    let result = pool.scope(|scope| {
+        let mut map = scope.map(0..2, |n| assert!(n == 0 || (gate.pass(), false).1, "late"));
+        map.next().unwrap().unwrap();
+        gate.await_arrivals(1);
+        drop(map);
+        gate.open();
+    });
+    assert_eq!(message(result.unwrap_err()), "late");
+
+    let gate = Gate::new();
+    let result = pool.scope(|scope| {
+        let mut map = scope.map(0..10, |n| _ = (n > 0).then(|| gate.pass()));
+        map.next().unwrap().unwrap();
+        drop(pool.shutdown_now());
+        gate.open();
+    });
+    assert_matches!(result, Err(JoinError::ShutDown));
+}
+
+#[test]
+fn an_item_whose_map_has_gone_can_still_join_a_handle() {
+    let _watchdog = watchdog();
+    let (pool, gate, joined) =
+        (sized(3, 3, "bounded(8)").build().unwrap(), Gate::new(), Mutex::new(None));
+    pool.scope(|scope| {
+        let mut map = scope.map([None, Some(scope.submit(|| 7))], |handle| {
+            if let Some(handle) = handle {
+                gate.pass();
+                thread::sleep(BRIEF);
+                *joined.lock().unwrap() = handle.join().ok();
+            }
+        });
+        map.next().unwrap().unwrap();
+        gate.await_arrivals(1);
+        gate.open();
+    })
+    .unwrap();
+    assert_eq!(joined.into_inner().unwrap(), Some(7));
 }

@@ -1,12 +1,12 @@
 //! The user's side of a batch's runners: hiring them, waiting for them, and standing in for them.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use crate::engine::local::Borrow;
 use crate::engine::{
-    Batch, BatchTopic, Chunk, Engine, Hirer, JoinFrame, Need, Order, Supplier, Urgency, Watch,
+    Batch, BatchTopic, Chunk, Engine, Hirer, JoinFrame, Need, Order, STALL, Urgency, Watch,
 };
 use crate::pool::PoolRef;
 use crate::sync::Moment;
@@ -14,6 +14,8 @@ use crate::task::{JoinError, Removal};
 
 /// How long a reluctant worker leaves the items to runners that are on their way.
 const HEAD_START: Duration = Duration::from_millis(1);
+/// How often a worker that waits for an item's admission looks whether it has become the only busy one.
+const REVIEW: Duration = Duration::from_millis(5);
 
 /// When the pool's own worker runs items of the batch that it waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,11 +83,6 @@ impl Crew {
         self.engine().id().owns_current_thread()
     }
 
-    /// Has a shutdown finish or hand back each item that `sender` has accepted, even if it has no runner yet.
-    pub(super) fn vouch_for(&self, sender: Weak<dyn Supplier>) {
-        self.batch.set_suppliers(vec![sender, Arc::<Hirer>::downgrade(&self.hirer)]);
-    }
-
     /// Hires one runner fewer while the batch's only user is a worker, who will wait for the items and help.
     pub(super) fn count_on_user(&self) {
         self.hirer.reserve_threads(usize::from(self.is_on_worker()));
@@ -118,7 +115,11 @@ impl Crew {
 
     /// Expires the items that are overdue, and says when to do so again.
     pub(super) fn expire_items(&self) -> Moment {
-        self.engine().expire_items(&self.batch)
+        let next = self.engine().expire_items(&self.batch);
+        if next != Moment::NEVER && self.hirer.is_in_line() && self.batch.staff(1).is_at_rest() {
+            self.hirer.hire(Urgency::None);
+        }
+        next
     }
 
     /// Waits until `has_come`, and may return sooner. Given a waker, that arranges for it to be woken by
@@ -135,12 +136,14 @@ impl Crew {
         let (mut until, mut awaits_items) = (until.min(self.expire_items()), false);
         if *helping != Helping::Never && self.is_on_worker() {
             let staff = batch.staff(1);
-            if staff.pending > 0 && staff.solos == 0 {
-                self.hirer.hire(Urgency::Everything);
-            }
-            if staff.unstarted == 0 && batch.waiting_solo().is_none() {
+            let has_nothing_to_run = staff.unstarted == 0 && batch.waiting_solo().is_none();
+            if has_nothing_to_run && staff.pending > 0 {
+                return self.await_admission(changes, until, has_come);
+            } else if has_nothing_to_run {
                 // Nobody else may be free to run an item that another thread adds.
                 (watch, awaits_items) = (Watch::Anything, true);
+            } else if Borrow::is_active() {
+                need = Need::ReluctantResult;
             } else if let Some(later) = self.time_to_help(helping) {
                 until = until.min(later);
             } else if self.help(deadline, || has_come(Look::Thorough, None)) {
@@ -149,7 +152,9 @@ impl Crew {
                 need = Need::DeepResult;
             }
         }
-        let mut watcher = None;
+        // The wait graph finds that no other worker can run the items only among waits that have no deadline.
+        let is_reluctant = need == Need::ReluctantResult;
+        let (mut watcher, mut alarm) = (None, None);
         let has_news = |waker: Option<&Waker>| {
             let look = waker.map_or(Look::Quick, |waker| {
                 batch.watch(
@@ -157,22 +162,53 @@ impl Crew {
                     watch,
                     waker,
                 );
+                if is_reluctant && alarm.is_none() {
+                    alarm = engine.alarm(until, waker);
+                }
                 Look::Thorough
             });
             has_come(look, waker)
+                || is_reluctant && until.has_passed()
                 || (batch.changes(), engine.spec().limits().max()) != (changes, max)
                 || awaits_items && look == Look::Thorough && batch.staff(1).unstarted > 0
         };
-        if !engine.block_until(need, until, has_news) && !until.has_passed() {
+        let goes_on =
+            engine.block_until(need, if is_reluctant { Moment::NEVER } else { until }, has_news)
+                || until.has_passed()
+                || is_reluctant && self.help(deadline, || has_come(Look::Thorough, None));
+        if !goes_on {
             engine.remove_listed(batch, Removal::Cancelled, || JoinError::WouldDeadlock);
+        }
+    }
+
+    /// For the pool's own worker, while items wait to be admitted alone. The first passes the bounds where a submit
+    /// by this worker would.
+    fn await_admission(
+        &self,
+        changes: u64,
+        until: Moment,
+        mut has_come: impl FnMut(Look, Option<&Waker>) -> bool,
+    ) {
+        let (engine, batch) = (self.engine(), &*self.batch);
+        let (ended, stall) = (engine.tasks_ended(), Moment::after(STALL));
+        let mut watcher = batch.watcher(BatchTopic::Items);
+        loop {
+            let review = until.min(Moment::after(REVIEW));
+            let has_news = engine.block_until(Need::Room, review, |waker| {
+                waker.inspect(|waker| batch.watch(&mut watcher, Watch::Anything, waker));
+                has_come(waker.map_or(Look::Quick, |_| Look::Thorough), waker)
+                    || batch.changes() != changes
+            });
+            if has_news || until.has_passed() || engine.tasks_ended() != ended {
+                return;
+            } else if !review.has_passed() || stall.has_passed() && batch.staff(0).solos == 0 {
+                return self.hirer.hire(Urgency::Everything);
+            }
         }
     }
 
     /// `None` if that is now.
     fn time_to_help(&self, helping: &mut Helping) -> Option<Moment> {
-        if *helping == Helping::Eager && Borrow::is_active() {
-            *helping = Helping::Reluctant(None);
-        }
         let (Helping::Reluctant(head_start), staff) = (helping, self.batch.staff(0)) else {
             return None;
         };
@@ -199,9 +235,9 @@ impl Crew {
         true
     }
 
-    /// Runs the unstarted items of one chunk on the pool's own worker, as far as `index`, if it can do so at once.
-    pub(super) fn help_in(&self, chunk: &Chunk, index: usize) {
-        let is_waiting = || chunk.unclaimed().contains(&index);
+    /// Runs a chunk's first item on the pool's own worker, if it can do so at once.
+    pub(super) fn help_with_first(&self, chunk: &Chunk) {
+        let is_waiting = || chunk.unclaimed().contains(&0);
         if is_waiting()
             && chunk.plan().meta.terms.is_none()
             && self.is_on_worker()

@@ -18,7 +18,7 @@ use crate::task::{Span, TaskMeta, Terms};
 const STAMP_ERROR: Duration = Duration::from_micros(50);
 
 pub(super) struct Inlet<'w, A, O> {
-    work: Arc<dyn Work<'w, A, O>>,
+    work: Arc<dyn Work<'w, A, O> + 'w>,
     open: Option<Open<'w, A, O>>,
     added: u64,
 }
@@ -92,7 +92,7 @@ impl<A, O> Added<'_, A, O> {
 }
 
 impl<'w, A: Send + 'w, O: Send + 'w> Inlet<'w, A, O> {
-    pub(super) fn new(work: Arc<dyn Work<'w, A, O>>) -> Self {
+    pub(super) fn new(work: Arc<dyn Work<'w, A, O> + 'w>) -> Self {
         Self { work, open: None, added: 0 }
     }
 
@@ -136,14 +136,14 @@ impl<'w, A: Send + 'w, O: Send + 'w> Inlet<'w, A, O> {
         let plan = ChunkPlan { first, capacity, sharing, meta, label };
         Open { chunk: Arc::new(Chunk::new(plan, self.work.share(slots.clone()))), slots, len: 0 }
     }
-
-    #[inline]
-    pub(super) fn work(&self) -> &Arc<dyn Work<'w, A, O>> {
-        &self.work
-    }
 }
 
-impl<A, O> Inlet<'_, A, O> {
+impl<'w, A, O> Inlet<'w, A, O> {
+    #[inline]
+    pub(super) fn work(&self) -> &Arc<dyn Work<'w, A, O> + 'w> {
+        &self.work
+    }
+
     /// How many items there have been.
     #[inline]
     pub(super) fn added(&self) -> u64 {

@@ -19,7 +19,7 @@ macro_rules! results_iterator {
         pub struct $name<I: Iterator, O = <<I as Iterator>::Item as Task>::Output>(Stream<'static, I::Item, O>, Fuse<I>);
 
         impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> $name<I, O> {
-            pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<'static, I::Item, O>) -> Self {
+            pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<'static, I::Item, O> + 'static) -> Self {
                 Self(Stream::new(pool, work, Manner::streaming($order)), input.fuse())
             }
 

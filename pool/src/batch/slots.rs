@@ -10,7 +10,7 @@ use crate::task::{Claimed, Context, JoinError, TaskMeta};
 
 /// The chunk gives each item to one thread at a time, so no lock is ever waited for.
 pub(super) struct Slots<'w, A, O> {
-    work: Arc<dyn Work<'w, A, O>>,
+    work: Arc<dyn Work<'w, A, O> + 'w>,
     /// The position in the batch of the first.
     first: u64,
     slots: Box<[SpinLock<Slot<A, O>>]>,
@@ -33,13 +33,24 @@ pub(super) trait Results<O>: Send + Sync {
 impl<'w, A, O> Slots<'w, A, O> {
     pub(super) const BYTES_EACH: usize = size_of::<SpinLock<Slot<A, O>>>();
 
-    pub(super) fn new(work: Arc<dyn Work<'w, A, O>>, first: u64, capacity: usize) -> Self {
+    pub(super) fn new(work: Arc<dyn Work<'w, A, O> + 'w>, first: u64, capacity: usize) -> Self {
         Self { work, first, slots: (0..capacity).map(|_| SpinLock::default()).collect() }
     }
 
     #[inline]
     pub(super) fn put(&self, index: usize, item: A) {
         *self.slots[index].lock() = Slot::Item(item);
+    }
+}
+
+impl<A, O> Drop for Slots<'_, A, O> {
+    /// An item may end after its consumer has gone.
+    fn drop(&mut self) {
+        for slot in &mut self.slots {
+            if let Slot::Result(result) = mem::take(slot.get_mut()) {
+                self.work.discard(result);
+            }
+        }
     }
 }
 

@@ -50,11 +50,11 @@ pub(super) struct Stream<'w, A, O> {
 }
 
 impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
-    pub(super) fn new(pool: &PoolRef, work: impl Work<'w, A, O>, manner: Manner) -> Self {
+    pub(super) fn new(pool: &PoolRef, work: impl Work<'w, A, O> + 'w, manner: Manner) -> Self {
         Self::with_crew(Crew::new(pool, manner.order), work, manner)
     }
 
-    pub(super) fn with_crew(crew: Crew, work: impl Work<'w, A, O>, manner: Manner) -> Self {
+    pub(super) fn with_crew(crew: Crew, work: impl Work<'w, A, O> + 'w, manner: Manner) -> Self {
         Self {
             inlet: Inlet::new(Arc::new(work)),
             outlet: Outlet::new(manner.order),
@@ -191,7 +191,7 @@ impl<A, O> Stream<'_, A, O> {
     }
 
     /// Cancels what is in flight, and takes the results that there are. An item that has not ended gives `None`.
-    pub(super) fn abandon(&mut self) -> Vec<Option<Result<O, JoinError>>> {
+    fn abandon(&mut self) -> Vec<Option<Result<O, JoinError>>> {
         self.close();
         self.outlet.drain()
     }
@@ -209,6 +209,11 @@ impl<A, O> Stream<'_, A, O> {
 impl<A, O> Drop for Stream<'_, A, O> {
     /// A runner may outlive this, and with it a chunk, so the results are dropped here.
     fn drop(&mut self) {
-        drop(self.abandon());
+        for result in self.abandon().into_iter().flatten() {
+            self.crew
+                .engine()
+                .callbacks()
+                .contain("a destructor", || self.inlet.work().discard(result));
+        }
     }
 }

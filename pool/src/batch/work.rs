@@ -8,7 +8,7 @@ use crate::pool::PoolRef;
 use crate::task::{Claimed, Context, JoinError, Task, TaskMeta, Terms, TypeLabel, label_of};
 
 /// One for the whole batch, so that an item carries no reference to it. It and its items may borrow for `'w`.
-pub(super) trait Work<'w, A, O>: Send + Sync + 'w {
+pub(super) trait Work<'w, A, O>: Send + Sync {
     fn run(&self, item: A, cx: &Context) -> O;
 
     fn label(&self) -> TypeLabel;
@@ -26,6 +26,9 @@ pub(super) trait Work<'w, A, O>: Send + Sync + 'w {
     fn failure(&self, _position: u64, error: JoinError) -> JoinError {
         error
     }
+
+    /// Takes a result that the batch's consumer never will.
+    fn discard(&self, _: Result<O, JoinError>) {}
 
     /// Makes a chunk's items fit for any thread.
     fn share(&self, items: Arc<dyn Items + 'w>) -> Arc<dyn Items>;

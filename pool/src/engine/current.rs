@@ -20,16 +20,23 @@ thread_local! {
     static DESK: RefCell<ManuallyDrop<Option<Desk>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
+/// A worker's copies of broadcasts.
+pub(super) trait Mail {
+    fn is_waiting(&self) -> bool;
+
+    /// Runs them, if there are any.
+    fn read(&self);
+}
+
 struct Desk {
-    /// Runs the worker's copies of broadcasts, if it has any.
-    read_mail: Rc<dyn Fn()>,
+    mail: Rc<dyn Mail>,
     /// The ids of the tasks with order keys that it is running, innermost last.
     keyed_tasks: Vec<usize>,
 }
 
-/// Calls `serve` as the life of a worker, whose mail `read_mail` reads.
-pub(super) fn at_desk(read_mail: impl Fn() + 'static, serve: impl FnOnce()) {
-    let desk = Desk { read_mail: Rc::new(read_mail), keyed_tasks: Vec::new() };
+/// Calls `serve` as the life of a worker.
+pub(super) fn at_desk(mail: impl Mail + 'static, serve: impl FnOnce()) {
+    let desk = Desk { mail: Rc::new(mail), keyed_tasks: Vec::new() };
     DESK.with(|it| it.borrow_mut().replace(desk));
     serve();
     drop(DESK.with(|it| it.borrow_mut().take()));
@@ -40,7 +47,11 @@ fn with_desk<R>(using: impl FnOnce(&mut Desk) -> R) -> Option<R> {
 }
 
 pub(crate) fn read_mail() {
-    with_desk(|desk| Rc::clone(&desk.read_mail)).inspect(|read| read());
+    with_desk(|desk| Rc::clone(&desk.mail)).inspect(|mail| mail.read());
+}
+
+pub(super) fn has_mail() -> bool {
+    with_desk(|desk| desk.mail.is_waiting()) == Some(true)
 }
 
 /// Calls `run`, which does not panic, as the run of a task that has an order key.
@@ -69,6 +80,7 @@ pub(crate) enum ThreadRole {
     CallerRun,
     Spawner,
     Timers,
+    Removal,
     Termination,
 }
 

@@ -3,6 +3,9 @@
 //! Where there is no room, the hirer stands in line itself. It is its own waker, so whoever makes room goes on
 //! with the hiring, while the batch's user is elsewhere.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Wake, Waker};
@@ -13,9 +16,14 @@ use super::batch::{Batch, Chunk, Supplier};
 use super::ctl::Phase;
 use super::line::{Ticket, WaiterKind, Want};
 use super::remove::Held;
+use super::spawn::SPAWN_RETRY;
 use crate::stats::Event;
-use crate::sync::{AtomicBool, AtomicUsize, Moment, SpinLock};
+use crate::sync::{AtomicBool, AtomicUsize, Moment, SpinLock, thread_local};
 use crate::task::{Removal, Terms};
+
+/// Besides `max` items with terms, a batch may admit this many that have keys, so that those which wait for one
+/// key leave threads to the others. They take no more than half of the queue.
+const KEY_WAITERS: u64 = 64;
 
 /// What may pass the bound, because one of the pool's own workers asks for it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +33,12 @@ pub(crate) enum Urgency {
     Runners,
     /// The first item that is to be admitted alone, too.
     Everything,
+}
+
+enum Hire {
+    Runner,
+    /// For this item alone.
+    Solo(Arc<Chunk>),
 }
 
 pub(crate) struct Hirer {
@@ -42,7 +56,7 @@ struct Desk {
     /// `None` while a thread is hiring.
     memory: Option<Memory>,
     request: Option<Urgency>,
-    /// The requests that were left in a closing pool. Each counts as an inline run, so that the pool waits for it.
+    /// The requests that were left in a closing pool. Each pins it.
     late_requests: usize,
 }
 
@@ -50,8 +64,9 @@ struct Desk {
 struct Memory {
     ticket: Ticket,
     waiting_since: Option<Moment>,
-    /// Whether the system has refused a thread, so that only those that the pool has are worth filling.
-    was_refused: bool,
+    /// The system has refused a thread, so until then only those that the pool has are worth filling.
+    retry_at: Option<Moment>,
+    has_pin: bool,
 }
 
 impl Hirer {
@@ -63,7 +78,9 @@ impl Hirer {
             late_requests: 0,
         });
         let (is_in_line, reserved) = Default::default();
-        Arc::new(Self { engine, batch, desk, is_in_line, reserved })
+        let hirer = Arc::new(Self { engine, batch, desk, is_in_line, reserved });
+        hirer.batch.set_hirer(Arc::<Self>::downgrade(&hirer));
+        hirer
     }
 
     #[inline]
@@ -83,7 +100,7 @@ impl Hirer {
         desk.request = desk.request.max(Some(urgency));
         let Some(mut memory) = desk.memory.take() else {
             if self.engine.phase() > Phase::Running {
-                self.engine.state.begin_inline_run();
+                self.engine.state.pin();
                 desk.late_requests += 1;
             }
             return;
@@ -94,10 +111,10 @@ impl Hirer {
             desk = self.desk.lock();
         }
         desk.memory = Some(memory);
-        let late_requests = std::mem::take(&mut desk.late_requests);
+        let late_requests = mem::take(&mut desk.late_requests);
         drop(desk);
         if late_requests > 0 {
-            self.engine.release(late_requests, Held::Inline);
+            self.engine.release(late_requests, Held::Pin);
         }
     }
 
@@ -107,32 +124,40 @@ impl Hirer {
             self.is_in_line.store(false, SeqCst);
         }
         let (mut must_wait, mut is_news) = (was_in_line, false);
-        while let Some(solo) = self.wanted(memory, urgency) {
+        while let Some(hire) = self.wanted(memory, urgency) {
+            let (solo, needed) = match hire {
+                Hire::Runner => (None, Urgency::Runners),
+                Hire::Solo(chunk) => (Some(chunk), Urgency::Everything),
+            };
             let terms = solo.as_ref().map_or(Terms::NONE, |chunk| chunk.plan().meta.terms);
-            let needed = if solo.is_some() { Urgency::Everything } else { Urgency::Runners };
-            // A pool that is shutting down finishes what it has accepted.
-            let turn = match urgency >= needed || engine.phase() > Phase::Running {
+            let turn = match urgency >= needed {
                 true => Turn::PastBound,
                 false if !must_wait => Turn::AfterLine,
                 false if self.enter_line(memory, terms) => Turn::Now,
-                false if engine.phase() > Phase::Running => continue,
+                false if engine.state.is_stopped() => break,
                 false => {
                     self.is_in_line.store(true, SeqCst);
+                    // A pool that is closing finishes what it has accepted.
+                    if engine.phase() > Phase::Running && !mem::replace(&mut memory.has_pin, true) {
+                        engine.state.pin();
+                    }
                     return self.announce(is_news);
                 }
             };
             is_news |= was_in_line || solo.is_some();
             match self.admit(solo, terms, turn) {
                 Ok(has_thread) => {
-                    (memory.was_refused, memory.waiting_since) =
-                        (memory.was_refused || !has_thread, None);
+                    if !has_thread {
+                        memory.retry_at = Some(Moment::after(SPAWN_RETRY));
+                    }
+                    memory.waiting_since = None;
                     (must_wait, urgency) = (false, urgency.min(Urgency::Runners));
                     engine.leave_line(&mut memory.ticket);
                 }
                 Err(Refusal::Saturated) => must_wait = true,
                 // The workers that there are will make room.
                 Err(Refusal::SpawnFailed(_)) if engine.is_staffed() && turn != Turn::PastBound => {
-                    (memory.was_refused, must_wait) = (true, true);
+                    (memory.retry_at, must_wait) = (Some(Moment::after(SPAWN_RETRY)), true);
                 }
                 Err(refusal) => {
                     self.give_up(&refusal);
@@ -143,23 +168,31 @@ impl Hirer {
         memory.waiting_since = None;
         engine.leave_line(&mut memory.ticket);
         self.announce(is_news || was_in_line);
+        if mem::take(&mut memory.has_pin) {
+            engine.release(1, Held::Pin);
+        }
     }
 
-    /// `Some(None)` for a runner, and `Some(Some(_))` for an item that is to be admitted alone.
-    fn wanted(&self, memory: &Memory, urgency: Urgency) -> Option<Option<Arc<Chunk>>> {
-        let threads = match memory.was_refused {
-            true => self.engine.threads().max(1),
-            false => self.engine.spec.limits().max(),
+    fn wanted(&self, memory: &Memory, urgency: Urgency) -> Option<Hire> {
+        let limits = self.engine.spec.limits();
+        let threads = match memory.retry_at {
+            Some(retry_at) if !retry_at.has_passed() => self.engine.threads().max(1),
+            _ => limits.max(),
         };
         let reserved = if urgency == Urgency::None { 0 } else { self.reserved.load(SeqCst) };
-        let staff = self.batch.staff(threads);
-        let wants_runner =
-            staff.runners < (staff.active + staff.unstarted).min(threads.saturating_sub(reserved));
-        match wants_runner && staff.unstarted > 0 {
-            _ if staff.is_cancelled => None,
-            true => Some(None),
-            false => (staff.pending > 0).then(|| self.batch.next_pending())?.map(Some),
+        // There is always one, since the user may stop helping.
+        let (most, staff) = (threads.saturating_sub(reserved).max(1), self.batch.staff(threads));
+        if staff.is_cancelled {
+            return None;
+        } else if staff.unstarted > 0 && staff.runners < (staff.active + staff.unstarted).min(most)
+        {
+            return Some(Hire::Runner);
         }
+        let next = (staff.pending > 0).then(|| self.batch.next_pending())??;
+        let has_key = next.plan().meta.terms.key.is_some();
+        let waiting = if has_key { KEY_WAITERS.min(limits.bound() / 2) as usize } else { 0 };
+        (staff.solos < limits.max() + waiting || urgency == Urgency::Everything)
+            .then_some(Hire::Solo(next))
     }
 
     /// Returns whether room is on offer.
@@ -209,7 +242,22 @@ impl Supplier for Hirer {
 }
 
 impl Wake for Hirer {
+    /// One that leaves the line wakes the next, so they take turns in a loop and not on the stack.
     fn wake(self: Arc<Self>) {
-        self.hire(Urgency::None);
+        thread_local! {
+            static WOKEN: RefCell<ManuallyDrop<VecDeque<Arc<Hirer>>>> =
+                const { RefCell::new(ManuallyDrop::new(VecDeque::new())) };
+        }
+        let is_first = WOKEN.with(|woken| {
+            woken.borrow_mut().push_back(self);
+            woken.borrow().len() == 1
+        });
+        if is_first {
+            while let Some(hirer) = WOKEN.with(|woken| woken.borrow().front().cloned()) {
+                hirer.hire(Urgency::None);
+                WOKEN.with(|woken| woken.borrow_mut().pop_front());
+            }
+            WOKEN.with(|woken| woken.borrow_mut().shrink_to_fit());
+        }
     }
 }

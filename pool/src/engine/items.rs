@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Engine;
 use super::batch::{Batch, Chunk, Runner, Watch};
 use crate::stats::Event;
-use crate::task::{Claimed, JoinError, RejectReason, Removal};
+use crate::task::{Claimed, JoinError, Removal};
 
 impl Engine {
     /// What [`remove`](Self::remove) is to tasks, for a chunk's unclaimed items. It returns those that a
@@ -43,7 +43,8 @@ impl Engine {
         error: impl Fn() -> JoinError,
     ) -> Vec<Claimed> {
         let (plan, mut returned) = (chunk.plan(), Vec::new());
-        let is_lost = why.is_loss() || why == Removal::Refused(RejectReason::SpawnFailed);
+        let is_lost =
+            why.is_loss() || matches!(error(), JoinError::SpawnFailed | JoinError::WouldDeadlock);
         for index in indexes {
             if let Some(reason) = why.reject_reason() {
                 self.callbacks.task_refused(&plan.meta.label_or(plan.label), reason);
@@ -63,7 +64,9 @@ impl Engine {
     }
 
     pub(super) fn unseat_solo(&self, runner: &Runner) {
-        runner.solo().inspect(|chunk| runner.batch().unseat_solo(chunk));
+        if let Some(hirer) = runner.solo().and_then(|chunk| runner.batch().unseat_solo(chunk)) {
+            hirer.flush();
+        }
         self.wake_watchers(runner.batch());
     }
 

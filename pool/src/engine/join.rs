@@ -28,6 +28,7 @@ impl Engine {
             };
             let need = match JoinFrame::enter() {
                 _ if current::holds_key_of(next.id()) => return false,
+                _ if next.is_claimed() && next.id() != task.id() => Need::Turn,
                 _ if next.is_claimed() => Need::Result,
                 None => Need::DeepResult,
                 Some(_) if is_reluctant => Need::ReluctantResult,
@@ -36,14 +37,16 @@ impl Engine {
                     continue;
                 }
             };
-            if need != Need::Result && self.has_backlog() {
+            if !matches!(need, Need::Result | Need::Turn) && self.has_backlog() {
                 self.grow_to(self.threads() + 1);
             }
-            if !self.await_task(next, need, Moment::NEVER) && !next.is_claimed() {
-                if need == Need::DeepResult {
-                    return false;
+            if !self.await_task(next, need, Moment::NEVER) {
+                match need {
+                    Need::Turn => return false,
+                    _ if next.is_claimed() => {}
+                    Need::DeepResult => return false,
+                    _ => is_reluctant = false,
                 }
-                is_reluctant = false;
             }
         }
         !current::holds_key_of(task.id())

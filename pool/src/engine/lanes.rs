@@ -102,6 +102,10 @@ impl Lanes {
         let Lane { head, parked, stale } = entry.get_mut();
         if head.id() != task.id() {
             *stale += 1;
+            while parked.front().is_some_and(|it| it.task.is_claimed()) {
+                parked.pop_front();
+                *stale = stale.saturating_sub(1);
+            }
             if 2 * *stale > parked.len() {
                 parked.retain(|it| !it.task.is_claimed());
                 parked.shrink_to(capacity_for(parked.len(), parked.capacity()));

@@ -4,16 +4,19 @@ use std::slice;
 
 use super::Engine;
 use super::batch::Runner;
+use super::current::ThreadRole;
 use super::terms::Successor;
 use crate::raw::cell::{Home, Kind, Purpose};
 use crate::stats::Event;
 use crate::task::{Claimed, JoinError, Removal, TaskRef};
 
-/// What a claimed task still takes up in the pool. All but the first two include its terms.
+/// What a claimed task still takes up in the pool. All but the first three include its terms.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Held {
     /// It was never admitted.
     Nothing,
+    /// It [pins](super::state::State::pin) the pool.
+    Pin,
     /// It counts as an inline run, as a worker's copy of a broadcast does from the start.
     Inline,
     /// Its place has gone to another.
@@ -43,14 +46,31 @@ impl Engine {
     /// room up, and a joiner finds all of it done.
     #[inline]
     pub(crate) fn remove(&self, task: Claimed, held: Held, why: Removal) {
-        self.count_out(slice::from_ref(&task), held, why);
-        self.dismiss(task, why, |_| ());
+        self.until_dropped(why, || {
+            self.count_out(slice::from_ref(&task), held, why);
+            self.dismiss(task, why, |_| ());
+        });
     }
 
     /// Frees the room of all before it drops any.
     pub(super) fn remove_all(&self, tasks: Vec<Claimed>, held: Held, why: Removal) {
-        self.count_out(&tasks, held, why);
-        tasks.into_iter().for_each(|task| self.dismiss(task, why, |_| ()));
+        self.until_dropped(why, || {
+            self.count_out(&tasks, held, why);
+            tasks.into_iter().for_each(|task| self.dismiss(task, why, |_| ()));
+        });
+    }
+
+    /// Keeps the pool from ending, and the program with it, before the `on_dropped` hook has had the tasks.
+    #[inline]
+    fn until_dropped(&self, why: Removal, remove: impl FnOnce()) {
+        if !(why.is_loss() && self.callbacks.takes_dropped_tasks()) {
+            return remove();
+        }
+        self.state.pin();
+        let role = self.id.enter(ThreadRole::Removal);
+        remove();
+        drop(role);
+        self.release(1, Held::Pin);
     }
 
     /// Removes tasks for a shutdown, which gets them.
@@ -115,6 +135,7 @@ impl Engine {
     pub(super) fn release(&self, tasks: usize, held: Held) {
         match held {
             Held::Nothing | Held::Terms => {}
+            Held::Pin => self.state.unpin(tasks),
             Held::Inline => (0..tasks).for_each(|_| self.state.end_inline_run()),
             Held::Place => self.state.finish(tasks as u64),
             Held::PlaceAndJob => {

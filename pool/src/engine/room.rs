@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::task::Waker;
+use std::time::Duration;
 
 use super::Engine;
 use super::limits::Limits;
@@ -9,6 +10,10 @@ use super::line::{Room, Ticket, Wakeups, Want};
 use super::state::Load;
 use super::weights::Budget;
 use crate::sync::Moment;
+
+/// A task that waits this long for room in its own pool, while none finishes, may be what the others
+/// are waiting for in a way that the pool cannot see.
+pub(crate) const STALL: Duration = Duration::from_secs(1);
 
 impl Engine {
     /// How many more tasks these limits would admit, as far as the system gives threads.
@@ -32,7 +37,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn budget(&self) -> Budget {
+    pub(crate) fn budget(&self) -> Budget {
         Budget { held: self.weights.held(), bound: self.spec.max_weight() }
     }
 

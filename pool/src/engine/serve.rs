@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
-use super::current;
+use super::current::{self, Mail};
 use super::harness::Harness;
 use super::local;
 use super::run::{InlineRun, Run, Standing};
@@ -20,10 +20,22 @@ pub(super) enum Start {
     Idle,
 }
 
+struct MailOf(Arc<Engine>, Arc<Worker>);
+
+impl Mail for MailOf {
+    fn is_waiting(&self) -> bool {
+        self.1.mailbox().has_mail()
+    }
+
+    fn read(&self) {
+        self.0.read_mail(&self.1);
+    }
+}
+
 impl Engine {
     /// From a worker's start hooks until it has retired, and dropped its state.
     pub(super) fn live(self: &Arc<Self>, worker: &Arc<Worker>, start: Start) {
-        let (engine, own) = (Arc::clone(self), Arc::clone(worker));
+        let mail = MailOf(Arc::clone(self), Arc::clone(worker));
         worker.mailbox().open(thread_waker());
         let life = || {
             self.callbacks.thread_start(worker.index());
@@ -39,10 +51,7 @@ impl Engine {
             self.read_mail(worker);
             self.callbacks.thread_stop(worker.index());
         };
-        current::at_desk(
-            move || engine.read_mail(&own),
-            || local::keeping(self.id, &self.callbacks, life),
-        );
+        current::at_desk(mail, || local::keeping(self.id, &self.callbacks, life));
     }
 
     /// Runs `first` and then the queue's tasks, until the worker retires.

@@ -5,7 +5,7 @@
 //! | `Draining`   | `Running`          | the owner is dropped or shut down       |
 //! | `Shutdown`   | any earlier        | `shutdown`, or the end of a drain       |
 //! | `Stop`       | any earlier        | `shutdown_now`, or a drain's deadline   |
-//! | `Tidying`    | `Shutdown`, `Stop` | no thread, task or inline run is left   |
+//! | `Tidying`    | `Shutdown`, `Stop` | no thread, task or outside work is left |
 //! | `Terminated` | `Tidying`          | the `on_terminated` hooks have returned |
 
 use super::Engine;
@@ -19,10 +19,10 @@ use crate::task::Unstarted;
 impl Engine {
     pub(crate) fn advance(&self, phase: Phase) {
         // The pool must not seem idle while an item that it has accepted still lacks a runner.
-        self.state.begin_inline_run();
+        self.state.pin();
         self.state.advance(phase);
         self.flush_batches();
-        self.state.end_inline_run();
+        self.state.unpin(1);
         self.announce_if_idle();
         self.callbacks.wake(match phase {
             Phase::Stop => self.waiters.take_all(),

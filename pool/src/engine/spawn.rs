@@ -81,6 +81,7 @@ impl Engine {
             self.prestart();
         }
         self.wake_line();
+        self.flush_batches();
         self.wake_batches();
     }
 

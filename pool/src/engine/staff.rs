@@ -146,7 +146,7 @@ impl Engine {
         taken
     }
 
-    /// Finds runners for the items that were accepted before a change of phase.
+    /// Finds runners for the items that were accepted before a change of settings or phase.
     pub(super) fn flush_batches(&self) {
         for supplier in self.batches.all().iter().flat_map(|batch| batch.suppliers()) {
             self.callbacks.contain("a destructor", || supplier.flush());

@@ -10,8 +10,10 @@ use crossbeam_utils::CachePadded;
 
 use super::ctl::{Ctl, Phase};
 use crate::raw::ring::{Tail, Vacancy};
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
+use crate::sync::{AtomicBool, AtomicU64};
 use crate::task::Job;
+
+const PIN: u64 = 1 << 32;
 
 /// Fields are padded apart by who writes them.
 pub(super) struct State {
@@ -29,8 +31,9 @@ pub(super) struct State {
     /// The submitters' copy of `finished`. It is never too high, so it never admits too much. It passes on
     /// what its writer saw of `parked`.
     finished_lately: CachePadded<AtomicU64>,
-    /// Tasks that run on a submitter's or a joiner's thread. They take no place.
-    inline_runs: CachePadded<AtomicUsize>,
+    /// Tasks that run on a submitter's or a joiner's thread. They take no place. The count of
+    /// [pins](Self::pin) is above theirs, so that one load shows both.
+    inline_runs: CachePadded<AtomicU64>,
 }
 
 /// The control word, and no more unfinished tasks than there were when it was read.
@@ -162,7 +165,21 @@ impl State {
     }
 
     pub(super) fn inline_runs(&self) -> usize {
-        self.inline_runs.load(SeqCst)
+        (self.inline_runs.load(SeqCst) % PIN) as usize
+    }
+
+    /// Keeps the pool from being idle and from terminating, for accepted work that is in none of its counts.
+    pub(super) fn pin(&self) {
+        self.inline_runs.fetch_add(PIN, SeqCst);
+    }
+
+    pub(super) fn unpin(&self, pins: usize) {
+        self.inline_runs.fetch_sub(PIN * pins as u64, SeqCst);
+    }
+
+    /// Whether there is an inline run or a pin.
+    pub(super) fn has_outside_work(&self) -> bool {
+        self.inline_runs.load(SeqCst) > 0
     }
 
     /// How many tasks have ever been admitted.
@@ -175,6 +192,6 @@ impl State {
     pub(super) fn is_idle(&self) -> bool {
         // If nothing was admitted between the first read and the last, the middle one is the truth.
         let finished = self.finished.load(SeqCst);
-        self.inline_runs() == 0 && self.parked() == 0 && self.ctl().unfinished(finished) == 0
+        !self.has_outside_work() && self.parked() == 0 && self.ctl().unfinished(finished) == 0
     }
 }

@@ -8,7 +8,7 @@ use super::batch::{Batch, Chunk, Runner, Sharing, Verdict, Watch};
 use super::harness::{Call, Harness};
 use crate::raw::cell::Purpose;
 use crate::sync::Moment;
-use crate::sync::backoff::Yields;
+use crate::sync::backoff::{Yields, spin_until};
 use crate::task::{JoinError, TaskRef};
 
 /// How long a runner goes on while others wait.
@@ -80,10 +80,8 @@ impl Turn<'_, '_> {
                 verdict.is_failure
             });
             // Only a deadline's cancel leaves anyone to read the result.
-            let is_late = self.cell.is_cancel_requested();
-            if is_late || panic.is_some() {
-                let error =
-                    panic.filter(|_| !is_late).map_or(JoinError::TimedOut, JoinError::Panicked);
+            if self.cell.is_cancel_requested() || panic.is_some() {
+                let error = panic.map_or(JoinError::TimedOut, JoinError::Panicked);
                 self.engine.callbacks.contain("a destructor", || chunk.items().fail(index, error));
             }
             chunk.end(index, self.batch.next_rank(plan.sharing));
@@ -134,8 +132,11 @@ impl Engine {
         if !stays || !self.line.needs_room() {
             self.batches.set_lending(batch, false);
         } else if self.state.finished() == finished && turn.now >= now + SLICE {
+            let admitted = self.admitted();
             self.batches.set_lending(batch, true);
             self.announce_room();
+            // Or the runner would be back in the queue ahead of the task that it gave way to.
+            spin_until(Moment::NEVER, || self.admitted() != admitted);
         }
         stays
     }

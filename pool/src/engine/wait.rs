@@ -1,6 +1,6 @@
 //! Waiting for a task, for idleness and for termination, and ending those waits.
 
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -12,7 +12,7 @@ use super::wait_graph::{Advice, Need, Wait};
 use crate::raw::cell::{Claim, Waiters};
 use crate::stock;
 use crate::sync::backoff::spin_until;
-use crate::sync::{Moment, block_on, block_until};
+use crate::sync::{Moment, Parked, block_on, block_until};
 use crate::task::{Host, PoolSetId, TaskRef, Types};
 
 /// What a thread in the engine's list of waiters waits for.
@@ -50,19 +50,34 @@ impl Engine {
             || !deadline.has_passed()
                 && block_on(|thread| match is_ready(Some(thread.waker())) {
                     false if !deadline.has_passed() => {
-                        if deadline == Moment::NEVER
-                            && need != Need::Everything
-                            && !Borrow::is_active()
-                        {
-                            current::read_mail();
-                        }
-                        match wait.before_park(self, need, thread, deadline) {
-                            Advice::ParkUntil(until) => Continue(until),
-                            Advice::PassBound | Advice::AllWorkersWait => Break(false),
-                        }
+                        self.before_park(&mut wait, need, thread, deadline)
                     }
                     is_ready => Break(is_ready),
                 })
+    }
+
+    /// Says how long to park, or that the wait must give way. A worker reads its mail first. If a copy would find
+    /// its state busy, it does so only once all the workers wait.
+    fn before_park(
+        self: &Arc<Self>,
+        wait: &mut Wait,
+        need: Need,
+        thread: &Parked,
+        deadline: Moment,
+    ) -> ControlFlow<bool, Moment> {
+        let has_mail = deadline == Moment::NEVER && need != Need::Everything && current::has_mail();
+        let defers_mail = has_mail && Borrow::is_active();
+        if !has_mail || defers_mail {
+            let need = if defers_mail { Need::ReluctantResult } else { need };
+            match wait.before_park(self, need, thread, deadline) {
+                Advice::ParkUntil(until) => return Continue(until),
+                _ if !defers_mail => return Break(false),
+                _ => {}
+            }
+        }
+        *wait = Wait::default();
+        current::read_mail();
+        Continue(Moment::START)
     }
 
     #[inline(always)]

@@ -41,6 +41,8 @@ pub(crate) enum Need {
     DeepResult,
     /// A result whose task the worker will run itself only if no other could.
     ReluctantResult,
+    /// The end of a running task, for its order key. It gives way if that can never come.
+    Turn,
     /// Something that is up to the pool's user, such as the other end of a pipe.
     Nothing,
     /// Every task's end: idleness or termination.
@@ -144,8 +146,10 @@ impl Wait {
         if !is_endless || is_reported || !(is_within || cycle.contains(&serial)) {
             return Advice::ParkUntil(deadline);
         }
-        if endless_since.is_some_and(|since| since + SUSPICION <= now) {
-            report_deadlock(serial, now);
+        if endless_since.is_some_and(|since| since + SUSPICION <= now)
+            && end_or_report_deadlock(serial, now)
+        {
+            return Advice::AllWorkersWait;
         }
         Advice::ParkUntil(now + SUSPICION)
     }
@@ -231,8 +235,9 @@ fn one_to_give_way(edges: &Edges, pool: PoolId, workers: usize, latest: u64) -> 
     })?
 }
 
-/// Warns, once, if the edge is among some that wait only for each other.
-fn report_deadlock(serial: u64, now: Moment) {
+/// Looks whether the edge is among some that wait only for each other. If so, one that waits for a key must
+/// give way, and this returns whether it is this one. If there is none, it warns once.
+fn end_or_report_deadlock(serial: u64, now: Moment) -> bool {
     let mut edges = lock(&EDGES);
     let has_lasted = |edge: &Edge| edge.endless_since.is_some_and(|since| since + SUSPICION <= now);
     let mut stuck =
@@ -248,8 +253,10 @@ fn report_deadlock(serial: u64, now: Moment) {
         let Some(position) = stuck.iter().position(|(_, edge)| can_end(edge)) else { break };
         stuck.remove(position);
     }
-    if !stuck.iter().any(|(other, edge)| **other == serial && !edge.is_reported) {
-        return;
+    if let Some(&(&yielder, _)) = stuck.iter().rfind(|(_, edge)| edge.need == Need::Turn) {
+        return yielder == serial;
+    } else if !stuck.iter().any(|(other, edge)| **other == serial && !edge.is_reported) {
+        return false;
     }
     let pools = BTreeMap::from_iter(stuck.iter().map(|(_, it)| (it.to.id, Arc::clone(&it.to))));
     let links = BTreeSet::from_iter(stuck.iter().flat_map(|(_, edge)| {
@@ -268,4 +275,5 @@ fn report_deadlock(serial: u64, now: Moment) {
         format!("pool `{from}` (running {labels}) waits for pool `{to}`")
     };
     warn(&format!("deadlock: {}", Vec::from_iter(links.into_iter().map(describe)).join("; ")));
+    false
 }

@@ -19,9 +19,9 @@ pub(super) struct Weights {
 
 /// How much weight is held, and how much may be.
 #[derive(Clone, Copy)]
-pub(super) struct Budget {
-    pub(super) held: u64,
-    pub(super) bound: u64,
+pub(crate) struct Budget {
+    pub(crate) held: u64,
+    pub(crate) bound: u64,
 }
 
 impl Budget {

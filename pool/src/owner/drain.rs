@@ -23,6 +23,8 @@ const LATER_NOTICES: Duration = Duration::from_secs(30);
 /// How long a drop during a panic drains, and then how long it waits for cancelled tasks.
 const DRAIN_IN_PANIC: Duration = Duration::from_secs(3);
 const CANCEL_IN_PANIC: Duration = Duration::from_secs(1);
+/// How long an instance's drop gives the shutdown of its pools, past the deadline, to take over what is left.
+const CUTTING_SHORT: Duration = Duration::from_millis(5);
 
 /// Drains its pools when it is dropped.
 pub(crate) struct Owner {
@@ -114,13 +116,21 @@ impl PoolSet {
     }
 
     fn drain(&self) {
-        let mut until_notice = FIRST_NOTICE;
+        let mut notice = Moment::after(FIRST_NOTICE);
         let drop_timers = |pool: &PoolRef| pool.close_and_drop_timers(Phase::Shutdown);
-        while !self.wind_down(Moment::after(until_notice), drop_timers) {
-            let members = self.members();
-            let busy = members.iter().filter_map(Workload::of).map(|load| load.to_string());
-            warn(&format!("still draining: {}", Vec::from_iter(busy).join("; ")));
-            until_notice = LATER_NOTICES;
+        let cut_short_by = || {
+            let deadline = self.membership().and_then(Membership::deadline);
+            deadline.map_or(Moment::NEVER, |deadline| deadline.max(Moment::after(CUTTING_SHORT)))
+        };
+        while !self.wind_down(notice.min(cut_short_by()), drop_timers) {
+            if self.membership().is_some_and(Membership::was_cut_short) {
+                return;
+            } else if notice.has_passed() {
+                let members = self.members();
+                let busy = members.iter().filter_map(Workload::of).map(|load| load.to_string());
+                warn(&format!("still draining: {}", Vec::from_iter(busy).join("; ")));
+                notice = Moment::after(LATER_NOTICES);
+            }
         }
         self.join_threads();
     }
@@ -148,6 +158,7 @@ impl PoolSet {
     }
 
     fn close_for_report(&self, deadline: Moment) -> Vec<Leftovers> {
+        self.instances().set_deadline(deadline);
         let mut closed = Vec::from_iter(self.begin_drain().into_iter().map(Leftovers::new));
         closed.iter_mut().for_each(|pool| pool.close(Phase::Draining, deadline));
         closed

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::pool::PoolRef;
-use crate::sync::Mutex;
+use crate::sync::{Moment, Mutex};
 
 /// The position of a declaration, and a name.
 type Name = (usize, String);
@@ -32,6 +32,8 @@ struct State {
     /// By the name that they were given.
     namesakes: BTreeMap<Name, Ordinals>,
     stage: Stage,
+    /// Of the shutdown, if one has begun.
+    deadline: Option<Moment>,
     /// How many have ever joined that could accept work.
     arrivals: u64,
 }
@@ -80,7 +82,7 @@ impl Instances {
         is_from_inside: bool,
         make: impl FnOnce(String) -> PoolRef,
     ) -> (PoolRef, Membership, Stage) {
-        let State { live, namesakes, stage, arrivals } = &mut *self.0.lock();
+        let State { live, namesakes, stage, arrivals, .. } = &mut *self.0.lock();
         // Another instance may have been given `orders#2` as its own name.
         let is_unused = |ordinal| !live.contains_key(&listed_name(&name, ordinal));
         let ordinal = namesakes.entry(name.clone()).or_default().take(is_unused);
@@ -109,6 +111,10 @@ impl Instances {
         state.stage = state.stage.max(stage);
     }
 
+    pub(super) fn set_deadline(&self, deadline: Moment) {
+        self.0.lock().deadline = Some(deadline);
+    }
+
     pub(super) fn arrivals(&self) -> u64 {
         self.0.lock().arrivals
     }
@@ -131,6 +137,11 @@ pub(super) struct Membership {
 }
 
 impl Membership {
+    /// That of the set's shutdown.
+    pub(super) fn deadline(&self) -> Option<Moment> {
+        self.instances.0.lock().deadline
+    }
+
     pub(super) fn was_cut_short(&self) -> bool {
         self.instances.0.lock().stage == Stage::CutShort
     }

@@ -28,8 +28,9 @@ impl PoolRef {
     /// Runs `f` once on each worker that the pool has now, before that worker's next task. It starts no thread,
     /// needs no room, and never expires. The view's priority, order key and weight do not apply.
     ///
-    /// A worker that waits in a join runs its own copy meanwhile, unless it is inside
-    /// [`PerWorker::with`](crate::PerWorker::with).
+    /// A worker that waits in a join runs its own copy meanwhile. Inside
+    /// [`PerWorker::with`](crate::PerWorker::with), where the copy would find the state busy, it does so only if it
+    /// joins a copy or every worker waits.
     ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("db").core(3).prestart(true).build()?;
@@ -54,7 +55,7 @@ impl PoolRef {
             task
         });
         posted.map(|()| handles).map_err(|refusal| {
-            let rejected = self.refuse(Copy(f), &meta, Cause::of(refusal, self.engine()));
+            let rejected = self.refuse(Copy(f), &meta, Cause::of(refusal, self.engine(), 0));
             rejected.map(|copy| Arc::into_inner(copy.0).expect("no worker has a copy"))
         })
     }

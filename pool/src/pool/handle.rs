@@ -104,14 +104,15 @@ impl<O> Handle<O> {
         let (engine, is_copy) = (&pool.engine, || cell.kind() == Kind::Copy);
         let is_own = engine.id().owns_current_thread();
         let needs_mail = is_own && is_copy();
-        if is_own && !needs_mail {
-            if cell.home() == Home::Timer {
-                engine.await_task(cell, Need::Result, cell.submitted().unwrap_or(Moment::START));
+        if cell.home() == Home::Timer {
+            // A wait with a deadline is part of no deadlock.
+            engine.await_task(cell, Need::Result, cell.submitted().unwrap_or(Moment::START));
+            if is_own {
                 pool.timers.admit_now(cell);
             }
-            if !engine.see_started(cell) {
-                return false;
-            }
+        }
+        if is_own && !needs_mail && !engine.see_started(cell) {
+            return false;
         }
         engine.block_until(Need::Result, Moment::NEVER, |waker| {
             // Even where its state is busy, as the copy may be its own.

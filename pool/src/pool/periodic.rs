@@ -171,7 +171,7 @@ impl PoolRef {
             }
             Err(refusal) => {
                 drop(current);
-                Err(self.refuse(body.task, &meta, Cause::of(refusal, self.engine())))
+                Err(self.refuse(body.task, &meta, Cause::of(refusal, self.engine(), 0)))
             }
         }
     }

@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use pooltask_config::{Escaped, Spec};
 
-use crate::engine::{Engine, Refusal};
+use crate::engine::{Budget, Engine, Refusal};
 use crate::task::{JoinError, RejectReason};
 
 /// A task that a pool did not accept, and so will never run.
@@ -26,7 +26,16 @@ struct Details<T> {
 
 #[derive(Debug)]
 pub(crate) enum Cause {
-    Saturated(Arc<Spec>),
+    Saturated {
+        spec: Arc<Spec>,
+        /// How many tasks wait for their order keys.
+        parked: u64,
+    },
+    Overweight {
+        weight: u64,
+        held: u64,
+        bound: u64,
+    },
     ShutDown,
     SpawnFailed(io::Error),
     #[cfg_attr(not(feature = "derive"), expect(dead_code))]
@@ -35,9 +44,15 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    pub(crate) fn of(refusal: Refusal, engine: &Engine) -> Self {
+    pub(crate) fn of(refusal: Refusal, engine: &Engine, weight: u64) -> Self {
         match refusal {
-            Refusal::Saturated => Self::Saturated(engine.spec().get()),
+            Refusal::Saturated if engine.lacks_weight(weight) => {
+                let Budget { held, bound } = engine.budget();
+                Self::Overweight { weight, held, bound }
+            }
+            Refusal::Saturated => {
+                Self::Saturated { spec: engine.spec().get(), parked: engine.parked() }
+            }
             Refusal::ShutDown => Self::ShutDown,
             Refusal::SpawnFailed(error) => Self::SpawnFailed(error),
         }
@@ -45,7 +60,7 @@ impl Cause {
 
     pub(crate) fn reason(&self) -> RejectReason {
         match self {
-            Self::Saturated(_) => RejectReason::Saturated,
+            Self::Saturated { .. } | Self::Overweight { .. } => RejectReason::Saturated,
             Self::ShutDown => RejectReason::ShutDown,
             Self::SpawnFailed(_) => RejectReason::SpawnFailed,
             Self::NoPools => RejectReason::NoPools,
@@ -88,16 +103,26 @@ impl<T> Rejected<T> {
 
 impl<T> fmt::Display for Rejected<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const ADVICE: &str =
+            "to wait for room, submit a batch with `map` or set `reject = \"block\"`";
         let Details { pool, cause, .. } = &*self.0;
         let pool = Escaped(pool);
         match cause {
-            Cause::Saturated(spec) => write!(
+            Cause::Saturated { spec, parked } => {
+                let (core, max, queue) = (spec.core(), spec.max(), spec.queue());
+                write!(
+                    f,
+                    "pool `{pool}` is saturated (core = {core}, max = {max}, queue = {queue})"
+                )?;
+                if *parked > 0 {
+                    write!(f, ", with {parked} waiting for their order keys")?;
+                }
+                write!(f, "; {ADVICE}")
+            }
+            Cause::Overweight { weight, held, bound } => write!(
                 f,
-                "pool `{pool}` is saturated (core = {}, max = {}, queue = {}); to wait for room, \
-                 submit a batch with `map` or set `reject = \"block\"`",
-                spec.core(),
-                spec.max(),
-                spec.queue(),
+                "pool `{pool}` has no room for a task of weight {weight} (max_weight = {bound}, with \
+                 {held} held); {ADVICE}"
             ),
             Cause::ShutDown => write!(f, "pool `{pool}` is shut down, or its owner was dropped"),
             Cause::SpawnFailed(error) => write!(f, "pool `{pool}` cannot start a thread: {error}"),

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Duration;
 
 use pooltask_config::Reject;
 
@@ -10,7 +9,7 @@ use super::Shared;
 use super::overflow::RejectionHandler;
 use crate::engine::{
     Advice, Applicant, Application, Engine, Eviction, InlineRun, Need, Permit, Refusal,
-    SPAWN_RETRY, Ticket, Turn, Wait, WaiterKind, Want, current,
+    SPAWN_RETRY, STALL, Ticket, Turn, Wait, WaiterKind, Want, current,
 };
 use crate::sync::backoff::Backoff;
 use crate::sync::{Moment, Parked};
@@ -19,9 +18,6 @@ use crate::task::{Claimed, Terms};
 /// A submit that would nest more `caller_runs` than this is queued past the bound, so that a chain
 /// of tasks cannot overflow the stack.
 const MAX_CALLER_RUN_DEPTH: usize = 16;
-/// A task that waits this long for room in its own pool, while none finishes, may be what the others
-/// are waiting for in a way that the pool cannot see.
-const STALL: Duration = Duration::from_secs(1);
 
 /// Who decides what becomes of a task if the pool is saturated.
 #[derive(Clone, Copy, PartialEq, Eq)]

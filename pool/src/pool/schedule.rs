@@ -19,7 +19,7 @@ impl PoolRef {
         let (meta, now) = (self.meta_of(&task, self.terms_of(&task)), Moment::now());
         match self.shared.timers.vacancy(self.options.schedules_follow_ups) {
             Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, (now, now + delay), None)),
-            Err(refusal) => Err(self.refuse(task, &meta, Cause::of(refusal, self.engine()))),
+            Err(refusal) => Err(self.refuse(task, &meta, Cause::of(refusal, self.engine(), 0))),
         }
     }
 

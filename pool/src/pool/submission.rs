@@ -110,7 +110,7 @@ impl<'a, T: Task> Submission<'a, T> {
         let engine = self.pool.engine();
         self.request.leave_line(engine);
         let task = self.task.take().expect("a submission ends once");
-        self.pool.refuse(task, &self.meta, Cause::of(refusal, engine))
+        self.pool.refuse(task, &self.meta, Cause::of(refusal, engine, self.meta.terms.weight))
     }
 
     fn remove<R: Reply<T>>(&mut self, why: Removal) -> R {

@@ -39,4 +39,9 @@ impl<T> SpinLock<T> {
             }
         }
     }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        machine::get_mut(&mut self.0)
+    }
 }

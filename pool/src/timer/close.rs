@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::queue::Entry;
+use super::entry::Entry;
 use super::wheel::Timer;
 use super::{Intake, Timers};
 use crate::engine::{Held, Phase};

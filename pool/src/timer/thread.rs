@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 use std::time::Duration;
 
+use super::queue::{ByClass, class_of};
 use super::wheel::Timer;
 use super::{Intake, State, TimerQueue, Timers};
 use crate::engine::current::ThreadRole;
@@ -35,8 +36,8 @@ pub(super) struct Thread {
 /// What the thread keeps between turns.
 #[derive(Default)]
 struct Memory {
-    /// Its place in line, on behalf of the first due task.
-    ticket: Ticket,
+    /// Its places in line, on behalf of the first due tasks.
+    tickets: ByClass<Ticket>,
     /// When to ask again for a worker that the system refused.
     retry_at: Option<Moment>,
     idle_since: Option<Moment>,
@@ -60,7 +61,7 @@ impl Timers {
                 let _placement = placement.apply();
                 let mut memory = Memory::default();
                 block_on(|thread| timers.take_turn(&mut memory, thread.waker()));
-                timers.engine.leave_line(&mut memory.ticket);
+                memory.tickets.iter_mut().for_each(|ticket| timers.engine.leave_line(ticket));
                 timers.engine.callbacks().join(earlier);
             })
         });
@@ -149,26 +150,31 @@ impl Timers {
     /// Moves due tasks into the pool, each when its turn in line comes.
     fn admit_in_turn(
         self: &Arc<Self>,
-        Memory { ticket, retry_at, .. }: &mut Memory,
+        Memory { tickets, retry_at, .. }: &mut Memory,
         waker: &Waker,
     ) {
-        let engine = &self.engine;
-        if retry_at.is_some_and(|retry_at| !retry_at.has_passed()) && !ticket.is_in_line() {
+        let (engine, mut must_wait) = (&self.engine, tickets.each_ref().map(Ticket::is_in_line));
+        if retry_at.is_some_and(|retry_at| !retry_at.has_passed()) && !must_wait.contains(&true) {
             return;
         }
-        let is_retry = retry_at.take_if(|retry_at| retry_at.has_passed()).is_some();
-        let (mut may_wait, mut must_wait) = (!is_retry, ticket.is_in_line());
-        while let Some((since, terms)) = self.first_waiting() {
-            let want = Want { kind: WaiterKind::Timers, since, weight: terms.weight };
-            if must_wait && !engine.enter_line(ticket, want, waker) && may_wait {
-                return;
+        let mut may_wait = retry_at.take_if(|retry_at| retry_at.has_passed()).is_none();
+        let mut is_blocked = ByClass::default();
+        while let Some((since, terms)) = self.first_waiting(is_blocked) {
+            let class = class_of(terms);
+            let (ticket, want) = (
+                &mut tickets[class],
+                Want { kind: WaiterKind::Timers, since, weight: terms.weight },
+            );
+            if must_wait[class] && !engine.enter_line(ticket, want, waker) && may_wait {
+                is_blocked[class] = true;
+                continue;
             }
             may_wait = true;
             match self
                 .admit_first(terms, if ticket.has_offer() { Turn::Now } else { Turn::AfterLine })
             {
                 Ok(()) => {}
-                Err(Refusal::Saturated) => must_wait = true,
+                Err(Refusal::Saturated) => must_wait[class] = true,
                 Err(Refusal::ShutDown) => break,
                 Err(Refusal::SpawnFailed(error)) => {
                     engine.callbacks().thread_refused(&error);
@@ -177,30 +183,31 @@ impl Timers {
                     if !engine.is_staffed() {
                         break;
                     }
-                    must_wait = true;
+                    must_wait[class] = true;
                 }
             }
         }
-        engine.leave_line(ticket);
+        let unblocked = tickets.iter_mut().zip(is_blocked).filter(|(_, is_blocked)| !is_blocked);
+        unblocked.for_each(|(ticket, _)| engine.leave_line(ticket));
     }
 
     /// For a pool that is about to drain, so that a task whose time has come is not lost to a race
     /// with the timer thread. What does not fit stays pending, and is reported.
     pub(super) fn admit_what_fits(self: &Arc<Self>) {
-        while let Some((_, terms)) = self.first_waiting()
-            && self.admit_first(terms, Turn::Now).is_ok()
-        {}
+        let mut is_blocked = ByClass::default();
+        while let Some((_, terms)) = self.first_waiting(is_blocked) {
+            is_blocked[class_of(terms)] = self.admit_first(terms, Turn::Now).is_err();
+        }
     }
 
-    fn first_waiting(&self) -> Option<(Moment, Terms)> {
-        self.state.lock().queue.first_waiting()
+    fn first_waiting(&self, is_blocked: ByClass<bool>) -> Option<(Moment, Terms)> {
+        self.state.lock().queue.first_waiting(is_blocked)
     }
 
-    /// Admits the first due task, if it still has these terms.
+    /// Admits the first due task of its class, if it still has these terms.
     fn admit_first(self: &Arc<Self>, terms: Terms, turn: Turn) -> Result<(), Refusal> {
         self.admit(terms, turn, |queue| {
-            queue.first_waiting().filter(|first| first.1 == terms)?;
-            queue.pop_due().map(|entry| (entry.task, entry.priority))
+            queue.pop_due(terms).map(|entry| (entry.task, entry.priority))
         })
     }
 

@@ -104,7 +104,7 @@ impl<A: Send + 'static> PipeInput<A> {
         let sending = SpinLock::new(Sending { inlet: Inlet::new(Arc::clone(&work)), received: 0 });
         let (channel, arrivals) = (Arc::clone(channel), Arc::clone(arrivals));
         let feeder = Arc::new(Feeder { channel, arrivals, work, sending });
-        feeder.channel.crew.vouch_for(Arc::<Feeder<A, O>>::downgrade(&feeder));
+        feeder.channel.crew.batch().set_sender(Arc::<Feeder<A, O>>::downgrade(&feeder));
         Self(feeder)
     }
 

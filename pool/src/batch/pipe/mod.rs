@@ -91,7 +91,7 @@ impl<O> Arrivals<O> {
 
 fn open<A: Send + 'static, O: Send + 'static>(
     pool: &PoolRef,
-    work: impl Work<'static, A, O>,
+    work: impl Work<'static, A, O> + 'static,
     order: Order,
 ) -> (PipeInput<A>, PipeOutput<O>) {
     let channel = Arc::new(Channel {

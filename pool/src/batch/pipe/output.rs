@@ -51,11 +51,12 @@ impl<R> PipeOutput<R> {
     pub fn try_recv(&mut self) -> Result<Result<R, JoinError>, TryRecvError> {
         if !self.outlet.gather() && !self.gather_arrivals() {
             self.channel.crew.expire_items();
-            return Err(if self.has_ended() {
-                TryRecvError::Disconnected
-            } else {
-                TryRecvError::Empty
-            });
+            if !self.has_ended() {
+                return Err(TryRecvError::Empty);
+            }
+            // The last chunk holds the function, which may own the input of another pipe.
+            self.discard_results();
+            return Err(TryRecvError::Disconnected);
         }
         let result = self.outlet.pop().expect("there is a result");
         self.channel.received.store(self.outlet.popped(), SeqCst);
@@ -170,6 +171,12 @@ impl<R> PipeOutput<R> {
         self.arrivals.take().into_iter().for_each(|part| self.outlet.track(part));
     }
 
+    fn discard_results(&mut self) {
+        self.track_arrivals();
+        let callbacks = self.channel.crew.engine().callbacks();
+        self.outlet.drain().into_iter().for_each(|result| callbacks.dispose(result));
+    }
+
     /// The count of items is final once the input has gone.
     fn has_ended(&self) -> bool {
         !self.channel.has_input.load(SeqCst) && self.channel.in_flight() == 0
@@ -197,8 +204,7 @@ impl<R> Drop for PipeOutput<R> {
         self.channel.has_output.store(false, SeqCst);
         self.wake_senders();
         self.channel.crew.dismiss();
-        self.track_arrivals();
-        drop(self.outlet.drain());
+        self.discard_results();
     }
 }
 

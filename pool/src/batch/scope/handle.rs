@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+use super::Scope;
+use super::keepsakes::Keepsake;
 use super::work::Failures;
-use super::{Keepsake, Scope};
 use crate::batch::crew::{Crew, Helping, Wait};
 use crate::engine::{Chunk, Watch};
 use crate::sync::SpinLock;
@@ -15,7 +16,7 @@ pub struct ScopedHandle<'scope, R> {
     crew: &'scope Crew,
     failures: &'scope Failures,
     output: Arc<Output<R>>,
-    /// Weak, or a forgotten handle would keep the scope from ending. It goes only once its tasks have ended.
+    /// The task is its first item. Weak, or a forgotten handle would keep the scope from ending. It goes only once its tasks have ended.
     chunk: Weak<Chunk>,
     position: u64,
 }
@@ -36,18 +37,14 @@ impl<'scope> Scope<'scope, '_> {
         f: impl FnOnce() -> R + Send + 'scope,
     ) -> ScopedHandle<'scope, R> {
         let output = Arc::new(Output(SpinLock::new(None)));
-        self.keep(Arc::<Output<R>>::downgrade(&output));
+        self.owned.lock().outputs.keep(Arc::<Output<R>>::downgrade(&output));
         let destination = Arc::clone(&output);
         let errand = Box::new(move || {
             let output = f();
             *destination.0.lock() = Some(output);
         });
-        // A worker that joins a task runs those ahead of it in its chunk, which may be waiting for that worker.
-        let ticket = if self.crew.is_on_worker() {
-            self.ticket().alone(self.crew.pool())
-        } else {
-            self.ticket()
-        };
+        // A worker that joins a task must not run any ahead of it in its chunk, which may wait for that worker.
+        let ticket = self.ticket().alone(self.crew.pool());
         let (position, chunk) = self.add(errand, ticket, Arc::downgrade);
         ScopedHandle { crew: &self.crew, failures: &self.failures, output, chunk, position }
     }
@@ -60,15 +57,15 @@ impl<R> ScopedHandle<'_, R> {
     ///
     /// If the task panicked or never ran. The scope then does not report that.
     pub fn join(self) -> Result<R, JoinError> {
-        if let Some((chunk, index)) = self.unfinished() {
-            self.crew.help_in(&chunk, index);
+        if let Some(chunk) = self.unfinished() {
+            self.crew.help_with_first(&chunk);
             let mut helping = Helping::Eager;
-            while !chunk.has_ended(index) {
-                if !chunk.unclaimed().contains(&index) {
+            while !chunk.has_ended(0) {
+                if !chunk.unclaimed().contains(&0) {
                     helping = Helping::Never;
                 }
                 let wait = Wait::for_results(Watch::Item(self.position), &mut helping);
-                self.crew.wait(wait, |_, _| chunk.has_ended(index));
+                self.crew.wait(wait, |_, _| chunk.has_ended(0));
             }
         }
         let output = self.output.0.lock().take();
@@ -81,10 +78,8 @@ impl<R> ScopedHandle<'_, R> {
         self.unfinished().is_none()
     }
 
-    fn unfinished(&self) -> Option<(Arc<Chunk>, usize)> {
-        let chunk = self.chunk.upgrade()?;
-        let index = (self.position - chunk.plan().first) as usize;
-        (!chunk.has_ended(index)).then_some((chunk, index))
+    fn unfinished(&self) -> Option<Arc<Chunk>> {
+        self.chunk.upgrade().filter(|chunk| !chunk.has_ended(0))
     }
 }
 

@@ -4,8 +4,9 @@ use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 use std::sync::Arc;
 
-use super::work::{ApplyBorrowed, Failures};
-use super::{Keepsake, Scope};
+use super::Scope;
+use super::keepsakes::Keepsake;
+use super::work::ApplyBorrowed;
 use crate::batch::crew::{Crew, Departure};
 use crate::batch::stream::{Manner, Stream};
 use crate::engine::Order;
@@ -20,31 +21,12 @@ pub struct ScopedMap<'scope, I: Iterator, R> {
 }
 
 /// Only the map locks it, until the scope's end finds that forgotten.
-struct State<'scope, A, R> {
-    stream: SpinLock<Option<Stream<'scope, A, R>>>,
-    failures: &'scope Failures,
-}
-
-impl<A, R> State<'_, A, R> {
-    /// A panic that was never yielded is left to the scope.
-    fn abandon(&self) {
-        let stream = self.stream.lock().take();
-        let results = stream.into_iter().flat_map(|mut stream| stream.abandon()).flatten();
-        let mut panics =
-            results.filter_map(Result::err).filter(|it| matches!(it, JoinError::Panicked(_)));
-        panics.next().into_iter().for_each(|panic| self.failures.record_other(panic));
-    }
-}
+struct State<'scope, A, R>(SpinLock<Option<Stream<'scope, A, R>>>);
 
 impl<A: Send, R: Send> Keepsake for State<'_, A, R> {
     fn release(&self) {
-        self.abandon();
-    }
-}
-
-impl<A, R> Drop for State<'_, A, R> {
-    fn drop(&mut self) {
-        self.abandon();
+        let stream = self.0.lock().take();
+        drop(stream);
     }
 }
 
@@ -74,12 +56,13 @@ impl<'scope> Scope<'scope, '_> {
     {
         let (input, crew) = (items.into_iter().fuse(), Crew::new(self.crew.pool(), Order::OfInput));
         let departure = Arc::new(crew.departure());
-        let work = ApplyBorrowed { f, lender: &self.lender, _departure: Arc::clone(&departure) };
+        let (lender, failures, _departure) = (&self.lender, &self.failures, Arc::clone(&departure));
+        let work = ApplyBorrowed { f, lender, failures, _departure };
         let stream = Stream::with_crew(crew, work, Manner::streaming(Order::OfInput));
-        let state =
-            Arc::new(State { stream: SpinLock::new(Some(stream)), failures: &self.failures });
-        self.keep(Arc::<State<'scope, I::Item, R>>::downgrade(&state));
-        self.keep(Arc::<Departure>::downgrade(&departure));
+        let state = Arc::new(State(SpinLock::new(Some(stream))));
+        let maps = &mut self.owned.lock().maps;
+        maps.keep(Arc::<State<'scope, I::Item, R>>::downgrade(&state));
+        maps.keep(Arc::<Departure>::downgrade(&departure));
         ScopedMap { input, state }
     }
 }
@@ -87,7 +70,7 @@ impl<'scope> Scope<'scope, '_> {
 impl<'scope, I: Iterator<Item: Send + 'scope>, R: Send + 'scope> ScopedMap<'scope, I, R> {
     /// As [`Map::window`](crate::Map::window).
     pub fn window(self, tasks: usize) -> Self {
-        self.state.stream.lock().iter_mut().for_each(|stream| stream.set_window(tasks));
+        self.state.0.lock().iter_mut().for_each(|stream| stream.set_window(tasks));
         self
     }
 }
@@ -99,15 +82,11 @@ impl<'scope, I: Iterator<Item: Send + 'scope>, R: Send + 'scope> Iterator
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.state.stream.lock().as_mut()?.next(&mut self.input)
+        self.state.0.lock().as_mut()?.next(&mut self.input)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.state
-            .stream
-            .lock()
-            .as_ref()
-            .map_or((0, Some(0)), |stream| stream.size_hint(&self.input))
+        self.state.0.lock().as_ref().map_or((0, Some(0)), |stream| stream.size_hint(&self.input))
     }
 }
 

@@ -5,17 +5,19 @@
 //! that a forgotten handle or map would keep.
 
 mod handle;
+mod keepsakes;
 mod map;
 mod work;
 
 use std::any::type_name;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, panic};
 
 pub use self::handle::ScopedHandle;
+use self::keepsakes::Keepsakes;
 pub use self::map::ScopedMap;
 use self::work::{Errand, Errands, Failures};
 use super::crew::{Crew, Helping, Look, Wait};
@@ -28,6 +30,8 @@ use crate::raw::Lender;
 use crate::sync::{Moment, SpinLock};
 use crate::task::{JoinError, Panic, TypeLabel};
 
+/// A submitter looks at the window once in this many tasks.
+const STRIDE: u64 = 64;
 /// A submitter that has filled the window waits this long for half of it to start, before it takes what it can get.
 const PATIENCE: Duration = Duration::from_millis(5);
 
@@ -49,13 +53,9 @@ pub struct Scope<'scope, 'env: 'scope> {
 struct Owned<'scope> {
     /// Made for the first task.
     inlet: Option<Inlet<'scope, Errand<'scope>, ()>>,
-    keepsakes: Vec<Weak<dyn Keepsake + 'scope>>,
+    maps: Keepsakes<'scope>,
+    outputs: Keepsakes<'scope>,
     has_ended: bool,
-}
-
-/// What a handle or a map holds, and the scope drops if they are forgotten.
-trait Keepsake: Send + Sync {
-    fn release(&self);
 }
 
 impl PoolRef {
@@ -108,8 +108,8 @@ impl PoolRef {
 }
 
 impl<'scope> Scope<'scope, '_> {
-    /// Runs a closure whose result nobody waits for. It blocks while as many of the scope's tasks wait as the pool's
-    /// queue would hold, unless this is one of the pool's workers.
+    /// Runs a closure whose result nobody waits for. It blocks while more of the scope's tasks wait than the pool's
+    /// queue would hold, or than the default window of a map if that is more, unless this is one of the pool's workers.
     #[inline]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) {
         self.add(Box::new(f), self.ticket(), |_| ());
@@ -129,24 +129,19 @@ impl<'scope> Scope<'scope, '_> {
         ticket: Ticket,
         read: impl FnOnce(&Arc<Chunk>) -> R,
     ) -> (u64, R) {
-        let (mut owned, mut is_new_chunk) = (self.owned.lock(), false);
+        let mut owned = self.owned.lock();
         let work = || {
             Arc::new(Errands { lender: &self.lender, failures: &self.failures, label: self.label })
         };
         let inlet = owned.inlet.get_or_insert_with(|| Inlet::new(work()));
         let position = inlet.added();
-        let added = inlet.add(
-            (errand, ticket),
-            &self.crew,
-            || (self.window(), usize::MAX),
-            |_| is_new_chunk = true,
-        );
+        let added = inlet.add((errand, ticket), &self.crew, || (self.window(), usize::MAX), |_| ());
         let read = read(inlet.chunk().expect("the task is in it"));
         // Only the destructor of a task that another thread is removing comes so late. The batch refuses it.
         let _late = if owned.has_ended { owned.inlet.take() } else { None };
         drop(owned);
         added.publish(&self.crew);
-        if is_new_chunk && position > 0 && !self.crew.is_on_worker() {
+        if position.is_multiple_of(STRIDE) && position > 0 && !self.crew.is_on_worker() {
             self.await_window(position);
         }
         (position, read)
@@ -185,15 +180,6 @@ impl<'scope> Scope<'scope, '_> {
         }
     }
 
-    fn keep(&self, keepsake: Weak<dyn Keepsake + 'scope>) {
-        let keepsakes = &mut self.owned.lock().keepsakes;
-        if keepsakes.len() == keepsakes.capacity() {
-            keepsakes.retain(|keepsake| keepsake.strong_count() > 0);
-            keepsakes.reserve(keepsakes.len());
-        }
-        keepsakes.push(keepsake);
-    }
-
     /// Waits for every task, and drops what is left. A destructor may add tasks, so this goes on until none does.
     fn end(&self) {
         let (crew, batch) = (&self.crew, self.crew.batch());
@@ -205,15 +191,15 @@ impl<'scope> Scope<'scope, '_> {
             while !is_at_rest(Look::Thorough) {
                 crew.wait(Wait::for_results(Watch::Rest, &mut helping), |look, _| is_at_rest(look));
             }
-            let keepsakes = mem::take(&mut self.owned.lock().keepsakes);
+            // A map's items may still join a handle or add a task, so the outputs go only once no map is left.
+            let keepsakes = {
+                let Owned { maps, outputs, .. } = &mut **self.owned.lock();
+                mem::take(if maps.is_empty() { outputs } else { maps })
+            };
             if keepsakes.is_empty() {
                 break;
             }
-            for keepsake in keepsakes.iter().filter_map(Weak::upgrade) {
-                if let Err(panic) = Panic::catch(move || keepsake.release()) {
-                    self.failures.record_other(JoinError::Panicked(panic));
-                }
-            }
+            keepsakes.release(&self.failures);
         }
         crew.dismiss();
         crew.departure().wait(Moment::NEVER);

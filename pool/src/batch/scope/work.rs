@@ -9,7 +9,7 @@ use crate::batch::work::Work;
 use crate::engine::{Items, Verdict};
 use crate::raw::{Lender, Loan};
 use crate::sync::Mutex;
-use crate::task::{Claimed, Context, JoinError, TaskMeta, TypeLabel};
+use crate::task::{Claimed, Context, JoinError, Panic, TaskMeta, TypeLabel};
 
 /// A task of `execute` or `submit`.
 pub(super) type Errand<'scope> = Box<dyn FnOnce() + Send + 'scope>;
@@ -44,6 +44,7 @@ impl<'scope> Work<'scope, Errand<'scope>, ()> for Errands<'scope> {
 pub(super) struct ApplyBorrowed<'scope, F> {
     pub(super) f: F,
     pub(super) lender: &'scope Lender<'scope>,
+    pub(super) failures: &'scope Failures,
     /// So the scope can wait for the items that still run after their map has gone. It is dropped after `f`.
     pub(super) _departure: Arc<Departure>,
 }
@@ -57,6 +58,14 @@ impl<'scope, A, R, F: Fn(A) -> R + Send + Sync + 'scope> Work<'scope, A, R>
 
     fn label(&self) -> TypeLabel {
         type_name::<F>
+    }
+
+    /// An item that its own map's end cancelled has not failed.
+    fn discard(&self, result: Result<R, JoinError>) {
+        match result {
+            Ok(_) | Err(JoinError::TimedOut) => self.failures.catch(|| drop(result)),
+            Err(error) => self.failures.record_other(error),
+        }
     }
 
     fn share(&self, items: Arc<dyn Items + 'scope>) -> Arc<dyn Items> {
@@ -108,8 +117,15 @@ impl Failures {
     }
 
     /// For one that no handle can receive.
-    pub(super) fn record_other(&self, error: JoinError) {
+    fn record_other(&self, error: JoinError) {
         self.0.lock().in_order.push(Some(error));
+    }
+
+    /// Runs a destructor, whose panic is a failure.
+    pub(super) fn catch(&self, destructor: impl FnOnce()) {
+        if let Err(panic) = Panic::catch(destructor) {
+            self.record_other(JoinError::Panicked(panic));
+        }
     }
 
     pub(super) fn take(&self, position: u64) -> Option<JoinError> {

@@ -61,12 +61,14 @@ struct Book {
     /// In the order of their positions, as `solos` is.
     pending: VecDeque<Arc<Chunk>>,
     solos: BTreeMap<u64, TaskRef>,
-    suppliers: Vec<Weak<dyn Supplier>>,
+    /// A pipe's.
+    sender: Option<Weak<dyn Supplier>>,
+    hirer: Option<Weak<dyn Supplier>>,
 }
 
 /// Gives a batch its items or its runners, where an item counts as accepted before it has a runner.
 pub(crate) trait Supplier: Send + Sync {
-    /// Called when the phase has changed. Afterwards, nothing that was accepted before is out of the pool's sight.
+    /// Afterwards, each item that was accepted before is listed, and has a runner or waits for room.
     fn flush(self: Arc<Self>);
 }
 
@@ -109,7 +111,8 @@ impl Batch {
             is_closed: false,
             pending: VecDeque::new(),
             solos: BTreeMap::new(),
-            suppliers: Vec::new(),
+            sender: None,
+            hirer: None,
         };
         Self {
             book: Mutex::new(book).into(),
@@ -124,13 +127,18 @@ impl Batch {
         }
     }
 
-    /// They are flushed in this order.
-    pub(crate) fn set_suppliers(&self, suppliers: Vec<Weak<dyn Supplier>>) {
-        self.book.lock().suppliers = suppliers;
+    pub(crate) fn set_sender(&self, sender: Weak<dyn Supplier>) {
+        self.book.lock().sender = Some(sender);
     }
 
+    pub(super) fn set_hirer(&self, hirer: Weak<dyn Supplier>) {
+        self.book.lock().hirer = Some(hirer);
+    }
+
+    /// In the order to flush them.
     pub(super) fn suppliers(&self) -> Vec<Arc<dyn Supplier>> {
-        self.book.lock().suppliers.iter().filter_map(Weak::upgrade).collect()
+        let Book { sender, hirer, .. } = &*self.book.lock();
+        sender.iter().chain(hirer).filter_map(Weak::upgrade).collect()
     }
 
     /// Counts an item as submitted, before it is added. That is ordered by what shows the item.
@@ -260,9 +268,12 @@ impl Batch {
         is_next
     }
 
-    pub(super) fn unseat_solo(&self, chunk: &Chunk) {
-        self.book.lock().solos.remove(&chunk.plan().first);
+    /// Returns the hirer, if another item waits to be admitted.
+    pub(super) fn unseat_solo(&self, chunk: &Chunk) -> Option<Arc<dyn Supplier>> {
+        let Book { solos, pending, hirer, .. } = &mut *self.book.lock();
+        solos.remove(&chunk.plan().first);
         self.note_change();
+        hirer.as_ref().filter(|_| !pending.is_empty())?.upgrade()
     }
 
     /// The first item that has been admitted alone, and has not started.

@@ -8,7 +8,8 @@
 //! none pass them, as they take nothing that the heavy one lacks.
 //!
 //! A future may never be polled again. One that leaves its offer for [`GRACE`] is *passed over*: it
-//! keeps its position, but counts for nothing until it is polled.
+//! keeps its position, but counts for nothing until it is polled. If it comes back, it was only late, and
+//! gets twice as long next time.
 
 mod waiting;
 
@@ -25,6 +26,8 @@ use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex};
 
 const PATIENCE: Duration = Duration::from_millis(1);
 const GRACE: Duration = Duration::from_millis(2);
+/// So the longest grace is about a quarter of a second.
+const MOST_DOUBLINGS: u8 = 7;
 /// Each future that comes back from being passed over puts the next roll call off by this much. So
 /// roll calls take a small share of a runtime that is merely late, however long the line is.
 const ROLL_CALL_PAUSE: Duration = Duration::from_micros(20);
@@ -37,7 +40,7 @@ pub(crate) enum WaiterKind {
     Future,
     /// A future that one of the pool's own workers polls.
     WorkersFuture,
-    /// The timer thread, on behalf of its longest-due task.
+    /// The timer thread, on behalf of its longest-due task that has a weight, or that has none.
     Timers,
 }
 
@@ -70,6 +73,8 @@ pub(super) struct Room {
 pub(crate) struct Ticket {
     position: Option<Position>,
     has_offer: bool,
+    /// How often it has come back to find that its offer had lapsed.
+    lapsed_offers: u8,
 }
 
 impl Ticket {
@@ -109,13 +114,20 @@ pub(super) struct Line {
     holds_from: AtomicU64,
 }
 
+/// What a future that was passed over did not answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Absence {
+    Offer,
+    RollCall,
+}
+
 struct Waiters {
     waiting: Waiting,
     offered: BTreeMap<Position, Waiter>,
-    passed_over: BTreeSet<Position>,
+    passed_over: BTreeMap<Position, Absence>,
     /// The pool's own workers among `waiting`, as far as they are asleep.
     workers: BTreeSet<Position>,
-    timers: Option<Position>,
+    timers: BTreeSet<Position>,
     arrivals: u64,
     /// No offer lapses before this.
     next_lapse: Moment,
@@ -129,9 +141,9 @@ impl Line {
         let waiters = Waiters {
             waiting: Waiting::default(),
             offered: BTreeMap::new(),
-            passed_over: BTreeSet::new(),
+            passed_over: BTreeMap::new(),
             workers: BTreeSet::new(),
-            timers: None,
+            timers: BTreeSet::new(),
             arrivals: 0,
             next_lapse: Moment::NEVER,
             next_review: Moment::NEVER,
@@ -174,7 +186,7 @@ impl Line {
     /// How many submitters wait, passed over or not.
     pub(super) fn len(&self) -> usize {
         let all = self.waiters.lock();
-        all.waiting.len() + all.offered.len() + all.passed_over.len() - all.timers.iter().len()
+        all.waiting.len() + all.offered.len() + all.passed_over.len() - all.timers.len()
     }
 
     /// Takes a position by `since`, or comes back to it. An offer that the ticket had counts as used.
@@ -195,19 +207,22 @@ impl Line {
         all.arrivals += 1;
         let position = *ticket.position.insert((since, serial));
         if let Some((earlier, _)) = earlier {
-            if all.passed_over.contains(&earlier) {
+            if let Some(&absence) = all.passed_over.get(&earlier) {
+                ticket.lapsed_offers =
+                    MOST_DOUBLINGS.min(ticket.lapsed_offers + u8::from(absence == Absence::Offer));
                 all.next_roll_call = all.next_roll_call.max(now) + ROLL_CALL_PAUSE;
             }
             wakeups.replaced = all.remove(earlier);
         }
 
-        let waiter = Waiter { kind, weight, waker: None, lapses: Moment::NEVER };
+        let grace = GRACE * (1 << ticket.lapsed_offers);
+        let waiter = Waiter { kind, weight, grace, waker: None, lapses: Moment::NEVER };
         match earlier == Some((position, true)) && !ticket.has_offer {
             true => _ = all.offered.insert(position, waiter),
             false => all.waiting.insert(position, waiter),
         }
         if kind == WaiterKind::Timers {
-            all.timers = Some(position);
+            all.timers.insert(position);
         }
         self.make_offers(&mut all, now, room, &mut wakeups);
 
@@ -289,7 +304,7 @@ impl Line {
             budget.spend(waiter.weight);
             wakeups.wake.extend(waiter.waker.take());
             if waiter.kind.is_future() {
-                waiter.lapses = Moment::after(GRACE);
+                waiter.lapses = Moment::after(waiter.grace);
                 all.next_lapse = all.next_lapse.min(waiter.lapses);
             }
             all.offered.insert(first, waiter);
@@ -325,7 +340,7 @@ impl Waiters {
     fn remove(&mut self, position: Position) -> Option<Waker> {
         self.passed_over.remove(&position);
         self.workers.remove(&position);
-        self.timers.take_if(|timers| *timers == position);
+        self.timers.remove(&position);
         self.waiting.remove(&position).or_else(|| self.offered.remove(&position))?.waker
     }
 
@@ -339,7 +354,8 @@ impl Waiters {
         let before = self.passed_over.len();
         self.offered.retain(|&position, waiter| {
             let has_lapsed = waiter.lapses != Moment::NEVER && waiter.lapses <= now;
-            !(has_lapsed && self.passed_over.insert(position))
+            self.passed_over.extend(has_lapsed.then_some((position, Absence::Offer)));
+            !has_lapsed
         });
         self.next_lapse = self.offered.values().map(|it| it.lapses).min().unwrap_or(Moment::NEVER);
 
@@ -349,7 +365,8 @@ impl Waiters {
             self.waiting.retain(|&position, waiter| {
                 let is_called = waiter.kind.is_future();
                 wake.extend(waiter.waker.take_if(|_| is_called));
-                !(is_called && self.passed_over.insert(position))
+                self.passed_over.extend(is_called.then_some((position, Absence::RollCall)));
+                !is_called
             });
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::task::Waker;
+use std::time::Duration;
 
 use super::WaiterKind;
 use crate::engine::weights::Budget;
@@ -15,6 +16,8 @@ pub(super) struct Waiter {
     pub(super) weight: u64,
     /// `None` from its wake-up until it next comes.
     pub(super) waker: Option<Waker>,
+    /// How long a future may leave an offer.
+    pub(super) grace: Duration,
     /// When its offer lapses.
     pub(super) lapses: Moment,
 }
