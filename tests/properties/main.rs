@@ -1,6 +1,7 @@
 //! What holds for any sequence of operations, and wherever a fault strikes.
 
 mod contract;
+mod eviction;
 mod faults;
 mod sequences;
 mod subject;

@@ -1,6 +1,7 @@
 //! Taking waiting tasks out: for `discard_oldest`, and for `queue_timeout`.
 
 use super::Engine;
+use super::admission::Turn;
 use super::permit::Permit;
 use super::queue::Victim;
 use super::remove::Held;
@@ -12,19 +13,29 @@ use crate::task::{Claimed, Removal, TaskRef, Terms};
 pub(crate) enum Eviction<'a> {
     /// The newcomer takes this task's place.
     Of(Claimed, Permit<'a>),
+    /// A task has been dropped, and the newcomer may try for its room ahead of the line. A lowered bound left
+    /// the pool with this many tasks too many, which cost no others their places.
+    Done {
+        excess: u64,
+    },
     OfNewcomer,
 }
 
 impl Engine {
-    /// `None` if the pool has changed since it was found saturated, which this may have done itself.
-    pub(crate) fn evict(&self, priority: i32, terms: Terms) -> Option<Eviction<'_>> {
-        if self.lacks_weight(terms.weight) {
-            return self.evict_weight(priority, self.budget().shortfall(terms.weight));
+    /// `None` if the pool has changed since it was found saturated.
+    pub(crate) fn evict(&self, priority: i32, terms: Terms, turn: Turn) -> Option<Eviction<'_>> {
+        if turn == Turn::AfterLine && terms.weight > 0 && self.line.holds_weight() {
+            // Whatever weight it freed would go to the line.
+            return Some(Eviction::OfNewcomer);
+        }
+        if let shortfall @ 1.. = self.budget().shortfall(terms.weight) {
+            return self.evict_weight(priority, shortfall);
         }
         let queued = || {
             let load = self.state.load();
             let (limits, threads) = (self.spec.limits(), load.ctl.threads());
-            let is_full = limits.room(threads, load.unfinished) <= self.line.held() + load.parked;
+            let held = if turn == Turn::AfterLine { self.line.held() } else { 0 };
+            let is_full = limits.room(threads, load.unfinished) <= held + load.parked;
             (is_full && self.accepts_tasks()).then(|| load.queued())
         };
         let victim = match queued()? {
@@ -32,8 +43,8 @@ impl Engine {
             _ => self.queue.evict(priority, || queued().filter(|&queued| queued > 0))?,
         };
         match victim {
-            Victim::Queued(victim) if terms.is_none() => {
-                Some(Eviction::Of(victim, self.kept_place()))
+            Victim::Queued(victim) if self.take_weight(terms.weight, Turn::Now) => {
+                Some(Eviction::Of(victim, Permit { terms, ..self.kept_place() }))
             }
             Victim::Queued(victim) => {
                 self.remove(victim, Held::Place, Removal::Discarded);
@@ -61,14 +72,16 @@ impl Engine {
         };
         self.queue.survey(&mut is_enough);
         self.lanes.survey(is_enough);
-        self.discard(oldest.filter(|_| shortfall > 0 && found >= shortfall))
+        self.discard(oldest.filter(|_| found >= shortfall))
     }
 
     fn discard(&self, victim: Option<TaskRef>) -> Option<Eviction<'_>> {
         let Some(victim) = victim else { return Some(Eviction::OfNewcomer) };
         let (victim, held) = self.claim(&victim, Purpose::Remove)?;
+        let (load, limits) = (self.state.load(), self.spec.limits());
+        let places = load.ctl.threads().max(limits.max()) as u64 + limits.bound();
         self.remove(victim, held, Removal::Discarded);
-        None
+        Some(Eviction::Done { excess: (load.unfinished + load.parked).saturating_sub(places) })
     }
 
     /// Removes the tasks that have waited too long, and returns when the next one will have.

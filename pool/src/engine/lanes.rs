@@ -1,8 +1,9 @@
 //! The tasks of each order key. One is the key's *head*, which is queued or running as any task is. The
 //! others are *parked* in its lane, where no worker sees them.
 
+use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::hash::{BuildHasherDefault, Hasher};
 use std::mem;
 
@@ -132,14 +133,20 @@ impl Lanes {
         read()
     }
 
-    /// Shows `is_enough` the parked tasks with their priorities, lane by lane and oldest first.
+    /// Shows `is_enough` the parked tasks with their priorities, oldest first.
     pub(super) fn survey(&self, mut is_enough: impl FnMut(&TaskRef, i32) -> bool) {
         let table = self.0.lock();
-        let mut lanes = Vec::from_iter(table.by_key.values().filter(|it| !it.parked.is_empty()));
-        lanes.sort_by_key(|lane| lane.parked[0].serial);
-        let parked = lanes.into_iter().flat_map(|lane| &lane.parked);
-        let _ =
-            parked.filter(|it| !it.task.is_claimed()).any(|it| is_enough(&it.task, it.priority));
+        let lanes = table.by_key.values().map(|lane| &lane.parked);
+        let lanes = Vec::from_iter(lanes.filter(|parked| !parked.is_empty()));
+        let at = |lane: usize, index| Some(Reverse((lanes[lane].get(index)?.serial, lane, index)));
+        let mut fronts = BinaryHeap::from_iter((0..lanes.len()).filter_map(|lane| at(lane, 0)));
+        while let Some(Reverse((_, lane, index))) = fronts.pop() {
+            let Parked { task, priority, .. } = &lanes[lane][index];
+            if !task.is_claimed() && is_enough(task, *priority) {
+                return;
+            }
+            fronts.extend(at(lane, index + 1));
+        }
     }
 
     /// Claims the parked tasks that are overdue, and gives the age of the oldest that is left.

@@ -86,7 +86,7 @@ impl Permit<'_> {
 }
 
 impl Engine {
-    /// For a job with no terms that takes over the place of one that has left the queue.
+    /// For a job that takes over the place of one that has left the queue.
     pub(super) fn kept_place(&self) -> Permit<'_> {
         Permit { engine: self, place: Place::Queue(self.state.ctl(), None), terms: Terms::NONE }
     }

@@ -63,6 +63,8 @@ pub(super) struct Request {
     pub(super) terms: Terms,
     /// Whether keeping to the bounds would deadlock or overflow the stack.
     passes_bound: bool,
+    /// The excess of its last [eviction](Eviction::Done), until it has tried for that room.
+    eviction: Option<u64>,
     /// When it first found no room.
     waiting_since: Option<Moment>,
     ticket: Ticket,
@@ -86,6 +88,7 @@ impl Request {
             policy,
             terms,
             passes_bound: false,
+            eviction: None,
             waiting_since: None,
             ticket,
             wait,
@@ -127,8 +130,10 @@ impl Request {
                 _ if self.passes_bound => (limits, Turn::PastBound),
                 1.. if waits => (limits.with_extra(extra), Turn::Now),
                 _ if self.ticket.has_offer() => (limits, Turn::Now),
+                _ if policy == Reject::DiscardOldest => (limits, self.turn_to_evict()),
                 _ => (limits, Turn::AfterLine),
             };
+            let turn = self.eviction.take().map_or(turn, |excess| Turn::AfterEviction { excess });
             let mut retry = Moment::NEVER;
             match engine.admit(Application {
                 limits,
@@ -168,6 +173,11 @@ impl Request {
             && !engine.has_worker_state()
     }
 
+    /// One that stood in line when the policy changed must not leave room for the line, which it is part of.
+    fn turn_to_evict(&self) -> Turn {
+        if self.ticket.is_in_line() { Turn::Now } else { Turn::AfterLine }
+    }
+
     fn policy_given(&self, configured: Reject) -> Reject {
         if let Policy::Fixed(policy) = self.policy { policy } else { configured }
     }
@@ -190,10 +200,16 @@ impl Request {
         Some(match policy {
             Reject::Abort => Attempt::Refused(Refusal::Saturated),
             Reject::Discard => Attempt::Discard,
-            Reject::DiscardOldest => match engine.evict(priority, self.terms)? {
-                Eviction::Of(victim, permit) => Attempt::Replacing(victim, permit),
-                Eviction::OfNewcomer => Attempt::Discard,
-            },
+            Reject::DiscardOldest => {
+                match engine.evict(priority, self.terms, self.turn_to_evict())? {
+                    Eviction::Of(victim, permit) => Attempt::Replacing(victim, permit),
+                    Eviction::Done { excess } => {
+                        self.eviction = Some(excess);
+                        return None;
+                    }
+                    Eviction::OfNewcomer => Attempt::Discard,
+                }
+            }
             _ if must_pass() => {
                 self.passes_bound = true;
                 return None;
