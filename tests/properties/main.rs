@@ -3,5 +3,6 @@
 mod contract;
 mod eviction;
 mod faults;
+mod line;
 mod sequences;
 mod subject;

@@ -130,6 +130,7 @@ impl Request {
                 _ if self.passes_bound => (limits, Turn::PastBound),
                 1.. if waits => (limits.with_extra(extra), Turn::Now),
                 _ if self.ticket.has_offer() => (limits, Turn::Now),
+                _ if waits && self.ticket.is_behind_weight() => (limits, Turn::Later),
                 _ if policy == Reject::DiscardOldest => (limits, self.turn_to_evict()),
                 _ => (limits, Turn::AfterLine),
             };

@@ -70,6 +70,7 @@ pub(super) struct Room {
 pub(crate) struct Ticket {
     position: Option<Position>,
     has_offer: bool,
+    is_behind_weight: bool,
 }
 
 impl Ticket {
@@ -81,6 +82,12 @@ impl Ticket {
     #[inline]
     pub(crate) fn has_offer(&self) -> bool {
         self.has_offer
+    }
+
+    /// Whether it has a weight, and an earlier waiter with one had no offer when it last came.
+    #[inline]
+    pub(crate) fn is_behind_weight(&self) -> bool {
+        self.is_behind_weight
     }
 }
 
@@ -212,6 +219,7 @@ impl Line {
         self.make_offers(&mut all, now, room, &mut wakeups);
 
         ticket.has_offer = all.offered.contains_key(&position);
+        ticket.is_behind_weight = weight > 0 && all.waiting.has_weight_before(position);
         if let Some(waiter) = all.offered.get_mut(&position) {
             waiter.lapses = Moment::NEVER;
         } else if let Some(waiter) = all.waiting.get_mut(&position) {

@@ -38,6 +38,10 @@ impl Waiting {
         !self.weighted.is_empty()
     }
 
+    pub(super) fn has_weight_before(&self, position: Position) -> bool {
+        self.weighted.range(..position).next().is_some()
+    }
+
     pub(super) fn insert(&mut self, position: Position, waiter: Waiter) {
         let list = if waiter.weight == 0 { &mut self.weightless } else { &mut self.weighted };
         list.insert(position, waiter);
