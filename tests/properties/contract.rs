@@ -1,5 +1,7 @@
 //! What a pool must do, written with no thread, lock or clock.
 
+mod admission;
+
 use std::cmp::Reverse;
 
 use pooltask::{Cancel, Grow, Reject, RejectReason};
@@ -9,6 +11,7 @@ pub struct Settings {
     pub core: usize,
     pub max: usize,
     pub bound: Option<usize>,
+    pub max_weight: Option<u64>,
     pub grow: Grow,
     pub reject: Reject,
     pub core_timeout: bool,
@@ -28,16 +31,26 @@ pub enum Front {
     Future,
 }
 
+/// What a task asks of its pool.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    pub priority: i32,
+    pub key: Option<u8>,
+    pub weight: u64,
+}
+
 /// Where a task is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     WaitingForRoom,
     /// Its future was dropped while it waited.
     Withdrawn,
+    /// It waits for a thread, or for its key.
     Queued,
     Running,
     Completed {
         was_asked_to_stop: bool,
+        has_failed: bool,
     },
     Panicked,
     Cancelled,
@@ -47,34 +60,46 @@ pub enum Stage {
     Refused(RejectReason),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Return,
+    Fail,
     Panic,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Running,
+    /// It refuses work, and keeps its idle threads until the last task has ended.
+    Draining,
+    ShutDown,
+}
+
+#[derive(Clone, Debug)]
 struct Task {
     stage: Stage,
-    priority: i32,
+    terms: Terms,
     is_asked_to_stop: bool,
 }
 
 /// A pool at rest. A task's number is its place in the order of submission.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Contract {
     pub settings: Settings,
     pub threads: usize,
     order: Order,
-    is_shut_down: bool,
+    phase: Phase,
     tasks: Vec<Task>,
-    /// In the order that they will run.
+    /// The tasks that wait for a thread, in the order that they will run.
     queue: Vec<usize>,
+    /// The tasks that wait for their keys, in the order of admission.
+    parked: Vec<usize>,
 }
 
 impl Contract {
     pub fn new(settings: Settings, order: Order) -> Self {
-        Self { settings, threads: 0, order, is_shut_down: false, tasks: vec![], queue: vec![] }
+        let (tasks, queue, parked) = Default::default();
+        Self { settings, threads: 0, order, phase: Phase::Running, tasks, queue, parked }
     }
 
     pub fn stages(&self) -> Vec<Stage> {
@@ -85,45 +110,19 @@ impl Contract {
         (0..self.tasks.len()).filter(|&task| self.tasks[task].stage == stage).collect()
     }
 
-    pub fn submit(&mut self, front: Front, priority: i32) {
-        let priority = if self.order == Order::Priority { priority } else { 0 };
-        self.tasks.push(Task { stage: Stage::WaitingForRoom, priority, is_asked_to_stop: false });
-        self.offer(self.tasks.len() - 1, front);
-    }
-
-    /// Returns where the task is afterwards.
-    pub fn offer(&mut self, task: usize, front: Front) -> Stage {
-        let unfinished = self.running() + self.queue.len();
-        self.tasks[task].stage = if self.is_shut_down {
-            Stage::Refused(RejectReason::ShutDown)
-        } else if self.wants_thread(unfinished) {
-            self.threads += 1;
-            Stage::Running
-        } else if self.has_room(unfinished) {
-            self.enqueue(task)
-        } else {
-            match (front, self.settings.reject) {
-                (Front::TrySubmit, _) | (_, Reject::Abort) => {
-                    Stage::Refused(RejectReason::Saturated)
-                }
-                (_, Reject::Discard) => Stage::Discarded,
-                (_, Reject::DiscardOldest) => self.evict_for(task),
-                (Front::Submit, Reject::CallerRuns) => {
-                    Stage::Completed { was_asked_to_stop: false }
-                }
-                _ => Stage::WaitingForRoom,
-            }
-        };
-        self.settle();
-        self.tasks[task].stage
+    /// The sum over the queued and running tasks.
+    pub fn weight(&self) -> u64 {
+        let holds = |task: &&Task| matches!(task.stage, Stage::Queued | Stage::Running);
+        self.tasks.iter().filter(holds).map(|task| task.terms.weight).sum()
     }
 
     pub fn finish(&mut self, task: usize, ending: Ending) {
-        let task = &mut self.tasks[task];
-        task.stage = match ending {
-            Ending::Return => Stage::Completed { was_asked_to_stop: task.is_asked_to_stop },
+        let was_asked_to_stop = self.tasks[task].is_asked_to_stop;
+        let stage = match ending {
             Ending::Panic => Stage::Panicked,
+            _ => Stage::Completed { was_asked_to_stop, has_failed: ending == Ending::Fail },
         };
+        self.end(task, stage);
         self.settle();
     }
 
@@ -137,8 +136,7 @@ impl Contract {
             }
             Stage::Withdrawn | Stage::Refused(_) => None,
             Stage::Queued => {
-                task.stage = Stage::Cancelled;
-                self.queue.retain(|&queued| queued != number);
+                self.end(number, Stage::Cancelled);
                 Some(Cancel::Removed)
             }
             Stage::Running => {
@@ -152,7 +150,7 @@ impl Contract {
     /// Queued tasks get the threads that they would have started under the new settings.
     pub fn reconfigure(&mut self, settings: Settings) {
         self.settings = settings;
-        while !self.queue.is_empty() && self.wants_thread(self.running() + self.queue.len() - 1) {
+        while !self.queue.is_empty() && self.wants_thread(self.unfinished() - 1) {
             self.threads += 1;
             self.settle();
         }
@@ -168,8 +166,13 @@ impl Contract {
         self.threads = self.threads.min(kept).max(self.running());
     }
 
+    pub fn drain(&mut self) {
+        self.phase = self.phase.max(Phase::Draining);
+        self.settle();
+    }
+
     pub fn shutdown(&mut self) {
-        self.is_shut_down = true;
+        self.phase = Phase::ShutDown;
         self.settle();
     }
 
@@ -182,47 +185,45 @@ impl Contract {
     }
 
     pub fn is_terminated(&self) -> bool {
-        self.is_shut_down && self.threads == 0
+        self.phase == Phase::ShutDown && self.threads == 0
     }
 
     fn running(&self) -> usize {
         self.all_at(Stage::Running).len()
     }
 
-    fn has_room(&self, unfinished: usize) -> bool {
-        self.settings.bound.is_none_or(|bound| unfinished < self.threads + bound)
+    /// The tasks that have a thread or wait for one.
+    fn unfinished(&self) -> usize {
+        self.running() + self.queue.len()
     }
 
-    fn wants_thread(&self, unfinished: usize) -> bool {
-        let Settings { core, max, grow, .. } = self.settings;
-        let is_pressed = match grow {
-            Grow::Eager => unfinished >= self.threads,
-            Grow::QueueFirst => !self.has_room(unfinished),
-        };
-        self.threads < core.max(1) || (is_pressed && self.threads < max)
+    fn terms(&self, task: usize) -> Terms {
+        self.tasks[task].terms
     }
 
-    fn enqueue(&mut self, task: usize) -> Stage {
+    fn enqueue(&mut self, task: usize) {
+        self.tasks[task].stage = Stage::Queued;
         self.queue.push(task);
-        self.queue.sort_by_key(|&task| Reverse(self.tasks[task].priority));
-        Stage::Queued
+        self.queue.sort_by_key(|&task| Reverse(self.tasks[task].terms.priority));
     }
 
-    fn evict_for(&mut self, newcomer: usize) -> Stage {
-        let priority = |&task: &usize| self.tasks[task].priority;
-        match self.queue.iter().copied().min_by_key(priority) {
-            Some(victim) if priority(&victim) <= priority(&newcomer) => {
-                self.queue.retain(|&task| task != victim);
-                self.tasks[victim].stage = Stage::Discarded;
-                self.enqueue(newcomer)
-            }
-            _ => Stage::Discarded,
+    /// Ends an admitted task. If it had its key's turn, the key's next task goes to the back of the queue.
+    fn end(&mut self, task: usize, stage: Stage) {
+        let (key, had_turn) = (self.terms(task).key, !self.parked.contains(&task));
+        self.tasks[task].stage = stage;
+        self.queue.retain(|&other| other != task);
+        self.parked.retain(|&other| other != task);
+        let next = self.parked.iter().position(|&other| self.terms(other).key == key);
+        if let Some(next) = next.filter(|_| had_turn) {
+            let next = self.parked.remove(next);
+            self.enqueue(next);
         }
     }
 
     fn empty_queue(&mut self, fate: Stage) -> Vec<usize> {
-        self.queue.iter().for_each(|&task| self.tasks[task].stage = fate);
-        std::mem::take(&mut self.queue)
+        let tasks = Vec::from_iter(self.queue.drain(..).chain(self.parked.drain(..)));
+        tasks.iter().for_each(|&task| self.tasks[task].stage = fate);
+        tasks
     }
 
     /// Free threads leave if they are past `max`, take tasks, and leave if the pool is shut down.
@@ -231,7 +232,10 @@ impl Contract {
         while self.running() < self.threads && !self.queue.is_empty() {
             self.tasks[self.queue.remove(0)].stage = Stage::Running;
         }
-        if self.is_shut_down {
+        if self.phase == Phase::Draining && self.running() == 0 {
+            self.phase = Phase::ShutDown;
+        }
+        if self.phase == Phase::ShutDown {
             self.threads = self.running();
         }
     }

@@ -1,10 +1,12 @@
 //! Seeded random operations, applied to a real pool and to the contract, which must then agree.
 
-use fastrand::Rng;
-use pooltask::{Grow, Reject, RunState, ThreadPool};
-use test_support::{HOUR, balanced_stats, eventually_eq, watchdog};
+use std::time::Duration;
 
-use crate::contract::{Contract, Ending, Front, Order, Settings, Stage};
+use fastrand::Rng;
+use pooltask::{Grow, Reject, RunState, Task, ThreadPool};
+use test_support::{HOUR, await_line, balanced_stats, eventually_eq, watchdog};
+
+use crate::contract::{Contract, Ending, Front, Order, Settings, Stage, Terms};
 use crate::subject::{Puppet, Subject};
 
 const SEEDS: u64 = 150;
@@ -12,7 +14,7 @@ const STEPS: usize = 60;
 
 #[derive(Clone, Copy, Debug)]
 enum Step {
-    Submit(Front, i32),
+    Submit(Front, Terms),
     Finish(usize, Ending),
     Cancel(usize),
     Reconfigure(Settings),
@@ -20,6 +22,26 @@ enum Step {
     ExpireThreads,
     Shutdown,
     ShutdownNow,
+    /// A shutdown whose time is up at once.
+    Deadline {
+        is_async: bool,
+    },
+    Drain,
+}
+
+/// Which terms a sequence's tasks may have.
+#[derive(Clone, Copy)]
+struct Mix {
+    keys: bool,
+    weights: bool,
+}
+
+fn any_terms(rng: &mut Rng, mix: Mix) -> Terms {
+    Terms {
+        priority: rng.i32(-1..=1),
+        key: (mix.keys && rng.u8(..4) > 0).then(|| rng.choice([0, 0, 1, 1, 2]).unwrap()),
+        weight: if mix.weights { rng.choice([0, 0, 1, 1, 2, 3, 5, 9]).unwrap() } else { 0 },
+    }
 }
 
 fn any_settings(rng: &mut Rng, order: Order) -> Settings {
@@ -31,13 +53,14 @@ fn any_settings(rng: &mut Rng, order: Order) -> Settings {
         core: rng.usize(..=max),
         max,
         bound: (rng.u8(..8) > 0).then(|| rng.usize(least_bound..=3)),
+        max_weight: (rng.u8(..6) > 0).then(|| rng.u64(3..=12)),
         grow: rng.choice([Grow::Eager, Grow::QueueFirst]).unwrap(),
         reject: rng.choice(policies).unwrap(),
         core_timeout: rng.bool(),
     }
 }
 
-fn as_text(settings: Settings, order: Order) -> [(&'static str, String); 6] {
+fn as_text(settings: Settings, order: Order) -> [(&'static str, String); 7] {
     let queue = match (order, settings.bound) {
         (Order::Fifo, Some(bound)) => format!("bounded({bound})"),
         (Order::Fifo, None) => "unbounded".to_owned(),
@@ -48,6 +71,7 @@ fn as_text(settings: Settings, order: Order) -> [(&'static str, String); 6] {
         ("core", settings.core.to_string()),
         ("max", settings.max.to_string()),
         ("queue", queue),
+        ("max_weight", settings.max_weight.map_or("none".to_owned(), |bound| bound.to_string())),
         ("grow", settings.grow.to_string()),
         ("reject", settings.reject.to_string()),
         ("core_timeout", settings.core_timeout.to_string()),
@@ -70,31 +94,36 @@ impl Trial {
         Self {
             order,
             contract: Contract::new(settings, order),
-            subject: Subject::new(builder.build().unwrap()),
+            subject: Subject::new(builder),
             story: format!("seed {seed}: {order:?}, {settings:?}"),
         }
     }
 
-    fn any_step(&self, rng: &mut Rng) -> Option<Step> {
+    fn any_step(&self, rng: &mut Rng, mix: Mix) -> Option<Step> {
         let tasks = self.contract.stages().len();
-        let blocks = matches!(self.contract.settings.reject, Reject::Block | Reject::BlockFor(_));
         Some(match rng.u8(..200) {
             0..110 => {
+                let terms = any_terms(rng, mix);
+                let blocks = match self.contract.settings.reject {
+                    Reject::CallerRuns => terms.key.is_some(),
+                    policy => matches!(policy, Reject::Block | Reject::BlockFor(_)),
+                };
                 // A thread that blocked would race the next step. A future waits in the same line.
                 let usual = if blocks { Front::Future } else { Front::Submit };
-                let front = rng.choice([usual, usual, Front::Future, Front::TrySubmit])?;
-                Step::Submit(front, rng.i32(-1..=1))
+                Step::Submit(rng.choice([usual, usual, Front::Future, Front::TrySubmit])?, terms)
             }
             110..150 => {
-                let ending = rng.choice([Ending::Return, Ending::Return, Ending::Panic])?;
+                let ending = rng.choice([Ending::Return, Ending::Fail, Ending::Panic])?;
                 Step::Finish(rng.choice(self.contract.all_at(Stage::Running))?, ending)
             }
             150..168 => Step::Cancel(rng.choice(tasks.saturating_sub(6)..tasks)?),
             168..184 => Step::Reconfigure(any_settings(rng, self.order)),
             184..190 => Step::ExpireTasks,
             190..198 => Step::ExpireThreads,
-            198 => Step::Shutdown,
-            _ => Step::ShutdownNow,
+            198 if self.subject.owner.is_some() => {
+                rng.choice([Step::Drain, Step::Deadline { is_async: tasks.is_multiple_of(2) }])?
+            }
+            _ => rng.choice([Step::Shutdown, Step::ShutdownNow])?,
         })
     }
 
@@ -102,9 +131,12 @@ impl Trial {
         self.story += &format!("\n{step:?}");
         let Self { contract, subject, story, order } = self;
         match step {
-            Step::Submit(front, priority) => {
-                contract.submit(front, priority);
-                subject.submit(front, priority);
+            Step::Submit(front, terms) => {
+                if contract.has_room_beside_line() {
+                    await_line(&subject.pool, contract.all_at(Stage::WaitingForRoom).len());
+                }
+                contract.submit(front, terms);
+                subject.submit(front, terms);
             }
             Step::Finish(task, ending) => {
                 contract.finish(task, ending);
@@ -130,16 +162,40 @@ impl Trial {
                 subject.pool.shutdown();
             }
             Step::ShutdownNow => {
-                let returned = subject.pool.shutdown_now().take::<Puppet>();
-                let returned = Vec::from_iter(returned.iter().map(|task| task.number));
+                let returned = numbers(subject.pool.shutdown_now().take());
                 assert_eq!(returned, contract.shutdown_now(), "{story}");
+            }
+            Step::Deadline { is_async } => {
+                let owner = subject.owner.as_ref().unwrap();
+                let mut report = match is_async {
+                    true => futures_executor::block_on(owner.shutdown_async(Duration::ZERO)),
+                    false => owner.shutdown_timeout(Duration::ZERO),
+                };
+                assert_eq!(numbers(report.take()), contract.shutdown_now(), "{story}");
+            }
+            Step::Drain => {
+                contract.drain();
+                subject.owner.take().unwrap().drain_in_background();
             }
         }
         self.compare();
-        // Only a future that was woken is polled, so a lost wake-up shows as a difference.
+        self.poll_line();
+    }
+
+    /// Only a future that was woken is polled, so a lost wake-up shows as a difference.
+    ///
+    /// Those that should leave the line go first. While one of them is late for its room, the pool may pass
+    /// over every future, and then the rest would have no order.
+    fn poll_line(&mut self) {
         for task in self.contract.all_at(Stage::WaitingForRoom) {
-            self.contract.offer(task, Front::Future);
-            self.subject.poll_if_woken(task);
+            if self.contract.poll(task) {
+                self.subject.poll_when_woken(task, &self.story);
+                self.compare();
+            }
+        }
+        let staying = self.contract.all_at(Stage::WaitingForRoom);
+        staying.iter().for_each(|&task| self.subject.poll_if_woken(task));
+        if !staying.is_empty() {
             self.compare();
         }
     }
@@ -159,6 +215,12 @@ impl Trial {
             (subject.stages(), subject.pool.stats().threads, is_terminated)
         });
 
+        let is_dropped =
+            |(_, stage): &(_, Stage)| matches!(stage, Stage::Discarded | Stage::Expired);
+        let dropped = Vec::from_iter(stages.iter().copied().enumerate().filter(is_dropped));
+        assert_eq!(subject.dropped(), dropped, "{story}");
+
+        let failed = stages.iter().filter(|stage| Puppet::is_failure(stage)).count() as u64;
         let mut expected = [0; 9];
         for stage in stages {
             expected[match stage {
@@ -179,16 +241,21 @@ impl Trial {
         let ended =
             [s.completed, s.panicked, s.cancelled, s.discarded, s.expired, s.returned, s.rejected];
         assert_eq!([&held[..], &ended].concat(), expected, "{story}");
+        assert_eq!((s.weight, s.failed), (contract.weight(), failed), "{story}");
     }
 }
 
-fn follows_the_contract(order: Order) {
-    let _watchdog = watchdog();
-    for seed in 0..SEEDS {
+fn numbers(tasks: Vec<Puppet>) -> Vec<usize> {
+    tasks.iter().map(|task| task.number).collect()
+}
+
+fn follows_the_contract(order: Order, mix: impl Fn(u64) -> Mix) {
+    for seed in crate::seeds(SEEDS) {
+        let _watchdog = watchdog();
         let mut rng = Rng::with_seed(seed);
         let mut trial = Trial::new(seed, any_settings(&mut rng, order), order);
         for _ in 0..STEPS {
-            if let Some(step) = trial.any_step(&mut rng) {
+            if let Some(step) = trial.any_step(&mut rng, mix(seed)) {
                 trial.take(step);
             }
         }
@@ -199,12 +266,30 @@ fn follows_the_contract(order: Order) {
     }
 }
 
+fn plain(_seed: u64) -> Mix {
+    Mix { keys: false, weights: false }
+}
+
+fn with_terms(seed: u64) -> Mix {
+    Mix { keys: seed % 4 != 1, weights: seed % 4 != 2 }
+}
+
 #[test]
 fn a_fifo_pool_follows_the_contract_through_any_sequence() {
-    follows_the_contract(Order::Fifo);
+    follows_the_contract(Order::Fifo, plain);
 }
 
 #[test]
 fn a_priority_pool_follows_the_contract_through_any_sequence() {
-    follows_the_contract(Order::Priority);
+    follows_the_contract(Order::Priority, plain);
+}
+
+#[test]
+fn a_fifo_pool_follows_the_contract_with_keys_and_weights() {
+    follows_the_contract(Order::Fifo, with_terms);
+}
+
+#[test]
+fn a_priority_pool_follows_the_contract_with_keys_and_weights() {
+    follows_the_contract(Order::Priority, with_terms);
 }

@@ -2,48 +2,65 @@
 
 use std::panic;
 use std::pin::Pin;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::task::{self, Poll, Wake, Waker};
 use std::thread::{self, ThreadId};
 
-use pooltask::{Cancel, Context, Handle, JoinError, Rejected, Task, ThreadPool};
-use test_support::Counter;
+use pooltask::{
+    Cancel, Context, Handle, Hooks, JoinError, OrderKey, PoolRef, Rejected, Task, ThreadPool,
+    ThreadPoolBuilder,
+};
+use test_support::{Counter, eventually};
 
-use crate::contract::{Ending, Front, Stage};
+use crate::contract::{Ending, Front, Stage, Terms};
 
-/// Returns whether it was asked to stop.
+/// Returns the stage that it ends in.
 pub struct Puppet {
     pub number: usize,
-    priority: i32,
+    terms: Terms,
     submitter: ThreadId,
     starts: Counter,
     cue: mpsc::Receiver<Ending>,
 }
 
 impl Task for Puppet {
-    type Output = bool;
+    type Output = Stage;
 
-    fn run(self, cx: &Context) -> bool {
+    fn run(self, cx: &Context) -> Stage {
         self.starts.bump();
-        if thread::current().id() != self.submitter && matches!(self.cue.recv(), Ok(Ending::Panic))
-        {
+        let is_on_worker = thread::current().id() != self.submitter;
+        let ending = is_on_worker.then(|| self.cue.recv().ok()).flatten();
+        if ending == Some(Ending::Panic) {
             panic::resume_unwind(Box::new("as cued"));
         }
-        cx.is_cancelled()
+        let has_failed = ending == Some(Ending::Fail);
+        Stage::Completed { was_asked_to_stop: cx.is_cancelled(), has_failed }
     }
 
     fn priority(&self) -> i32 {
-        self.priority
+        self.terms.priority
+    }
+
+    fn order_key(&self) -> Option<OrderKey> {
+        self.terms.key.map(OrderKey::of)
+    }
+
+    fn weight(&self) -> u64 {
+        self.terms.weight
+    }
+
+    fn is_failure(output: &Stage) -> bool {
+        matches!(output, Stage::Completed { has_failed: true, .. })
     }
 }
 
-type Submitted = Result<Handle<bool>, Rejected<Puppet>>;
+type Submitted = Result<Handle<Stage>, Rejected<Puppet>>;
 
 enum Link {
     Future(Pin<Box<dyn Future<Output = Submitted>>>),
-    Handle(Handle<bool>),
+    Handle(Handle<Stage>),
     /// The handle has yielded its result.
-    Resolved(Handle<bool>, Stage),
+    Resolved(Handle<Stage>, Stage),
     Gone(Stage),
 }
 
@@ -67,18 +84,35 @@ struct Strings {
 pub struct Subject {
     /// Dropped first, which ends the running tasks.
     tasks: Vec<Strings>,
-    pub pool: ThreadPool,
+    pub pool: PoolRef,
+    /// `None` once it drains in the background.
+    pub owner: Option<ThreadPool>,
+    dropped: Arc<Mutex<Vec<(usize, Stage)>>>,
 }
 
 impl Subject {
-    pub fn new(pool: ThreadPool) -> Self {
-        Self { tasks: Vec::new(), pool }
+    pub fn new(builder: ThreadPoolBuilder) -> Self {
+        let dropped = Arc::<Mutex<Vec<_>>>::default();
+        let log = Arc::clone(&dropped);
+        let hooks = Hooks::new().on_dropped(move |_, reason, mut tasks| {
+            let entry = |task: Puppet| (task.number, unstarted_stage(reason));
+            log.lock().unwrap().extend(tasks.take().into_iter().map(entry));
+        });
+        let owner = builder.hooks(hooks).build().unwrap();
+        Self { tasks: Vec::new(), pool: owner.view(), owner: Some(owner), dropped }
     }
 
-    pub fn submit(&mut self, front: Front, priority: i32) {
+    /// The tasks that have reached `on_dropped`, by number, and why.
+    pub fn dropped(&self) -> Vec<(usize, Stage)> {
+        let mut dropped = self.dropped.lock().unwrap().clone();
+        dropped.sort_by_key(|&(number, _)| number);
+        dropped
+    }
+
+    pub fn submit(&mut self, front: Front, terms: Terms) {
         let (number, starts, (cue, cued)) = (self.tasks.len(), Counter::new(), mpsc::channel());
         let submitter = thread::current().id();
-        let task = Puppet { number, priority, submitter, starts: starts.clone(), cue: cued };
+        let task = Puppet { number, terms, submitter, starts: starts.clone(), cue: cued };
         let executor = self.pool.executor();
         let link = match front {
             Front::Submit => Link::of(executor.submit(task), number),
@@ -86,6 +120,11 @@ impl Subject {
             Front::Future => Link::Future(Box::pin(executor.submit_async(task))),
         };
         self.tasks.push(Strings { link, starts, cue, wake_ups: Arc::default() });
+        self.poll(number);
+    }
+
+    pub fn poll_when_woken(&mut self, number: usize, story: &str) {
+        eventually(story, || self.tasks[number].wake_ups.0.get() > 0);
         self.poll(number);
     }
 
@@ -126,6 +165,16 @@ impl Subject {
     }
 }
 
+fn unstarted_stage(error: &JoinError) -> Stage {
+    match error {
+        JoinError::Cancelled => Stage::Cancelled,
+        JoinError::Discarded => Stage::Discarded,
+        JoinError::Expired => Stage::Expired,
+        JoinError::ShutDown => Stage::Returned,
+        _ => panic!("{error:?} for a task that never started"),
+    }
+}
+
 impl Link {
     fn of(submitted: Submitted, number: usize) -> Self {
         submitted.map(Self::Handle).unwrap_or_else(|refused| {
@@ -151,12 +200,9 @@ impl Strings {
             }
         };
         let stage = match (futures_executor::block_on(&mut handle), self.starts.get()) {
-            (Ok(was_asked_to_stop), 1) => Stage::Completed { was_asked_to_stop },
+            (Ok(stage), 1) => stage,
             (Err(JoinError::Panicked(_)), 1) => Stage::Panicked,
-            (Err(JoinError::Cancelled), 0) => Stage::Cancelled,
-            (Err(JoinError::Discarded), 0) => Stage::Discarded,
-            (Err(JoinError::Expired), 0) => Stage::Expired,
-            (Err(JoinError::ShutDown), 0) => Stage::Returned,
+            (Err(error), 0) => unstarted_stage(&error),
             (result, starts) => panic!("{result:?} after {starts} starts"),
         };
         self.link = Link::Resolved(handle, stage);
