@@ -3,90 +3,49 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::Duration;
-use std::{panic, thread};
 
 use fastrand::Rng;
-use pooltask::{Cancel, Context, Handle, JoinError, PoolRef, RejectReason, Rejected, Task};
+use pooltask::{Cancel, Handle, JoinError, RejectReason, Rejected};
 
-use crate::ledger::{Entry, Ledger};
+use crate::chore::{Chore, Parent};
+use crate::future::block_on;
+use crate::ledger::{Entry, WAIVED};
+use crate::scene::Scene;
+use crate::terms::{Sequence, check_weight};
+use crate::{batches, scopes, workers};
 
 /// A client holds back above this many queued tasks, or an unbounded queue would look like a leak.
 const MOST_QUEUED: usize = 4096;
 
-struct Chore {
-    entry: Entry,
-    priority: i32,
-    deed: Deed,
-}
-
-enum Deed {
-    Nothing,
-    Yield,
-    Panic,
-    JoinChild(PoolRef),
-}
-
-impl Task for Chore {
-    type Output = usize;
-
-    fn run(self, _: &Context) -> usize {
-        let Entry { ledger, number } = &self.entry;
-        self.entry.mark_run();
-        match &self.deed {
-            Deed::Nothing => {}
-            Deed::Yield => thread::yield_now(),
-            Deed::Panic => {
-                ledger.panics.fetch_add(1, Relaxed);
-                panic::resume_unwind(Box::new("on purpose"));
-            }
-            Deed::JoinChild(pool) => {
-                if let Some(entry) = ledger.issue() {
-                    let child = entry.number;
-                    match pool.executor().submit(Self { entry, priority: 0, deed: Deed::Nothing }) {
-                        Ok(handle) => ledger.note_result(child, &handle.join()),
-                        Err(refused) => ledger.note_refusal(child, &refused),
-                    }
-                }
-            }
-        }
-        *number
-    }
-
-    fn priority(&self) -> i32 {
-        self.priority
-    }
-}
-
 pub struct Client {
-    pool: PoolRef,
-    ledger: Arc<Ledger>,
+    scene: Arc<Scene>,
     rng: Rng,
+    sequence: Sequence,
     /// How many handles it keeps before it sees to the oldest.
     window: usize,
     handles: VecDeque<(usize, Handle<usize>)>,
 }
 
 impl Client {
-    pub fn new(pool: PoolRef, ledger: Arc<Ledger>, mut rng: Rng) -> Self {
+    pub fn new(scene: Arc<Scene>, mut rng: Rng) -> Self {
         let window = rng.choice([0, 4, 64, 1024, 1024]).unwrap();
-        Self { pool, ledger, rng, window, handles: VecDeque::new() }
+        Self { scene, rng, sequence: Sequence::default(), window, handles: VecDeque::new() }
     }
 
     /// Submits until the ledger is full or the pool is shut down.
     pub fn run(mut self) {
-        while let Some(entry) = self.ledger.issue() {
-            if self.submit(entry) == Err(RejectReason::ShutDown) {
-                break;
-            }
-            if self.rng.u8(..16) == 0 {
-                self.cancel_newest();
-            }
-            while self.handles.len() > self.window {
-                self.release_oldest();
-            }
-            if self.rng.u16(..1024) == 0 && self.pool.stats().queued > MOST_QUEUED {
-                self.pool.wait_idle();
+        while self.take_turn() {
+            let Self { scene, rng, .. } = &mut self;
+            match rng.u16(..1024) {
+                0 if scene.pool.stats().queued > MOST_QUEUED => scene.pool.wait_idle(),
+                1 => workers::broadcast(scene),
+                2..14 if scene.features.batches => batches::any(scene, Parent::Client, rng),
+                14..22 if scene.features.batches => scopes::any(scene, Parent::Client, rng),
+                22..54 => check_weight(scene, scene.pool.stats().weight),
+                54..70 => self.take_turn_on_new_thread(),
+                _ => {}
             }
         }
         while !self.handles.is_empty() {
@@ -94,26 +53,46 @@ impl Client {
         }
     }
 
+    /// Returns whether it is worth taking another.
+    fn take_turn(&mut self) -> bool {
+        let Some(entry) = self.scene.ledger.issue() else { return false };
+        if self.submit(entry) == Err(RejectReason::ShutDown) {
+            return false;
+        }
+        if self.rng.u8(..16) == 0 {
+            self.cancel_newest();
+        }
+        while self.handles.len() > self.window {
+            self.release_oldest();
+        }
+        true
+    }
+
+    /// Whatever the pool keeps for a thread that submits must go with that thread.
+    fn take_turn_on_new_thread(&mut self) {
+        thread::scope(|scope| scope.spawn(|| self.take_turn()).join().unwrap());
+    }
+
     fn submit(&mut self, entry: Entry) -> Result<(), RejectReason> {
-        let Self { pool, rng, .. } = self;
-        let number = entry.number;
-        let deed = match rng.u8(..) {
-            0 => Deed::Panic,
-            1 => Deed::Yield,
-            2..6 => Deed::JoinChild(pool.clone()),
-            _ => Deed::Nothing,
-        };
-        let priority = rng.i32(-1..=1);
-        let chore = |entry| Chore { entry, priority, deed };
-        let submitted = match rng.u8(..) {
+        let Self { scene, rng, sequence, .. } = self;
+        let (number, executor) = (entry.number, scene.pool.executor());
+        if rng.u8(..5) < 2 {
             // Small enough to sit in a queue's slot, which a chore is not.
-            0..128 => {
-                let executed = pool.execute(move || entry.mark_run());
+            let executed = scene.pool.execute(move || entry.mark_run());
+            return self.accepted(number, executed);
+        }
+        let (mut chore, front) = (Chore::new(scene, entry, Parent::Client, rng), rng.u8(..128));
+        // A timer is admitted when it is due.
+        chore.sequence = (front > 0).then(|| Arc::clone(sequence));
+        let submitted = match front {
+            0 => executor.schedule(chore, Duration::from_micros(rng.u64(..200))),
+            1..32 => executor.try_submit(chore),
+            32..40 => block_on(executor.submit_async(chore)),
+            40..48 => {
+                let executed = chore.terms.view(&scene.pool).execute(move || _ = chore.call());
                 return self.accepted(number, executed);
             }
-            128 => pool.executor().schedule(chore(entry), Duration::from_micros(rng.u64(..200))),
-            129..160 => pool.executor().try_submit(chore(entry)),
-            _ => pool.executor().submit(chore(entry)),
+            _ => executor.submit(chore),
         };
         let handle = self.accepted(number, submitted)?;
         self.handles.push_back((number, handle));
@@ -122,7 +101,7 @@ impl Client {
 
     fn accepted<R, T>(&self, number: usize, to: Result<R, Rejected<T>>) -> Result<R, RejectReason> {
         to.map_err(|refused| {
-            self.ledger.note_refusal(number, &refused);
+            self.scene.ledger.note_refusal(number, &refused);
             refused.reason()
         })
     }
@@ -133,18 +112,21 @@ impl Client {
         if cancel == Cancel::Requested {
             return self.handles.push_front((number, handle));
         }
+        if cancel == Cancel::Removed {
+            self.scene.ledger.removed.fetch_add(1, Relaxed);
+            self.scene.ledger.mark(number, WAIVED);
+        }
         let result = handle.join();
-        self.ledger.removed.fetch_add(u64::from(cancel == Cancel::Removed), Relaxed);
-        self.ledger.note_result(number, &result);
+        self.scene.ledger.note_result(number, &result);
         let is_true = (cancel == Cancel::Removed) == matches!(result, Err(JoinError::Cancelled));
-        self.ledger.expect(is_true, format_args!("{cancel:?}, and then {result:?}"));
+        self.scene.ledger.expect(is_true, format_args!("{cancel:?}, and then {result:?}"));
     }
 
     fn release_oldest(&mut self) {
         if let Some((number, handle)) = self.handles.pop_front()
             && self.rng.u8(..8) > 0
         {
-            self.ledger.note_result(number, &handle.join());
+            self.scene.ledger.note_result(number, &handle.join());
         }
     }
 }

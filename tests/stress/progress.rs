@@ -1,16 +1,18 @@
 //! Every way of waiting for room at once, on one small pool. Nobody starves, and nobody is forgotten.
 
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
-use std::task::{self, Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::{self, Waker};
+use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
 use pooltask::{Hooks, PoolRef, Reject};
 use test_support::{Counter, balanced_stats, eventually, sized};
+
+use crate::future::block_on;
 
 /// How many turns each client and each series must get, in each half of the storm.
 const TURNS: usize = 5;
@@ -182,23 +184,5 @@ struct SetOnDrop<'a>(&'a AtomicBool);
 impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, SeqCst);
-    }
-}
-
-fn block_on<F: Future>(future: F) -> F::Output {
-    struct Unpark(Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let (mut future, waker) = (pin!(future), Waker::from(Arc::new(Unpark(thread::current()))));
-    loop {
-        match future.as_mut().poll(&mut task::Context::from_waker(&waker)) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => thread::park(),
-        }
     }
 }

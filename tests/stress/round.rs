@@ -6,13 +6,16 @@ use std::time::Duration;
 use std::{io, thread};
 
 use fastrand::Rng;
-use pooltask::{Hooks, PoolRef, Stats, ThreadPool};
+use pooltask::{Hooks, PoolRef, Stats};
 use test_support::{Counter, PATIENCE, balanced_stats, eventually};
 
 use crate::client::Client;
-use crate::ledger::Ledger;
+use crate::ledger::{LOST, Ledger, drop_as};
+use crate::owner::Owner;
+use crate::scene::{Features, Scene};
+use crate::terms::{Holdings, IS_WORKER, MOST_WEIGHT, Weights};
+use crate::workers;
 
-const MOST_THREADS: usize = 4;
 /// Long enough for one pool to show a leak, and short enough for the watchdog.
 const LONGEST_ROUND: u64 = 1 << 20;
 
@@ -21,6 +24,9 @@ pub struct Round {
     rng: Rng,
     tasks: usize,
     queues: [&'static str; 5],
+    /// The highest that `max` is ever set to.
+    most_threads: usize,
+    features: Features,
 }
 
 impl Round {
@@ -33,51 +39,70 @@ impl Round {
         let priority =
             ["priority(1)", "priority(4)", "priority(40)", "priority(1024)", "priority(unbounded)"];
         let queues = rng.choice([fifo, fifo, fifo, priority]).unwrap();
-        Self { seed, rng, tasks, queues }
+        let (most_threads, features) = (rng.choice([1, 2, 4, 4]).unwrap(), Features::any(&mut rng));
+        Self { seed, rng, tasks, queues, most_threads, features }
     }
 
     /// Returns the pool's last stats.
     pub fn play(mut self) -> Stats {
-        let (ledger, starts, stops) = (Ledger::new(self.tasks), Counter::new(), Counter::new());
-        let builder = ThreadPool::builder(format!("seed_{}", self.seed));
-        let builder = builder.hooks(self.hooks(&starts, &stops));
-        let builder = self
-            .settings()
-            .into_iter()
-            .fold(builder, |builder, (key, text)| builder.set(key, text));
-        let owner = builder.build().unwrap();
-        let pool = owner.view();
+        let (features, starts, stops) = (self.features, Counter::new(), Counter::new());
+        let ledger = Ledger::new(self.tasks, features.on_dropped);
+        let owner = Owner::new(format!("seed_{}", self.seed), features.is_instance, |builder| {
+            let builder = builder.hooks(self.hooks(&starts, &stops));
+            self.settings().into_iter().fold(builder, |builder, (key, text)| builder.set(key, text))
+        });
+        let pool = owner.pool.view();
+        let scene = Arc::new(Scene {
+            pool: pool.clone(),
+            features,
+            ledger: Arc::clone(&ledger),
+            holdings: Holdings::default(),
+            states: features
+                .worker_state
+                .then(|| workers::states(&pool, &ledger, self.most_threads)),
+        });
         let series = usize::from(self.rng.u8(..4) == 0);
         (0..series).for_each(|_| tick_on(&pool, Arc::clone(&ledger)));
 
         let survivor = thread::scope(|scope| {
             for _ in 0..self.rng.u8(1..=3) {
-                let client = Client::new(pool.clone(), Arc::clone(&ledger), self.rng.fork());
+                let client = Client::new(Arc::clone(&scene), self.rng.fork());
                 scope.spawn(|| client.run());
             }
+            // So the last `PerWorker` goes on whichever thread is last with it.
+            drop(scene);
             let (last, mut ending) = (self.rng.usize(self.tasks / 2..=self.tasks), self.rng.fork());
             while ledger.issued() < last {
                 thread::sleep(Duration::from_micros(self.rng.u64(..2_000)));
                 pool.reconfigure(self.settings()).unwrap();
             }
-            end(owner, &mut ending)
+            owner.end(&mut ending)
         });
         drop(survivor);
 
         assert!(pool.await_termination(PATIENCE), "{:?}", pool.stats());
         // The timers' thread may still be dropping a task that it has counted.
-        eventually("the tasks are dropped", || Arc::strong_count(&ledger) == 1);
+        eventually("the tasks and states are dropped", || Arc::strong_count(&ledger) == 1);
         let stats = balanced_stats(&pool);
         ledger.audit(&stats, series);
         assert_eq!((stats.threads, stats.running, stats.queued, stats.scheduled), (0, 0, 0, 0));
+        assert_eq!((stats.weight, stats.waiting), (0, 0));
         assert_eq!((starts.get(), stats.other_panics), (stops.get(), 0));
-        assert!(stats.largest <= MOST_THREADS, "{stats:?}");
+        assert!(stats.largest <= self.most_threads, "{stats:?}");
         stats
     }
 
-    fn settings(&mut self) -> [(&'static str, String); 9] {
-        let max = self.rng.usize(1..=MOST_THREADS);
+    fn settings(&mut self) -> [(&'static str, String); 11] {
+        let max = self.rng.usize(1..=self.most_threads);
         let core = self.rng.usize(..=max);
+        let max_weight = match self.features.weights {
+            Weights::Loose if self.rng.bool() => "none".to_owned(),
+            _ => {
+                self.rng.choice([1, MOST_WEIGHT / 2, MOST_WEIGHT, MOST_WEIGHT]).unwrap().to_string()
+            }
+        };
+        let run_timeouts =
+            &["none", "20us", "500us"][..if self.features.run_timeout { 3 } else { 1 }];
         let mut any = |texts: &[&str]| self.rng.choice(texts).unwrap().to_string();
         let policies =
             ["abort", "caller_runs", "discard", "discard_oldest", "block", "block(50us)"];
@@ -90,6 +115,8 @@ impl Round {
             ("keep_alive", any(&["0s", "50us", "1h", "1h"])),
             ("core_timeout", any(&["true", "false"])),
             ("queue_timeout", any(&["20us", "1ms", "none", "none", "none", "none"])),
+            ("max_weight", max_weight),
+            ("run_timeout", any(run_timeouts)),
             ("timing", any(&["true", "false", "false", "false"])),
         ]
     }
@@ -97,7 +124,13 @@ impl Round {
     /// In some rounds the system refuses a thread now and then.
     fn hooks(&mut self, starts: &Counter, stops: &Counter) -> Hooks {
         let (start, stop) = (starts.task(), stops.task());
-        let hooks = Hooks::new().on_thread_start(move |_| start()).on_thread_stop(move |_| stop());
+        let mut hooks = Hooks::new()
+            .on_thread_start(|_| IS_WORKER.set(true))
+            .on_thread_start(move |_| start())
+            .on_thread_stop(move |_| stop());
+        if self.features.on_dropped {
+            hooks = hooks.on_dropped(|_, _, task| drop_as(LOST, task));
+        }
         if self.rng.u8(..8) > 0 {
             return hooks;
         }
@@ -114,25 +147,15 @@ impl Round {
 impl Drop for Round {
     fn drop(&mut self) {
         if thread::panicking() {
-            crate::say(format_args!("the round with seed {} failed", self.seed));
+            crate::say(format_args!(
+                "the round with seed {} failed: {:?}",
+                self.seed, self.features
+            ));
         }
     }
 }
 
 fn tick_on(pool: &PoolRef, ledger: Arc<Ledger>) {
-    let tick = move || _ = ledger.ticks.fetch_add(1, Relaxed);
+    let tick = move || _ = ledger.other_runs.fetch_add(1, Relaxed);
     pool.schedule_at_fixed_rate(tick, Duration::ZERO, Duration::from_micros(500)).unwrap();
-}
-
-/// Ends the pool under its clients in one of the ways, or leaves them to finish with no help from
-/// the wake-ups of a shutdown.
-fn end(owner: ThreadPool, rng: &mut Rng) -> Option<ThreadPool> {
-    match rng.u8(..6) {
-        0 => owner.shutdown(),
-        1 => drop(owner.shutdown_now()),
-        2 => drop(owner.shutdown_timeout(Duration::from_micros(rng.u64(..200)))),
-        3 => return None,
-        _ => {}
-    }
-    Some(owner)
 }

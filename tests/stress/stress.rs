@@ -1,5 +1,5 @@
-//! Races submits, cancels, panics, timers, resizes and shutdowns, over pools with random settings. Then
-//! mixes every way of waiting for room, and checks that each makes progress.
+//! Races submits, cancels, panics, timers, batches, scopes, resizes and shutdowns, over pools with random
+//! settings and features. Then mixes every way of waiting for room, and checks that each makes progress.
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
@@ -8,10 +8,18 @@
 //! | `STRESS_SEED` | The first round's seed. It fixes the choices, and not the threads' timing. | 0 |
 //! | `STRESS_MEGABYTES` | The most memory that the process may hold at once. | 64 |
 
+mod batches;
+mod chore;
 mod client;
+mod future;
 mod ledger;
+mod owner;
 mod progress;
 mod round;
+mod scene;
+mod scopes;
+mod terms;
+mod workers;
 
 use std::io::{self, Write};
 use std::time::Instant;
