@@ -7,6 +7,7 @@ mod eviction;
 mod faults;
 mod features;
 mod line;
+mod pipes;
 mod sequences;
 mod subject;
 

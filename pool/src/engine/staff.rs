@@ -29,7 +29,8 @@ impl Engine {
     pub(crate) fn list(&self, batch: &Batch, chunk: &Arc<Chunk>, is_accepted: bool) {
         if !(is_accepted && batch.list(chunk)) {
             let why = Removal::Refused(RejectReason::ShutDown);
-            return drop(self.remove_items(batch, chunk, why, || why.error()));
+            drop(self.remove_items(batch, chunk, why, || why.error()));
+            return self.batches.tally_late_items(batch);
         }
         if self.is_prioritized() {
             self.promote_runner(batch, chunk.plan().meta.priority);

@@ -42,6 +42,8 @@ pub(crate) struct Batch {
     is_feeding: AtomicBool,
     /// How many items have been offered. One thread at a time writes it.
     offered: CachePadded<AtomicU64>,
+    /// How many of those its set counts among the removed batches'. The set's lock orders it.
+    tallied: AtomicU64,
     /// How long an item has lately taken to run, or `u64::MAX`. It orders nothing.
     item_nanos: CachePadded<AtomicU64>,
 }
@@ -112,6 +114,7 @@ impl Batch {
             ended: (order == Order::OfCompletion).then(CachePadded::default),
             is_feeding: AtomicBool::new(false),
             offered: CachePadded::default(),
+            tallied: AtomicU64::new(0),
             item_nanos: AtomicU64::new(u64::MAX).into(),
         }
     }
@@ -125,6 +128,11 @@ impl Batch {
     /// How many items there have been, as of a moment ago.
     pub(crate) fn items(&self) -> u64 {
         self.offered.load(Relaxed)
+    }
+
+    fn take_untallied(&self) -> u64 {
+        let items = self.items();
+        items - self.tallied.swap(items, Relaxed)
     }
 
     /// Shows a chunk to the runners. Returns `false` if the pool has taken the batch's items back.

@@ -1,6 +1,7 @@
 //! A pool's live batches, whose items are in no queue.
 
 use std::collections::BTreeMap;
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -40,9 +41,17 @@ impl BatchSet {
     pub(in crate::engine) fn remove(&self, batch: &Arc<Batch>) {
         let mut entries = self.entries.lock();
         let Some(entry) = entries.by_address.remove(&Arc::as_ptr(batch).addr()) else { return };
-        entries.earlier_items += batch.items();
+        entries.earlier_items += batch.take_untallied();
         if entry.is_lending {
             self.lent_room.fetch_sub(1, SeqCst);
+        }
+    }
+
+    /// Counts the items that were added to a batch just as it was removed.
+    pub(in crate::engine) fn tally_late_items(&self, batch: &Batch) {
+        let mut entries = self.entries.lock();
+        if !entries.by_address.contains_key(&ptr::from_ref(batch).addr()) {
+            entries.earlier_items += batch.take_untallied();
         }
     }
 
