@@ -150,11 +150,13 @@ impl Trial {
                 subject.pool.reconfigure(as_text(settings, *order)).unwrap();
             }
             Step::ExpireTasks => {
-                contract.expire_tasks();
+                self.converge();
+                self.contract.expire_tasks();
                 self.run_out("queue_timeout");
             }
             Step::ExpireThreads => {
-                contract.expire_threads();
+                self.converge();
+                self.contract.expire_threads();
                 self.run_out("keep_alive");
             }
             Step::Shutdown => {
@@ -198,6 +200,14 @@ impl Trial {
         if !staying.is_empty() {
             self.compare();
         }
+    }
+
+    /// Any change of settings starts the threads that the queue calls for, as it may after an eviction that
+    /// gave a key's next task its turn. That must not race a timeout.
+    fn converge(&mut self) {
+        self.contract.reconfigure(self.contract.settings);
+        self.subject.pool.reconfigure([("keep_alive", "1h")]).unwrap();
+        self.compare();
     }
 
     /// Shortens a timeout until it has had its effect.

@@ -15,7 +15,7 @@ use crate::scene::Scene;
 
 const MOST_TASKS: usize = 16;
 /// A forgotten handle or map leaks its own allocation, which a long run would take for the pool's leak.
-const MOST_FORGETFUL_SCOPES: usize = 5_000;
+const MOST_FORGETFUL_SCOPES: usize = 1_000;
 
 static FORGETFUL_SCOPES: AtomicUsize = AtomicUsize::new(0);
 
