@@ -75,3 +75,27 @@ fn the_oldest_task_that_waits_for_its_key_is_dropped_whichever_key_that_is() {
     let handles = [head, weightless, older, younger, newcomer];
     assert_eq!(survivors(&gate, handles), [true, true, false, true, true]);
 }
+
+#[test]
+fn a_newcomer_drops_one_item_of_a_keyed_pipe_that_waits_for_room() {
+    let _watchdog = watchdog();
+    let (pool, gate) = held_pool("bounded(2)");
+    let (input, output) = pool.with_order_key(0).pipe(|()| ());
+    (0..8).for_each(|_| input.send(()).unwrap());
+    drop(input);
+    let newcomer = submit(&pool);
+    assert_eq!(survivors(&gate, [newcomer]), [true]);
+    assert_eq!(output.filter(Result::is_err).count(), 1);
+}
+
+#[test]
+fn a_newcomer_frees_no_weight_that_would_go_to_the_line() {
+    let _watchdog = watchdog();
+    let (pool, gate) = held_pool("bounded(8)");
+    let (input, output) = pool.with_weight(4).pipe(|()| ());
+    (0..8).for_each(|_| input.send(()).unwrap());
+    drop(input);
+    let newcomer = submit(&pool.with_weight(4));
+    assert_eq!(survivors(&gate, [newcomer]), [false]);
+    assert_eq!(output.filter(Result::is_err).count(), 0);
+}

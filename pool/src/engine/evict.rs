@@ -1,7 +1,9 @@
 //! Taking waiting tasks out: for `discard_oldest`, and for `queue_timeout`.
 
+use std::sync::Arc;
+
 use super::Engine;
-use super::admission::Turn;
+use super::admission::{Applicant, Application, Turn};
 use super::permit::Permit;
 use super::queue::Victim;
 use super::remove::Held;
@@ -11,8 +13,8 @@ use crate::task::{Claimed, Removal, TaskRef, Terms};
 
 /// What `discard_oldest` finds in a saturated pool.
 pub(crate) enum Eviction<'a> {
-    /// The newcomer takes this task's place.
-    Of(Claimed, Permit<'a>),
+    /// The newcomer takes this task's place. The task is to be removed once the permit is filled.
+    Of(Claimed, Held, Permit<'a>),
     /// A task has been dropped, and the newcomer may try for its room ahead of the line. A lowered bound left
     /// the pool with this many tasks too many, which cost no others their places.
     Done {
@@ -23,8 +25,13 @@ pub(crate) enum Eviction<'a> {
 
 impl Engine {
     /// `None` if the pool has changed since it was found saturated.
-    pub(crate) fn evict(&self, priority: i32, terms: Terms, turn: Turn) -> Option<Eviction<'_>> {
-        if turn == Turn::AfterLine && terms.weight > 0 && self.line.holds_weight() {
+    pub(crate) fn evict(
+        self: &Arc<Self>,
+        priority: i32,
+        terms: Terms,
+        turn: Turn,
+    ) -> Option<Eviction<'_>> {
+        if turn == Turn::AfterLine && terms.weight > 0 && self.line.needs_weight() {
             // Whatever weight it freed would go to the line.
             return Some(Eviction::OfNewcomer);
         }
@@ -44,7 +51,7 @@ impl Engine {
         };
         match victim {
             Victim::Queued(victim) if self.take_weight(terms.weight, Turn::Now) => {
-                Some(Eviction::Of(victim, Permit { terms, ..self.kept_place() }))
+                Some(Eviction::Of(victim, Held::Terms, Permit { terms, ..self.kept_place() }))
             }
             Victim::Queued(victim) => {
                 self.remove(victim, Held::Place, Removal::Discarded);
@@ -55,9 +62,22 @@ impl Engine {
                 self.lanes.survey(|task, rank| {
                     rank <= priority && oldest.replace(task.clone()).is_none()
                 });
-                self.discard(oldest)
+                oldest.map_or(Some(Eviction::OfNewcomer), |it| self.replace_parked(&it, terms))
             }
         }
+    }
+
+    /// Admits the newcomer before the victim's room is free, or the line would take that.
+    fn replace_parked(self: &Arc<Self>, victim: &TaskRef, terms: Terms) -> Option<Eviction<'_>> {
+        let (victim, held) = self.claim(victim, Purpose::Remove)?;
+        let (limits, turn) =
+            (self.spec.limits(), Turn::AfterEviction { excess: self.excess() + 1 });
+        Some(
+            match self.admit(Application { limits, turn, terms, applicant: Applicant::Newcomer }) {
+                Ok(permit) => Eviction::Of(victim, held, permit),
+                Err(_) => self.discard(victim, held),
+            },
+        )
     }
 
     /// Drops the oldest task that has a weight, if dropping enough of those would make up the `shortfall`.
@@ -72,16 +92,24 @@ impl Engine {
         };
         self.queue.survey(&mut is_enough);
         self.lanes.survey(is_enough);
-        self.discard(oldest.filter(|_| found >= shortfall))
+        let Some(victim) = oldest.filter(|_| found >= shortfall) else {
+            return Some(Eviction::OfNewcomer);
+        };
+        let (victim, held) = self.claim(&victim, Purpose::Remove)?;
+        Some(self.discard(victim, held))
     }
 
-    fn discard(&self, victim: Option<TaskRef>) -> Option<Eviction<'_>> {
-        let Some(victim) = victim else { return Some(Eviction::OfNewcomer) };
-        let (victim, held) = self.claim(&victim, Purpose::Remove)?;
-        let (load, limits) = (self.state.load(), self.spec.limits());
-        let places = load.ctl.threads().max(limits.max()) as u64 + limits.bound();
+    fn discard(&self, victim: Claimed, held: Held) -> Eviction<'_> {
+        let excess = self.excess();
         self.remove(victim, held, Removal::Discarded);
-        Some(Eviction::Done { excess: (load.unfinished + load.parked).saturating_sub(places) })
+        Eviction::Done { excess }
+    }
+
+    /// How many more tasks the pool has than its limits allow. None counts twice, or the bound would creep.
+    fn excess(&self) -> u64 {
+        let (load, limits) = (self.lanes.at_rest(|| self.state.load()), self.spec.limits());
+        let places = load.ctl.threads().max(limits.max()) as u64 + limits.bound();
+        (load.unfinished + load.parked).saturating_sub(places)
     }
 
     /// Removes the tasks that have waited too long, and returns when the next one will have.

@@ -9,7 +9,7 @@ use pooltask_config::Reject;
 use super::Shared;
 use super::overflow::RejectionHandler;
 use crate::engine::{
-    Advice, Applicant, Application, Engine, Eviction, InlineRun, Need, Permit, Refusal,
+    Advice, Applicant, Application, Engine, Eviction, Held, InlineRun, Need, Permit, Refusal,
     SPAWN_RETRY, Ticket, Turn, Wait, WaiterKind, Want, current,
 };
 use crate::sync::backoff::Backoff;
@@ -47,7 +47,7 @@ pub(crate) enum Caller<'a> {
 pub(super) enum Attempt<'a> {
     Admitted(Permit<'a>),
     /// To the place of this evicted task.
-    Replacing(Claimed, Permit<'a>),
+    Replacing(Claimed, Held, Permit<'a>),
     RunHere(InlineRun<'a>),
     Discard,
     /// It has waited for room for the whole of `queue_timeout`.
@@ -203,7 +203,7 @@ impl Request {
             Reject::Discard => Attempt::Discard,
             Reject::DiscardOldest => {
                 match engine.evict(priority, self.terms, self.turn_to_evict())? {
-                    Eviction::Of(victim, permit) => Attempt::Replacing(victim, permit),
+                    Eviction::Of(victim, held, permit) => Attempt::Replacing(victim, held, permit),
                     Eviction::Done { excess } => {
                         self.eviction = Some(excess);
                         return None;

@@ -187,10 +187,13 @@ impl<'a, T: Task> Submission<'a, T> {
             let result = match attempt {
                 Attempt::WaitUntil(deadline) => return Continue(deadline),
                 Attempt::Admitted(permit) => Ok(fill(permit)),
-                Attempt::Replacing(victim, permit) => {
-                    engine.record(Event::Offered);
+                Attempt::Replacing(victim, held, permit) => {
+                    // A place that is kept takes no admission, which would count the task.
+                    if held == Held::Terms {
+                        engine.record(Event::Offered);
+                    }
                     let reply = fill(permit);
-                    engine.remove(victim, Held::Terms, Removal::Discarded);
+                    engine.remove(victim, held, Removal::Discarded);
                     Ok(reply)
                 }
                 Attempt::RunHere(run) => {
