@@ -44,7 +44,7 @@ impl Client {
                 2..14 if scene.features.batches => batches::any(scene, Parent::Client, rng),
                 14..22 if scene.features.batches => scopes::any(scene, Parent::Client, rng),
                 22..54 => check_weight(scene, scene.pool.stats().weight),
-                54..70 => self.take_turn_on_new_thread(),
+                54..94 => self.take_turn_on_new_thread(),
                 _ => {}
             }
         }

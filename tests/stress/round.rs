@@ -43,8 +43,8 @@ impl Round {
         Self { seed, rng, tasks, queues, most_threads, features }
     }
 
-    /// Returns the pool's last stats.
-    pub fn play(mut self) -> Stats {
+    /// Returns the pool's last stats. `await_threads` waits for every thread that the round started to end.
+    pub fn play(mut self, await_threads: impl FnOnce()) -> Stats {
         let (features, starts, stops) = (self.features, Counter::new(), Counter::new());
         let ledger = Ledger::new(self.tasks, features.on_dropped);
         let owner = Owner::new(format!("seed_{}", self.seed), features.is_instance, |builder| {
@@ -81,7 +81,9 @@ impl Round {
         drop(survivor);
 
         assert!(pool.await_termination(PATIENCE), "{:?}", pool.stats());
-        // The timers' thread may still be dropping a task that it has counted.
+        // The timers' thread may still be dropping a task that it has counted, or be about to take back the
+        // count of an admission that it was refused.
+        await_threads();
         eventually("the tasks and states are dropped", || Arc::strong_count(&ledger) == 1);
         let stats = balanced_stats(&pool);
         ledger.audit(&stats, series);

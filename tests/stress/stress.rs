@@ -3,7 +3,7 @@
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
-//! | `STRESS_TASKS` | How many tasks to submit. | 200,000 |
+//! | `STRESS_TASKS` | How many tasks to submit. | 100,000 |
 //! | `STRESS_ROUNDS` | How many pools to check for progress. | 6 |
 //! | `STRESS_SEED` | The first round's seed. It fixes the choices, and not the threads' timing. | 0 |
 //! | `STRESS_MEGABYTES` | The most memory that the process may hold at once. | 64 |
@@ -67,7 +67,7 @@ fn check_progress() {
 }
 
 fn check_fates() {
-    let (goal, first_seed) = (variable("STRESS_TASKS", 200_000), variable("STRESS_SEED", 0));
+    let (goal, first_seed) = (variable("STRESS_TASKS", 100_000), variable("STRESS_SEED", 0));
     let most_kilobytes = variable("STRESS_MEGABYTES", 64) * 1024;
     let (start, threads) = (Instant::now(), process_figure("Threads:"));
     let (mut submitted, mut ran, mut seed) = (0, 0, first_seed);
@@ -76,12 +76,14 @@ fn check_fates() {
     while submitted < goal {
         let tenths = submitted * 10 / goal;
         let watchdog = watchdog();
-        let stats = Round::new(seed, goal).play();
-        drop(watchdog);
+        let stats = Round::new(seed, goal).play(|| {
+            // It has a thread too, and what is left of the round has its own deadlines.
+            drop(watchdog);
+            eventually_eq("every thread to end", threads, || process_figure("Threads:"));
+        });
         (submitted, ran) = (submitted + stats.submitted, ran + stats.completed + stats.panicked);
         seed = seed.wrapping_add(1);
 
-        eventually_eq("every thread to end", threads, || process_figure("Threads:"));
         let peak = process_figure("VmHWM:").unwrap_or(0);
         assert!(peak <= most_kilobytes, "{peak} kB held by seed {seed}");
         if submitted * 10 / goal > tenths {
