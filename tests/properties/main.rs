@@ -2,6 +2,7 @@
 //!
 //! `PROPERTIES_SEEDS` says how many random sequences each test tries, for a longer search.
 
+mod broadcasts;
 mod contract;
 mod eviction;
 mod faults;

@@ -3,9 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::workers::Worker;
 use crate::sync::thread_local;
 use crate::task::PoolSetId;
 
@@ -23,13 +25,14 @@ thread_local! {
 struct Desk {
     /// Runs the worker's copies of broadcasts, if it has any.
     read_mail: Rc<dyn Fn()>,
+    worker: Arc<Worker>,
     /// The ids of the tasks with order keys that it is running, innermost last.
     keyed_tasks: Vec<usize>,
 }
 
 /// Calls `serve` as the life of a worker, whose mail `read_mail` reads.
-pub(super) fn at_desk(read_mail: impl Fn() + 'static, serve: impl FnOnce()) {
-    let desk = Desk { read_mail: Rc::new(read_mail), keyed_tasks: Vec::new() };
+pub(super) fn at_desk(worker: Arc<Worker>, read_mail: impl Fn() + 'static, serve: impl FnOnce()) {
+    let desk = Desk { read_mail: Rc::new(read_mail), worker, keyed_tasks: Vec::new() };
     DESK.with(|it| it.borrow_mut().replace(desk));
     serve();
     drop(DESK.with(|it| it.borrow_mut().take()));
@@ -37,6 +40,10 @@ pub(super) fn at_desk(read_mail: impl Fn() + 'static, serve: impl FnOnce()) {
 
 fn with_desk<R>(using: impl FnOnce(&mut Desk) -> R) -> Option<R> {
     DESK.with(|desk| desk.borrow_mut().as_mut().map(using))
+}
+
+pub(super) fn has_mail() -> bool {
+    with_desk(|desk| desk.worker.mailbox().has_mail()) == Some(true)
 }
 
 pub(crate) fn read_mail() {

@@ -40,6 +40,7 @@ impl Engine {
             self.callbacks.thread_stop(worker.index());
         };
         current::at_desk(
+            Arc::clone(worker),
             move || engine.read_mail(&own),
             || local::keeping(self.id, &self.callbacks, life),
         );

@@ -50,14 +50,23 @@ impl Engine {
             || !deadline.has_passed()
                 && block_on(|thread| match is_ready(Some(thread.waker())) {
                     false if !deadline.has_passed() => {
-                        if deadline == Moment::NEVER
-                            && need != Need::Everything
-                            && !Borrow::is_active()
-                        {
+                        let reads_mail = deadline == Moment::NEVER && need != Need::Everything;
+                        if reads_mail && !Borrow::is_active() {
                             current::read_mail();
                         }
+                        // A copy would find the state busy, so it runs only once no worker can go on.
+                        let holds_mail = reads_mail
+                            && need == Need::Result
+                            && Borrow::is_active()
+                            && current::has_mail();
+                        let need = if holds_mail { Need::ReluctantResult } else { need };
                         match wait.before_park(self, need, thread, deadline) {
                             Advice::ParkUntil(until) => Continue(until),
+                            Advice::AllWorkersWait if holds_mail => {
+                                current::read_mail();
+                                thread.waker().wake_by_ref();
+                                Continue(deadline)
+                            }
                             Advice::PassBound | Advice::AllWorkersWait => Break(false),
                         }
                     }

@@ -28,8 +28,8 @@ impl PoolRef {
     /// Runs `f` once on each worker that the pool has now, before that worker's next task. It starts no thread,
     /// needs no room, and never expires. The view's priority, order key and weight do not apply.
     ///
-    /// A worker that waits in a join runs its own copy meanwhile, unless it is inside
-    /// [`PerWorker::with`](crate::PerWorker::with).
+    /// A worker that waits in a join runs its own copy meanwhile. Inside
+    /// [`PerWorker::with`](crate::PerWorker::with), where the state is busy, it does so only once every worker waits.
     ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("db").core(3).prestart(true).build()?;
