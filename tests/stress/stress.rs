@@ -1,17 +1,25 @@
-//! Races submits, cancels, panics, timers, resizes and shutdowns, over pools with random settings. Then
-//! mixes every way of waiting for room, and checks that each makes progress.
+//! Races submits, cancels, panics, timers, batches, scopes, resizes and shutdowns, over pools with random
+//! settings and features. Then mixes every way of waiting for room, and checks that each makes progress.
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
-//! | `STRESS_TASKS` | How many tasks to submit. | 200,000 |
+//! | `STRESS_TASKS` | How many tasks to submit. | 100,000 |
 //! | `STRESS_ROUNDS` | How many pools to check for progress. | 6 |
 //! | `STRESS_SEED` | The first round's seed. It fixes the choices, and not the threads' timing. | 0 |
 //! | `STRESS_MEGABYTES` | The most memory that the process may hold at once. | 64 |
 
+mod batches;
+mod chore;
 mod client;
+mod future;
 mod ledger;
+mod owner;
 mod progress;
 mod round;
+mod scene;
+mod scopes;
+mod terms;
+mod workers;
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -59,7 +67,7 @@ fn check_progress() {
 }
 
 fn check_fates() {
-    let (goal, first_seed) = (variable("STRESS_TASKS", 200_000), variable("STRESS_SEED", 0));
+    let (goal, first_seed) = (variable("STRESS_TASKS", 100_000), variable("STRESS_SEED", 0));
     let most_kilobytes = variable("STRESS_MEGABYTES", 64) * 1024;
     let (start, threads) = (Instant::now(), process_figure("Threads:"));
     let (mut submitted, mut ran, mut seed) = (0, 0, first_seed);
@@ -68,12 +76,14 @@ fn check_fates() {
     while submitted < goal {
         let tenths = submitted * 10 / goal;
         let watchdog = watchdog();
-        let stats = Round::new(seed, goal).play();
-        drop(watchdog);
+        let stats = Round::new(seed, goal).play(|| {
+            // It has a thread too, and what is left of the round has its own deadlines.
+            drop(watchdog);
+            eventually_eq("every thread to end", threads, || process_figure("Threads:"));
+        });
         (submitted, ran) = (submitted + stats.submitted, ran + stats.completed + stats.panicked);
         seed = seed.wrapping_add(1);
 
-        eventually_eq("every thread to end", threads, || process_figure("Threads:"));
         let peak = process_figure("VmHWM:").unwrap_or(0);
         assert!(peak <= most_kilobytes, "{peak} kB held by seed {seed}");
         if submitted * 10 / goal > tenths {

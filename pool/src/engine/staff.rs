@@ -29,7 +29,8 @@ impl Engine {
     pub(crate) fn announce_chunk(&self, batch: &Batch, chunk: &Chunk, is_listed: bool) {
         if !is_listed {
             let why = Removal::Refused(RejectReason::ShutDown);
-            return drop(self.remove_items(batch, chunk, why, || why.error()));
+            drop(self.remove_items(batch, chunk, why, || why.error()));
+            return self.batches.tally_late_items(batch);
         }
         if self.is_prioritized() {
             self.promote_runner(batch, chunk.plan().meta.priority);
