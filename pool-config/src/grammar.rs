@@ -187,6 +187,9 @@ impl Syntax for Weight {
 
     fn parse(text: &str, _: Option<&Cpus>) -> Result<u64, Fault> {
         let too_large = || Fault::because("write less than `16EiB`, or `none` for no limit");
+        if text.contains('.') && text.trim().parse::<f64>().is_ok() {
+            return Err(Fault::because("write a whole number, or give it a unit such as `MiB`"));
+        }
         let weight = parse_size(text)?.ok_or_else(too_large)?;
         above_zero(weight, "write at least `1`, or `none` for no limit")
     }

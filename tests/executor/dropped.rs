@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use pooltask::{Context, Hooks, JoinError, Reject, Task, ThreadPool, ThreadPoolBuilder};
-use test_support::{HOUR, balanced_stats, eventually, sized, stall, watchdog};
+use test_support::{
+    Counter, Gate, HOUR, PATIENCE, balanced_stats, eventually, sized, stall, watchdog,
+};
 
-use crate::probes::{Log, TICK, assert_matches, fate};
+use crate::probes::{BRIEF, Log, TICK, assert_matches, fate};
 
 #[derive(Clone)]
 struct Letter(u32);
@@ -117,5 +119,41 @@ fn a_panic_in_the_hook_still_resolves_the_handle() {
     let [evicted, _] = [1, 2].map(|n| pool.executor().submit(Letter(n)).unwrap());
     assert_matches!(fate(evicted), Err(JoinError::Discarded));
     assert_eq!(pool.stats().other_panics, 1);
+    gate.open();
+}
+
+#[test]
+fn a_pool_terminates_only_once_the_hook_has_returned() {
+    let _watchdog = watchdog();
+    let hook = Gate::new();
+    let inside = hook.clone();
+    let hooks = Hooks::new().on_dropped(move |_, _, _| inside.pass());
+    let pool = sized(1, 1, "bounded(8)").hooks(hooks).build().unwrap();
+    let (gate, _) = stall(&pool);
+    pool.execute(|| ()).unwrap();
+    pool.reconfigure([("queue_timeout", "1ms")]).unwrap();
+    hook.await_arrivals(1);
+    pool.shutdown();
+    gate.open();
+    assert!(!pool.await_termination(BRIEF));
+    hook.open();
+    assert!(pool.await_termination(PATIENCE));
+}
+
+#[test]
+fn it_gets_the_task_of_a_future_and_an_item_that_would_deadlock() {
+    let _watchdog = watchdog();
+    let dropped = Counter::new();
+    let counter = dropped.clone();
+    let hooks = Hooks::new().on_dropped(move |_, _, _| _ = counter.bump());
+    let pool = sized(1, 1, "handoff").reject(Reject::Discard).hooks(hooks).build().unwrap();
+    let keyed = pool.with_order_key(1);
+    let inner = keyed.clone();
+    let results = fate(keyed.submit(move || inner.invoke_all([|| ()])).unwrap()).unwrap();
+    assert_matches!(&results[..], [Err(JoinError::WouldDeadlock)]);
+    pool.wait_idle();
+    let (gate, _) = stall(&pool);
+    futures_executor::block_on(pool.run(|| ())).unwrap_err();
+    assert_eq!(dropped.get(), 2);
     gate.open();
 }

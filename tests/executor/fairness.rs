@@ -1,5 +1,9 @@
 //! The line in which threads, futures, timers and batches wait for room.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -169,4 +173,23 @@ fn room_is_held_for_the_line_while_the_system_refuses_threads() {
         });
     }
     gate.open();
+}
+
+#[test]
+fn a_future_that_is_always_polled_late_gets_its_turn() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(2)").reject(Reject::Block).build().unwrap();
+    let is_over = AtomicBool::new(false);
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            while !is_over.load(SeqCst) {
+                pool.execute(|| thread::sleep(10 * TICK)).unwrap();
+            }
+        });
+        await_line(&pool, 1);
+        let mut submit = pin!(pool.submit_async(|| ()));
+        let late = poll_fn(|cx| (thread::sleep(5 * TICK), submit.as_mut().poll(cx)).1);
+        futures_executor::block_on(late).unwrap();
+        is_over.store(true, SeqCst);
+    });
 }

@@ -5,6 +5,7 @@ mod batches;
 mod broadcast;
 mod cancel;
 mod context;
+mod crowds;
 mod dropped;
 mod expiry;
 mod fairness;

@@ -4,10 +4,12 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{Cancel, JoinError, OrderKey, Reject, RejectReason};
-use test_support::{Counter, Gate, HOUR, await_line, eventually_eq, sized, stall, watchdog};
+use test_support::{
+    Counter, Gate, HOUR, await_line, eventually, eventually_eq, sized, stall, watchdog,
+};
 
 use crate::front::{Front, ORDERS, Work, on_both_fronts};
-use crate::probes::{Log, assert_matches, fate, thread_name};
+use crate::probes::{Log, TICK, assert_matches, fate, thread_name};
 
 /// Starts a task of the key, which holds it until the gate is opened.
 fn hold(pool: &Front, key: u32) -> Gate {
@@ -262,4 +264,83 @@ fn shutdown_now_hands_back_a_batchs_keyed_items_in_order() {
     gate.open();
     assert_eq!(log.entries(), Vec::from_iter(0..8));
     assert!(output.take(8).all(|result| matches!(result, Err(JoinError::ShutDown))));
+}
+
+#[test]
+fn a_cycle_of_joins_through_keys_gives_would_deadlock() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (sized(4, 4, "bounded(8)").build().unwrap(), Gate::new());
+    let handles = [("a", "b"), ("b", "a")].map(|(own, other)| {
+        let (later, pass) = (pool.with_order_key(other), gate.task());
+        let join = move || (pass(), later.submit(|| ()).unwrap().join()).1;
+        pool.with_order_key(own).submit(join).unwrap()
+    });
+    gate.await_arrivals(2);
+    gate.open();
+    let joins = handles.map(|handle| fate(handle).unwrap());
+    assert!(joins.iter().any(|it| matches!(it, Err(JoinError::WouldDeadlock))), "{joins:?}");
+    pool.wait_idle();
+    assert_eq!(pool.stats().completed, 4);
+}
+
+#[test]
+fn a_backlog_that_fills_the_queue_lets_the_pool_grow_for_other_keys() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 4, "bounded(4)").set("grow", "queue_first").build().unwrap();
+    let hot = pool.with_order_key("hot");
+    let (gate, _) = stall(&hot);
+    (0..4).for_each(|_| hot.execute(|| ()).unwrap());
+    fate(pool.with_order_key("other").submit(|| ()).unwrap()).unwrap();
+    gate.open();
+}
+
+#[test]
+fn a_key_with_a_million_waiting_tasks_holds_up_no_other() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "unbounded").build().unwrap();
+    let hot = pool.with_order_key("hot");
+    let (gate, _) = stall(&hot);
+    (0..1_000_000).for_each(|_| hot.execute(|| ()).unwrap());
+    // Were each of these to cost a step for each waiting task, the watchdog would end the test.
+    let others =
+        Vec::from_iter((0..20_000).map(|n| pool.with_order_key(n % 9).submit(|| ()).unwrap()));
+    others.into_iter().for_each(|handle| fate(handle).unwrap());
+    assert_eq!(pool.stats().completed, 20_000);
+    assert_eq!(pool.shutdown_now().len(), 1_000_000);
+    gate.open();
+}
+
+#[test]
+fn discard_oldest_drops_the_older_of_a_queued_task_and_one_that_waits_for_its_key() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(3)").reject(Reject::DiscardOldest).build().unwrap();
+    let (gate, _) = stall(&pool.with_order_key(0));
+    let keys = [None, Some(0), None, Some(0), Some(1), None];
+    let view = |key: Option<i32>| key.map_or(pool.view(), |key| pool.with_order_key(key));
+    let handles = keys.map(|key| view(key).submit(|| ()).unwrap());
+    gate.open();
+    assert_eq!(handles.map(|it| fate(it).is_ok()), [false, false, false, true, true, true]);
+}
+
+#[test]
+fn a_refusal_says_how_many_wait_for_their_keys() {
+    let pool = sized(2, 2, "bounded(1)").build().unwrap();
+    let hot = pool.with_order_key("hot");
+    let (gate, _) = stall(&hot);
+    let refusal = (0..).find_map(|_| hot.execute(|| ()).err()).unwrap().to_string();
+    assert!(refusal.contains("with 2 waiting for their order keys"), "{refusal}");
+    gate.open();
+}
+
+#[test]
+fn a_tick_waits_for_its_key() {
+    let _watchdog = watchdog();
+    let (pool, ticks) = (sized(2, 2, "bounded(8)").build().unwrap(), Counter::new());
+    let (hot, count) = (pool.with_order_key("hot"), ticks.clone());
+    let (gate, _) = stall(&hot);
+    let _series = hot.schedule_at_fixed_rate(move || _ = count.bump(), TICK, TICK).unwrap();
+    eventually_eq("the tick to be admitted", 1, || pool.stats().queued);
+    assert_eq!(ticks.get(), 0);
+    gate.open();
+    eventually("the series to go on", || ticks.get() > 1);
 }

@@ -4,10 +4,10 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{JoinError, Reject, RejectReason, ThreadPoolBuilder};
-use test_support::{Gate, await_line, eventually_eq, sized, stall};
+use test_support::{Counter, Gate, await_line, eventually, eventually_eq, sized, stall, watchdog};
 
 use crate::front::{Front, Order, on_both_fronts};
-use crate::probes::{Log, Stepped, assert_matches, fate, thread_name};
+use crate::probes::{Log, Stepped, TICK, assert_matches, fate, thread_name};
 
 fn weighing(threads: usize, reject: Reject) -> ThreadPoolBuilder {
     sized(threads, threads, "bounded(100)").set("max_weight", "100B").reject(reject)
@@ -170,4 +170,29 @@ fn a_batchs_items_are_admitted_as_their_weights_fit() {
             assert_eq!(batch.join().unwrap(), 50);
         });
     });
+}
+
+#[test]
+fn a_timer_that_lacks_weight_holds_up_none_that_needs_none() {
+    let _watchdog = watchdog();
+    let pool = sized(4, 4, "bounded(8)").set("max_weight", 100).build().unwrap();
+    let ((gate, _), beats) = (stall(&pool.with_weight(80)), Counter::new());
+    let heavy = pool.with_weight(80).schedule(|| (), TICK).unwrap();
+    await_line(&pool, 1);
+    let count = beats.clone();
+    let _series = pool.schedule_at_fixed_rate(move || _ = count.bump(), TICK, TICK).unwrap();
+    fate(pool.schedule(|| (), TICK).unwrap()).unwrap();
+    eventually("the series to run", || beats.get() > 3);
+    assert!(!heavy.is_finished());
+    gate.open();
+    fate(heavy).unwrap();
+}
+
+#[test]
+fn a_refusal_names_the_weights() {
+    let pool = sized(4, 4, "bounded(8)").set("max_weight", 100).build().unwrap();
+    let (gate, _) = stall(&pool.with_weight(80));
+    let refusal = pool.with_weight(30).execute(|| ()).unwrap_err().to_string();
+    assert!(refusal.contains("a task of weight 30 (max_weight = 100, with 80 held)"), "{refusal}");
+    gate.open();
 }

@@ -173,3 +173,15 @@ fn every_task_that_an_instance_accepts_as_the_drain_begins_has_run_when_it_ends(
         });
     }
 }
+
+#[test]
+fn an_instances_drop_ends_at_the_deadline_of_a_shutdown_in_progress() {
+    let _watchdog = watchdog();
+    let pools = Pools::builder().build().unwrap();
+    let orders = io(&pools, "orders");
+    let (gate, _) = stall(&orders);
+    let report = pools.shutdown_async(Duration::from_millis(50));
+    drop(orders);
+    assert!(futures_executor::block_on(report).to_string().contains("io/orders: 1 running"));
+    gate.open();
+}

@@ -94,12 +94,23 @@ pub struct Contract {
     queue: Vec<usize>,
     /// The tasks that wait for their keys, in the order of admission.
     parked: Vec<usize>,
+    /// The first task that bears the time of its submit.
+    ages_known_from: Option<usize>,
 }
 
 impl Contract {
     pub fn new(settings: Settings, order: Order) -> Self {
-        let (tasks, queue, parked) = Default::default();
-        Self { settings, threads: 0, order, phase: Phase::Running, tasks, queue, parked }
+        let (tasks, queue, parked, ages_known_from) = Default::default();
+        Self {
+            settings,
+            threads: 0,
+            order,
+            phase: Phase::Running,
+            tasks,
+            queue,
+            parked,
+            ages_known_from,
+        }
     }
 
     pub fn stages(&self) -> Vec<Stage> {
@@ -158,6 +169,7 @@ impl Contract {
     }
 
     pub fn expire_tasks(&mut self) {
+        self.ages_known_from.get_or_insert(self.tasks.len());
         self.empty_queue(Stage::Expired);
     }
 

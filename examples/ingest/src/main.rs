@@ -1,6 +1,7 @@
 //! Stores events from JSON lines in a SQLite database for each tenant. The README has the rules.
 
 mod backlog;
+mod console;
 mod database;
 mod dead_letters;
 mod generate;
@@ -39,12 +40,12 @@ fn main() -> ExitCode {
             Err(error) => (error.to_string(), 1),
         },
         Ok(None) => {
-            println!("{USAGE}");
+            console::print(USAGE);
             return ExitCode::SUCCESS;
         }
         Err(error) => (format!("{error}\n\n{USAGE}"), 2),
     };
-    eprintln!("ingest: {error}");
+    console::log(format_args!("ingest: {error}"));
     ExitCode::from(status)
 }
 
@@ -56,8 +57,8 @@ fn run(options: &Options) -> Result<()> {
     let hooks = Hooks::new().on_panic(move |_, _| witness.abandon("a task panicked"));
     let pools = PoolsBuilder::standard().hooks_for::<Store>(hooks).build()?;
     let _watch = pools.watch(|outcome| match outcome {
-        Ok(changes) => eprintln!("reloaded: {changes}"),
-        Err(error) => eprintln!("keeping the old settings: {error}"),
+        Ok(changes) => console::log(format_args!("reloaded: {changes}")),
+        Err(error) => console::log(format_args!("keeping the old settings: {error}")),
     })?;
 
     match &options.input {
@@ -83,12 +84,12 @@ fn run(options: &Options) -> Result<()> {
     loop {
         match notices.recv_timeout(options.progress) {
             Ok(Notice::Finished(tenants)) => {
-                println!("{pools}");
+                console::print(&pools);
                 drop(tenants);
                 break;
             }
             Ok(Notice::Stop) => break stop(&pools, &service, &notices, options),
-            Err(_) => eprintln!("{}\n{pools}\n", service.progress),
+            Err(_) => console::log(format_args!("{}\n{pools}\n", service.progress)),
         }
     }
     service.close()
@@ -99,15 +100,15 @@ fn run(options: &Options) -> Result<()> {
 fn stop(pools: &Pools, service: &Service, notices: &Receiver<Notice>, options: &Options) {
     let (start, quarter) = (Instant::now(), options.deadline / 4);
     service.stop.request(start + 2 * quarter);
-    eprintln!("stopping");
+    console::log("stopping");
 
     let mut report = pools.shutdown(2 * quarter);
-    eprintln!("{report}");
+    console::log(&report);
     report.take::<Store>().into_iter().for_each(|task| service.backlog.keep(task.line));
 
     loop {
         match notices.recv_timeout((3 * quarter).saturating_sub(start.elapsed())) {
-            Ok(Notice::Finished(_tenants)) => return println!("{pools}"),
+            Ok(Notice::Finished(_tenants)) => return console::print(pools),
             Ok(Notice::Stop) => {}
             Err(_) => return service.abandon("some work did not stop in time"),
         }

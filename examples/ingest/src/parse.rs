@@ -37,6 +37,10 @@ impl Task for Parse {
 }
 
 fn parse(text: &str) -> Result<Event, String> {
+    // serde would also take an array of the fields.
+    if text.trim_start().starts_with('[') {
+        return Err("an event is an object, not an array".to_owned());
+    }
     // To serde every text is line 1, which would contradict the dead letter's own number.
     let event: Event = serde_json::from_str(text)
         .map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))?;

@@ -10,6 +10,7 @@ use std::sync::mpsc::Sender;
 
 use crate::Result;
 use crate::backlog::Backlog;
+use crate::console;
 use crate::dead_letters::DeadLetters;
 use crate::line::Line;
 use crate::progress::Progress;
@@ -83,12 +84,12 @@ impl Service {
 
     /// Saves what is left, and says how the run went.
     pub(crate) fn close(&self) -> Result<()> {
-        println!("{}", self.progress);
+        console::print(&self.progress);
         self.dead_letters.sync().unwrap_or_else(|error| self.fail(error));
         if !self.stop.is_requested() && self.failure.get().is_none() {
             self.backlog.remove()?;
         } else if !self.is_abandoned.load(SeqCst) {
-            println!("left for the next run: {}", self.backlog.save()?);
+            console::print(format_args!("left for the next run: {}", self.backlog.save()?));
         }
         self.failure.get().map_or(Ok(()), |error| Err(error.as_str().into()))
     }

@@ -41,6 +41,7 @@ fn a_bad_value_is_told_what_to_write() {
         ("run_timeout", "30", "write `30s` or `30ms`"),
         ("max_weight", "0", "write at least `1`, or `none`"),
         ("max_weight", "16EiB", "write less than `16EiB`"),
+        ("max_weight", "1.5", "write a whole number, or give it a unit"),
         ("max_weight", "-1", "write a size such as"),
         ("nice", "20", "from `-20` to `19`"),
         ("affinity", "3-0", "write `0-3`"),

@@ -100,7 +100,8 @@ impl Crew {
     /// Hires a runner for an item that has been added, unless there are enough.
     #[inline]
     pub(super) fn top_up(&self) {
-        if self.batch.runners() < self.engine().spec().limits().max() {
+        let engine = self.engine();
+        if self.batch.runners() < engine.spec().limits().max() || engine.was_refused_a_thread() {
             self.hire();
         }
     }

@@ -55,9 +55,7 @@ impl Window {
     /// The size that follows from the pool's settings.
     #[inline]
     pub(super) fn narrow(engine: &Engine) -> usize {
-        // Under a `queue_timeout`, all that is in flight expires together when the pool is stuck.
-        let least = if engine.spec().queue_timeout().is_some() { 0 } else { LEAST_DEFAULT };
-        least.max(2 * engine.spec().limits().max())
+        LEAST_DEFAULT.max(2 * engine.spec().limits().max())
     }
 
     pub(super) fn new(limit: Limit, crew: &Crew, measures: Measures) -> Self {
@@ -69,7 +67,11 @@ impl Window {
         let quick_chunk = items_in(CHUNK_TIME).min(CHUNK_ITEMS).min(fitting);
         let is_quick = making.saturating_add(running) < QUICK && !matches!(limit, Limit::Narrow);
 
-        let narrow = Self::narrow(engine);
+        // Under a `queue_timeout`, all that a map has read ahead expires together when the pool is stuck.
+        let narrow = match (limit, engine.spec().queue_timeout()) {
+            (Limit::Adaptive, Some(_)) => 2 * threads,
+            _ => Self::narrow(engine),
+        };
         let size = match limit {
             Limit::Exactly(size) => size.max(1),
             Limit::Adaptive if is_quick => {

@@ -31,8 +31,11 @@ impl Engine {
         terms: Terms,
         turn: Turn,
     ) -> Option<Eviction<'_>> {
-        if turn == Turn::AfterLine && terms.weight > 0 && self.line.needs_weight() {
-            // Whatever weight it freed would go to the line.
+        if turn == Turn::AfterLine
+            && terms.weight > 0
+            && (self.line.needs_weight() || self.has_items_that_need_weight())
+        {
+            // Whatever weight it freed would go to those.
             return Some(Eviction::OfNewcomer);
         }
         if let shortfall @ 1.. = self.budget().shortfall(terms.weight) {
@@ -45,9 +48,17 @@ impl Engine {
             let is_full = limits.room(threads, load.unfinished) <= held + load.parked;
             (is_full && self.accepts_tasks()).then(|| load.queued())
         };
-        let victim = match queued()? {
-            0 => Victim::Newcomer,
-            _ => self.queue.evict(priority, || queued().filter(|&queued| queued > 0))?,
+        let (is_any_queued, mut parked) = (queued()? > 0, None);
+        if self.state.parked() > 0 {
+            self.lanes.survey(|task, level| {
+                level <= priority
+                    && parked.replace(((level, task.submitted()), task.clone())).is_none()
+            });
+        }
+        let rival = parked.as_ref().map(|&(rank, _)| rank);
+        let victim = match is_any_queued {
+            true => self.queue.evict(priority, rival, || queued().filter(|&queued| queued > 0))?,
+            false => Victim::Other,
         };
         match victim {
             Victim::Queued(victim) if self.take_weight(terms.weight, Turn::Now) => {
@@ -57,12 +68,8 @@ impl Engine {
                 self.remove(victim, Held::Place, Removal::Discarded);
                 None
             }
-            Victim::Newcomer => {
-                let mut oldest = None;
-                self.lanes.survey(|task, rank| {
-                    rank <= priority && oldest.replace(task.clone()).is_none()
-                });
-                oldest.map_or(Some(Eviction::OfNewcomer), |it| self.replace_parked(&it, terms))
+            Victim::Other => {
+                parked.map_or(Some(Eviction::OfNewcomer), |(_, it)| self.replace_parked(&it, terms))
             }
         }
     }
@@ -82,17 +89,19 @@ impl Engine {
 
     /// Drops the oldest task that has a weight, if dropping enough of those would make up the `shortfall`.
     fn evict_weight(&self, priority: i32, shortfall: u64) -> Option<Eviction<'_>> {
-        let (mut oldest, mut found) = (None, 0_u64);
-        let mut is_enough = |task: &TaskRef, rank| {
-            if let Some(terms) = task.terms().filter(|terms| terms.weight > 0 && rank <= priority) {
-                oldest.get_or_insert_with(|| task.clone());
+        let (mut firsts, mut found) = ([None, None], 0_u64);
+        let mut is_enough = |first: &mut Option<_>, task: &TaskRef, level| {
+            if let Some(terms) = task.terms().filter(|terms| terms.weight > 0 && level <= priority)
+            {
+                first.get_or_insert_with(|| ((level, task.submitted()), task.clone()));
                 found = found.saturating_add(terms.weight);
             }
-            found >= shortfall
+            first.is_some() && found >= shortfall
         };
-        self.queue.survey(&mut is_enough);
-        self.lanes.survey(is_enough);
-        let Some(victim) = oldest.filter(|_| found >= shortfall) else {
+        self.queue.survey(|task, level| is_enough(&mut firsts[0], task, level));
+        self.lanes.survey(|task, level| is_enough(&mut firsts[1], task, level));
+        let oldest = firsts.into_iter().flatten().min_by_key(|&(rank, _)| rank);
+        let Some((_, victim)) = oldest.filter(|_| found >= shortfall) else {
             return Some(Eviction::OfNewcomer);
         };
         let (victim, held) = self.claim(&victim, Purpose::Remove)?;

@@ -123,6 +123,11 @@ impl Hirer {
         if was_in_line {
             self.is_in_line.store(false, SeqCst);
         }
+        if memory.retry_at.take_if(|retry_at| retry_at.has_passed()).is_some() {
+            engine.grow_to(self.batch.runners());
+            let is_short = engine.threads() < self.batch.runners();
+            memory.retry_at = is_short.then(|| Moment::after(SPAWN_RETRY));
+        }
         let (mut must_wait, mut is_news) = (was_in_line, false);
         while let Some(hire) = self.wanted(memory, urgency) {
             let (solo, needed) = match hire {
@@ -176,8 +181,8 @@ impl Hirer {
     fn wanted(&self, memory: &Memory, urgency: Urgency) -> Option<Hire> {
         let limits = self.engine.spec.limits();
         let threads = match memory.retry_at {
-            Some(retry_at) if !retry_at.has_passed() => self.engine.threads().max(1),
-            _ => limits.max(),
+            Some(_) => self.engine.threads().max(1),
+            None => limits.max(),
         };
         let reserved = if urgency == Urgency::None { 0 } else { self.reserved.load(SeqCst) };
         // There is always one, since the user may stop helping.

@@ -53,7 +53,8 @@ impl Engine {
 
     /// Whether a newcomer of this weight would find no room just now. Room that is held for the line is not free.
     pub(crate) fn is_saturated(&self, weight: u64) -> bool {
-        self.room() <= self.held_from_newcomer() || self.lacks_weight(weight)
+        // In this order, since a waiter takes its room before it leaves the line.
+        self.held_from_newcomer() >= self.room() || self.lacks_weight(weight)
     }
 
     /// Whether any room is held for the line, so that a newcomer has nothing to spin for.

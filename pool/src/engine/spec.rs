@@ -20,6 +20,10 @@ pub(crate) struct LiveSpec {
     /// For a saturated pool, where the two must be of one spec.
     limits_and_policy: AtomicCell<(Limits, Reject)>,
     timing: AtomicBool,
+    discards_oldest: AtomicBool,
+    /// Whether a task with an order key has been submitted under that policy. Only their times then tell which is
+    /// older, of a task in the queue and one that waits for its key.
+    compares_ages: AtomicBool,
     /// Whether `timing` or `run_timeout` is on.
     is_clocked: AtomicBool,
     run_timeout: AtomicU64,
@@ -36,6 +40,8 @@ impl LiveSpec {
             limits: AtomicU64::new(0),
             limits_and_policy: AtomicCell::new((Limits::of(spec), spec.reject())),
             timing: AtomicBool::new(false),
+            discards_oldest: AtomicBool::new(false),
+            compares_ages: AtomicBool::new(false),
             is_clocked: AtomicBool::new(false),
             run_timeout: AtomicU64::new(NO_TIMEOUT),
             max_weight: AtomicU64::new(u64::MAX),
@@ -61,6 +67,7 @@ impl LiveSpec {
         self.max_weight.store(spec.max_weight().unwrap_or(u64::MAX), SeqCst);
         self.is_clocked.store(spec.timing() || spec.run_timeout().is_some(), SeqCst);
         self.timing.store(spec.timing(), SeqCst);
+        self.discards_oldest.store(spec.reject() == Reject::DiscardOldest, SeqCst);
         self.limits_and_policy.store((Limits::of(spec), spec.reject()));
         self.limits.store(Limits::of(spec).to_bits(), SeqCst);
     }
@@ -81,6 +88,19 @@ impl LiveSpec {
     #[inline]
     pub(crate) fn timing(&self) -> bool {
         self.timing.load(SeqCst)
+    }
+
+    /// For a task that has an order key, before its time is taken.
+    #[inline]
+    pub(crate) fn note_order_key(&self) {
+        if self.discards_oldest.load(SeqCst) && !self.compares_ages() {
+            self.compares_ages.store(true, SeqCst);
+        }
+    }
+
+    #[inline]
+    pub(super) fn compares_ages(&self) -> bool {
+        self.compares_ages.load(SeqCst)
     }
 
     #[inline]

@@ -162,6 +162,14 @@ impl Engine {
         }
     }
 
+    pub(super) fn has_items_that_need_weight(&self) -> bool {
+        let batches = self.batches.all();
+        batches
+            .iter()
+            .filter_map(|batch| batch.next_pending())
+            .any(|it| it.plan().meta.terms.weight > 0)
+    }
+
     /// How many items wait in batches, and how many runners hold a place with no item in hand.
     pub(super) fn batch_load(&self) -> (usize, usize) {
         self.batches.all().iter().fold((0, 0), |(items, idle), batch| {

@@ -231,6 +231,9 @@ impl PoolRef {
 
     #[inline(always)]
     pub(crate) fn meta_at(&self, priority: i32, terms: Terms) -> TaskMeta {
+        if terms.key.is_some() {
+            self.engine().spec().note_order_key();
+        }
         TaskMeta {
             priority,
             submitted: self.engine().needs_submit_time().then(Moment::now),

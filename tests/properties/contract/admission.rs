@@ -11,6 +11,9 @@ impl Contract {
             terms.priority = 0;
         }
         let (task, line) = (self.tasks.len(), self.all_at(Stage::WaitingForRoom).len());
+        if terms.key.is_some() && self.settings.reject == Reject::DiscardOldest {
+            self.ages_known_from.get_or_insert(task);
+        }
         self.tasks.push(Task { stage: Stage::WaitingForRoom, terms, is_asked_to_stop: false });
         self.offer(task, front, line);
         if self.tasks[task].stage == Stage::WaitingForRoom {
@@ -58,12 +61,18 @@ impl Contract {
     fn admit(&mut self, task: usize, held: usize) {
         if self.is_key_held(task) {
             self.park(task);
-        } else if self.wants_thread(self.unfinished() + held) {
+        } else if self.wants_thread(self.unfinished() + held) || self.is_crowded_by_keys(held) {
             self.threads += 1;
             self.tasks[task].stage = Stage::Running;
         } else {
             self.enqueue(task);
         }
+    }
+
+    /// Tasks that wait for their keys fill the queue too.
+    fn is_crowded_by_keys(&self, held: usize) -> bool {
+        self.unfinished() >= self.threads
+            && self.wants_thread(self.unfinished() + held + self.parked.len())
     }
 
     fn is_key_held(&self, task: usize) -> bool {
@@ -107,7 +116,9 @@ impl Contract {
     /// Drops one task for a place, or as many as it takes for weight. Returns where the newcomer is then.
     fn evict_for(&mut self, newcomer: usize) -> Stage {
         if self.shortfall(newcomer) == 0 {
-            let Some(&victim) = self.victims(newcomer).first() else { return Stage::Discarded };
+            let Some(victim) = self.victim(&self.victims(newcomer)) else {
+                return Stage::Discarded;
+            };
             // It takes over the place, and so is ahead of the victim's successor.
             if self.queue.contains(&victim) {
                 if self.is_key_held(newcomer) {
@@ -127,13 +138,22 @@ impl Contract {
             if weight < self.shortfall(newcomer) {
                 return Stage::Discarded;
             }
-            self.end(victims[0], Stage::Discarded);
+            self.end(self.victim(&victims).unwrap(), Stage::Discarded);
         }
         self.admit(newcomer, 0);
         self.tasks[newcomer].stage
     }
 
-    /// The waiting tasks of no higher priority, in the order that they would be dropped: the queue from its
+    /// The first that is queued or the first that waits for its key: of the lower priority, or else the older.
+    /// The pool knows the ages only of tasks that came once a key had met this policy.
+    fn victim(&self, victims: &[usize]) -> Option<usize> {
+        let first_of = |list: &[usize]| victims.iter().copied().find(|task| list.contains(task));
+        let age = |task| self.ages_known_from.is_some_and(|first| task >= first).then_some(task);
+        let firsts = first_of(&self.queue).into_iter().chain(first_of(&self.parked));
+        firsts.min_by_key(|&task| (self.terms(task).priority, age(task)))
+    }
+
+    /// The waiting tasks of no higher priority: the queue from its
     /// lowest priority, and then those that wait for their keys.
     fn victims(&self, newcomer: usize) -> Vec<usize> {
         let mut victims = self.queue.clone();

@@ -9,13 +9,14 @@ fn each_bad_line_is_a_dead_letter_with_its_number_and_cause() {
     let site = Site::new();
     let good = |id| event("acme", "a", id);
     let padded = |id, length: usize| " ".repeat(length - good(id).len()) + &good(id);
-    let lines: [(Vec<u8>, Option<&str>); 15] = [
+    let lines: [(Vec<u8>, Option<&str>); 16] = [
         (format!("\u{feff}{}", good("mark")).into(), None),
         (good("crlf").replace('\n', "\r\n").into(), None),
         (b"\n".into(), None),
         (b" \t\r\n".into(), None),
         (b"{\"tenant\": \"\xff\"}\n".into(), Some("invalid utf-8")),
         (b"{\"tenant\": }\r\n".into(), Some("expected value at column 12")),
+        (b"[\"acme\", \"a\", \"x\", 1, null]\n".into(), Some("not an array")),
         (b"7\n".into(), Some("expected an event")),
         (good("x").replace("cents", "euros").into(), Some("missing field `cents`")),
         (("x".repeat(5_000_000) + "\n").into(), Some("the line has 5000001 bytes")),

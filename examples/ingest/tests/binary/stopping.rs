@@ -142,3 +142,14 @@ fn a_line_that_stdin_never_finishes_does_not_hold_up_a_stop() {
     assert_eq!((&*letter.source, letter.line, &*letter.text), ("stdin", 2, "{\"ten"));
     assert_eq!(letter.cause, "the run stopped before the line ended");
 }
+
+#[test]
+fn a_run_whose_output_nobody_reads_still_ends_well() {
+    let site = Site::new();
+    site.write("events.jsonl", event("acme", "a", "only"));
+    let (_, unread) = std::io::pipe().unwrap();
+    let mut command = site.command(&["events.jsonl"]);
+    let status = command.stdout(unread.try_clone().unwrap()).stderr(unread).status().unwrap();
+    assert!(status.success(), "{status}");
+    assert_eq!(site.ids("acme", "a"), ["only"]);
+}

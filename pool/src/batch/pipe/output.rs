@@ -35,7 +35,7 @@ impl<R> PipeOutput<R> {
     }
 
     /// How many items may have been sent and not yet received, at least 1. The default is twice the pool's `max`,
-    /// and at least 64 unless the pool has a `queue_timeout`.
+    /// and at least 64.
     pub fn window(self, items: usize) -> Self {
         self.channel.window.store(items.max(1), SeqCst);
         self.wake_senders();

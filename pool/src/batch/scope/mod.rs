@@ -109,7 +109,7 @@ impl PoolRef {
 
 impl<'scope> Scope<'scope, '_> {
     /// Runs a closure whose result nobody waits for. It blocks while more of the scope's tasks wait than the pool's
-    /// queue would hold, or than the default window of a map if that is more, unless this is one of the pool's workers.
+    /// queue would hold, and more than 64 and twice its `max`, unless this is one of the pool's workers.
     #[inline]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) {
         self.add(Box::new(f), self.ticket(), |_| ());

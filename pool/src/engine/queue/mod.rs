@@ -35,11 +35,14 @@ enum Order {
     Priority(PriorityQueue),
 }
 
+/// A task's priority and its time. `discard_oldest` drops the least first.
+pub(super) type Rank = (i32, Option<Moment>);
+
 /// What `discard_oldest` drops.
 pub(super) enum Victim {
     Queued(Claimed),
-    /// Nothing is queued, or nothing of so low a priority.
-    Newcomer,
+    /// Nothing is queued that should go before the rival, or of so low a priority as the newcomer.
+    Other,
 }
 
 impl Queue {
@@ -117,11 +120,12 @@ impl Queue {
         }
     }
 
-    /// Picks the oldest task of the lowest priority. `queued` is asked under the queue's lock how many
-    /// tasks have no thread. `None` if the queue and the counts disagree for the moment.
+    /// Picks the oldest task of the lowest priority, unless a `rival` elsewhere ranks lower. `queued` is asked under
+    /// the queue's lock how many tasks have no thread. `None` if the queue and the counts disagree for the moment.
     pub(super) fn evict(
         &self,
         newcomer_priority: i32,
+        rival: Option<Rank>,
         queued: impl FnOnce() -> Option<usize>,
     ) -> Option<Victim> {
         let pick = |priority, level: &mut VecDeque<Job>| {
@@ -130,14 +134,17 @@ impl Queue {
                 self.claim(level.pop_front()?, Purpose::Remove);
             }
             if newcomer_priority < priority {
-                return (!level.is_empty()).then_some(Victim::Newcomer);
+                return (!level.is_empty()).then_some(Victim::Other);
             }
             // Jobs ahead of the last `queued` have a thread, which has yet to pick them up.
             let spared = level.len().saturating_sub(self.stale() + queued);
             // Dropping an item of a batch would free no place.
             match (spared..level.len()).find(|&at| !level[at].is_runner()) {
+                Some(at) if rival.is_some_and(|it| it < (priority, level[at].submitted())) => {
+                    Some(Victim::Other)
+                }
                 Some(at) => self.claim(level.remove(at)?, Purpose::Remove).map(Victim::Queued),
-                None => (spared < level.len()).then_some(Victim::Newcomer),
+                None => (spared < level.len()).then_some(Victim::Other),
             }
         };
         match &self.order {
