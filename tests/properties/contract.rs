@@ -127,13 +127,31 @@ impl Contract {
         self.tasks.iter().filter(holds).map(|task| task.terms.weight).sum()
     }
 
-    pub fn finish(&mut self, task: usize, ending: Ending) {
+    /// The next task of a running task's key, if the pool may choose to run that before the queue.
+    pub fn may_go_on_to(&self, task: usize) -> Option<usize> {
+        let has_choice = self.order == Order::Fifo
+            && !self.queue.is_empty()
+            && self.threads <= self.settings.max;
+        let is_next = |&other: &usize| self.terms(other).key == self.terms(task).key;
+        self.parked.iter().copied().find(is_next).filter(|_| has_choice)
+    }
+
+    pub fn first_queued(&self) -> Option<usize> {
+        self.queue.first().copied()
+    }
+
+    /// The worker goes on to `next`, if that is given.
+    pub fn finish(&mut self, task: usize, ending: Ending, next: Option<usize>) {
         let was_asked_to_stop = self.tasks[task].is_asked_to_stop;
         let stage = match ending {
             Ending::Panic => Stage::Panicked,
             _ => Stage::Completed { was_asked_to_stop, has_failed: ending == Ending::Fail },
         };
         self.end(task, stage);
+        if let Some(next) = next {
+            self.queue.retain(|&other| other != next);
+            self.queue.insert(0, next);
+        }
         self.settle();
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use pooltask::{Grow, Reject, RunState, Task, ThreadPool};
-use test_support::{HOUR, await_line, balanced_stats, eventually_eq, watchdog};
+use test_support::{HOUR, await_line, balanced_stats, eventually, eventually_eq, watchdog};
 
 use crate::contract::{Contract, Ending, Front, Order, Settings, Stage, Terms};
 use crate::subject::{Puppet, Subject};
@@ -139,8 +139,15 @@ impl Trial {
                 subject.submit(front, terms);
             }
             Step::Finish(task, ending) => {
-                contract.finish(task, ending);
                 subject.finish(task, ending);
+                let next = contract.may_go_on_to(task).filter(|&next| {
+                    let mut is_running = |task| subject.stages()[task] == Stage::Running;
+                    eventually(story, || {
+                        is_running(next) || contract.first_queued().is_some_and(&mut is_running)
+                    });
+                    is_running(next)
+                });
+                contract.finish(task, ending, next);
             }
             Step::Cancel(task) => {
                 assert_eq!(subject.cancel(task), contract.cancel(task), "{story}")

@@ -55,10 +55,11 @@ pub(super) fn has_mail() -> bool {
 }
 
 /// Calls `run`, which does not panic, as the run of a task that has an order key.
-pub(super) fn holding_key(task: usize, run: impl FnOnce()) {
+pub(super) fn holding_key<R>(task: usize, run: impl FnOnce() -> R) -> R {
     with_desk(|desk| desk.keyed_tasks.push(task));
-    run();
+    let result = run();
     with_desk(|desk| desk.keyed_tasks.pop());
+    result
 }
 
 /// Whether this thread is inside that task.

@@ -35,7 +35,7 @@ impl Permit<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn deliver(self, job: impl FnOnce() -> Job, priority: i32) {
+    pub(super) fn deliver(self, job: impl FnOnce() -> Job, priority: i32) {
         let Engine { queue, workers, state, .. } = self.engine;
         match self.place {
             Place::Queue(ctl, slot) => {
@@ -52,9 +52,13 @@ impl Permit<'_> {
         let (engine, Job::Cell(task)) = (self.engine, job) else {
             unreachable!("terms are in a cell")
         };
-        if let Some(head) = engine.lanes.enter(key, (task, priority), || engine.state.park()) {
+        let mut lanes = engine.lanes.entrance(key);
+        if let Some(head) = lanes.enter(task, priority) {
+            drop(lanes);
             return self.deliver(|| Job::Cell(head), priority);
         }
+        engine.state.park();
+        drop(lanes);
         self.vacate();
         // The line may have found the task counted twice.
         engine.announce_room();

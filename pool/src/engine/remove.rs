@@ -96,9 +96,13 @@ impl Engine {
 
     fn free_room(&self, tasks: &[Claimed], held: Held) {
         let cells = tasks.iter().filter_map(Claimed::cell);
-        let successors = cells.filter(|task| self.release_terms(task) == Successor::Queued).count();
+        let successors = cells
+            .filter(|task| matches!(self.release_terms(task, None), Successor::Queued))
+            .count();
         self.release(tasks.len(), held);
-        self.wake_for(if successors > 0 { Successor::Queued } else { Successor::None });
+        if successors > 0 {
+            self.wake_for_successor();
+        }
     }
 
     /// Drops a task or gives it to the `on_dropped` hook, calls `meanwhile`, and resolves its handle.

@@ -106,7 +106,7 @@ impl Engine {
         } else if extra > 0 {
             // A feeder would keep its extra room full for ever, and so keep the line out. So every other
             // place that is freed is taken back. The rest keep the workers of a tree of tasks busy.
-            if self.state.finished().is_multiple_of(2) {
+            if self.state.progress().is_multiple_of(2) {
                 self.state.replace_extra_room(extra, extra - 1);
             }
             if self.room_under(self.own_limits()) > 0 {

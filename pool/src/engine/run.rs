@@ -7,6 +7,8 @@ use super::batch::Runner;
 use super::current::{self, ThreadRole};
 use super::harness::{Call, Harness};
 use super::remove::Held;
+use super::streak::Streak;
+use super::terms::Successor;
 use crate::raw::InlineTask;
 use crate::raw::cell::{Claim, Kind, Purpose};
 use crate::stats::Event;
@@ -24,6 +26,8 @@ pub(super) struct Run<'a> {
     pub(super) engine: &'a Engine,
     pub(super) harness: Harness<'a>,
     pub(super) standing: Standing,
+    /// How many tasks it has run that did not come from the queue.
+    pub(super) successors: u64,
 }
 
 impl Run<'_> {
@@ -66,9 +70,7 @@ impl Run<'_> {
 
     #[inline(always)]
     fn take_cell(&mut self, claim: Claim<Types>) {
-        if self.engine.spec.expiry(|| claim.submitted()).has_passed()
-            && claim.kind() != Kind::Runner
-        {
+        if self.is_overdue(&claim) && claim.kind() != Kind::Runner {
             self.expire(Claimed::Cell(claim));
         } else if claim.is_plain() {
             self.run_cell(claim);
@@ -102,36 +104,53 @@ impl Run<'_> {
         self.engine.resolve(claim, 0);
     }
 
-    /// Like [`run_cell`](Self::run_cell), for a cell with terms or of another kind.
+    /// Like [`run_cell`](Self::run_cell), for a cell with terms or of another kind. A worker may go on with the
+    /// later tasks of its key.
     #[inline(never)]
     fn run_special(&mut self, mut claim: Claim<Types>) {
-        let (engine, id) = (self.engine, claim.id());
-        let runner = claim.take::<Runner>();
-        let has_key = claim.terms().is_some_and(|terms| terms.key.is_some());
-        let mut stays = false;
-        let mut perform = || match &runner {
-            None => self.perform(&mut claim),
-            Some(runner) => {
-                self.harness.lend_context(Some(claim.lend()));
-                stays = engine.take_turn(&mut self.harness, runner, &claim);
-                self.harness.lend_context(None);
-            }
-        };
-        if has_key {
-            current::holding_key(id, perform)
-        } else {
-            perform()
-        }
-        match runner {
-            Some(runner) if stays => {
+        let (engine, has_key) =
+            (self.engine, claim.terms().is_some_and(|terms| terms.key.is_some()));
+        let mut streak =
+            (has_key && self.standing == Standing::Worker).then(|| engine.streaks.begin());
+        loop {
+            let runner = claim.take::<Runner>();
+            let stays = match has_key {
+                true => current::holding_key(claim.id(), || {
+                    self.perform_special(&mut claim, runner.as_ref())
+                }),
+                false => self.perform_special(&mut claim, runner.as_ref()),
+            };
+            if stays && let Some(runner) = runner {
                 self.harness.worker().step();
-                engine.requeue(runner, &claim);
+                return engine.requeue(runner, &claim);
             }
-            _ => {
-                self.finish_with_terms(Some(&claim));
-                engine.resolve(claim, 0);
-            }
+            let next = self.finish_with_terms(Some(&claim), streak.as_mut());
+            engine.resolve(claim, 0);
+            claim = match next {
+                Some(next) if self.is_overdue(&next) => return self.expire(Claimed::Cell(next)),
+                Some(next) => next,
+                None => return,
+            };
+            self.successors += 1;
         }
+    }
+
+    /// Returns whether it is a runner that must go to the back of the queue.
+    #[inline]
+    fn perform_special(&mut self, claim: &mut Claim<Types>, runner: Option<&Runner>) -> bool {
+        let Some(runner) = runner else {
+            self.perform(claim);
+            return false;
+        };
+        self.harness.lend_context(Some(claim.lend()));
+        let stays = self.engine.take_turn(&mut self.harness, runner, claim);
+        self.harness.lend_context(None);
+        stays
+    }
+
+    #[inline(always)]
+    fn is_overdue(&self, claim: &Claim<Types>) -> bool {
+        self.engine.spec.expiry(|| claim.submitted()).has_passed()
     }
 
     #[inline(always)]
@@ -162,16 +181,36 @@ impl Run<'_> {
     #[cold]
     fn expire(&self, task: Claimed) {
         self.engine.record(Event::Removed(Removal::Expired, 1));
-        self.engine.dismiss(task, Removal::Expired, |cell| self.finish_with_terms(cell));
+        self.engine.dismiss(task, Removal::Expired, |cell| _ = self.finish_with_terms(cell, None));
     }
 
-    fn finish_with_terms(&self, task: Option<&TaskRef>) {
-        let successor = task.map(|task| self.engine.release_terms(task));
-        if let Some(successor) = successor.filter(|_| self.standing == Standing::InlineRun) {
-            self.engine.wake_for(successor);
-            self.engine.announce_room();
+    /// Returns the key's next task, if this worker has claimed it.
+    #[inline]
+    fn finish_with_terms(
+        &self,
+        task: Option<&TaskRef>,
+        streak: Option<&mut Streak<'_>>,
+    ) -> Option<Claim<Types>> {
+        let engine = self.engine;
+        match task.map_or(Successor::None, |task| engine.release_terms(task, streak)) {
+            Successor::InPlace(next) => return self.take_over(next),
+            Successor::Queued if self.standing == Standing::InlineRun => {
+                engine.wake_for_successor()
+            }
+            Successor::Queued | Successor::None => {}
         }
         self.finish();
+        None
+    }
+
+    /// `None` if a canceller or a joiner has claimed the task, and with it the place.
+    #[inline]
+    fn take_over(&self, next: TaskRef) -> Option<Claim<Types>> {
+        let worker = self.harness.worker();
+        worker.step();
+        let claim = self.engine.queue.claim_cell(next, Purpose::Run).inspect(|_| worker.step());
+        self.engine.announce_room();
+        claim
     }
 
     #[inline(always)]
@@ -197,7 +236,7 @@ impl InlineRun<'_> {
         engine.guests.host(|guest| {
             guest.step();
             let harness = Harness::new(engine, guest, engine.counters.shared());
-            run(&mut Run { engine, harness, standing: Standing::InlineRun });
+            run(&mut Run { engine, harness, standing: Standing::InlineRun, successors: 0 });
         });
     }
 

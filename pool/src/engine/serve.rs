@@ -59,7 +59,7 @@ impl Engine {
     fn serve(self: &Arc<Self>, worker: &Arc<Worker>, first: Option<Claimed>) {
         let recorder = self.counters.of_worker(worker.index());
         let harness = Harness::new(self, worker, &recorder);
-        let mut run = Run { engine: self, harness, standing: Standing::Worker };
+        let mut run = Run { engine: self, harness, standing: Standing::Worker, successors: 0 };
         let (mut pace, mut backoff) = (Pace::new(), Backoff::new());
         let Self { state, queue, workers, .. } = &**self;
         first.into_iter().for_each(|task| run.take(task));
@@ -70,9 +70,10 @@ impl Engine {
                 workers.mark_ready(state);
             }
             if !state.is_stopped() && run.take_next() {
-                pace.ran_task();
+                pace.ran_tasks(1);
                 continue;
             }
+            pace.ran_tasks(std::mem::take(&mut run.successors));
             pace.let_producer_lead(&self.hurry, || self.admitted());
             if state.is_stopped() || !pace.await_work(|| !queue.is_empty(), || state.finished()) {
                 let idle_since = Moment::now();

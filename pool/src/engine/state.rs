@@ -23,9 +23,9 @@ pub(super) struct State {
     is_stopped: AtomicBool,
     /// How far past the queue's bound the pool's own tasks may go. It is nearly always zero.
     extra_room: AtomicU64,
-    /// Admitted tasks that wait for an earlier one of their key. They have left the unfinished ones, and
-    /// still take places. A task that moves is added to one count before it leaves the other.
-    parked: CachePadded<AtomicU64>,
+    parked: CachePadded<Parked>,
+    /// How many parked tasks have taken over the place of one that ended, which then does not count as finished.
+    succeeded: CachePadded<AtomicU64>,
     /// How many admitted tasks have ended or been parked. Workers write it.
     finished: CachePadded<AtomicU64>,
     /// The submitters' copy of `finished`. It is never too high, so it never admits too much. It passes on
@@ -34,6 +34,16 @@ pub(super) struct State {
     /// Tasks that run on a submitter's or a joiner's thread. They take no place. The count of
     /// [pins](Self::pin) is above theirs, so that one load shows both.
     inline_runs: CachePadded<AtomicU64>,
+}
+
+/// Tasks that wait for an earlier one of their key. They are not among the unfinished ones, and still take places.
+/// A task that moves is added to one count before it leaves the other.
+#[derive(Default)]
+struct Parked {
+    /// The parked tasks, and those that have `succeeded`. Submitters write it.
+    count: AtomicU64,
+    /// The submitters' copy of `succeeded`, which is never too high.
+    succeeded_lately: AtomicU64,
 }
 
 /// The control word, and no more unfinished tasks than there were when it was read.
@@ -58,6 +68,7 @@ impl State {
             is_stopped: AtomicBool::new(false),
             extra_room: AtomicU64::new(0),
             parked: CachePadded::default(),
+            succeeded: CachePadded::default(),
             finished: CachePadded::default(),
             finished_lately: CachePadded::default(),
             inline_runs: CachePadded::default(),
@@ -70,20 +81,47 @@ impl State {
     }
 
     pub(super) fn load(&self) -> Load {
+        let (ctl, unfinished) = self.unfinished();
+        Load { ctl, unfinished, parked: self.parked() }
+    }
+
+    /// The control word, and no more unfinished tasks than there were when it was read.
+    #[inline]
+    pub(super) fn unfinished(&self) -> (Ctl, u64) {
         let ctl = self.ctl();
-        Load { ctl, unfinished: ctl.unfinished(self.finished.load(SeqCst)), parked: self.parked() }
+        (ctl, ctl.unfinished(self.finished.load(SeqCst)))
     }
 
     /// Read it after the unfinished tasks, or one that is being parked may be in neither.
-    #[inline(always)]
     pub(super) fn parked(&self) -> u64 {
-        self.parked.load(SeqCst)
+        self.parked_after(self.succeeded.load(SeqCst))
+    }
+
+    #[inline(always)]
+    fn parked_after(&self, succeeded: u64) -> u64 {
+        self.parked.count.load(SeqCst) - succeeded
     }
 
     /// Moves an unfinished task to the parked ones.
     pub(super) fn park(&self) {
-        self.parked.fetch_add(1, SeqCst);
+        self.add_parked();
         self.finish(1);
+    }
+
+    #[inline]
+    pub(super) fn add_parked(&self) {
+        self.parked.count.fetch_add(1, SeqCst);
+    }
+
+    /// Gives the place of a task that has ended to a parked one.
+    #[inline]
+    pub(super) fn succeed(&self) {
+        self.succeeded.fetch_add(1, SeqCst);
+    }
+
+    /// Rises whenever a task ends.
+    pub(super) fn progress(&self) -> u64 {
+        self.finished() + self.succeeded.load(SeqCst)
     }
 
     /// Moves a parked task back, whatever the limits and the phase.
@@ -94,17 +132,24 @@ impl State {
     }
 
     pub(super) fn drop_parked(&self, tasks: u64) {
-        self.parked.fetch_sub(tasks, SeqCst);
+        self.parked.count.fetch_sub(tasks, SeqCst);
     }
 
-    /// Whether `holds` is true of `ctl`'s unfinished tasks. It must stay true as those get fewer, so
-    /// that the workers' cache line is read only if the submitters' copy does not show it.
+    /// Whether `holds` is true of `ctl`'s unfinished tasks and the parked ones together. It must stay true as those
+    /// get fewer, so that the workers' cache lines are read only if the submitters' copies do not show it.
     #[inline(always)]
     pub(super) fn has_few_enough(&self, ctl: Ctl, holds: impl Fn(u64) -> bool) -> bool {
-        holds(ctl.unfinished(self.finished_lately.load(Acquire))) || {
-            let finished = self.finished.load(SeqCst);
-            self.finished_lately.store(finished, Release);
-            holds(ctl.unfinished(finished))
+        let (finished_lately, succeeded_lately) =
+            (&self.finished_lately, &self.parked.succeeded_lately);
+        let tasks = |finished, succeeded| ctl.unfinished(finished) + self.parked_after(succeeded);
+        let succeeded_seen = succeeded_lately.load(Acquire);
+        holds(tasks(finished_lately.load(Acquire), succeeded_seen)) || {
+            let (finished, succeeded) = (self.finished.load(SeqCst), self.succeeded.load(SeqCst));
+            finished_lately.store(finished, Release);
+            if succeeded != succeeded_seen {
+                succeeded_lately.store(succeeded, Release);
+            }
+            holds(tasks(finished, succeeded))
         }
     }
 

@@ -118,7 +118,7 @@ impl Engine {
         }
         self.expire_items(batch);
         batch.begin_turn();
-        let (now, finished) = (Moment::now(), self.state.finished());
+        let (now, progress) = (Moment::now(), self.state.progress());
         let mut turn = Turn { engine: self, harness, batch, cell, now };
         turn.run(|_| self.is_runner_in_the_way() && (now + SLICE).has_passed());
 
@@ -131,7 +131,7 @@ impl Engine {
         // Where runners hold every place, no task ends to make room for the line.
         if !stays || !self.line.needs_room() {
             self.batches.set_lending(batch, false);
-        } else if self.state.finished() == finished && turn.now >= now + SLICE {
+        } else if self.state.progress() == progress && turn.now >= now + SLICE {
             let admitted = self.admitted();
             self.batches.set_lending(batch, true);
             self.announce_room();

@@ -11,7 +11,8 @@ use super::handle::Handle;
 use super::rejected::{Rejected, RunError};
 use super::request::Policy;
 use super::submission::{Reply, Submission};
-use crate::task::{Span, Task, Terms};
+use crate::raw::cell::Purpose;
+use crate::task::{Job, Span, Task, TaskMeta, Terms};
 
 impl PoolRef {
     /// Submits a task, blocking or running it here if the policy says so.
@@ -33,12 +34,35 @@ impl PoolRef {
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
         let meta = self.meta_of(&task, terms);
-        let Some(permit) = self.engine().admit_at_once(terms) else {
-            return Submission::new(Cow::Borrowed(self), task, meta, policy).block();
+        match self.send_with_meta(task, meta) {
+            Ok(reply) => Ok(reply),
+            Err((task, meta)) => Submission::new(Cow::Borrowed(self), task, meta, policy).block(),
+        }
+    }
+
+    /// Submits a task, if that takes nothing but a free place.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn send_with_meta<T: Task, R: Reply<T>>(
+        &self,
+        task: T,
+        meta: TaskMeta,
+    ) -> Result<R, (T, TaskMeta)> {
+        let (engine, priority) = (self.engine(), meta.priority);
+        let reply = if let Some(key) = meta.terms.key {
+            // The cell is made first, so that its lane is locked for less time.
+            let (job, reply) = R::pack(task, Some(meta.clone()));
+            let Job::Cell(cell) = job() else { unreachable!("terms are in a cell") };
+            if let Err(cell) = engine.admit_with_key(key, cell, priority) {
+                let task = Job::Cell(cell).claim(Purpose::Remove).and_then(|mut it| it.take());
+                return Err((task.expect("nobody else has the cell"), meta));
+            }
+            reply
+        } else {
+            let Some(permit) = engine.admit_at_once(meta.terms) else { return Err((task, meta)) };
+            let (job, reply) = R::pack(task, Some(meta));
+            permit.fill(job, priority);
+            reply
         };
-        let priority = meta.priority;
-        let (job, reply) = R::pack(task, Some(meta));
-        permit.fill(job, priority);
         self.shared.timers.watch_expiry(None);
         Ok(reply(self))
     }
@@ -49,10 +73,12 @@ impl PoolRef {
         task: T,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
         let terms = self.terms_of(&task);
-        let mut submission = match self.send_at_once(task, terms) {
+        let mut submission = match self.send_at_once(task, terms).or_else(|task| {
+            let meta = self.meta_of(&task, terms);
+            self.send_with_meta(task, meta)
+        }) {
             Ok(handle) => return Ok(handle),
-            Err(task) => {
-                let meta = self.meta_of(&task, terms);
+            Err((task, meta)) => {
                 Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool))
             }
         };

@@ -64,6 +64,15 @@ pub(crate) fn spin_beside(
     Yields::beside(served).take(YIELDS as usize).any(|_| is_ready())
 }
 
+/// Tries again for about a microsecond.
+#[cold]
+pub(crate) fn retry_briefly<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+    (0..if cfg!(pooltask_loom) { 0 } else { SPINS }).find_map(|_| {
+        (0..SPIN_GAP).for_each(|_| hint::spin_loop());
+        attempt()
+    })
+}
+
 /// Yields once for each item, which is the time afterwards, for as long as yielding is cheap.
 ///
 /// If another thread wants the CPU for long, a yield gives it a whole time slice, while a sleeper

@@ -2,7 +2,7 @@
 
 use std::sync::PoisonError;
 
-use super::backoff::Backoff;
+use super::backoff::{Backoff, retry_briefly};
 use super::machine::{self, MutexGuard, SpinLockGuard};
 
 #[derive(Debug, Default)]
@@ -38,6 +38,13 @@ impl<T> SpinLock<T> {
                 None => backoff.after_contention(),
             }
         }
+    }
+
+    /// For the side that should win a race. It tries again at once, while the other side pauses.
+    #[inline]
+    pub(crate) fn lock_ahead(&self) -> SpinLockGuard<'_, T> {
+        let attempt = || machine::try_lock(&self.0);
+        attempt().or_else(|| retry_briefly(attempt)).unwrap_or_else(|| self.lock())
     }
 
     #[inline]

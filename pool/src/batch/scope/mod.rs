@@ -172,7 +172,11 @@ impl<'scope> Scope<'scope, '_> {
         let watch = Watch::Item(position - half as u64);
         let wait =
             Wait { until: Moment::after(PATIENCE), ..Wait::for_results(watch, &mut helping) };
-        self.crew.wait(wait, |look, _| look == Look::Thorough && waiting() <= half);
+        // Chunks run side by side, so more than half may still wait when that item has ended.
+        let mut has_slept = false;
+        self.crew.wait(wait, |look, _| {
+            look == Look::Thorough && (mem::replace(&mut has_slept, true) || waiting() <= half + half / 2)
+        });
         while waiting() > size {
             self.crew.wait(Wait::for_results(Watch::Anything, &mut helping), |look, _| {
                 look == Look::Thorough && waiting() <= size

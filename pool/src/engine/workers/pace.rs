@@ -59,8 +59,8 @@ impl Pace {
     }
 
     #[inline]
-    pub(in crate::engine) fn ran_task(&mut self) {
-        self.ran += 1;
+    pub(in crate::engine) fn ran_tasks(&mut self, count: u64) {
+        self.ran += count;
     }
 
     /// Frees the memory for reuse if that is due, and else says when it will be.

@@ -175,10 +175,10 @@ impl Workers {
         has_task
     }
 
-    /// How many tasks have finished, without those that were turned back.
+    /// How many tasks have ended, without those that were turned back.
     pub(in crate::engine) fn tasks_ended(&self, state: &State) -> u64 {
         let set = self.set.lock();
-        state.finished() - set.turned_back
+        state.progress() - set.turned_back
     }
 
     /// Whether the system refused the latest thread, and none has gone since.
