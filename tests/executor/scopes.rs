@@ -4,7 +4,7 @@ use std::panic::{self, AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Barrier, Mutex, mpsc};
-use std::{mem, thread};
+use std::{mem, ptr, thread};
 
 use pooltask::{JoinError, PoolRef, Reject, Scope, ScopedHandle};
 use test_support::{
@@ -332,4 +332,28 @@ fn an_item_whose_map_has_gone_can_still_join_a_handle() {
     })
     .unwrap();
     assert_eq!(joined.into_inner().unwrap(), Some(7));
+}
+
+#[test]
+fn a_closure_of_any_size_or_alignment_is_dropped_once_whether_or_not_it_runs() {
+    #[repr(align(64))]
+    struct Aligned<T>(T);
+
+    let _watchdog = watchdog();
+    for runs in [true, false] {
+        let (pool, alive) = (sized(1, 1, "bounded(8)").build().unwrap(), AtomicUsize::new(0));
+        let (gate, _) = stall(&pool);
+        let result = pool.scope(|scope| {
+            let (small, large) = (Alive::new(&alive), (Alive::new(&alive), [7_u64; 20]));
+            let aligned = Aligned(Alive::new(&alive));
+            scope.execute(|| drop(small));
+            scope.execute(move || assert_eq!({ large }.1, [7; 20]));
+            scope.execute(move || assert!(ptr::from_ref(&aligned).is_aligned()));
+            if !runs {
+                pool.shutdown_now();
+            }
+            gate.open();
+        });
+        assert_eq!((result.is_ok(), alive.into_inner()), (runs, 0));
+    }
 }

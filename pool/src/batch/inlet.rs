@@ -35,24 +35,29 @@ pub(super) struct Ticket {
     priority: i32,
     terms: Terms,
     /// Its own, if it carries a context that the open chunk's items may lack.
-    meta: Option<TaskMeta>,
+    meta: Option<Box<TaskMeta>>,
     /// Whether it was made in the same span as the item before it.
     shares_span: bool,
     is_accepted: bool,
 }
 
 impl Ticket {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(pool: &PoolRef, (priority, terms): (i32, Terms), shares_span: bool) -> Self {
         let has_context = pool.engine().callbacks().captures_context()
             || !shares_span && Span::current().is_some();
-        let meta = has_context.then(|| pool.meta_at(priority, terms));
+        let meta = has_context.then(|| Self::own_meta(pool, priority, terms));
         Self { priority, terms, meta, shares_span, is_accepted: pool.engine().accepts_tasks() }
+    }
+
+    #[inline(never)]
+    fn own_meta(pool: &PoolRef, priority: i32, terms: Terms) -> Box<TaskMeta> {
+        Box::new(pool.meta_at(priority, terms))
     }
 
     /// Gives the item a chunk of its own.
     pub(super) fn alone(self, pool: &PoolRef) -> Self {
-        Self { meta: self.meta.or_else(|| Some(pool.meta_at(self.priority, self.terms))), ..self }
+        Self { meta: self.meta.or_else(|| Some(Self::own_meta(pool, self.priority, self.terms))), ..self }
     }
 
     #[inline]
@@ -130,7 +135,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Inlet<'w, A, O> {
         // Where something keeps cutting the chunks short, they are made no longer than they get.
         let expected = self.open.as_ref().map_or(usize::MAX, |last| 4 * last.len);
         let capacity = if terms.is_none() { window.chunk.min(expected).min(left) } else { 1 };
-        let meta = meta.unwrap_or_else(|| pool.meta_at(priority, terms));
+        let meta = meta.map_or_else(|| pool.meta_at(priority, terms), |meta| *meta);
         let (first, sharing, label) = (self.added, window.sharing, self.work.label());
         let slots = Arc::new(Slots::new(Arc::clone(&self.work), first, capacity));
         let plan = ChunkPlan { first, capacity, sharing, meta, label };

@@ -1,12 +1,25 @@
-//! A small task of any type, stored with no allocation.
+//! A small task or closure of any type, stored with no allocation.
 
 use std::any::TypeId;
-use std::mem::{self, MaybeUninit};
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 
 use super::{Runnable, Schema, Spent, VTable};
 
 /// Three words hold a `PathBuf`, a `String` or a `Vec`.
 type Words = MaybeUninit<[usize; 3]>;
+
+/// Hands back a value that does not fit.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn to_words<T>(value: T) -> Result<Words, T> {
+    if size_of::<T>() > size_of::<Words>() || align_of::<T>() > align_of::<Words>() {
+        return Err(value);
+    }
+    let mut words = Words::uninit();
+    // SAFETY: the size and the alignment were just checked.
+    unsafe { words.as_mut_ptr().cast::<T>().write(value) };
+    Ok(words)
+}
 
 /// `words` always holds a live value of the type that `vtable` was made for. That type is `Send`,
 /// and no method reaches the value through `&self`, so the automatic `Send` and `Sync` are right.
@@ -19,13 +32,7 @@ impl<S: Schema> InlineTask<S> {
     /// Hands back a task that does not fit.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new<T: Runnable<S, Output = ()>>(task: T) -> Result<Self, T> {
-        if size_of::<T>() > size_of::<Words>() || align_of::<T>() > align_of::<Words>() {
-            return Err(task);
-        }
-        let mut words = Words::uninit();
-        // SAFETY: the size and the alignment were just checked.
-        unsafe { words.as_mut_ptr().cast::<T>().write(task) };
-        Ok(Self { words, vtable: const { &VTable::of::<T>() } })
+        Ok(Self { words: to_words(task)?, vtable: const { &VTable::of::<T>() } })
     }
 
     #[inline(always)]
@@ -68,5 +75,51 @@ impl<S: Schema> Drop for InlineTask<S> {
     #[inline(always)]
     fn drop(&mut self) {
         self.drop_task();
+    }
+}
+
+/// A `Box<dyn FnOnce() + Send + 'a>` that allocates only for a large closure. `words` holds a live one, of the type
+/// that `end` was made for.
+pub(crate) struct InlineFn<'a> {
+    words: Words,
+    end: unsafe fn(*mut u8, Ending),
+    closure: PhantomData<Box<dyn FnOnce() + Send + 'a>>,
+}
+
+enum Ending {
+    Call,
+    Drop,
+}
+
+impl<'a> InlineFn<'a> {
+    #[inline]
+    pub(crate) fn new(f: impl FnOnce() + Send + 'a) -> Self {
+        Self::if_small(f).or_else(|f| Self::if_small(Box::new(f))).ok().expect("a box is one word")
+    }
+
+    #[inline]
+    fn if_small<F: FnOnce() + Send + 'a>(f: F) -> Result<Self, F> {
+        let end = |at: *mut u8, ending| {
+            // SAFETY: the caller gives up a live `F`.
+            let f = unsafe { at.cast::<F>().read() };
+            if let Ending::Call = ending {
+                f();
+            }
+        };
+        Ok(Self { words: to_words(f)?, end, closure: PhantomData })
+    }
+
+    #[inline]
+    pub(crate) fn call(self) {
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: the closure is live, and nothing drops it afterwards.
+        unsafe { (this.end)(this.words.as_mut_ptr().cast(), Ending::Call) }
+    }
+}
+
+impl Drop for InlineFn<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the closure is live, as `call` does not come here.
+        unsafe { (self.end)(self.words.as_mut_ptr().cast(), Ending::Drop) }
     }
 }

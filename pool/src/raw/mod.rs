@@ -13,7 +13,7 @@ pub(crate) mod ring;
 use std::any::TypeId;
 use std::mem::needs_drop;
 
-pub(crate) use self::inline::InlineTask;
+pub(crate) use self::inline::{InlineFn, InlineTask};
 pub(crate) use self::loan::{Lender, Loan};
 
 /// The types that the layers above keep with a task.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::Scope;
 use super::keepsakes::Keepsake;
-use super::work::Failures;
+use super::work::{Errand, Failures};
 use crate::batch::crew::{Crew, Helping, Wait};
 use crate::engine::{Chunk, Watch};
 use crate::sync::SpinLock;
@@ -39,7 +39,7 @@ impl<'scope> Scope<'scope, '_> {
         let output = Arc::new(Output(SpinLock::new(None)));
         self.owned.lock().outputs.keep(Arc::<Output<R>>::downgrade(&output));
         let destination = Arc::clone(&output);
-        let errand = Box::new(move || {
+        let errand = Errand::new(move || {
             let output = f();
             *destination.0.lock() = Some(output);
         });

@@ -112,7 +112,7 @@ impl<'scope> Scope<'scope, '_> {
     /// queue would hold, and more than 64 and twice its `max`, unless this is one of the pool's workers.
     #[inline]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) {
-        self.add(Box::new(f), self.ticket(), |_| ());
+        self.add(Errand::new(f), self.ticket(), |_| ());
     }
 
     #[inline]

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use crate::batch::crew::Departure;
 use crate::batch::work::Work;
 use crate::engine::{Items, Verdict};
-use crate::raw::{Lender, Loan};
+use crate::raw::{InlineFn, Lender, Loan};
 use crate::sync::Mutex;
 use crate::task::{Claimed, Context, JoinError, Panic, TaskMeta, TypeLabel};
 
 /// A task of `execute` or `submit`.
-pub(super) type Errand<'scope> = Box<dyn FnOnce() + Send + 'scope>;
+pub(super) type Errand<'scope> = InlineFn<'scope>;
 
 pub(super) struct Errands<'scope> {
     pub(super) lender: &'scope Lender<'scope>,
@@ -22,7 +22,7 @@ pub(super) struct Errands<'scope> {
 
 impl<'scope> Work<'scope, Errand<'scope>, ()> for Errands<'scope> {
     fn run(&self, errand: Errand<'scope>, _: &Context) {
-        errand();
+        errand.call();
     }
 
     fn label(&self) -> TypeLabel {
