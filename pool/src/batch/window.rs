@@ -11,13 +11,13 @@ const LEAST_DEFAULT: usize = 64;
 /// An item that takes less than this to make and run is *quick*. It cannot be large.
 const QUICK: Duration = Duration::from_micros(5);
 /// A chunk of quick items is this much work, within the two limits.
-const CHUNK_TIME: Duration = Duration::from_micros(50);
+const CHUNK_TIME: Duration = Duration::from_micros(200);
 const CHUNK_ITEMS: usize = 512;
 const CHUNK_BYTES: usize = 32 << 10;
 /// The default window for quick items, in chunks.
 const CHUNKS: usize = 16;
 /// A consumer may sleep through this much of each runner's work.
-const DOZE: Duration = Duration::from_micros(500);
+const DOZE: Duration = Duration::from_millis(2);
 
 /// How many items may have been read and not yet yielded.
 #[derive(Clone, Copy)]
