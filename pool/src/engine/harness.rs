@@ -140,10 +140,22 @@ impl<'a> Harness<'a> {
         label: impl FnOnce() -> &'l str,
         result: Result<bool, Panic>,
     ) -> Option<Panic> {
-        self.recorder.record(if result.is_ok() { Event::Completed } else { Event::Panicked });
-        if matches!(result, Ok(true)) {
-            self.recorder.record(Event::Failed);
+        match result {
+            Ok(has_failed) => {
+                self.recorder.record(Event::Completed);
+                if has_failed {
+                    self.recorder.record(Event::Failed);
+                }
+                None
+            }
+            Err(panic) => Some(self.count_panic(label(), panic)),
         }
-        result.inspect_err(|panic| self.engine.callbacks.task_panicked(label(), panic)).err()
+    }
+
+    #[cold]
+    fn count_panic(&self, label: &str, panic: Panic) -> Panic {
+        self.recorder.record(Event::Panicked);
+        self.engine.callbacks.task_panicked(label, &panic);
+        panic
     }
 }

@@ -135,9 +135,14 @@ impl Context {
     /// Keeps what befalls later tasks from this one's token.
     #[inline(always)]
     pub(crate) fn end_run(&mut self) {
-        if self.token.get_mut().is_some() {
-            self.token.take().into_iter().for_each(CancelToken::freeze);
+        if self.token.get().is_some() {
+            self.freeze_token();
         }
+    }
+
+    #[cold]
+    fn freeze_token(&mut self) {
+        self.token.take().into_iter().for_each(CancelToken::freeze);
     }
 }
 
