@@ -4,36 +4,32 @@ use svg::Document;
 use svg::node::element::{Rectangle, Text};
 
 use crate::case::Target;
-use crate::rounds::Row;
+use crate::rounds::{Distance, Row};
 
 const WIDTH: f64 = 900.0;
 const MARGIN: f64 = 16.0;
 const BARS_LEFT: f64 = 420.0;
 const BARS_WIDTH: f64 = 420.0;
 const BARS_TOP: f64 = 64.0;
-const ROW_HEIGHT: f64 = 26.0;
+const ROW_HEIGHT: f64 = 28.0;
+const BAR_HEIGHT: f64 = 11.0;
 
 const INK: &str = "#1f2328";
-const FAINT: &str = "#8c959f";
-const MET: &str = "#2f6fba";
-const MISSED: &str = "#d9822b";
+const NEAR: &str = "#2f6fba";
+const FAR: &str = "#9cc0e8";
 
-/// One bar for each row that has a ratio and a target for it.
+/// A bar for each row that has a ratio. The near and the far rows of one workload share a label.
 pub(crate) fn ratios(rows: &[Row], machine: &str) -> Document {
-    let bars: Vec<_> = rows
-        .iter()
-        .filter_map(|row| match row.case.target {
-            Target::Ratio(target) => Some((row, row.ratio()?, target)),
-            Target::Within(_) | Target::Compared | Target::Stated => None,
-        })
-        .collect();
-    let longest = bars.iter().map(|&(_, ratio, target)| ratio.max(target)).fold(1.0, f64::max);
+    let has_ratio = |row: &&Row| matches!(row.case.target, Target::Ratio(_));
+    let bars =
+        Vec::from_iter(rows.iter().filter(has_ratio).filter_map(|row| Some((row, row.ratio()?))));
+    let workloads = Vec::from_iter(bars.chunk_by(|a, b| a.0.case.name == b.0.case.name));
+    let longest = bars.iter().map(|&(_, ratio)| ratio).fold(1.0, f64::max);
     let length = |ratio: f64| BARS_WIDTH * ratio / longest;
-    let bars_height = ROW_HEIGHT * bars.len() as f64;
+    let bars_height = ROW_HEIGHT * workloads.len() as f64;
     let height = BARS_TOP + bars_height + 40.0;
 
-    let key =
-        "Grey line: level with the best rival. Black mark: the target. Orange: target missed.";
+    let key = "The line is level with the best rival. Dark bars: CPUs near. Light bars: CPUs far.";
     let mut chart = Document::new()
         .set("viewBox", (0.0, 0.0, WIDTH, height))
         .set("font-family", "sans-serif")
@@ -42,19 +38,25 @@ pub(crate) fn ratios(rows: &[Row], machine: &str) -> Document {
         .add(block(0.0, 0.0, WIDTH, height, "white"))
         .add(text(MARGIN, 26.0, "pooltask against its best rival").set("font-weight", "bold"))
         .add(text(MARGIN, 46.0, key))
-        .add(text(MARGIN, height - MARGIN, machine))
-        .add(block(BARS_LEFT + length(1.0), BARS_TOP - 4.0, 1.0, bars_height + 8.0, FAINT));
-    for (index, &(row, ratio, target)) in bars.iter().enumerate() {
+        .add(text(MARGIN, height - MARGIN, machine));
+    for (index, bars) in workloads.into_iter().enumerate() {
         let top = BARS_TOP + ROW_HEIGHT * index as f64;
-        let colour = if row.meets_target() == Some(true) { MET } else { MISSED };
-        let end = BARS_LEFT + length(ratio.max(target).max(1.0));
-        chart = chart
-            .add(text(BARS_LEFT - 8.0, top + 17.0, &row.title).set("text-anchor", "end"))
-            .add(block(BARS_LEFT, top + 5.0, length(ratio), 16.0, colour))
-            .add(block(BARS_LEFT + length(target) - 1.0, top + 2.0, 2.0, 22.0, INK))
-            .add(text(end + 8.0, top + 17.0, &format!("{ratio:.2}×")));
+        chart = chart.add(
+            text(BARS_LEFT - 8.0, top + 16.0, &bars[0].0.case.title).set("text-anchor", "end"),
+        );
+        for &(row, ratio) in bars {
+            let (top, colour) = match row.distance {
+                Some(Distance::Far) => (top + BAR_HEIGHT + 1.0, FAR),
+                Some(Distance::Near) | None => (top, NEAR),
+            };
+            let figure =
+                text(BARS_LEFT + length(ratio.max(1.0)) + 6.0, top + 10.0, &format!("{ratio:.2}×"));
+            chart = chart
+                .add(block(BARS_LEFT, top, length(ratio), BAR_HEIGHT, colour))
+                .add(figure.set("font-size", 11));
+        }
     }
-    chart
+    chart.add(block(BARS_LEFT + length(1.0), BARS_TOP - 4.0, 1.0, bars_height + 4.0, INK))
 }
 
 fn block(x: f64, y: f64, width: f64, height: f64, fill: &str) -> Rectangle {

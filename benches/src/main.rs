@@ -155,7 +155,7 @@ fn list() {
         println!("{}: {}", suite.name, suite.title);
         for case in &suite.cases {
             let contenders: Vec<_> = case.contenders.iter().map(|c| c.name).collect();
-            println!("  {:24}{}\n  {:24}  {}", case.name, case.title, "", contenders.join(" "));
+            println!("  {:28}{}\n  {:28}  {}", case.name, case.title, "", contenders.join(" "));
         }
     }
 }

@@ -48,7 +48,7 @@ fn verdict(row: &Row) -> Vec<String> {
         Target::Stated => (excess(), ABSENT.into()),
     };
     vec![
-        row.title.clone(),
+        row.title(),
         cell(row.ours(), with_unit),
         cell(row.best_rival(), with_unit),
         cell(row.best_rival(), |score| score.name.into()),

@@ -15,8 +15,16 @@ pub(crate) struct Row<'a> {
     pub(crate) scores: Vec<Score>,
     /// The cache-line crossing time during its rounds.
     pub(crate) crossing: Quartiles,
-    /// The case's, and which of its rounds these are if they are not all.
-    pub(crate) title: String,
+    /// Which of the case's rounds these are, if they are not all.
+    pub(crate) distance: Option<Distance>,
+    rounds: usize,
+}
+
+/// How far apart the CPUs were.
+#[derive(Clone, Copy)]
+pub(crate) enum Distance {
+    Near,
+    Far,
 }
 
 #[derive(Clone, Copy)]
@@ -27,14 +35,23 @@ pub(crate) struct Score {
 }
 
 impl<'a> Row<'a> {
-    fn new(case: &'a Case, title: String, rounds: &[Round]) -> Self {
+    fn new(case: &'a Case, distance: Option<Distance>, rounds: &[Round]) -> Self {
         let scores = case.contenders.iter().enumerate().map(|(index, contender)| Score {
             name: contender.name,
             side: contender.side,
             figures: Quartiles::of(rounds.iter().map(|round| round.figures[index]).collect()),
         });
         let crossing = Quartiles::of(rounds.iter().map(|round| round.crossing).collect());
-        Self { case, scores: scores.collect(), crossing, title }
+        Self { case, scores: scores.collect(), crossing, distance, rounds: rounds.len() }
+    }
+
+    pub(crate) fn title(&self) -> String {
+        let Self { case: Case { title, .. }, rounds, .. } = self;
+        match self.distance {
+            None => title.clone(),
+            Some(Distance::Near) => format!("{title} ({rounds} near)"),
+            Some(Distance::Far) => format!("{title} ({rounds} far)"),
+        }
     }
 
     /// The worst of our interfaces.
@@ -98,13 +115,12 @@ pub(crate) fn measure(
         }
     }
     let rows = suite.cases.iter().zip(rounds).flat_map(|(case, rounds)| {
-        let Some(split) = split else { return vec![Row::new(case, case.title.clone(), &rounds)] };
+        let Some(split) = split else { return vec![Row::new(case, None, &rounds)] };
         let (near, far): (Vec<_>, _) = rounds.into_iter().partition(|round| round.crossing < split);
-        let groups = [("near", near), ("far", far)].into_iter().filter(|group| !group.1.is_empty());
-        let row = |(state, rounds): (_, Vec<_>)| {
-            Row::new(case, format!("{} ({} {state})", case.title, rounds.len()), &rounds)
-        };
-        groups.map(row).collect()
+        let groups = [(Distance::Near, near), (Distance::Far, far)]
+            .into_iter()
+            .filter(|group| !group.1.is_empty());
+        groups.map(|(distance, rounds)| Row::new(case, Some(distance), &rounds)).collect()
     });
     Ok(rows.collect())
 }
@@ -164,7 +180,8 @@ mod tests {
             let score =
                 |(side, figure)| Score { name: "", side, figures: Quartiles::of(vec![figure]) };
             let row = Row {
-                title: String::new(),
+                distance: None,
+                rounds: 1,
                 case: &case,
                 scores: scores.map(score).into(),
                 crossing: Quartiles::of(vec![1.0]),

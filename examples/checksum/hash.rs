@@ -18,7 +18,7 @@ const SHARE_AFTER_BYTES: u64 = 1 << 20;
 
 /// Reads and hashes files.
 #[derive(PoolTask)]
-#[pool(name = "hash", core = "cpus", queue = "bounded(256)", reject = "block")]
+#[pool(name = "hash", core = "cpus", queue = "bounded(4096)", reject = "block")]
 pub struct HashFiles {
     pub paths: Vec<PathBuf>,
     pub report: Arc<Report>,

@@ -38,6 +38,7 @@ impl Keys {
 
     fn describe(self) -> (String, String) {
         match self {
+            Self::Even(1) => ("1".to_owned(), "one key".to_owned()),
             Self::Even(keys) => (keys.to_string(), format!("{keys} keys")),
             Self::Skewed(keys) => {
                 (format!("{keys}-skewed"), format!("{keys} keys, one of them hot"))

@@ -57,7 +57,10 @@ impl Ticket {
 
     /// Gives the item a chunk of its own.
     pub(super) fn alone(self, pool: &PoolRef) -> Self {
-        Self { meta: self.meta.or_else(|| Some(Self::own_meta(pool, self.priority, self.terms))), ..self }
+        Self {
+            meta: self.meta.or_else(|| Some(Self::own_meta(pool, self.priority, self.terms))),
+            ..self
+        }
     }
 
     #[inline]

@@ -175,7 +175,8 @@ impl<'scope> Scope<'scope, '_> {
         // Chunks run side by side, so more than half may still wait when that item has ended.
         let mut has_slept = false;
         self.crew.wait(wait, |look, _| {
-            look == Look::Thorough && (mem::replace(&mut has_slept, true) || waiting() <= half + half / 2)
+            look == Look::Thorough
+                && (mem::replace(&mut has_slept, true) || waiting() <= half + half / 2)
         });
         while waiting() > size {
             self.crew.wait(Wait::for_results(Watch::Anything, &mut helping), |look, _| {
