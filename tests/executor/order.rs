@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use pooltask::{Cancel, JoinError, OrderKey, Reject, RejectReason};
+use pooltask::{Cancel, JoinError, OrderKey, PoolRef, Reject, RejectReason};
 use test_support::{
     Counter, Gate, HOUR, await_line, eventually, eventually_eq, sized, stall, watchdog,
 };
@@ -343,4 +343,42 @@ fn a_tick_waits_for_its_key() {
     assert_eq!(ticks.get(), 0);
     gate.open();
     eventually("the series to go on", || ticks.get() > 1);
+}
+
+#[test]
+fn a_key_that_never_runs_dry_gives_its_thread_to_the_queue() {
+    let _watchdog = watchdog();
+    for threads in [1, 2, 4] {
+        let pool = sized(threads, threads, "unbounded").build().unwrap();
+        let gates = Vec::from_iter((1..threads).map(|_| stall(&pool).0));
+        let (hot, ran) = (pool.with_order_key("hot"), Counter::new());
+        let (gate, _) = stall(&hot);
+        (0..8).for_each(|_| feed(&hot, &ran));
+        gate.open();
+        eventually("the key to get going", || ran.get() > 100);
+        fate(pool.submit(|| ()).unwrap()).unwrap();
+        pool.shutdown_now();
+        gates.iter().for_each(Gate::open);
+    }
+}
+
+/// Submits a task that submits another.
+fn feed(view: &PoolRef, ran: &Counter) {
+    let (next, ran) = (view.clone(), ran.clone());
+    _ = view.execute(move || (ran.bump(), feed(&next, &ran)).1);
+}
+
+#[test]
+fn tasks_that_a_worker_has_taken_along_can_be_cancelled_and_handed_back() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "unbounded").build().unwrap();
+    let (hot, second) = (pool.with_order_key("hot"), Gate::new());
+    let (first, _) = stall(&hot);
+    hot.execute(second.task()).unwrap();
+    let later = Vec::from_iter((0..100).map(|_| hot.submit(|| ()).unwrap()));
+    first.open();
+    second.await_arrivals(1);
+    assert_eq!([later[1].cancel(), later[90].cancel()], [Cancel::Removed; 2]);
+    assert_eq!((pool.stats().queued, pool.shutdown_now().len()), (98, 98));
+    second.open();
 }

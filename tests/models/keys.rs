@@ -70,14 +70,14 @@ fn a_task_on_its_way_into_a_lane_takes_exactly_one_place() {
 #[test]
 fn shutdown_now_hands_back_in_order_what_a_key_has_left() {
     model(|| {
-        let (pool, runs) = (sized(1, 1, "bounded(2)").build().unwrap(), Runs::default());
+        let (pool, runs) = (sized(1, 1, "bounded(3)").build().unwrap(), Runs::default());
         let (gate, _) = stall(&keyed(&pool));
-        (1..=2).for_each(|n| keyed(&pool).execute(runs.task(n)).unwrap());
+        (1..=3).for_each(|n| keyed(&pool).execute(runs.task(n)).unwrap());
         gate.open();
         let unstarted = explore(&pool, PoolRef::shutdown_now);
         finish(pool);
         unstarted.run_all();
-        assert_eq!(runs.take(), [1, 2]);
+        assert_eq!(runs.take(), [1, 2, 3]);
     });
 }
 
@@ -92,5 +92,32 @@ fn a_joiner_and_a_free_worker_keep_a_keys_order() {
         gate.open();
         explore(&pool, |_| parent.join().unwrap());
         assert_eq!((finish(pool).completed, runs.take()), (3, vec![2]));
+    });
+}
+
+#[test]
+fn tasks_that_are_parked_at_once_leave_a_place_for_an_admission_that_misses_them() {
+    model(|| {
+        let pool = sized(1, 1, "bounded(2)").build().unwrap();
+        let (gate, _) = stall(&keyed(&pool));
+        let submit = |pool: &PoolRef| usize::from(pool.execute(|| ()).is_ok());
+        let twice = move |pool: &PoolRef| submit(&keyed(pool)) + submit(&keyed(pool));
+        let (parked, plain) = race(&pool, twice, submit);
+        assert_eq!(parked + plain, 2);
+        gate.open();
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_cancel_and_a_worker_never_both_get_a_leased_task() {
+    wide_model(|| {
+        let (pool, runs) = (sized(1, 1, "bounded(4)").build().unwrap(), Runs::default());
+        let (gate, _) = stall(&keyed(&pool));
+        let [_, second, third] = [1, 2, 3].map(|n| keyed(&pool).submit(runs.task(n)).unwrap());
+        gate.open();
+        let cancel = explore(&pool, move |_| (second.cancel(), third.join().unwrap()).0);
+        assert_eq!(runs.take(), if cancel == Cancel::Removed { vec![1, 3] } else { vec![1, 2, 3] });
+        finish(pool);
     });
 }

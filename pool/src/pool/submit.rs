@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::future::poll_fn;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::PoolRef;
 use super::handle::Handle;
@@ -35,8 +36,10 @@ impl PoolRef {
     ) -> Result<R, Rejected<T>> {
         let meta = self.meta_of(&task, terms);
         match self.send_with_meta(task, meta) {
-            Ok(reply) => Ok(reply),
-            Err((task, meta)) => Submission::new(Cow::Borrowed(self), task, meta, policy).block(),
+            Break(reply) => Ok(reply),
+            Continue((task, meta)) => {
+                Submission::new(Cow::Borrowed(self), task, meta, policy).block()
+            }
         }
     }
 
@@ -46,7 +49,7 @@ impl PoolRef {
         &self,
         task: T,
         meta: TaskMeta,
-    ) -> Result<R, (T, TaskMeta)> {
+    ) -> ControlFlow<R, (T, TaskMeta)> {
         let (engine, priority) = (self.engine(), meta.priority);
         let reply = if let Some(key) = meta.terms.key {
             // The cell is made first, so that its lane is locked for less time.
@@ -54,17 +57,19 @@ impl PoolRef {
             let Job::Cell(cell) = job() else { unreachable!("terms are in a cell") };
             if let Err(cell) = engine.admit_with_key(key, cell, priority) {
                 let task = Job::Cell(cell).claim(Purpose::Remove).and_then(|mut it| it.take());
-                return Err((task.expect("nobody else has the cell"), meta));
+                return Continue((task.expect("nobody else has the cell"), meta));
             }
             reply
         } else {
-            let Some(permit) = engine.admit_at_once(meta.terms) else { return Err((task, meta)) };
+            let Some(permit) = engine.admit_at_once(meta.terms) else {
+                return Continue((task, meta));
+            };
             let (job, reply) = R::pack(task, Some(meta));
             permit.fill(job, priority);
             reply
         };
         self.shared.timers.watch_expiry(None);
-        Ok(reply(self))
+        Break(reply(self))
     }
 
     /// While it waits, the future holds a place in line and none in the pool.
@@ -73,12 +78,13 @@ impl PoolRef {
         task: T,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
         let terms = self.terms_of(&task);
-        let mut submission = match self.send_at_once(task, terms).or_else(|task| {
+        let with_meta = |task| {
             let meta = self.meta_of(&task, terms);
             self.send_with_meta(task, meta)
-        }) {
-            Ok(handle) => return Ok(handle),
-            Err((task, meta)) => {
+        };
+        let mut submission = match self.send_at_once(task, terms).map_or_else(with_meta, Break) {
+            Break(handle) => return Ok(handle),
+            Continue((task, meta)) => {
                 Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool))
             }
         };
