@@ -15,13 +15,15 @@ use crate::probes::{TICK, assert_matches, fate};
 #[test]
 fn thousands_of_batches_leave_the_line_together_on_a_small_stack() {
     let _watchdog = watchdog();
-    let pool = sized(1, 1, "handoff").set("stack_size", "256KiB").build().unwrap();
-    let ((gate, _), ran) = (stall(&pool), Counter::new());
+    let pool = sized(2, 2, "handoff").set("stack_size", "256KiB").build().unwrap();
+    let ([(gate, _), (other, _)], ran) = ([stall(&pool), stall(&pool)], Counter::new());
+    // Each gets one runner, which runs both items, and then stands in line for a second that it does not need.
     let pipes = Vec::from_iter((0..3_000).map(|_| pool.pipe(|count: Counter| count.bump())));
-    pipes.iter().for_each(|(input, _)| input.send(ran.clone()).unwrap());
-    pool.reconfigure([("queue", "unbounded")]).unwrap();
+    pipes.iter().for_each(|(input, _)| (0..2).for_each(|_| input.send(ran.clone()).unwrap()));
     gate.open();
-    eventually_eq("every item to run", 3_000, || ran.get());
+    eventually_eq("every item to run", 6_000, || ran.get());
+    eventually_eq("the line to empty", 0, || pool.stats().waiting);
+    other.open();
 }
 
 #[test]

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use pooltask::{Cancel, JoinError, OrderKey, PoolRef, Reject, RejectReason};
 use test_support::{
-    Counter, Gate, HOUR, await_line, eventually, eventually_eq, sized, stall, watchdog,
+    Counter, Gate, HOUR, PATIENCE, await_line, eventually, eventually_eq, sized, stall, watchdog,
 };
 
 use crate::front::{Front, ORDERS, Work, on_both_fronts};
-use crate::probes::{Log, TICK, assert_matches, fate, thread_name};
+use crate::probes::{BRIEF, Log, TICK, assert_matches, fate, thread_name};
 
 /// Starts a task of the key, which holds it until the gate is opened.
 fn hold(pool: &Front, key: u32) -> Gate {
@@ -375,10 +375,32 @@ fn tasks_that_a_worker_has_taken_along_can_be_cancelled_and_handed_back() {
     let (hot, second) = (pool.with_order_key("hot"), Gate::new());
     let (first, _) = stall(&hot);
     hot.execute(second.task()).unwrap();
-    let later = Vec::from_iter((0..100).map(|_| hot.submit(|| ()).unwrap()));
+    let log = Log::new();
+    let later = Vec::from_iter((0..100).map(|n| hot.submit(log.task(n)).unwrap()));
     first.open();
     second.await_arrivals(1);
     assert_eq!([later[1].cancel(), later[90].cancel()], [Cancel::Removed; 2]);
-    assert_eq!((pool.stats().queued, pool.shutdown_now().len()), (98, 98));
+    assert_eq!(pool.stats().queued, 98);
+    pool.shutdown_now().run_all();
+    assert!(log.entries().into_iter().eq((0..100).filter(|n| ![1, 90].contains(n))));
     second.open();
+}
+
+#[test]
+fn a_sleeping_worker_is_woken_for_the_successor_of_a_task_that_its_joiner_ran() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "bounded(8)").build().unwrap();
+    let ((other, stalled), head, hot) = (stall(&pool), Gate::new(), pool.with_order_key("hot"));
+    let pass = head.task();
+    let parent = pool.submit(move || {
+        let [first, second] = [hot.submit(pass).unwrap(), hot.submit(|| ()).unwrap()];
+        first.join().unwrap();
+        second.wait_timeout(PATIENCE)
+    });
+    head.await_arrivals(1);
+    other.open();
+    fate(stalled).unwrap();
+    thread::sleep(BRIEF);
+    head.open();
+    assert!(fate(parent.unwrap()).unwrap());
 }

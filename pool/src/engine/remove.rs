@@ -5,7 +5,6 @@ use std::slice;
 use super::Engine;
 use super::batch::Runner;
 use super::current::ThreadRole;
-use super::terms::Successor;
 use crate::raw::cell::{Home, Kind, Purpose};
 use crate::stats::Event;
 use crate::task::{Claimed, JoinError, Removal, TaskRef};
@@ -95,14 +94,9 @@ impl Engine {
     }
 
     fn free_room(&self, tasks: &[Claimed], held: Held) {
-        let cells = tasks.iter().filter_map(Claimed::cell);
-        let successors = cells
-            .filter(|task| matches!(self.release_terms(task, None), Successor::Queued))
-            .count();
+        // A successor needs no wake-up, as the wake rule had a worker awake for its head.
+        tasks.iter().filter_map(Claimed::cell).for_each(|task| _ = self.release_terms(task, None));
         self.release(tasks.len(), held);
-        if successors > 0 {
-            self.wake_for_successor();
-        }
     }
 
     /// Drops a task or gives it to the `on_dropped` hook, calls `meanwhile`, and resolves its handle.

@@ -9,7 +9,7 @@ use crate::task::{Job, TaskRef};
 /// What has become of the next task of a key.
 #[must_use]
 pub(super) enum Successor {
-    /// At the back. A worker that is about to finish one task needs to wake nobody for it, and anyone else does.
+    /// At the back. It needs a wake-up only if its head ran inline, and so had no worker counted for it.
     Queued,
     /// It counts as queued, in the place of the task that has ended, and only this worker has its job.
     InPlace(TaskRef),
