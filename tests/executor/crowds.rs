@@ -29,8 +29,9 @@ fn thousands_of_batches_leave_the_line_together_on_a_small_stack() {
 #[test]
 fn a_batch_whose_items_have_expired_leaves_the_line() {
     let _watchdog = watchdog();
-    let pool = sized(1, 1, "handoff").set("queue_timeout", "1ms").build().unwrap();
+    let pool = sized(1, 1, "handoff").build().unwrap();
     let ((gate, _), (input, mut output)) = (stall(&pool), pool.pipe(|()| ()));
+    pool.reconfigure([("queue_timeout", "1ms")]).unwrap();
     input.send(()).unwrap();
     assert_matches!(output.recv(), Ok(Err(JoinError::Expired)));
     assert_matches!(output.try_recv(), Err(TryRecvError::Empty));

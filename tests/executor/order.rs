@@ -371,19 +371,24 @@ fn feed(view: &PoolRef, ran: &Counter) {
 #[test]
 fn tasks_that_a_worker_has_taken_along_can_be_cancelled_and_handed_back() {
     let _watchdog = watchdog();
-    let pool = sized(1, 1, "unbounded").build().unwrap();
-    let (hot, second) = (pool.with_order_key("hot"), Gate::new());
-    let (first, _) = stall(&hot);
-    hot.execute(second.task()).unwrap();
-    let log = Log::new();
-    let later = Vec::from_iter((0..100).map(|n| hot.submit(log.task(n)).unwrap()));
-    first.open();
-    second.await_arrivals(1);
-    assert_eq!([later[1].cancel(), later[90].cancel()], [Cancel::Removed; 2]);
-    assert_eq!(pool.stats().queued, 98);
-    pool.shutdown_now().run_all();
-    assert!(log.entries().into_iter().eq((0..100).filter(|n| ![1, 90].contains(n))));
-    second.open();
+    for is_stopped in [false, true] {
+        let pool = sized(1, 1, "unbounded").build().unwrap();
+        let (hot, second) = (pool.with_order_key("hot"), Gate::new());
+        let (first, _) = stall(&hot);
+        hot.execute(second.task()).unwrap();
+        let log = Log::new();
+        let later = Vec::from_iter((0..100).map(|n| hot.submit(log.task(n)).unwrap()));
+        first.open();
+        second.await_arrivals(1);
+        assert_eq!([later[1].cancel(), later[90].cancel()], [Cancel::Removed; 2]);
+        assert_eq!(pool.stats().queued, 98);
+        if is_stopped {
+            pool.shutdown_now().run_all();
+        }
+        second.open();
+        pool.wait_idle();
+        assert!(log.entries().into_iter().eq((0..100).filter(|n| ![1, 90].contains(n))));
+    }
 }
 
 #[test]

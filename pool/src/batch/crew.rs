@@ -203,7 +203,7 @@ impl Crew {
             if has_news || until.has_passed() || engine.tasks_ended() != ended {
                 return;
             } else if !review.has_passed() || stall.has_passed() && batch.staff(0).solos == 0 {
-                return self.hirer.hire(Urgency::Everything);
+                return self.hirer.hire(Urgency::Everything { changes });
             }
         }
     }

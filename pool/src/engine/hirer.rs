@@ -31,8 +31,11 @@ pub(crate) enum Urgency {
     #[default]
     None,
     Runners,
-    /// The first item that is to be admitted alone, too.
-    Everything,
+    /// The first item that is to be admitted alone, too, if the batch's [changes](Batch::changes) are still these.
+    /// Otherwise an item has got in, or ended, since the worker found that it must not wait.
+    Everything {
+        changes: u64,
+    },
 }
 
 enum Hire {
@@ -129,13 +132,16 @@ impl Hirer {
             memory.retry_at = is_short.then(|| Moment::after(SPAWN_RETRY));
         }
         let (mut must_wait, mut is_news) = (was_in_line, false);
+        if urgency != (Urgency::Everything { changes: self.batch.changes() }) {
+            urgency = urgency.min(Urgency::Runners);
+        }
         while let Some(hire) = self.wanted(memory, urgency) {
-            let (solo, needed) = match hire {
-                Hire::Runner => (None, Urgency::Runners),
-                Hire::Solo(chunk) => (Some(chunk), Urgency::Everything),
+            let (solo, is_urgent) = match hire {
+                Hire::Runner => (None, urgency >= Urgency::Runners),
+                Hire::Solo(chunk) => (Some(chunk), urgency > Urgency::Runners),
             };
             let terms = solo.as_ref().map_or(Terms::NONE, |chunk| chunk.plan().meta.terms);
-            let turn = match urgency >= needed {
+            let turn = match is_urgent {
                 true => Turn::PastBound,
                 false if !must_wait => Turn::AfterLine,
                 false if self.enter_line(memory, terms) => Turn::Now,
@@ -196,7 +202,7 @@ impl Hirer {
         let next = (staff.pending > 0).then(|| self.batch.next_pending())??;
         let has_key = next.plan().meta.terms.key.is_some();
         let waiting = if has_key { KEY_WAITERS.min(limits.bound() / 2) as usize } else { 0 };
-        (staff.solos < limits.max() + waiting || urgency == Urgency::Everything)
+        (staff.solos < limits.max() + waiting || urgency > Urgency::Runners)
             .then_some(Hire::Solo(next))
     }
 
