@@ -211,7 +211,8 @@ fn a_task_that_fills_the_pool_with_its_own_key_is_not_held_for_ever() {
 
 #[test]
 fn a_timer_takes_its_turn_when_it_is_due() {
-    on_both_fronts(sized(2, 2, "bounded(8)"), |pool| {
+    // With a thread to spare, the timer counts as queued only once it is behind its key.
+    on_both_fronts(sized(2, 2, "bounded(8)").prestart(true), |pool| {
         let (gate, log) = (hold(pool, 1), Log::new());
         let keyed = pool.through(pool.with_order_key(1_u32));
         keyed.schedule(log.task("timer"), Duration::ZERO).unwrap();
