@@ -90,10 +90,9 @@ impl<'w, O> Outlet<'w, O> {
         while let Some(Tracked { part: Part { chunk, results }, next, .. }) =
             self.chunks.front_mut()
         {
-            while *next < chunk.plan().capacity && chunk.rank(*next).is_some() {
-                self.ready.push_back(results.take(*next));
-                *next += 1;
-            }
+            let first = *next;
+            *next += (first..chunk.plan().capacity).take_while(|&at| chunk.rank(at).is_some()).count();
+            results.take_run(first..*next, &mut self.ready);
             let end = chunk.plan().first + *next as u64;
             if self.chunks.get(1).is_none_or(|later| later.part.chunk.plan().first > end) {
                 return;

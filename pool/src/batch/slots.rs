@@ -1,6 +1,8 @@
 //! Where a chunk's items, and then their results, are kept.
 
+use std::collections::VecDeque;
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::work::Work;
@@ -28,6 +30,11 @@ enum Slot<A, O> {
 pub(super) trait Results<O>: Send + Sync {
     /// For an item that has ended.
     fn take(&self, index: usize) -> Result<O, JoinError>;
+
+    /// The same for many, in one dynamic call.
+    fn take_run(&self, indexes: Range<usize>, results: &mut VecDeque<Result<O, JoinError>>) {
+        results.extend(indexes.map(|index| self.take(index)));
+    }
 }
 
 impl<'w, A, O> Slots<'w, A, O> {
@@ -65,6 +72,7 @@ impl<A, O> Slot<A, O> {
 }
 
 impl<A: Send, O: Send> Results<O> for Slots<'_, A, O> {
+    #[inline]
     fn take(&self, index: usize) -> Result<O, JoinError> {
         match mem::take(&mut *self.slots[index].lock()) {
             Slot::Result(result) => result,

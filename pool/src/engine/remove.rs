@@ -4,7 +4,7 @@ use std::slice;
 
 use super::Engine;
 use super::batch::Runner;
-use super::current::ThreadRole;
+use super::current::{RoleGuard, ThreadRole};
 use crate::raw::cell::{Home, Kind, Purpose};
 use crate::stats::Event;
 use crate::task::{Claimed, JoinError, Removal, TaskRef};
@@ -27,6 +27,16 @@ pub(crate) enum Held {
     Lane,
 }
 
+/// Keeps the pool from ending, and the program with it, before the `on_dropped` hook has had its tasks.
+struct HookPin<'a>(&'a Engine, Option<RoleGuard>);
+
+impl Drop for HookPin<'_> {
+    fn drop(&mut self) {
+        self.1 = None;
+        self.0.release(1, Held::Pin);
+    }
+}
+
 impl Engine {
     /// Claims a task wherever it waits.
     #[inline]
@@ -45,31 +55,24 @@ impl Engine {
     /// room up, and a joiner finds all of it done.
     #[inline]
     pub(crate) fn remove(&self, task: Claimed, held: Held, why: Removal) {
-        self.until_dropped(why, || {
-            self.count_out(slice::from_ref(&task), held, why);
-            self.dismiss(task, why, |_| ());
-        });
+        let _pin = self.pin_for_hook(why);
+        self.count_out(slice::from_ref(&task), held, why);
+        self.dismiss(task, why, |_| ());
     }
 
     /// Frees the room of all before it drops any.
     pub(super) fn remove_all(&self, tasks: Vec<Claimed>, held: Held, why: Removal) {
-        self.until_dropped(why, || {
-            self.count_out(&tasks, held, why);
-            tasks.into_iter().for_each(|task| self.dismiss(task, why, |_| ()));
-        });
+        let _pin = self.pin_for_hook(why);
+        self.count_out(&tasks, held, why);
+        tasks.into_iter().for_each(|task| self.dismiss(task, why, |_| ()));
     }
 
-    /// Keeps the pool from ending, and the program with it, before the `on_dropped` hook has had the tasks.
     #[inline]
-    fn until_dropped(&self, why: Removal, remove: impl FnOnce()) {
-        if !(why.is_loss() && self.callbacks.takes_dropped_tasks()) {
-            return remove();
-        }
-        self.state.pin();
-        let role = self.id.enter(ThreadRole::Removal);
-        remove();
-        drop(role);
-        self.release(1, Held::Pin);
+    fn pin_for_hook(&self, why: Removal) -> Option<HookPin<'_>> {
+        (why.is_loss() && self.callbacks.takes_dropped_tasks()).then(|| {
+            self.state.pin();
+            HookPin(self, Some(self.id.enter(ThreadRole::Removal)))
+        })
     }
 
     /// Removes tasks for a shutdown, which gets them.
@@ -93,6 +96,7 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
     fn free_room(&self, tasks: &[Claimed], held: Held) {
         // A successor needs no wake-up, as the wake rule had a worker awake for its head.
         tasks.iter().filter_map(Claimed::cell).for_each(|task| _ = self.release_terms(task, None));

@@ -77,18 +77,23 @@ impl PoolRef {
         self,
         task: T,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
+        match self.begin_async(task) {
+            Break(handle) => Ok(handle),
+            Continue(mut submission) => poll_fn(|cx| submission.poll(cx.waker())).await,
+        }
+    }
+
+    /// Apart from the futures, so that nothing here adds to their size.
+    #[inline]
+    fn begin_async<T: Task>(self, task: T) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
-        let with_meta = |task| {
-            let meta = self.meta_of(&task, terms);
-            self.send_with_meta(task, meta)
+        let task = match self.send_at_once(task, terms) {
+            Ok(handle) => return Break(handle),
+            Err(task) => task,
         };
-        let mut submission = match self.send_at_once(task, terms).map_or_else(with_meta, Break) {
-            Break(handle) => return Ok(handle),
-            Continue((task, meta)) => {
-                Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool))
-            }
-        };
-        poll_fn(|cx| submission.poll(cx.waker())).await
+        let meta = self.meta_of(&task, terms);
+        let (task, meta) = self.send_with_meta(task, meta)?;
+        Continue(Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool)))
     }
 
     pub(crate) async fn run_async<T: Task>(self, task: T) -> Result<T::Output, RunError<T>> {
@@ -101,7 +106,10 @@ impl PoolRef {
             }
         }
 
-        let mut handle = CancelOnDrop(self.send_async(task).await?);
+        let mut handle = CancelOnDrop(match self.begin_async(task) {
+            Break(handle) => handle,
+            Continue(mut submission) => poll_fn(|cx| submission.poll(cx.waker())).await?,
+        });
         Ok((&mut handle.0).await?)
     }
 
