@@ -91,7 +91,8 @@ impl<'w, O> Outlet<'w, O> {
             self.chunks.front_mut()
         {
             let first = *next;
-            *next += (first..chunk.plan().capacity).take_while(|&at| chunk.rank(at).is_some()).count();
+            *next +=
+                (first..chunk.plan().capacity).take_while(|&at| chunk.rank(at).is_some()).count();
             results.take_run(first..*next, &mut self.ready);
             let end = chunk.plan().first + *next as u64;
             if self.chunks.get(1).is_none_or(|later| later.part.chunk.plan().first > end) {

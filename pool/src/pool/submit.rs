@@ -85,7 +85,10 @@ impl PoolRef {
 
     /// Apart from the futures, so that nothing here adds to their size.
     #[inline]
-    fn begin_async<T: Task>(self, task: T) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
+    fn begin_async<T: Task>(
+        self,
+        task: T,
+    ) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
         let task = match self.send_at_once(task, terms) {
             Ok(handle) => return Break(handle),

@@ -107,14 +107,16 @@ impl Pace {
     }
 }
 
-/// Returns whether the producer kept submitting for as long as the pause lasted.
+/// Returns whether the producer kept submitting for the whole pause. One that had to wait has only lost by it.
 fn pause(is_hurried: impl Fn() -> bool, admitted: impl Fn() -> u64) -> bool {
     let mut before = admitted();
     for _ in 0..PAUSE_SLICES {
         let end = Moment::after(PAUSE_SLICE);
-        match Yields::beside(&admitted).find(|&now| now >= end || is_hurried()) {
-            Some(now) if now >= end => {}
-            cut_short => return cut_short.is_some(),
+        if Yields::beside(&admitted)
+            .find(|&now| now >= end || is_hurried())
+            .is_none_or(|now| now < end)
+        {
+            return false;
         }
         let now = admitted();
         if now < mem::replace(&mut before, now) + TASKS_IN_SLICE {
