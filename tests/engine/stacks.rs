@@ -63,6 +63,17 @@ fn a_chain_of_joins_uses_the_stack_that_a_custom_spawner_gave() {
 
 #[test]
 fn a_panic_with_a_full_backtrace_is_caught_on_the_smallest_stack() {
+    let _watchdog = watchdog();
+    let main = || {
+        let pool = sized(1, 1, "unbounded").set("stack_size", "16KiB").build().unwrap();
+        pool.submit(|| panic!("trouble")).unwrap().join().unwrap_err();
+    };
+    let Some((code, text)) = start(main).map(finish) else { return };
+    assert_eq!((code, text.matches("stack backtrace").count()), (Some(0), 1), "{text}");
+}
+
+#[test]
+fn a_chain_of_joins_leaves_enough_of_the_smallest_stack_for_a_backtrace() {
     fn panic_at_the_bottom(pool: &PoolRef) {
         let view = pool.clone();
         let next = pool.submit(move || panic_at_the_bottom(&view)).unwrap();
@@ -73,16 +84,13 @@ fn a_panic_with_a_full_backtrace_is_caught_on_the_smallest_stack() {
     }
 
     let _watchdog = watchdog();
-    // The first backtrace of a process takes the most stack, so it is the deep one.
     let main = || {
-        let [deep, shallow] = [(); 2].map(|()| sized(1, 1, "unbounded").set("stack_size", "16KiB"));
-        let (deep, shallow) = (deep.build().unwrap(), shallow.build().unwrap());
-        let view = deep.view();
-        deep.submit(move || panic_at_the_bottom(&view)).unwrap().join().unwrap();
-        shallow.submit(|| panic!("shallow trouble")).unwrap().join().unwrap_err();
+        let pool = sized(1, 1, "unbounded").set("stack_size", "16KiB").build().unwrap();
+        let view = pool.view();
+        pool.submit(move || panic_at_the_bottom(&view)).unwrap().join().unwrap();
     };
     let Some((code, text)) = start(main).map(finish) else { return };
-    assert_eq!((code, text.matches("stack backtrace").count()), (Some(0), 2), "{text}");
+    assert_eq!((code, text.matches("stack backtrace").count()), (Some(0), 1), "{text}");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_task_that_feeds_its_own_pool_is_held_to_the_bound() {
         };
         let deepest = fate(pool.submit(|| (0..2_000).map(feed).max()).unwrap()).unwrap().unwrap();
         // The room doubles for each second that a loaded machine lets no task finish.
-        assert!(deepest <= 100 << start.elapsed().as_secs().min(8), "{deepest} were queued");
+        assert!(deepest <= 100 << start.elapsed().as_secs().min(3), "{deepest} were queued");
     });
 }
 

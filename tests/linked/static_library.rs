@@ -17,7 +17,8 @@ fn output(command: &mut Command) -> String {
 fn printed(arguments: &[&str], settings: &str) -> String {
     let target = Path::new(SCRATCH).parent().unwrap();
     let build = ["build", "--package", "fixture-static-library", "--target-dir"];
-    output(Command::new(env!("CARGO")).args(build).arg(target));
+    // Without it, modules share object files, and the linker leaves no pool out.
+    output(Command::new(env!("CARGO")).env("CARGO_INCREMENTAL", "1").args(build).arg(target));
 
     let program = Path::new(SCRATCH).join("static-library");
     let main = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/static-library/main.c");

@@ -9,6 +9,7 @@ mod per_worker;
 mod pipes;
 mod priority;
 mod scopes;
+mod shutdown;
 mod throughput;
 mod timers;
 mod weights;
@@ -36,6 +37,7 @@ pub(crate) fn all() -> Vec<Suite> {
         suite("weights", "Weights", weights::cases()),
         suite("timers", "Timers", timers::cases()),
         suite("priority", "Priority queue", priority::cases()),
+        suite("shutdown", "Shutting down over a deep queue", shutdown::cases()),
         suite("instances", "Pools made at run time", instances::cases()),
         suite("interfaces", "Derived tasks against closures", overhead::interfaces()),
         suite("observers", "Hooks, timing and tracing", overhead::observers()),
