@@ -21,6 +21,8 @@ mod process;
 mod reconfigure;
 mod reentry;
 #[cfg(target_os = "linux")]
+mod refused_helpers;
+#[cfg(target_os = "linux")]
 mod scheduling;
 mod shutdown;
 mod spawning;

@@ -12,6 +12,10 @@ const IS_CHILD: &str = "ENGINE_TEST_IS_CHILD";
 
 /// Starts a process that runs `main` and exits. In that process, returns `None`.
 pub fn start(main: impl FnOnce()) -> Option<Child> {
+    start_with(&[], main)
+}
+
+fn start_with(variables: &[(&str, &str)], main: impl FnOnce()) -> Option<Child> {
     if env::var_os(IS_CHILD).is_some() {
         main();
         return None;
@@ -19,7 +23,7 @@ pub fn start(main: impl FnOnce()) -> Option<Child> {
     let (_crate, path) = type_name_of_val(&main).split_once("::").unwrap();
     let mut command = Command::new(env::current_exe().unwrap());
     command.args([path.trim_end_matches("::{{closure}}"), "--exact", "--nocapture"]);
-    command.env(IS_CHILD, "1").env("RUST_BACKTRACE", "full");
+    command.env(IS_CHILD, "1").env("RUST_BACKTRACE", "full").envs(variables.iter().copied());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     Some(command.spawn().unwrap())
 }
@@ -32,7 +36,19 @@ pub fn finish(child: Child) -> (Option<i32>, String) {
 
 /// Runs a test's body where no other test's threads, memory or subscriber can be seen.
 pub fn alone(body: impl FnOnce()) {
-    let Some((code, text)) = start(body).map(finish) else { return };
+    alone_with(&[], body);
+}
+
+/// Like [`alone`], where the system refuses each thread that asks for no size of stack. The body runs on the
+/// main thread, under its parent's watchdog.
+pub fn alone_without_plain_threads(body: impl FnOnce()) {
+    let _watchdog = env::var_os(IS_CHILD).is_none().then(watchdog);
+    let impossible_stack = (usize::MAX / 4).to_string();
+    alone_with(&[("RUST_MIN_STACK", &impossible_stack), ("RUST_TEST_THREADS", "1")], body);
+}
+
+fn alone_with(variables: &[(&str, &str)], body: impl FnOnce()) {
+    let Some((code, text)) = start_with(variables, body).map(finish) else { return };
     assert!(code == Some(0) && text.contains("1 passed"), "{text}");
 }
 

@@ -147,3 +147,21 @@ fn waits_do_not_keep_giving_their_cpu_away_to_a_busy_thread() {
     });
     gate.open();
 }
+
+#[test]
+fn a_cycle_through_wait_idle_that_no_submit_can_end_is_reported() {
+    let _watchdog = watchdog();
+    let main = || {
+        let [a, b] =
+            ["a", "b"].map(|name| ThreadPool::builder(name).core(2).max(2).build().unwrap());
+        let (to_a, to_b) = (a.view(), b.with_label("inner"));
+        let outer = move || drop(to_b.submit(move || to_a.wait_idle()).unwrap().join());
+        a.with_label("outer").execute(outer).unwrap();
+        drop(io::read_to_string(io::stdin()));
+        process::exit(0);
+    };
+    let Some(mut child) = start(main) else { return };
+    let warning = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    finish(child);
+    assert!(warning.contains("pool `b` (running inner) waits for pool `a`"), "{warning}");
+}

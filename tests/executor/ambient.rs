@@ -5,7 +5,7 @@ use std::thread;
 
 use fixture_library::{Double, Identity};
 use pooltask::{Context, Pool, PoolTask, Pools, RejectReason, Task};
-use test_support::{Counter, sized, watchdog};
+use test_support::{Counter, PATIENCE, sized, stall, watchdog};
 
 use crate::probes::{fate, thread_name};
 
@@ -161,4 +161,18 @@ fn a_librarys_tests_run_in_parallel_each_on_its_own_pools() {
             });
         }
     });
+}
+
+#[test]
+fn installed_pools_that_drain_in_the_background_are_no_longer_in_use() {
+    let (_installation, _watchdog) = (installation(), watchdog());
+    let (installed, runs) = (pools("installed").install(), Counter::new());
+    let pool = installed.pool::<Locate>().clone();
+    let (gate, _) = stall(&pool);
+    pool.execute(runs.task()).unwrap();
+    installed.drain_in_background();
+    assert!(Locate.submit().is_err());
+    gate.open();
+    assert!(pool.await_termination(PATIENCE));
+    assert_eq!(runs.get(), 1);
 }

@@ -3,7 +3,7 @@
 use std::panic::panic_any;
 
 use pooltask::{Context, Hooks, JoinError, Pool, PoolTask, Pools, Task};
-use test_support::{sized, watchdog};
+use test_support::{HOUR, sized, watchdog};
 
 use crate::front::{Order, on_both_fronts};
 use crate::probes::{Log, TICK, assert_matches, fate};
@@ -78,4 +78,25 @@ fn the_panic_hook_runs_once_for_each_panic_and_the_handle_keeps_the_payload() {
             assert_eq!(panic.into_payload().downcast_ref(), Some(&7_u8));
         }
     });
+}
+
+#[test]
+fn a_closure_is_labelled_with_its_own_type_however_it_is_submitted() {
+    fn chore() {}
+    fn chore_with(_: &Context) {}
+    fn chore_of(_: u8) {}
+
+    let _watchdog = watchdog();
+    let labels = Log::new();
+    let log = labels.clone();
+    let hooks = Hooks::new().before_task(move |task| log.push(task.label.to_owned()));
+    let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
+    pool.execute(chore).unwrap();
+    pool.execute_with(chore_with).unwrap();
+    pool.map([0], chore_of).for_each(Result::unwrap);
+    pool.broadcast(chore).unwrap().into_iter().for_each(|copy| fate(copy).unwrap());
+    let _series = pool.schedule_with_fixed_delay(chore, TICK, HOUR).unwrap();
+    let labels = labels.await_len(5);
+    let names = Vec::from_iter(labels.iter().map(|label| label.rsplit("::").next().unwrap()));
+    assert_eq!(names, ["chore", "chore_with", "chore_of", "chore", "chore"]);
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use pooltask::{Cancel, JoinError, OrderKey, PoolRef, Reject, RejectReason};
+use pooltask::{Cancel, Hooks, JoinError, OrderKey, PoolRef, Reject, RejectReason};
 use test_support::{
     Counter, Gate, HOUR, PATIENCE, await_line, eventually, eventually_eq, sized, stall, watchdog,
 };
@@ -409,4 +409,39 @@ fn a_sleeping_worker_is_woken_for_the_successor_of_a_task_that_its_joiner_ran() 
     thread::sleep(BRIEF);
     head.open();
     assert!(fate(parent.unwrap()).unwrap());
+}
+
+#[test]
+fn a_timer_that_waits_for_its_key_starts_no_thread() {
+    on_both_fronts(sized(3, 3, "bounded(4)"), |pool| {
+        let gate = hold(pool, 1);
+        let timer = pool.with_order_key(1_u32).schedule(|| (), TICK).unwrap();
+        eventually_eq("the timer to be admitted", 1, || pool.stats().queued);
+        assert_eq!(pool.stats().threads, 1);
+        gate.open();
+        fate(timer).unwrap();
+    });
+}
+
+#[test]
+fn an_overdue_successor_does_not_run_though_the_timers_thread_is_stuck() {
+    let _watchdog = watchdog();
+    let expiring = Gate::new();
+    let pass = expiring.task();
+    let hooks = Hooks::new().on_dropped(move |_, _, _| {
+        if thread_name().ends_with("timer") {
+            pass();
+        }
+    });
+    let pool = sized(1, 1, "bounded(8)").hooks(hooks).build().unwrap();
+    let keyed = pool.with_order_key(1);
+    let (gate, _) = stall(&keyed);
+    pool.reconfigure([("queue_timeout", "1ms")]).unwrap();
+    pool.execute(|| ()).unwrap();
+    expiring.await_arrivals(1);
+    let late = keyed.submit(|| ()).unwrap();
+    thread::sleep(BRIEF);
+    gate.open();
+    assert_matches!(fate(late), Err(JoinError::Expired));
+    expiring.open();
 }

@@ -210,3 +210,15 @@ fn a_worker_inside_with_runs_its_copy_once_every_worker_waits() {
     let parent = move || state.with(|_| view.submit(child).unwrap().join().unwrap()).unwrap();
     assert_eq!(fate::<u32>(pool.submit(parent).unwrap()).unwrap(), 2);
 }
+
+#[test]
+fn a_join_after_with_runs_its_task_in_place_again() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 2, "bounded(8)").set("grow", "queue_first").build().unwrap();
+    let ((state, _), view) = (connections(&pool), pool.view());
+    let parent = move || {
+        use_one(&state)();
+        view.submit(use_one(&state)).unwrap().join().unwrap()
+    };
+    assert_eq!((fate(pool.submit(parent).unwrap()).unwrap(), pool.stats().threads), (2, 1));
+}

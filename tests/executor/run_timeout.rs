@@ -27,7 +27,12 @@ fn a_task_is_asked_to_stop_at_its_deadline_and_its_result_arrives() {
     on_both_fronts(timed(1), |pool| {
         let before = Instant::now();
         let task = |cx: &Context| {
-            (cx.sleep(HOUR), cx.is_cancelled(), cx.deadline().unwrap(), Instant::now())
+            (
+                cx.sleep(HOUR),
+                cx.is_cancelled() && cx.has_overrun(),
+                cx.deadline().unwrap(),
+                Instant::now(),
+            )
         };
         let (slept, is_cancelled, deadline, woke) = fate(pool.submit_with(task).unwrap()).unwrap();
         assert!(!slept && is_cancelled && before + BRIEF <= deadline && deadline <= woke);
@@ -216,4 +221,16 @@ fn a_run_timeout_starts_no_timer() {
         Vec::from_iter(names.filter(|name| name.starts_with("clockless"))),
         ["clockless-1\n"]
     );
+}
+
+#[test]
+fn a_closure_that_returns_an_error_is_no_failure() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let fail = || Err::<(), _>("no");
+    fate(pool.submit(fail).unwrap()).unwrap().unwrap_err();
+    fate(pool.submit_with(move |_| fail()).unwrap()).unwrap().unwrap_err();
+    pool.execute(|| ()).unwrap();
+    pool.wait_idle();
+    assert_eq!((pool.stats().completed, pool.stats().failed), (3, 0));
 }

@@ -7,8 +7,11 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{Context, Hooks, JoinError, Reject, Task};
-use test_support::{Counter, Gate, PATIENCE, eventually, eventually_eq, sized, stall, watchdog};
+use test_support::{
+    Counter, Gate, PATIENCE, await_line, eventually, eventually_eq, sized, stall, watchdog,
+};
 
+use crate::fairness::giving_only;
 use crate::front::{Front, ORDERS, Order, Work, on_both_fronts};
 use crate::probes::{BRIEF, Log, TICK, assert_matches, fate, sleeper};
 
@@ -225,4 +228,43 @@ fn lowering_max_under_a_batch_loses_no_item() {
             }
         }
     });
+}
+
+#[test]
+fn the_place_that_a_batch_lent_to_the_line_goes_with_the_batch() {
+    on_both_fronts(sized(2, 2, "handoff").reject(Reject::Block), |pool| {
+        beside_a_large_batch(pool, || fate(pool.submit(|| ()).unwrap()).unwrap());
+        let gates = [(); 2].map(|()| stall(pool).0);
+        thread::scope(|scope| {
+            scope.spawn(|| pool.submit(|| ()).unwrap());
+            await_line(pool, 1);
+            assert_eq!((pool.stats().waiting, pool.stats().queued), (1, 0));
+            gates.iter().for_each(Gate::open);
+        });
+    });
+}
+
+#[test]
+fn discard_oldest_passes_over_a_queued_runner() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(2)").reject(Reject::DiscardOldest).build().unwrap();
+    let (gate, _) = stall(&pool);
+    let (input, mut output) = pool.pipe(|n: u8| n);
+    input.send(7).unwrap();
+    let [older, newer] = [(); 2].map(|()| pool.submit(|| ()).unwrap());
+    assert_matches!(fate(older), Err(JoinError::Discarded));
+    gate.open();
+    fate(newer).unwrap();
+    assert_matches!(output.next(), Some(Ok(7)));
+}
+
+#[test]
+fn items_that_can_get_no_thread_fail_and_do_not_hang() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "bounded(2)").hooks(giving_only(0)).build().unwrap();
+    let (input, mut output) = pool.pipe(|n: u8| n);
+    input.send(7).unwrap();
+    assert_matches!(output.next(), Some(Err(JoinError::SpawnFailed)));
+    assert_matches!(pool.map(0..3, |n| n).next(), Some(Err(JoinError::SpawnFailed)));
+    assert_matches!(pool.scope(|scope| scope.execute(|| ())), Err(JoinError::SpawnFailed));
 }

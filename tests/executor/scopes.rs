@@ -357,3 +357,22 @@ fn a_closure_of_any_size_or_alignment_is_dropped_once_whether_or_not_it_runs() {
         assert_eq!((result.is_ok(), alive.into_inner()), (runs, 0));
     }
 }
+
+#[test]
+fn a_handle_and_a_map_say_how_far_they_are() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (sized(2, 2, "bounded(8)").build().unwrap(), Gate::new());
+    let ended = pool.scope(|scope| {
+        let handle = scope.submit(gate.task());
+        gate.await_arrivals(1);
+        assert!(!handle.is_finished());
+        gate.open();
+        eventually("the task to end", || handle.is_finished());
+
+        let mut doubles = scope.map(0..5, |n| 2 * n);
+        assert_eq!(doubles.size_hint(), (5, Some(5)));
+        doubles.next().unwrap().unwrap();
+        assert_eq!(doubles.size_hint(), (4, Some(4)));
+    });
+    ended.unwrap();
+}

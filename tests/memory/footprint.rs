@@ -199,3 +199,26 @@ fn states_and_broadcasts_that_have_gone_leave_nothing() {
             .for_each(|copy| _ = copy.join());
     });
 }
+
+#[test]
+fn batches_and_timed_waits_that_have_ended_leave_nothing() {
+    let meter = Meter::take();
+    let pool = sized(2, 2, "unbounded").build().unwrap();
+    meter.assert_flat(MANY / 4, || assert!(pool.invoke_all([|| ()])[0].is_ok()));
+    let (gate, stalled) = stall(&pool);
+    meter.assert_flat(MANY / 4, || {
+        assert!(!stalled.wait_timeout(Duration::from_micros(1)));
+        assert!(!pool.await_termination(Duration::from_micros(1)));
+    });
+    gate.open();
+}
+
+#[test]
+fn tasks_that_a_shutdown_handed_back_leave_nothing_with_their_pool() {
+    let meter = Meter::take();
+    meter.assert_flat(MANY / 20, || {
+        let pool = sized(1, 1, "unbounded").build().unwrap();
+        let handles = [(); 10].map(|()| pool.schedule(|| (), HOUR).unwrap());
+        assert_eq!(pool.shutdown_now().len(), handles.len());
+    });
+}

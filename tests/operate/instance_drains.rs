@@ -185,3 +185,19 @@ fn an_instances_drop_ends_at_the_deadline_of_a_shutdown_in_progress() {
     assert!(futures_executor::block_on(report).to_string().contains("io/orders: 1 running"));
     gate.open();
 }
+
+#[test]
+fn a_task_that_has_outlived_its_pools_gets_an_instance_that_refuses_work() {
+    let _watchdog = watchdog();
+    let (pools, gate) = (Pools::builder().build().unwrap(), Gate::new());
+    let pass = gate.task();
+    let straggler = pools.pool::<Io>().submit(move || {
+        pass();
+        Io::instance("late").build().unwrap().execute(|| ()).map_err(|refused| refused.reason())
+    });
+    gate.await_arrivals(1);
+    assert!(!pools.shutdown(Duration::ZERO).is_clean());
+    drop(pools);
+    gate.open();
+    assert_eq!(straggler.unwrap().join().unwrap(), Err(RejectReason::ShutDown));
+}

@@ -109,3 +109,16 @@ fn wrapped(line: &str) -> Vec<String> {
     lines.push(rest.to_owned());
     lines
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_are_packed_into_runs_that_fit_exactly() {
+        let columns = [4, 4, 1, 7, 1]
+            .map(|width| Column::new(&"x".repeat(width), Align::Left, iter::empty()));
+        let runs = pack(columns.iter(), 8 + 2 * GAP);
+        assert_eq!(Vec::from_iter(runs.iter().map(Vec::len)), [2, 2, 1]);
+    }
+}

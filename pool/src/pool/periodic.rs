@@ -255,5 +255,6 @@ mod tests {
             assert_eq!(Period::FixedDelay(period).next(at(100), at(now)), (at(now + 50), 0));
         }
         assert_eq!(Period::FixedRate(Duration::MAX).next(at(1), at(2)), (Moment::NEVER, 0));
+        assert_eq!(Period::FixedRate(period).latest(at(100), at(1_110)), at(1_100));
     }
 }

@@ -96,3 +96,33 @@ impl<C, E> Loan<C, E> {
         (self.function)(index, argument);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn open_outlasts_a_loan_that_another_thread_holds() {
+        let (was_called, lender) = (AtomicBool::new(false), Lender::default());
+        lender.open(|| {
+            let loan = lender.lend::<(), ()>(|_, _| was_called.store(true, SeqCst));
+            thread::spawn(move || {
+                thread::sleep(Duration::from_millis(20));
+                loan.call(0, Ok(&()));
+            });
+        });
+        assert!(was_called.load(SeqCst));
+    }
+
+    #[test]
+    #[should_panic = "the scope has ended"]
+    fn nothing_is_lent_once_open_has_returned() {
+        let lender = Lender::default();
+        lender.open(|| ());
+        lender.lend::<(), ()>(|_, _| ());
+    }
+}

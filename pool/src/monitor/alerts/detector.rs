@@ -259,6 +259,21 @@ mod tests {
     }
 
     #[test]
+    fn a_pool_that_turns_tasks_away_between_samples_is_saturated_though_no_sample_finds_it_full() {
+        for policy in ["abort", "discard", "caller_runs"] {
+            let mut fixture = Fixture::new();
+            fixture.pool.reconfigure([("reject", policy)]).unwrap();
+            let _running = fixture.occupy();
+            let overflow = |pool: &PoolRef| {
+                let queued = pool.submit(|| ()).unwrap();
+                _ = pool.execute(|| ());
+                queued.cancel();
+            };
+            assert_eq!(fixture.pass(20, overflow), [(Trouble::Saturated, 10)], "{policy}");
+        }
+    }
+
+    #[test]
     fn an_instant_of_room_does_not_end_a_saturation() {
         let mut fixture = Fixture::new();
         let _running = fixture.occupy();
