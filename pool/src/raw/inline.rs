@@ -23,6 +23,10 @@ fn to_words<T>(value: T) -> Result<Words, T> {
 
 /// `words` always holds a live value of the type that `vtable` was made for. That type is `Send`,
 /// and no method reaches the value through `&self`, so the automatic `Send` and `Sync` are right.
+///
+/// `words` comes first, so that a task reads itself in the pieces that it was copied in. A load that spans two
+/// recent stores stalls.
+#[repr(C)]
 pub(crate) struct InlineTask<S: Schema> {
     words: Words,
     vtable: &'static VTable<S>,
@@ -79,7 +83,8 @@ impl<S: Schema> Drop for InlineTask<S> {
 }
 
 /// A `Box<dyn FnOnce() + Send + 'a>` that allocates only for a large closure. `words` holds a live one, of the type
-/// that `end` was made for.
+/// that `end` was made for. It comes first for the reason that [`InlineTask`] gives.
+#[repr(C)]
 pub(crate) struct InlineFn<'a> {
     words: Words,
     end: unsafe fn(*mut u8, Ending),

@@ -86,11 +86,24 @@ impl<T> Slot<T> {
     /// `turn` came from [`Ring::ready`], and the caller alone moves the head past it.
     #[inline(always)]
     unsafe fn take(&self, turn: u64) -> Option<T> {
-        // SAFETY: a full slot holds an item, and it is the caller's.
-        let item =
-            (turn & FULL != 0).then(|| self.item.with_mut(|at| unsafe { at.cast::<T>().read() }));
+        let mut item = MaybeUninit::uninit();
+        // SAFETY: the caller's promise is the same, and an item that was written is read once.
+        unsafe { self.take_to(turn, item.as_mut_ptr()).then(|| item.assume_init()) }
+    }
+
+    /// Returns whether there was an item. Through `take` it would be copied three times.
+    ///
+    /// # Safety
+    ///
+    /// As for [`take`](Self::take), and `place` can be written.
+    #[inline(always)]
+    unsafe fn take_to(&self, turn: u64, place: *mut T) -> bool {
+        if turn & FULL != 0 {
+            // SAFETY: a full slot holds an item, and it is the caller's.
+            self.item.with_mut(|at| unsafe { place.copy_from_nonoverlapping(at.cast(), 1) });
+        }
         self.turn.store((turn & COUNT).wrapping_add(CAPACITY as u64 * STEP), Release);
-        item
+        turn & FULL != 0
     }
 }
 
@@ -233,22 +246,22 @@ impl<T> Drain<'_, T> {
     pub(crate) fn remaining(&self) -> usize {
         (self.end.wrapping_sub(self.next) / STEP) as usize
     }
-}
 
-impl<T> Iterator for Drain<'_, T> {
-    type Item = T;
-
-    #[inline]
-    fn next(&mut self) -> Option<T> {
-        while self.next != self.end {
-            let (slot, turn) = self.ring.ready(self.next)?;
-            self.next = self.next.wrapping_add(STEP);
-            // SAFETY: `DRAINING` keeps every other consumer from moving the head.
-            if let Some(item) = unsafe { slot.take(turn) } {
-                return Some(item);
-            }
+    /// Moves items to the end of `items`, up to the first claim that has not been filled.
+    pub(crate) fn move_to(&mut self, items: &mut Vec<T>) {
+        items.reserve(self.remaining());
+        let (mut next, mut len) = (self.next, items.len());
+        while next != self.end
+            && let Some((slot, turn)) = self.ring.ready(next)
+        {
+            // SAFETY: `DRAINING` keeps every other consumer from moving the head, and there is room for an
+            // item of each claim.
+            len += usize::from(unsafe { slot.take_to(turn, items.as_mut_ptr().add(len)) });
+            next = next.wrapping_add(STEP);
         }
-        None
+        self.next = next;
+        // SAFETY: each place that was counted has been written.
+        unsafe { items.set_len(len) };
     }
 }
 

@@ -37,8 +37,8 @@ impl Fifo {
     #[cold]
     fn make_room(&self, backoff: &mut Backoff) {
         let spilled = self.ring.drain().is_some_and(|mut drain| {
-            let mut segment = Vec::with_capacity(drain.remaining());
-            segment.extend(&mut drain);
+            let mut segment = Vec::new();
+            drain.move_to(&mut segment);
             self.spill(segment, drain)
         });
         if !spilled {
@@ -60,12 +60,10 @@ impl Fifo {
             }
         };
         let mut segment = Vec::with_capacity(drain.remaining() + usize::from(last.is_some()));
+        drain.move_to(&mut segment);
         while drain.remaining() > 0 {
-            match drain.next() {
-                Some(job) => segment.push(job),
-                None if drain.remaining() > 0 => backoff.snooze(),
-                None => {}
-            }
+            backoff.snooze();
+            drain.move_to(&mut segment);
         }
         segment.extend(last);
         self.spill(segment, drain);
