@@ -108,7 +108,8 @@ impl<'w, A: Send + 'w, O: Send + 'w> Inlet<'w, A, O> {
     #[inline]
     pub(super) fn add(
         &mut self,
-        (item, ticket): (A, Ticket),
+        item: A,
+        ticket: Ticket,
         crew: &Crew,
         window: impl FnOnce() -> (Window, usize),
         begun: impl FnOnce(Part<'w, O>),

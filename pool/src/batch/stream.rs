@@ -160,7 +160,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
             let ticket = Ticket::new(crew.pool(), class, std::mem::replace(&mut shares_span, true));
             let left = || input.size_hint().1.map_or(usize::MAX, |most| most.saturating_add(1));
             inlet
-                .add((item, ticket), crew, || (window, left()), |part| outlet.track(part))
+                .add(item, ticket, crew, || (window, left()), |part| outlet.track(part))
                 .publish(crew);
         }
         self.crew.batch().set_feeding(false);

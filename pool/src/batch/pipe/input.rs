@@ -58,7 +58,8 @@ impl<A: Send + 'static, O: Send + 'static> Intake<A> for Feeder<A, O> {
             }
         }
         let added = inlet.add(
-            (item, ticket),
+            item,
+            ticket,
             crew,
             || (channel.window(), usize::MAX),
             |it| self.arrivals.push(it),

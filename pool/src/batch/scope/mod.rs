@@ -135,7 +135,7 @@ impl<'scope> Scope<'scope, '_> {
         };
         let inlet = owned.inlet.get_or_insert_with(|| Inlet::new(work()));
         let position = inlet.added();
-        let added = inlet.add((errand, ticket), &self.crew, || (self.window(), usize::MAX), |_| ());
+        let added = inlet.add(errand, ticket, &self.crew, || (self.window(), usize::MAX), |_| ());
         let read = read(inlet.chunk().expect("the task is in it"));
         // Only the destructor of a task that another thread is removing comes so late. The batch refuses it.
         let _late = if owned.has_ended { owned.inlet.take() } else { None };
