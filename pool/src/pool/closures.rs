@@ -93,8 +93,7 @@ impl PoolRef {
         &self,
         f: F,
     ) -> impl Future<Output = Result<Handle<R>, Rejected<F>>> + Send + use<R, F> {
-        let pool = self.clone();
-        async { pool.send_async(Plain(f)).await.map_err(|error| error.map(|task| task.0)) }
+        self.send_async(Plain(f), |task| task.0)
     }
 
     /// Runs a closure from async code. Dropping the future cancels it.
@@ -102,8 +101,7 @@ impl PoolRef {
         &self,
         f: F,
     ) -> impl Future<Output = Result<R, RunError<F>>> + Send + use<R, F> {
-        let pool = self.clone();
-        async { pool.run_async(Plain(f)).await.map_err(|error| error.map(|task| task.0)) }
+        self.run_async(Plain(f), |task| task.0)
     }
 
     /// [`run`](Self::run) for a closure that takes its [`Context`].
@@ -111,8 +109,7 @@ impl PoolRef {
         &self,
         f: F,
     ) -> impl Future<Output = Result<R, RunError<F>>> + Send + use<R, F> {
-        let pool = self.clone();
-        async { pool.run_async(WithContext(f)).await.map_err(|error| error.map(|task| task.0)) }
+        self.run_async(WithContext(f), |task| task.0)
     }
 
     /// Runs a closure after a delay.

@@ -1,5 +1,6 @@
 //! The typed front of a pool.
 
+use std::convert::identity;
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -106,7 +107,7 @@ impl<T: Task> Executor<T> {
         &self,
         task: T,
     ) -> impl Future<Output = Result<Handle<T::Output>, Rejected<T>>> + Send + use<T> {
-        self.pool.clone().send_async(task)
+        self.pool.send_async(task, identity)
     }
 
     /// [`submit_async`](Self::submit_async), and then the task's output. Dropping the future
@@ -119,7 +120,7 @@ impl<T: Task> Executor<T> {
         &self,
         task: T,
     ) -> impl Future<Output = Result<T::Output, RunError<T>>> + Send + use<T> {
-        self.pool.clone().run_async(task)
+        self.pool.run_async(task, identity)
     }
 
     /// Submits a task after a delay, and never sooner. Once due, it waits for room whatever the

@@ -40,6 +40,12 @@ impl<O> Handle<O> {
         Self { cell: Some(cell), pool: Arc::clone(&pool.shared) }
     }
 
+    /// Takes over the view's reference to the pool, which saves two atomic operations.
+    #[inline]
+    pub(super) fn in_place_of(pool: PoolRef, cell: ResultRef<O>) -> Self {
+        Self { cell: Some(cell), pool: pool.shared }
+    }
+
     /// Blocks until the task has ended.
     ///
     /// A worker that joins a task still queued on its own pool runs that task itself, after those of its

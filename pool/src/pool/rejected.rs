@@ -189,13 +189,6 @@ impl<T> RunError<T> {
             Self::Join(error) => matches!(error, JoinError::Discarded | JoinError::Expired),
         }
     }
-
-    pub(crate) fn map<U>(self, unwrap: impl FnOnce(T) -> U) -> RunError<U> {
-        match self {
-            Self::Rejected(rejected) => RunError::Rejected(rejected.map(unwrap)),
-            Self::Join(error) => RunError::Join(error),
-        }
-    }
 }
 
 impl<T> From<Rejected<T>> for RunError<T> {

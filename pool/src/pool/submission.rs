@@ -42,14 +42,29 @@ impl<T: Task<Output = ()>> Reply<T> for () {
     fn removed(_: Removal, _: &PoolRef) {}
 }
 
-impl<T: Task> Reply<T> for Handle<T::Output> {
+impl<T: Task> Reply<T> for ResultRef<T::Output> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn pack(
         task: T,
         meta: Option<TaskMeta>,
     ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
         let (task, result) = Job::with_result(task, meta, (Kind::Task, Home::Queue));
-        (|| Job::Cell(task), |pool: &PoolRef| Self::new(result, pool))
+        (|| Job::Cell(task), |_: &PoolRef| result)
+    }
+
+    fn removed(why: Removal, _: &PoolRef) -> Self {
+        Self::removed(why.to_byte())
+    }
+}
+
+impl<T: Task> Reply<T> for Handle<T::Output> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn pack(
+        task: T,
+        meta: Option<TaskMeta>,
+    ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
+        let (job, result) = ResultRef::pack(task, meta);
+        (job, |pool: &PoolRef| Self::new(result(pool), pool))
     }
 
     fn removed(why: Removal, pool: &PoolRef) -> Self {

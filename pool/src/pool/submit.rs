@@ -72,14 +72,22 @@ impl PoolRef {
         Break(reply(self))
     }
 
-    /// While it waits, the future holds a place in line and none in the pool.
-    pub(crate) async fn send_async<T: Task>(
-        self,
+    /// While it waits, the future holds a place in line and none in the pool. A rejection holds what
+    /// `unwrap` makes of the task, since a second future around this one would copy it again.
+    #[inline]
+    pub(crate) fn send_async<T: Task, U, F: FnOnce(T) -> U>(
+        &self,
         task: T,
-    ) -> Result<Handle<T::Output>, Rejected<T>> {
-        match self.begin_async(task) {
-            Break(handle) => Ok(handle),
-            Continue(mut submission) => poll_fn(|cx| submission.poll(cx.waker())).await,
+        unwrap: F,
+    ) -> impl Future<Output = Result<Handle<T::Output>, Rejected<U>>> + use<T, U, F> {
+        let pool = self.clone();
+        async {
+            match pool.begin_async(task) {
+                Break(handle) => Ok(handle),
+                Continue(mut submission) => {
+                    poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))
+                }
+            }
         }
     }
 
@@ -91,7 +99,7 @@ impl PoolRef {
     ) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
         let task = match self.send_at_once(task, terms) {
-            Ok(handle) => return Break(handle),
+            Ok(result) => return Break(Handle::in_place_of(self, result)),
             Err(task) => task,
         };
         let meta = self.meta_of(&task, terms);
@@ -99,7 +107,13 @@ impl PoolRef {
         Continue(Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool)))
     }
 
-    pub(crate) async fn run_async<T: Task>(self, task: T) -> Result<T::Output, RunError<T>> {
+    /// Like [`send_async`](Self::send_async), and then awaits the result.
+    #[inline]
+    pub(crate) fn run_async<T: Task, U, F: FnOnce(T) -> U>(
+        &self,
+        task: T,
+        unwrap: F,
+    ) -> impl Future<Output = Result<T::Output, RunError<U>>> + use<T, U, F> {
         /// Saves the atomic operation of [`Handle::cancel_on_drop`].
         struct CancelOnDrop<O>(Handle<O>);
 
@@ -109,11 +123,16 @@ impl PoolRef {
             }
         }
 
-        let mut handle = CancelOnDrop(match self.begin_async(task) {
-            Break(handle) => handle,
-            Continue(mut submission) => poll_fn(|cx| submission.poll(cx.waker())).await?,
-        });
-        Ok((&mut handle.0).await?)
+        let pool = self.clone();
+        async {
+            let mut handle = CancelOnDrop(match pool.begin_async(task) {
+                Break(handle) => handle,
+                Continue(mut submission) => {
+                    poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))?
+                }
+            });
+            Ok((&mut handle.0).await?)
+        }
     }
 
     /// Submits a task that needs no meta, if that takes nothing but a slot in the queue.

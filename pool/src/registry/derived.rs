@@ -1,5 +1,6 @@
 //! The trait that `#[derive(PoolTask)]` implements, and the ways to submit such a task.
 
+use std::convert::identity;
 use std::time::Duration;
 
 use super::ambient::InUse;
@@ -84,7 +85,7 @@ impl Registry {
         &self,
         task: T,
     ) -> impl Future<Output = Result<T::Output, RunError<T>>> + Send + use<T> {
-        self.pool::<T>().clone().run_async(task)
+        self.pool::<T>().run_async(task, identity)
     }
 }
 
