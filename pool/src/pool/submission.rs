@@ -36,7 +36,11 @@ pub(crate) trait Reply<T: Task>: Sized {
 impl<T: Task<Output = ()>> Reply<T> for () {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef)) {
-        (Job::detached(task, meta), |_: &PoolRef| ())
+        (
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            || Job::detached(task, meta),
+            |_: &PoolRef| (),
+        )
     }
 
     fn removed(_: Removal, _: &PoolRef) {}

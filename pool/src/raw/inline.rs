@@ -9,17 +9,16 @@ use super::{Runnable, Schema, Spent, VTable};
 /// Three words hold a `PathBuf`, a `String` or a `Vec`.
 type Words = MaybeUninit<[usize; 3]>;
 
-const fn fits<T>() -> bool {
-    size_of::<T>() <= size_of::<Words>() && align_of::<T>() <= align_of::<Words>()
-}
-
+/// Hands back a value that does not fit.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn to_words<T>(value: T) -> Words {
-    assert!(fits::<T>(), "the value is too large to be inline");
+fn to_words<T>(value: T) -> Result<Words, T> {
+    if size_of::<T>() > size_of::<Words>() || align_of::<T>() > align_of::<Words>() {
+        return Err(value);
+    }
     let mut words = Words::uninit();
     // SAFETY: the size and the alignment were just checked.
     unsafe { words.as_mut_ptr().cast::<T>().write(value) };
-    words
+    Ok(words)
 }
 
 /// `words` always holds a live value of the type that `vtable` was made for. That type is `Send`,
@@ -34,16 +33,10 @@ pub(crate) struct InlineTask<S: Schema> {
 }
 
 impl<S: Schema> InlineTask<S> {
-    pub(crate) const fn fits<T>() -> bool {
-        fits::<T>()
-    }
-
-    /// # Panics
-    ///
-    /// Unless the task [fits](Self::fits).
+    /// Hands back a task that does not fit.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn new<T: Runnable<S, Output = ()>>(task: T) -> Self {
-        Self { words: to_words(task), vtable: const { &VTable::of::<T>() } }
+    pub(crate) fn new<T: Runnable<S, Output = ()>>(task: T) -> Result<Self, T> {
+        Ok(Self { words: to_words(task)?, vtable: const { &VTable::of::<T>() } })
     }
 
     #[inline(always)]
@@ -105,12 +98,12 @@ enum Ending {
 
 impl<'a> InlineFn<'a> {
     #[inline]
-    pub(crate) fn new<F: FnOnce() + Send + 'a>(f: F) -> Self {
-        if fits::<F>() { Self::small(f) } else { Self::small(Box::new(f)) }
+    pub(crate) fn new(f: impl FnOnce() + Send + 'a) -> Self {
+        Self::if_small(f).or_else(|f| Self::if_small(Box::new(f))).ok().expect("a box is one word")
     }
 
     #[inline]
-    fn small<F: FnOnce() + Send + 'a>(f: F) -> Self {
+    fn if_small<F: FnOnce() + Send + 'a>(f: F) -> Result<Self, F> {
         let end = |at: *mut u8, ending| {
             // SAFETY: the caller gives up a live `F`.
             let f = unsafe { at.cast::<F>().read() };
@@ -118,7 +111,7 @@ impl<'a> InlineFn<'a> {
                 f();
             }
         };
-        Self { words: to_words(f), end, closure: PhantomData }
+        Ok(Self { words: to_words(f)?, end, closure: PhantomData })
     }
 
     #[inline]

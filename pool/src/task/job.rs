@@ -25,31 +25,20 @@ const _: () = assert!(size_of::<Job>() == 4 * size_of::<usize>());
 /// The parts of `meta` that a cell keeps.
 #[inline(always)]
 fn extras(meta: Option<TaskMeta>, kind: Kind, home: Home) -> Extras<Types> {
-    let Some(meta) = meta else {
-        return Extras { kind, home, submitted: None, terms: None, meta: None };
-    };
-    let (submitted, terms) = (meta.submitted, (!meta.terms.is_none()).then_some(meta.terms));
-    Extras { kind, home, submitted, terms, meta: meta.has_context().then_some(meta) }
+    let submitted = meta.as_ref().and_then(|meta| meta.submitted);
+    let terms = meta.as_ref().map(|meta| meta.terms).filter(|terms| !terms.is_none());
+    Extras { kind, home, submitted, terms, meta: meta.filter(TaskMeta::has_context) }
 }
 
 impl Job {
-    /// What makes a job whose result nobody waits for. It keeps no `meta`, or that would keep the task out of
-    /// registers.
+    /// A job whose result nobody waits for.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn detached<T: Task<Output = ()>>(
-        task: T,
-        meta: Option<TaskMeta>,
-    ) -> impl FnOnce() -> Self {
+    pub(crate) fn detached<T: Task<Output = ()>>(task: T, meta: Option<TaskMeta>) -> Self {
         let extras = extras(meta, Kind::Task, Home::Queue);
         let is_bare = extras.submitted.is_none() && extras.terms.is_none() && extras.meta.is_none();
-        let small_or_cell = match is_bare && InlineTask::<Types>::fits::<T>() {
-            true => Ok(task),
-            false => Err(TaskRef::detached(task, extras)),
-        };
-        #[cfg_attr(not(debug_assertions), inline(always))]
-        || match small_or_cell {
-            Ok(task) => Self::Inline(InlineTask::new(task)),
-            Err(cell) => Self::Cell(cell),
+        match if is_bare { InlineTask::new(task) } else { Err(task) } {
+            Ok(task) => Self::Inline(task),
+            Err(task) => Self::Cell(TaskRef::detached(task, extras)),
         }
     }
 

@@ -140,7 +140,7 @@ mod tests {
         let (queue, at) = (PriorityQueue::default(), |n| Some(Moment::from_bits(n)));
         for n in 1..=1_000 {
             let meta = TaskMeta { submitted: at(n), ..TaskMeta::default() };
-            queue.push(Job::detached(Nothing, Some(meta))(), n as i32);
+            queue.push(Job::detached(Nothing, Some(meta)), n as i32);
         }
         for now in (10..1_000).step_by(10) {
             let looks = std::cell::Cell::new(0);
