@@ -235,8 +235,8 @@ impl Timers {
         let mut permit = permit.inspect_err(|_| engine.record(Event::Offered))?;
         permit.release_slot();
         // It leaves under the lock, so that a shutdown finds it in one place or the other.
-        let picked =
-            pick(&mut self.state.lock().queue).filter(|it| it.0.relocate(Home::Timer, Home::Queue));
+        let picked = pick(&mut self.state.lock().queue)
+            .take_if(|it| it.0.relocate(Home::Timer, Home::Queue));
         match picked {
             Some((task, priority)) => {
                 self.count_out();

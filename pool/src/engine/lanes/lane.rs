@@ -34,7 +34,8 @@ impl Row {
     #[inline]
     pub(super) fn advance(&mut self) -> Option<Parked> {
         let mut waiting = std::iter::from_fn(|| self.parked.pop_front());
-        let next = waiting.find(|it| it.task.relocate(Home::Lane, Home::Queue))?;
+        let next =
+            waiting.find_map(|mut it| it.task.relocate(Home::Lane, Home::Queue).then_some(it))?;
         self.head = next.task.clone();
         Some(next)
     }

@@ -75,7 +75,7 @@ impl Entrance<'_> {
 
     /// Parks an admitted task if its key has a head. Otherwise it returns the task, to be queued.
     #[inline]
-    pub(super) fn enter(&mut self, task: TaskRef, priority: i32) -> Option<TaskRef> {
+    pub(super) fn enter(&mut self, mut task: TaskRef, priority: i32) -> Option<TaskRef> {
         let Table { by_key, by_age, .. } = &mut *self.table;
         // A timer has had its handle all along, so it may have been cancelled just now.
         match by_key.entry(self.key) {

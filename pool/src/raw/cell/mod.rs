@@ -252,8 +252,15 @@ impl<S: Schema> TaskRef<S> {
 
     /// Returns `false` if the task has been claimed, or is elsewhere.
     #[inline]
-    pub(crate) fn relocate(&self, from: Home, to: Home) -> bool {
-        self.update(|state| waits_in(state, from).then(|| state - from as u64 + to as u64)).is_ok()
+    pub(crate) fn relocate(&mut self, from: Home, to: Home) -> bool {
+        let moved = |state| waits_in(state, from).then(|| state - from as u64 + to as u64);
+        match self.state() {
+            // This is the only reference, so nobody can race the store.
+            state if state / REF == 1 => {
+                moved(state).map(|state| self.header().state.store(state, Relaxed)).is_some()
+            }
+            _ => self.update(moved).is_ok(),
+        }
     }
 
     /// Resolves the handle with `reason`, unless it has a result.
