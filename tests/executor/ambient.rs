@@ -171,7 +171,7 @@ fn installed_pools_that_drain_in_the_background_are_no_longer_in_use() {
     let (gate, _) = stall(&pool);
     pool.execute(runs.task()).unwrap();
     installed.drain_in_background();
-    assert!(Locate.submit().is_err());
+    assert_eq!(Locate.submit().unwrap_err().reason(), RejectReason::NoPools);
     gate.open();
     assert!(pool.await_termination(PATIENCE));
     assert_eq!(runs.get(), 1);

@@ -417,7 +417,8 @@ fn a_timer_that_waits_for_its_key_starts_no_thread() {
         let gate = hold(pool, 1);
         let timer = pool.with_order_key(1_u32).schedule(|| (), TICK).unwrap();
         eventually_eq("the timer to be admitted", 1, || pool.stats().queued);
-        assert_eq!(pool.stats().threads, 1);
+        thread::sleep(BRIEF);
+        assert_eq!(pool.stats().largest, 1);
         gate.open();
         fate(timer).unwrap();
     });

@@ -4,7 +4,6 @@
 //! of the work with a hundredth of the turns. So any key keeps its worker for a [`SLICE`]. Up to half of the workers
 //! may be *dedicated* to a key for longer, for as long as the others keep the queue moving.
 
-use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
@@ -15,10 +14,6 @@ use crate::sync::Moment;
 const SLICE: Duration = Duration::from_micros(50);
 /// A dedicated worker goes back to the queue if no other has for this long. The system may keep one waiting for less.
 const PATIENCE: Duration = Duration::from_millis(5);
-/// A look at the clock costs as much as a tiny task. So where two looks are less than this apart, the next few
-/// tasks get none.
-const BRIEF: Duration = Duration::from_micros(2);
-const UNTIMED_TASKS: u8 = 3;
 
 /// What a pool's streaks know of each other. It orders nothing.
 #[derive(Default)]
@@ -30,9 +25,6 @@ pub(super) struct Streaks {
 pub(super) struct Streak<'a> {
     all: &'a Streaks,
     review_at: Moment,
-    looked_at: Moment,
-    /// How many tasks may follow before the next look at the clock.
-    untimed: u8,
     /// For a dedicated worker: how many streaks had ended at its last review.
     ended_seen: Option<u64>,
     pub(super) lease: Option<Lease>,
@@ -41,9 +33,7 @@ pub(super) struct Streak<'a> {
 impl Streaks {
     #[inline]
     pub(super) fn begin(&self) -> Streak<'_> {
-        let looked_at = Moment::now();
-        let review_at = looked_at + SLICE;
-        Streak { all: self, review_at, looked_at, untimed: 0, ended_seen: None, lease: None }
+        Streak { all: self, review_at: Moment::after(SLICE), ended_seen: None, lease: None }
     }
 }
 
@@ -51,16 +41,8 @@ impl Streak<'_> {
     /// For a pool of this many threads, in which a task is queued that has none.
     #[inline]
     pub(super) fn may_go_on(&mut self, threads: usize) -> bool {
-        if self.untimed > 0 {
-            self.untimed -= 1;
-            return true;
-        }
         let now = Moment::now();
-        let is_in_slice = now < self.review_at && !cfg!(pooltask_loom);
-        if is_in_slice && now < mem::replace(&mut self.looked_at, now) + BRIEF {
-            self.untimed = UNTIMED_TASKS;
-        }
-        is_in_slice || self.review(now, threads)
+        now < self.review_at && !cfg!(pooltask_loom) || self.review(now, threads)
     }
 
     fn review(&mut self, now: Moment, threads: usize) -> bool {
