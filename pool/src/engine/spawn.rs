@@ -21,6 +21,8 @@ use crate::task::Claimed;
 
 /// How long someone who needs a thread waits before asking again for one that the system refused.
 pub(crate) const SPAWN_RETRY: Duration = Duration::from_millis(250);
+/// The first such wait where tasks have no other thread. It doubles up to the usual one.
+const FIRST_RETRY: Duration = Duration::from_micros(500);
 
 /// A worker that has been spawned and waits to be told how to begin.
 pub(super) struct NewWorker {
@@ -101,10 +103,11 @@ impl Engine {
     /// Spawns the deferred threads that have room. If tasks have no other thread to rely on, a refusal
     /// is waited out here, since no submit may come to try again.
     fn spawn_deferred(self: &Arc<Self>) {
+        let mut pause = FIRST_RETRY;
         while let Some(new) = self.workers.next_deferred(&self.state) {
             if self.spawn_idle(new).is_err_and(|failure| failure.has_task) {
-                self.waiters
-                    .wait(Topic::Stop, Moment::after(SPAWN_RETRY), || self.state.is_stopped());
+                self.waiters.wait(Topic::Stop, Moment::after(pause), || self.state.is_stopped());
+                pause = SPAWN_RETRY.min(2 * pause);
             }
         }
         self.try_terminate();
