@@ -72,7 +72,7 @@ impl<T: Task> Reply<T> for Handle<T::Output> {
     }
 
     fn removed(why: Removal, pool: &PoolRef) -> Self {
-        Self::new(ResultRef::removed(why.to_byte()), pool)
+        Self::new(Reply::<T>::removed(why, pool), pool)
     }
 }
 

@@ -51,12 +51,7 @@ pub(crate) fn spin_beside(
         return was_ready;
     }
     let mut spinning = SPINNING.get();
-    let came = spinning.attempt(|| {
-        (0..SPINS).any(|_| {
-            (0..SPIN_GAP).for_each(|_| hint::spin_loop());
-            is_ready()
-        })
-    });
+    let came = spinning.attempt(|| spin(|| is_ready().then_some(())).is_some());
     SPINNING.set(spinning);
     if came || (deadline != Moment::NEVER && deadline < Moment::after(NEAR_DEADLINE)) {
         return came;
@@ -67,7 +62,12 @@ pub(crate) fn spin_beside(
 /// Tries again for about a microsecond.
 #[cold]
 pub(crate) fn retry_briefly<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
-    (0..if cfg!(pooltask_loom) { 0 } else { SPINS }).find_map(|_| {
+    if cfg!(pooltask_loom) { None } else { spin(attempt) }
+}
+
+#[inline]
+fn spin<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    (0..SPINS).find_map(|_| {
         (0..SPIN_GAP).for_each(|_| hint::spin_loop());
         attempt()
     })
