@@ -1,11 +1,11 @@
 //! Threads that are slow to go, because a thread-local of theirs is slow to drop.
 
 use std::cell::RefCell;
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
-use pooltask::{Hooks, PoolRef, ThreadPool};
-use test_support::{Counter, Gate, PATIENCE, eventually_eq, sized, watchdog};
+use pooltask::{PoolRef, ThreadPool};
+use test_support::{Counter, Gate, PATIENCE, eventually_eq, refusing, sized, watchdog};
 
 use crate::fixtures::{Log, OnDrop, output, pause, terminate};
 
@@ -118,12 +118,7 @@ fn a_shutdown_runs_or_returns_a_task_that_waits_for_a_thread_to_go() {
 #[test]
 fn a_replacement_that_is_refused_is_tried_again_with_no_further_submit() {
     let _watchdog = watchdog();
-    let (attempts, closing) = (Counter::new(), Gate::new());
-    let count = attempts.clone();
-    let hooks = Hooks::new().spawner(move |builder, worker| match count.bump() {
-        2 | 3 => Err(io::ErrorKind::WouldBlock.into()),
-        _ => builder.spawn(|| worker.run()),
-    });
+    let ((hooks, attempts), closing) = (refusing(|attempt| matches!(attempt, 2 | 3)), Gate::new());
     let pool = sized(0, 1, "handoff").keep_alive(Duration::ZERO).hooks(hooks).build().unwrap();
     open_on(&pool, 1, closing.task());
     closing.await_arrivals(1);

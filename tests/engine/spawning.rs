@@ -5,24 +5,11 @@ use std::{hint, io, thread};
 
 use pooltask::{Cancel, Hooks, RejectReason, RunState, ThreadPool};
 use test_support::{
-    Counter, Gate, PATIENCE, balanced_stats, eventually_eq, sized, stall, watchdog,
+    Counter, Gate, PATIENCE, balanced_stats, eventually_eq, refusing, sized, stall, watchdog,
 };
 
 use crate::fixtures::{Log, Numbered, POLICIES};
 use crate::fixtures::{await_threads, blocked, on_threads, output, pause, run_together, terminate};
-
-/// A spawner that refuses the attempts that `refuses` picks, counting from 1.
-fn refusing(refuses: impl Fn(usize) -> bool + Send + Sync + 'static) -> (Hooks, Counter) {
-    let attempts = Counter::new();
-    let count = attempts.clone();
-    let hooks = Hooks::new().spawner(move |builder, worker| {
-        if refuses(count.bump()) {
-            return Err(io::Error::other("no thread today"));
-        }
-        builder.spawn(|| worker.run())
-    });
-    (hooks, attempts)
-}
 
 /// Refuses one attempt, once the gate opens.
 fn refusing_slowly(refused: usize) -> (Hooks, Gate) {

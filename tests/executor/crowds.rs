@@ -1,14 +1,15 @@
 //! Batches beside each other, beside other submitters, and as their pool changes.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::TryRecvError;
 use std::thread;
 
-use pooltask::{Hooks, JoinError, PoolRef};
-use test_support::{Counter, Gate, PATIENCE, eventually, eventually_eq, sized, stall, watchdog};
+use pooltask::{JoinError, PoolRef};
+use test_support::{
+    Counter, Gate, PATIENCE, eventually, eventually_eq, refusing, sized, stall, watchdog,
+};
 
 use crate::probes::{TICK, assert_matches, fate};
 
@@ -56,11 +57,7 @@ fn the_items_that_a_helping_worker_leaves_still_run() {
 #[test]
 fn a_batch_widens_again_after_a_thread_was_refused() {
     let _watchdog = watchdog();
-    let spawns = Counter::new();
-    let hooks = Hooks::new().spawner(move |thread, worker| match spawns.bump() {
-        2 => Err(io::ErrorKind::WouldBlock.into()),
-        _ => thread.spawn(|| worker.run()),
-    });
+    let (hooks, _) = refusing(|attempt| attempt == 2);
     let pool = sized(1, 4, "bounded(8)").hooks(hooks).build().unwrap();
     let view = pool.view();
     let mut widths = pool.map(0.., move |_| (thread::sleep(TICK), view.stats().largest).1);

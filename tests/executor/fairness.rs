@@ -4,11 +4,13 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
 use pooltask::{Hooks, Reject, RejectReason, ThreadPoolBuilder};
-use test_support::{Counter, Gate, HOUR, await_line, eventually_eq, sized, stall, watchdog};
+use test_support::{
+    Counter, Gate, HOUR, await_line, eventually_eq, refusing, sized, stall, watchdog,
+};
 
 use crate::front::on_both_fronts;
 use crate::probes::{Log, Stepped, TICK, assert_matches, fate};
@@ -19,11 +21,7 @@ fn blocking(queue: &str) -> ThreadPoolBuilder {
 
 /// The system gives only this many threads.
 pub fn giving_only(threads: usize) -> Hooks {
-    let attempts = Counter::new();
-    Hooks::new().spawner(move |builder, worker| match attempts.bump() <= threads {
-        true => builder.spawn(|| worker.run()),
-        false => Err(io::ErrorKind::WouldBlock.into()),
-    })
+    refusing(move |attempt| attempt > threads).0
 }
 
 #[test]

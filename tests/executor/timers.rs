@@ -1,11 +1,12 @@
 //! One-shot timers.
 
-use std::io;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pooltask::{Cancel, Hooks, JoinError, Reject, RejectReason};
-use test_support::{Counter, Gate, HOUR, balanced_stats, eventually, sized, stall, watchdog};
+use pooltask::{Cancel, JoinError, Reject, RejectReason};
+use test_support::{
+    Counter, Gate, HOUR, balanced_stats, eventually, refusing, sized, stall, watchdog,
+};
 
 use crate::front::{Work, on_both_fronts};
 use crate::probes::{
@@ -115,11 +116,7 @@ fn a_cancelled_due_timer_leaves_its_room_to_the_next_in_line() {
 #[test]
 fn a_due_timer_outlasts_a_refused_thread() {
     let _watchdog = watchdog();
-    let attempts = Counter::new();
-    let hooks = Hooks::new().spawner(move |builder, worker| match attempts.bump() {
-        1 => Err(io::Error::other("no threads left")),
-        _ => builder.spawn(|| worker.run()),
-    });
+    let (hooks, _) = refusing(|attempt| attempt == 1);
     let pool = sized(1, 1, "handoff").hooks(hooks).build().unwrap();
     assert_eq!(fate(pool.schedule(|| 7, Duration::ZERO).unwrap()).unwrap(), 7);
     assert_eq!(balanced_stats(&pool).submitted, 1);

@@ -1,11 +1,10 @@
 //! Submits against threads that start, are refused and retire.
 
-use std::io;
 use std::time::Duration;
 
 use pooltask::__private::advance_clock;
 use pooltask::{Hooks, PoolRef, RejectReason};
-use test_support::{Counter, sized};
+use test_support::{refusing, sized};
 
 use crate::stage::{Gate, asleep, explore, finish, model, race, settle, stall, wide_model};
 
@@ -13,17 +12,6 @@ const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 fn run_one(pool: &PoolRef) {
     pool.submit(|| ()).unwrap().join().unwrap();
-}
-
-/// The system refuses the `nth` thread, counting from one.
-fn refusing(nth: usize) -> Hooks {
-    let calls = Counter::new();
-    Hooks::new().spawner(move |builder, worker| {
-        if calls.bump() == nth {
-            return Err(io::ErrorKind::WouldBlock.into());
-        }
-        builder.spawn(|| worker.run())
-    })
 }
 
 #[test]
@@ -108,7 +96,8 @@ fn a_thread_that_is_still_in_its_start_hook_is_not_counted_on() {
 #[test]
 fn no_task_queues_behind_a_first_thread_that_is_refused() {
     model(|| {
-        let pool = sized(1, 1, "bounded(1)").hooks(refusing(1)).build().unwrap();
+        let pool =
+            sized(1, 1, "bounded(1)").hooks(refusing(|attempt| attempt == 1).0).build().unwrap();
         let submit = |pool: &PoolRef| pool.submit(|| ()).map_err(|refused| refused.reason());
         match race(&pool, submit, submit) {
             (Ok(handle), Err(reason)) | (Err(reason), Ok(handle)) => {
@@ -125,7 +114,7 @@ fn no_task_queues_behind_a_first_thread_that_is_refused() {
 fn a_task_whose_thread_is_refused_is_not_left_to_a_worker_that_expires() {
     model(|| {
         let builder = sized(2, 2, "bounded(1)").core_timeout(true).keep_alive(KEEP_ALIVE);
-        let pool = builder.hooks(refusing(2)).build().unwrap();
+        let pool = builder.hooks(refusing(|attempt| attempt == 2).0).build().unwrap();
         run_one(&pool);
         settle();
         advance_clock(KEEP_ALIVE);

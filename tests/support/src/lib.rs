@@ -8,7 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, process, thread};
 
-use pooltask::{Handle, PoolRef, Stats, ThreadPool, ThreadPoolBuilder};
+use pooltask::{Handle, Hooks, PoolRef, Stats, ThreadPool, ThreadPoolBuilder};
 
 /// Longer than anything takes on a loaded machine, unless it is stuck.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -165,6 +165,19 @@ impl Counter {
 /// A builder for a pool of `core`/`max`/`queue`.
 pub fn sized(core: usize, max: usize, queue: &str) -> ThreadPoolBuilder {
     ThreadPool::builder("test").core(core).max(max).set("queue", queue)
+}
+
+/// A spawner that refuses the attempts that `refuses` picks, counting from 1, and the count of attempts.
+pub fn refusing(refuses: impl Fn(usize) -> bool + Send + Sync + 'static) -> (Hooks, Counter) {
+    let attempts = Counter::new();
+    let count = attempts.clone();
+    let hooks = Hooks::new().spawner(move |builder, worker| {
+        if refuses(count.bump()) {
+            return Err(io::Error::other("no thread today"));
+        }
+        builder.spawn(|| worker.run())
+    });
+    (hooks, attempts)
 }
 
 /// Occupies one worker until the returned gate is opened.
