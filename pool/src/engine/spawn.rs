@@ -10,12 +10,12 @@ use super::Engine;
 use super::ctl::Phase;
 use super::current::ThreadRole;
 use super::limits::Destination;
-use super::scheduling::Launcher;
 use super::serve::Start;
 use super::state::Load;
-use super::thread::ThreadPlan;
 use super::wait::Topic;
 use super::workers::{Reserved, Starting, Worker};
+use crate::os::Launcher;
+use crate::os::ThreadPlan;
 use crate::sync::{Moment, mpsc, thread};
 use crate::task::Claimed;
 
@@ -127,7 +127,7 @@ impl Engine {
     ) -> Result<NewWorker, SpawnFailure> {
         let worker = Arc::clone(new.worker());
         let (spec, has_spawner) = (self.spec.get(), self.callbacks.has_spawner());
-        let plan = ThreadPlan::worker(&spec, worker.index(), has_spawner);
+        let plan = ThreadPlan::worker(&spec, worker.index());
         let (start, orders) = mpsc::channel();
         let (engine, own) = (Arc::clone(self), Arc::clone(&worker));
         let role = self.id.enter(ThreadRole::Spawner);

@@ -13,7 +13,7 @@ use std::{io, mem};
 
 use pooltask_config::{Escaped, Key, Spec};
 
-pub(super) use self::launcher::Launcher;
+pub(crate) use self::launcher::Launcher;
 use crate::notice::warn;
 
 /// `None` is a value that the system does not tell, and that is left as it is inherited.
@@ -39,7 +39,7 @@ pub(crate) struct Scheduling {
 
 impl Scheduling {
     /// Called on the thread that builds the pool.
-    pub(super) fn new(pool: &str) -> Arc<Self> {
+    pub(crate) fn new(pool: &str) -> Arc<Self> {
         let of_builder = Values::of_current_thread();
         Arc::new(Self { pool: pool.to_owned(), of_builder, reported: Mutex::default() })
     }

@@ -1,0 +1,9 @@
+//! What a pool asks of the operating system for its threads: names, stacks, niceness and affinity.
+
+mod scheduling;
+mod stack;
+mod thread;
+
+pub(crate) use self::scheduling::{Launcher, Scheduling};
+pub(crate) use self::stack::JoinFrame;
+pub(crate) use self::thread::ThreadPlan;
