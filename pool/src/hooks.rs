@@ -84,6 +84,10 @@ impl Callbacks {
         !self.hooks.capture.is_empty()
     }
 
+    pub(crate) fn has_terminated_hooks(&self) -> bool {
+        !self.hooks.terminated.is_empty()
+    }
+
     pub(crate) fn has_spawner(&self) -> bool {
         self.hooks.spawner.is_some()
     }
@@ -125,9 +129,9 @@ impl Callbacks {
     }
 
     /// Waits for a thread to be gone, its thread-locals included.
-    pub(crate) fn join(&self, thread: Option<JoinHandle<()>>) {
+    pub(crate) fn join(&self, thread: JoinHandle<()>) {
         // Only a custom spawner's own code can have panicked.
-        if let Some(Err(payload)) = thread.map(JoinHandle::join) {
+        if let Err(payload) = thread.join() {
             self.contain("a spawned thread", || std::panic::resume_unwind(payload));
         }
     }

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use crate::sync::Moment;
 
 /// When a task was submitted, if it bears that.
-pub(super) type Age = Option<Moment>;
+pub(crate) type Age = Option<Moment>;
 
 /// For each list, named by a `K`, an age no later than its oldest task's. Expiry makes the index, so a pool
 /// with no `queue_timeout` has none.

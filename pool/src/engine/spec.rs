@@ -8,22 +8,26 @@ use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
 use pooltask_config::{Reject, Spec};
 
-use super::limits::Limits;
+use super::ages::Age;
+use super::capacity::Limits;
+use crate::hooks::Callbacks;
 use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex, nanos};
 
 const NO_TIMEOUT: u64 = u64::MAX;
 
+/// A change is stored and then brought to those who wait, and a waiter registers and then reads the copies. All of
+/// that is `SeqCst`, so no waiter sleeps through a change.
 pub(crate) struct LiveSpec {
-    /// Writers of the copies hold this lock, and no other lock is taken under it.
+    /// Writers of the copies hold this lock, and take no other lock under it.
     spec: CachePadded<Mutex<Arc<Spec>>>,
+    /// Neither of these can change while the pool runs.
+    is_prioritized: bool,
+    hooks_need_times: bool,
     limits: AtomicU64,
-    /// For a saturated pool, where the two must be of one spec.
+    /// For a saturated pool, where the limits and the policy must be of one spec.
     limits_and_policy: AtomicCell<(Limits, Reject)>,
     timing: AtomicBool,
-    discards_oldest: AtomicBool,
-    /// Whether a task with an order key has been submitted under that policy. Only their times then tell which is
-    /// older, of a task in the queue and one that waits for its key.
-    compares_ages: AtomicBool,
+    needs_submit_time: AtomicBool,
     /// Whether `timing` or `run_timeout` is on.
     is_clocked: AtomicBool,
     run_timeout: AtomicU64,
@@ -34,14 +38,15 @@ pub(crate) struct LiveSpec {
 }
 
 impl LiveSpec {
-    pub(super) fn new(spec: &Spec) -> Self {
+    pub(super) fn new(spec: &Spec, callbacks: &Callbacks) -> Self {
         let live = Self {
             spec: Mutex::new(Arc::new(spec.clone())).into(),
+            is_prioritized: spec.queue().is_priority(),
+            hooks_need_times: callbacks.needs_times(),
             limits: AtomicU64::new(0),
             limits_and_policy: AtomicCell::new((Limits::of(spec), spec.reject())),
             timing: AtomicBool::new(false),
-            discards_oldest: AtomicBool::new(false),
-            compares_ages: AtomicBool::new(false),
+            needs_submit_time: AtomicBool::new(false),
             is_clocked: AtomicBool::new(false),
             run_timeout: AtomicU64::new(NO_TIMEOUT),
             max_weight: AtomicU64::new(u64::MAX),
@@ -62,12 +67,14 @@ impl LiveSpec {
         if self.queue_timeout().is_none() && spec.queue_timeout().is_some() {
             self.timeouts_since.store(Moment::now().to_bits(), SeqCst);
         }
+        let needs_submit_time =
+            spec.timing() || spec.queue_timeout().is_some() || self.hooks_need_times;
+        self.needs_submit_time.store(needs_submit_time, SeqCst);
         self.queue_timeout.store(spec.queue_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
         self.run_timeout.store(spec.run_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
         self.max_weight.store(spec.max_weight().unwrap_or(u64::MAX), SeqCst);
         self.is_clocked.store(spec.timing() || spec.run_timeout().is_some(), SeqCst);
         self.timing.store(spec.timing(), SeqCst);
-        self.discards_oldest.store(spec.reject() == Reject::DiscardOldest, SeqCst);
         self.limits_and_policy.store((Limits::of(spec), spec.reject()));
         self.limits.store(Limits::of(spec).to_bits(), SeqCst);
     }
@@ -86,21 +93,19 @@ impl LiveSpec {
     }
 
     #[inline]
+    pub(crate) fn is_prioritized(&self) -> bool {
+        self.is_prioritized
+    }
+
+    #[inline]
     pub(crate) fn timing(&self) -> bool {
         self.timing.load(SeqCst)
     }
 
-    /// For a task that has an order key, before its time is taken.
+    /// Whether a task must bear the time of its submit.
     #[inline]
-    pub(crate) fn note_order_key(&self) {
-        if self.discards_oldest.load(SeqCst) && !self.compares_ages() {
-            self.compares_ages.store(true, SeqCst);
-        }
-    }
-
-    #[inline]
-    pub(super) fn compares_ages(&self) -> bool {
-        self.compares_ages.load(SeqCst)
+    pub(crate) fn needs_submit_time(&self) -> bool {
+        self.needs_submit_time.load(SeqCst)
     }
 
     #[inline]
@@ -119,14 +124,14 @@ impl LiveSpec {
     }
 
     #[inline]
-    pub(super) fn max_weight(&self) -> u64 {
+    pub(crate) fn max_weight(&self) -> u64 {
         self.max_weight.load(SeqCst)
     }
 
-    /// When a task expires. One that bears no time was queued before timeouts were turned on, and
-    /// has waited at least since then.
+    /// When a task expires. A task that bears no time was queued before `queue_timeout` was turned on, and has
+    /// waited at least since then.
     #[inline]
-    pub(crate) fn expiry(&self, submitted: impl FnOnce() -> Option<Moment>) -> Moment {
+    pub(crate) fn expiry(&self, submitted: impl FnOnce() -> Age) -> Moment {
         let Some(timeout) = self.queue_timeout() else { return Moment::NEVER };
         let since = || Moment::from_bits(self.timeouts_since.load(SeqCst));
         submitted().unwrap_or_else(since) + timeout

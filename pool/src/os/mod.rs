@@ -4,6 +4,6 @@ mod scheduling;
 mod stack;
 mod thread;
 
-pub(crate) use self::scheduling::{Launcher, Scheduling};
+pub(crate) use self::scheduling::{Placement, Scheduling};
 pub(crate) use self::stack::JoinFrame;
 pub(crate) use self::thread::ThreadPlan;

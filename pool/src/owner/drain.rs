@@ -209,15 +209,15 @@ impl PoolSet {
         loop {
             let (arrivals, members) = (self.instances().arrivals(), self.members());
             let engines = || members.iter().map(PoolRef::engine);
-            let admitted = || engines().map(|engine| engine.admitted()).sum::<u64>();
-            let before = admitted();
+            let taken_on = || engines().map(|engine| engine.arrivals()).sum::<u64>();
+            let before = taken_on();
             // Not `all`: a pool that needs this thread gives up at once, and the rest get their time.
             if engines().filter(|engine| !engine.wait_idle(deadline)).count() > 0
                 || !members.iter().all(|pool| pool.await_follow_ups(deadline))
             {
                 return false;
             }
-            if admitted() == before && self.instances().close_unless_joined_since(arrivals) {
+            if taken_on() == before && self.instances().close_unless_joined_since(arrivals) {
                 return true;
             }
             if deadline.has_passed() {

@@ -50,7 +50,7 @@ impl PoolRef {
         let posted = self.engine().broadcast(|| {
             let copy = Copy(Arc::clone(&f));
             let (task, result) =
-                Job::with_result(copy, Some(meta.clone()), (Kind::Copy, Home::Queue));
+                Job::with_result(copy, Some(meta.clone()), (Kind::Copy, Home::Worker));
             handles.push(Handle::new(result, self));
             task
         });

@@ -7,8 +7,8 @@ use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
 use super::{PoolRef, Shared};
-use crate::engine::{Held, Need, current};
-use crate::raw::cell::{Home, Kind, Outcome, Purpose};
+use crate::engine::{Need, Waited};
+use crate::raw::cell::{Home, Outcome, Purpose};
 use crate::sync::Moment;
 use crate::task::{JoinError, Removal, ResultRef, TaskRef};
 
@@ -99,37 +99,30 @@ impl<O> Handle<O> {
 
     /// Never runs the task, which could take the wait past its deadline.
     fn wait_until(&self, deadline: Moment) -> bool {
-        self.unresolved()
-            .is_none_or(|task| self.pool.engine.await_task(task, Need::Result, deadline))
+        self.unresolved().is_none_or(|task| {
+            self.pool.engine.await_task(task, Need::Result, deadline) == Waited::Ready
+        })
     }
 
     /// Returns `false` if the task can never end while this thread waits.
     #[inline(never)]
     fn run_or_wait(&mut self) -> bool {
         let Self { cell: Some(cell), pool } = self else { return true };
-        let (engine, is_copy) = (&pool.engine, || cell.kind() == Kind::Copy);
-        let is_own = engine.id().owns_current_thread();
-        let needs_mail = is_own && is_copy();
+        let (engine, is_own) = (&pool.engine, pool.engine.id().owns_current_thread());
         if cell.home() == Home::Timer {
             // A wait with a deadline is part of no deadlock.
             engine.await_task(cell, Need::Result, cell.submitted().unwrap_or(Moment::START));
             if is_own {
-                pool.timers.admit_now(cell);
+                pool.timers.fire();
             }
         }
-        if is_own && !needs_mail && !engine.see_started(cell) {
-            return false;
-        }
-        engine.block_until(Need::Result, Moment::NEVER, |waker| {
-            // Even where its state is busy, as the copy may be its own.
-            if needs_mail {
-                current::read_mail();
-            }
-            match waker {
-                Some(waker) => cell.register(waker),
-                None => cell.is_resolved(),
-            }
-        })
+        let is_resolved = |waker: Option<&Waker>, cell: &mut ResultRef<O>| match waker {
+            Some(waker) => cell.register(waker),
+            None => cell.is_resolved(),
+        };
+        (!is_own || engine.see_started(cell))
+            && engine.wait(Need::Result, Moment::NEVER, |waker| is_resolved(waker, cell))
+                == Waited::Ready
     }
 
     /// Has `waker`, and no earlier one, woken when the task ends. Returns whether it has already.
@@ -148,19 +141,26 @@ impl<O> Handle<O> {
 }
 
 impl Shared {
-    fn cancel(&self, task: &TaskRef) -> Cancel {
-        let Some((claimed, held)) = self.engine.claim(task, Purpose::Remove) else {
+    pub(super) fn cancel(&self, task: &TaskRef) -> Cancel {
+        let Some(claimed) = self.engine.claim(task, Purpose::Remove) else {
             return if self.engine.request_cancel(task) {
                 Cancel::Requested
             } else {
                 Cancel::TooLate
             };
         };
-        if held == Held::Nothing {
+        if task.home() == Home::Timer {
             self.timers.mark_stale();
         }
-        self.engine.remove(claimed, held, Removal::Cancelled);
+        self.engine.remove([claimed], Removal::Cancelled);
         Cancel::Removed
+    }
+}
+
+impl PoolRef {
+    /// What [`Handle::cancel`] does, for a task of this pool.
+    pub(crate) fn cancel(&self, task: &TaskRef) -> Cancel {
+        self.shared.cancel(task)
     }
 }
 

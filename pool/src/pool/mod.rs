@@ -10,6 +10,7 @@ mod overflow;
 mod per_worker;
 mod periodic;
 mod rejected;
+mod reply;
 mod request;
 mod schedule;
 mod shutdown;
@@ -34,10 +35,10 @@ pub use self::periodic::Periodic;
 pub(crate) use self::rejected::Cause;
 pub use self::rejected::{NoPools, Rejected, RunError};
 #[cfg(feature = "derive")]
-pub(crate) use self::request::Policy;
+pub(crate) use self::reply::Reply;
 #[cfg(feature = "derive")]
-pub(crate) use self::submission::Reply;
-use crate::engine::{Engine, Phase};
+pub(crate) use self::request::Policy;
+use crate::engine::{Cost, Engine, Phase};
 use crate::stats::Stats;
 use crate::sync::{Moment, Mutex, MutexGuard};
 use crate::task::{Label, OrderKey, PoolSetId};
@@ -124,7 +125,7 @@ impl PoolRef {
     /// Starts no thread. [`converge`](Self::converge) starts those of `prestart`.
     pub(crate) fn new(settings: Settings, hooks: Hooks, set: Option<PoolSetId>) -> Self {
         let (hooks, handler) = hooks.into_parts();
-        let engine = Arc::new(Engine::new(settings.name(), settings.spec(), hooks, set));
+        let engine = Engine::new(settings.name(), settings.spec(), hooks, set);
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
         let shared =
             Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler) };
@@ -206,15 +207,16 @@ impl PoolRef {
     /// The pool's figures now.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        let (timers, stats) = (&self.shared.timers, self.engine().stats());
-        Stats { scheduled: timers.len(), waiting: stats.waiting + timers.waiting(), ..stats }
+        let (not_due, stats) = (self.shared.timers.len(), self.engine().stats());
+        Stats { scheduled: not_due + stats.scheduled, ..stats }
     }
 
     /// Whether a submit would find no room now: `max` threads are busy and the queue is full, `max_weight` is reached, or what
     /// room there is has been kept for those who are [waiting](Stats::waiting).
     #[must_use]
     pub fn is_saturated(&self) -> bool {
-        self.engine().phase() == Phase::Running && self.engine().is_saturated(1)
+        self.engine().phase() == Phase::Running
+            && self.engine().is_saturated(Cost { weight: 1, is_held: false })
     }
 
     /// Where the pool is in its life.
@@ -234,7 +236,7 @@ impl PoolRef {
         self.engine().prestart()
     }
 
-    /// Blocks until a moment when no task is queued or running. It does not wait for timers.
+    /// Blocks until a moment when no task is queued or running. It does not wait for timers that are not due.
     ///
     /// Called from one of the pool's own tasks or threads, it returns at once.
     pub fn wait_idle(&self) {

@@ -11,10 +11,11 @@ use super::PoolRef;
 use super::handle::{Cancel, Handle};
 use super::rejected::{Cause, Rejected};
 use crate::engine::Phase;
+use crate::raw::cell::Kind;
 use crate::stats::Event;
 use crate::sync::{Moment, Mutex};
 use crate::task::{Context, Task, TaskMeta};
-use crate::timer::{KeepThread, TickTimes, Vacancy};
+use crate::timer::{KeepThread, Vacancy};
 
 /// A task that runs again and again, until it is cancelled or its pool is shut down.
 ///
@@ -44,8 +45,7 @@ impl Periodic {
         self.series.current.lock().is_none() || self.series.pool.engine().phase() > Phase::Running
     }
 
-    /// How many ticks were missed because a run was late or long, or found no room in the pool
-    /// before the next was due.
+    /// How many ticks were missed because a run was late or long, or was dropped by the pool.
     #[must_use]
     pub fn skipped(&self) -> u64 {
         self.series.skipped.load(Relaxed)
@@ -82,14 +82,6 @@ impl Period {
     fn length(self) -> Duration {
         let (Self::FixedRate(period) | Self::FixedDelay(period)) = self;
         period
-    }
-
-    /// When the latest tick was due, given that one was `due` at least a period ago.
-    fn latest(self, due: Moment, now: Moment) -> Moment {
-        let Self::FixedRate(period) = self else { return now };
-        let late = now.since(due).as_nanos();
-        // It fits, as `late` does.
-        due + Duration::from_nanos((late - late % period.as_nanos()) as u64)
     }
 
     /// When the tick after the one that was `due` is due, and how many between them were missed.
@@ -136,7 +128,6 @@ struct Tick<T: Task> {
     /// `None` once it has been passed on.
     body: Option<Body<T>>,
     due: Moment,
-    times: TickTimes,
     has_run: bool,
 }
 
@@ -165,7 +156,7 @@ impl PoolRef {
         let mut current = series.current.lock();
         match self.shared.timers.vacancy(false) {
             Ok(vacancy) => {
-                *current = Some(Tick::schedule(self, vacancy, body, meta, (due, due)));
+                *current = Some(Tick::schedule(self, vacancy, body, meta, due));
                 drop(current);
                 Ok(Periodic { series, cancels_on_drop: false })
             }
@@ -183,11 +174,10 @@ impl<T: Task> Tick<T> {
         vacancy: Vacancy<'_>,
         body: Body<T>,
         meta: TaskMeta,
-        (due, waiting_since): (Moment, Moment),
+        due: Moment,
     ) -> Handle<()> {
-        let times = TickTimes { waiting_since, next_due: due + body.series.period.length() };
-        let tick = Self { body: Some(body), due, times, has_run: false };
-        pool.set_timer(vacancy, tick, meta, (Moment::now(), due), Some(times))
+        let tick = Self { body: Some(body), due, has_run: false };
+        pool.set_timer(vacancy, tick, meta, (Moment::now(), due), Kind::Tick)
     }
 }
 
@@ -212,15 +202,6 @@ impl<T: Task> Drop for Tick<T> {
         let (series, meta) = (Arc::clone(&body.series), body.meta.clone());
         let (pool, now) = (&series.pool, Moment::now());
         let (due, missed) = series.period.next(self.due, now);
-        // A tick that waited until the next was due gives that one its place in line.
-        let (due, missed, waiting_since) = match self.has_run || now < self.times.next_due {
-            true => (due, missed, due),
-            false => (
-                series.period.latest(self.due, now),
-                missed.saturating_sub(1),
-                self.times.waiting_since,
-            ),
-        };
 
         let mut current = series.current.lock();
         let ended = current.take();
@@ -230,7 +211,7 @@ impl<T: Task> Drop for Tick<T> {
                 let skipped = missed + u64::from(!self.has_run);
                 series.skipped.fetch_add(skipped, Relaxed);
                 pool.engine().record(Event::Skipped(skipped));
-                *current = Some(Tick::schedule(pool, vacancy, body, meta, (due, waiting_since)));
+                *current = Some(Tick::schedule(pool, vacancy, body, meta, due));
                 None
             }
             None => Some((body, meta)),
@@ -255,6 +236,5 @@ mod tests {
             assert_eq!(Period::FixedDelay(period).next(at(100), at(now)), (at(now + 50), 0));
         }
         assert_eq!(Period::FixedRate(Duration::MAX).next(at(1), at(2)), (Moment::NEVER, 0));
-        assert_eq!(Period::FixedRate(period).latest(at(100), at(1_110)), at(1_100));
     }
 }

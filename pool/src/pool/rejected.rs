@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use pooltask_config::{Escaped, Spec};
 
-use crate::engine::{Budget, Engine, Refusal};
+use crate::engine::{Engine, Lack, Refusal};
 use crate::task::{JoinError, RejectReason};
 
 /// A task that a pool did not accept, and so will never run.
@@ -29,7 +29,7 @@ pub(crate) enum Cause {
     Saturated {
         spec: Arc<Spec>,
         /// How many tasks wait for their order keys.
-        parked: u64,
+        held: u64,
     },
     Overweight {
         weight: u64,
@@ -46,12 +46,13 @@ pub(crate) enum Cause {
 impl Cause {
     pub(crate) fn of(refusal: Refusal, engine: &Engine, weight: u64) -> Self {
         match refusal {
-            Refusal::Saturated if engine.lacks_weight(weight) => {
-                let Budget { held, bound } = engine.budget();
-                Self::Overweight { weight, held, bound }
-            }
-            Refusal::Saturated => {
-                Self::Saturated { spec: engine.spec().get(), parked: engine.parked() }
+            Refusal::Saturated(Lack::Weight) => Self::Overweight {
+                weight,
+                held: engine.capacity.weight.sum(),
+                bound: engine.spec().max_weight(),
+            },
+            Refusal::Saturated(_) => {
+                Self::Saturated { spec: engine.spec().get(), held: engine.capacity.held() }
             }
             Refusal::ShutDown => Self::ShutDown,
             Refusal::SpawnFailed(error) => Self::SpawnFailed(error),
@@ -108,14 +109,14 @@ impl<T> fmt::Display for Rejected<T> {
         let Details { pool, cause, .. } = &*self.0;
         let pool = Escaped(pool);
         match cause {
-            Cause::Saturated { spec, parked } => {
+            Cause::Saturated { spec, held } => {
                 let (core, max, queue) = (spec.core(), spec.max(), spec.queue());
                 write!(
                     f,
                     "pool `{pool}` is saturated (core = {core}, max = {max}, queue = {queue})"
                 )?;
-                if *parked > 0 {
-                    write!(f, ", with {parked} waiting for their order keys")?;
+                if *held > 0 {
+                    write!(f, ", with {held} waiting for their order keys")?;
                 }
                 write!(f, "; {ADVICE}")
             }

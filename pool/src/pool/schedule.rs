@@ -8,7 +8,7 @@ use super::rejected::{Cause, Rejected};
 use crate::raw::cell::{Home, Kind};
 use crate::sync::Moment;
 use crate::task::{Job, Task, TaskMeta};
-use crate::timer::{Appointment, TickTimes, Vacancy};
+use crate::timer::{Appointment, Vacancy};
 
 impl PoolRef {
     pub(crate) fn send_later<T: Task>(
@@ -18,7 +18,7 @@ impl PoolRef {
     ) -> Result<Handle<T::Output>, Rejected<T>> {
         let (meta, now) = (self.meta_of(&task, self.terms_of(&task)), Moment::now());
         match self.shared.timers.vacancy(self.options.schedules_follow_ups) {
-            Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, (now, now + delay), None)),
+            Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, (now, now + delay), Kind::Task)),
             Err(refusal) => Err(self.refuse(task, &meta, Cause::of(refusal, self.engine(), 0))),
         }
     }
@@ -31,12 +31,12 @@ impl PoolRef {
         task: T,
         mut meta: TaskMeta,
         (now, due): (Moment, Moment),
-        tick: Option<TickTimes>,
+        kind: Kind,
     ) -> Handle<T::Output> {
-        let (priority, kind) = (meta.priority, tick.map_or(Kind::Task, |_| Kind::Tick));
+        let priority = meta.priority;
         meta.submitted = Some(due);
         let (task, result) = Job::with_result(task, Some(meta), (kind, Home::Timer));
-        vacancy.fill(task, Appointment { now, due, priority, tick });
+        vacancy.fill(task, Appointment { now, due, priority });
         Handle::new(result, self)
     }
 }

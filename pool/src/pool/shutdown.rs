@@ -13,7 +13,7 @@ use crate::task::{JoinError, Unstarted};
 
 impl PoolRef {
     /// Refuses new tasks and lets the queued ones run, without waiting for them. Timers that are
-    /// not yet due, or find no room, resolve as [`ShutDown`](crate::JoinError::ShutDown).
+    /// not yet due resolve as [`ShutDown`](crate::JoinError::ShutDown).
     pub fn shutdown(&self) {
         self.close_and_drop_timers(Phase::Shutdown);
     }
@@ -70,7 +70,7 @@ impl PoolRef {
 
     /// Waits for the threads of a terminated pool to be gone.
     pub(crate) fn join_threads(&self) {
-        self.engine().join_threads();
         self.shared.timers.join_thread();
+        self.engine().join_threads();
     }
 }

@@ -1,4 +1,4 @@
-//! A task that needs more than a free slot, on its way to whatever its pool decides.
+//! A task that needs more than a free place, on its way to whatever its pool decides.
 
 use std::borrow::Cow;
 use std::mem;
@@ -8,144 +8,149 @@ use std::task::{Poll, Waker};
 use pooltask_config::Reject;
 
 use super::closures::Plain;
-use super::handle::Handle;
 use super::overflow::{Overflow, RejectionHandler, Remedy};
 use super::rejected::{Cause, Rejected};
+use super::reply::{JobTaker, Reply};
 use super::request::{Attempt, Caller, Policy, Request};
 use super::{PoolRef, ViewOptions};
-use crate::engine::{Alarm, Held, Permit, Refusal};
-use crate::raw::cell::{Home, Kind};
+use crate::engine::{Entry, Refusal, RoomWait};
+use crate::raw::cell::{Home, Kind, Purpose};
 use crate::stats::Event;
-use crate::sync::backoff::spin_until;
-use crate::sync::{Moment, block_on};
+use crate::sync::Moment;
 use crate::task::{Claimed, Job, RejectReason, Removal, ResultRef, Span, Task, TaskMeta, Terms};
 
-/// What a submitter gets for an accepted task: a [`Handle`], or nothing.
-pub(crate) trait Reply<T: Task>: Sized {
-    /// Returns what makes the job, and what makes the reply once the pool has that. A job that is made
-    /// just as its slot is ready goes there from registers.
-    fn pack(
-        task: T,
-        meta: Option<TaskMeta>,
-    ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self);
-
-    /// For a task that is dropped on arrival.
-    fn removed(why: Removal, pool: &PoolRef) -> Self;
-}
-
-impl<T: Task<Output = ()>> Reply<T> for () {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn pack(task: T, meta: Option<TaskMeta>) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef)) {
-        (
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            || Job::detached(task, meta),
-            |_: &PoolRef| (),
-        )
-    }
-
-    fn removed(_: Removal, _: &PoolRef) {}
-}
-
-impl<T: Task> Reply<T> for ResultRef<T::Output> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn pack(
-        task: T,
-        meta: Option<TaskMeta>,
-    ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
-        let (task, result) = Job::with_result(task, meta, (Kind::Task, Home::Queue));
-        (|| Job::Cell(task), |_: &PoolRef| result)
-    }
-
-    fn removed(why: Removal, _: &PoolRef) -> Self {
-        Self::removed(why.to_byte())
-    }
-}
-
-impl<T: Task> Reply<T> for Handle<T::Output> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn pack(
-        task: T,
-        meta: Option<TaskMeta>,
-    ) -> (impl FnOnce() -> Job, impl FnOnce(&PoolRef) -> Self) {
-        let (job, result) = ResultRef::pack(task, meta);
-        (job, |pool: &PoolRef| Self::new(result(pool), pool))
-    }
-
-    fn removed(why: Removal, pool: &PoolRef) -> Self {
-        Self::new(Reply::<T>::removed(why, pool), pool)
-    }
-}
-
-pub(super) struct Submission<'a, T> {
+pub(super) struct Submission<'a, T: Task> {
     pool: Cow<'a, PoolRef>,
     request: Request,
-    /// `None` once it has gone to the pool, to the rejection handler or back to its submitter.
+    /// `None` while the task is in the line, and once it has gone for good.
     task: Option<T>,
     meta: TaskMeta,
-    /// A future's deadline. There may be no runtime with a clock, so it uses the pool's.
-    alarm: Option<Alarm>,
+    in_line: Option<(ResultRef<T::Output>, RoomWait)>,
 }
 
 impl<'a, T: Task> Submission<'a, T> {
-    pub(super) fn new(pool: Cow<'a, PoolRef>, task: T, meta: TaskMeta, policy: Policy) -> Self {
-        Self {
-            pool,
-            request: Request::new(policy, meta.terms),
-            task: Some(task),
-            meta,
-            alarm: None,
-        }
+    pub(super) fn new(
+        pool: Cow<'a, PoolRef>,
+        task: T,
+        meta: TaskMeta,
+        policy: Policy,
+        caller: Caller,
+    ) -> Self {
+        let request = Request { policy, caller, waiting_since: None };
+        Self { pool, request, task: Some(task), meta, in_line: None }
     }
 
-    pub(super) fn block<R: Reply<T>>(mut self) -> Result<R, Rejected<T>> {
+    pub(super) fn block<R: Reply<T>>(&mut self) -> Result<R, Rejected<T>> {
         loop {
-            let until = match self.advance(Caller::Spinning) {
-                Break(result) => return result,
-                Continue(until) => until,
-            };
-            let (engine, weight) = (self.pool.engine(), self.meta.terms.weight);
-            engine.hurry();
-            if engine.is_holding_room() || !spin_until(until, || !engine.is_saturated(weight)) {
-                return block_on(|thread| self.advance(Caller::Thread(thread)));
+            if let Some((cell, wait)) = &mut self.in_line {
+                let engine = self.pool.engine();
+                wait.block(engine, cell, || self.request.deadline(engine, &self.meta));
+            }
+            if let Some(result) = self.advance() {
+                return result;
             }
         }
     }
 
     pub(super) fn poll<R: Reply<T>>(&mut self, waker: &Waker) -> Poll<Result<R, Rejected<T>>> {
-        let deadline = match self.advance(Caller::Future(waker)) {
-            Break(result) => return Poll::Ready(result),
-            Continue(deadline) => deadline,
-        };
-        // If the system refuses the clock a thread, the deadline is seen when room next comes.
-        self.alarm = self.pool.engine().alarm(deadline, waker);
-        Poll::Pending
-    }
-
-    fn refuse(&mut self, refusal: Refusal) -> Rejected<T> {
-        let engine = self.pool.engine();
-        self.request.leave_line(engine);
-        let task = self.task.take().expect("a submission ends once");
-        self.pool.refuse(task, &self.meta, Cause::of(refusal, engine, self.meta.terms.weight))
-    }
-
-    fn remove<R: Reply<T>>(&mut self, why: Removal) -> R {
-        let engine = self.pool.engine();
-        self.request.leave_line(engine);
-        self.pool.turn_away::<T>(&self.meta, why);
-        match self.task.take() {
-            Some(task) if engine.callbacks().takes_dropped_tasks() => {
-                engine
-                    .callbacks()
-                    .task_dropped(Claimed::of(task, mem::take(&mut self.meta)), &why.error());
+        loop {
+            if let Some((cell, wait)) = &mut self.in_line {
+                let engine = self.pool.engine();
+                std::task::ready!(wait.poll(
+                    engine,
+                    cell,
+                    || self.request.deadline(engine, &self.meta),
+                    waker
+                ));
             }
-            task => engine.callbacks().dispose(task),
+            if let Some(result) = self.advance() {
+                return Poll::Ready(result);
+            }
         }
-        R::removed(why, &self.pool)
+    }
+
+    /// Takes one step. `None` asks for another, after a wait if the job is now in the line.
+    fn advance<R: Reply<T>>(&mut self) -> Option<Result<R, Rejected<T>>> {
+        if let Some(cell) = self.leave_line() {
+            if cell.home() != Home::Outside {
+                return Some(Ok(R::of(cell, &self.pool)));
+            }
+            self.take_back(&cell);
+        }
+        match self.attempt() {
+            Break(result) => return Some(result),
+            Continue(Some(handler)) => self.ask(handler),
+            Continue(None) => self.enter_line(),
+        }
+        None
+    }
+
+    /// `Continue` has the handler to ask, or else the task must wait.
+    fn attempt<R: Reply<T>>(
+        &mut self,
+    ) -> ControlFlow<Result<R, Rejected<T>>, Option<RejectionHandler>> {
+        let (Self { pool, request, task, meta, .. }, mut eviction) = (self, None);
+        let attempt = match task {
+            Some(_) => request.attempt(&pool.shared, meta, &mut eviction),
+            // The rejection handler has taken the task.
+            None => Attempt::Removed(Removal::Discarded),
+        };
+        meta.submitted = meta
+            .submitted
+            .or(request.waiting_since.filter(|_| pool.engine().spec().needs_submit_time()));
+        let (priority, submitted) = (meta.priority, meta.submitted);
+        Break(match attempt {
+            Attempt::Admitted(permit) => Ok(pack(task, meta, pool, (permit, priority, submitted))),
+            Attempt::RunHere(run) => {
+                // The task takes no place, and so holds no weight.
+                meta.terms = Terms::NONE;
+                Ok(pack(task, meta, pool, run))
+            }
+            Attempt::Removed(why) => Ok(pool.drop_on_arrival(task, meta, why)),
+            Attempt::Refused(refusal) => Err(pool.hand_back(task, meta, refusal)),
+            Attempt::Ask(handler) => return Continue(Some(handler)),
+            Attempt::Wait => return Continue(None),
+        })
+    }
+
+    fn enter_line(&mut self) {
+        let (Self { request, meta, .. }, engine) = (&*self, self.pool.engine());
+        let (origin, priority, give_way_at) =
+            (request.origin(), meta.priority, request.give_way_time(engine, meta));
+        let (since, phase) =
+            (request.waiting_since.unwrap_or_else(Moment::now), engine.last_phase());
+        let (meta, is_own) = (Some(meta.clone()), engine.id().owns_current_thread());
+        let (task, cell) = Job::with_result(
+            self.task.take().expect("it is not in line"),
+            meta,
+            (Kind::Task, Home::Outside),
+        );
+        let mut line = engine.lock_line();
+        // A pool that has just been shut down leaves the job outside, and refuses the next attempt.
+        let _ = line.enter(Entry { task, priority, origin, since, phase, is_own });
+        line.admit_what_fits();
+        drop(line);
+        let wait = RoomWait::new(engine, &cell, give_way_at);
+        self.in_line = Some((cell, wait));
+    }
+
+    /// Returns the cell that was in the line. Its home is `Home::Outside` unless its job has been admitted.
+    fn leave_line(&mut self) -> Option<ResultRef<T::Output>> {
+        let (cell, _) = self.in_line.take()?;
+        if cell.home() == Home::Line {
+            let mut line = self.pool.engine().lock_line();
+            line.withdraw(cell.id());
+            line.admit_what_fits();
+        }
+        Some(cell)
+    }
+
+    fn take_back(&mut self, cell: &ResultRef<T::Output>) {
+        self.task = cell.claim(Purpose::Remove).expect("nobody else knows of the cell").take();
     }
 
     fn ask(&mut self, handler: RejectionHandler) {
         let engine = self.pool.engine();
-        self.request.leave_line(engine);
         let label = self.meta.label_or(T::type_label);
         let mut overflow = Overflow { pool: &self.pool, label: &label, task: &mut self.task };
         let remedy =
@@ -161,79 +166,30 @@ impl<'a, T: Task> Submission<'a, T> {
                     (options.priority, options.weight) =
                         (options.priority.or(*priority), options.weight.or(*weight));
                 }));
-                self.request.terms = self.pool.terms_of(task);
-                let meta = self.pool.meta_of(task, self.request.terms);
+                let meta = self.pool.meta_of(task, self.pool.terms_of(task));
                 self.meta = TaskMeta { submitted: self.meta.submitted.or(meta.submitted), ..meta };
                 Policy::Configured
             }
             _ => Policy::Configured,
         };
     }
-
-    /// Goes as far as it can without waiting. `Continue` says how long to wait for room at most.
-    fn advance<R: Reply<T>>(
-        &mut self,
-        caller: Caller<'_>,
-    ) -> ControlFlow<Result<R, Rejected<T>>, Moment> {
-        loop {
-            let Self { pool, request, task, meta, .. } = self;
-            let (engine, priority) = (pool.engine(), meta.priority);
-            let attempt = match task {
-                Some(_) => request.attempt(&pool.shared, priority, caller),
-                None => Attempt::Discard,
-            };
-            let since = request.waiting_since();
-            if matches!(attempt, Attempt::RunHere(_)) {
-                // It takes no place, and so holds no weight.
-                meta.terms = Terms::NONE;
-            }
-            let mut pack = || {
-                meta.submitted = meta.submitted.or(since.filter(|_| engine.needs_submit_time()));
-                let task = task.take().expect("a submission ends once");
-                R::pack(task, Some(mem::take(meta)))
-            };
-            let mut fill = |permit: Permit<'_>| {
-                let (job, reply) = pack();
-                permit.fill(job, priority);
-                pool.shared.timers.watch_expiry(since);
-                reply(pool)
-            };
-            // A permit is filled before leaving the line, which may call the next waiter's waker.
-            let result = match attempt {
-                Attempt::WaitUntil(deadline) => return Continue(deadline),
-                Attempt::Admitted(permit) => Ok(fill(permit)),
-                Attempt::Replacing(victim, held, permit) => {
-                    // A place that is kept takes no admission, which would count the task.
-                    if held == Held::Terms {
-                        engine.record(Event::Offered);
-                    }
-                    let reply = fill(permit);
-                    engine.remove(victim, held, Removal::Discarded);
-                    Ok(reply)
-                }
-                Attempt::RunHere(run) => {
-                    request.leave_line(engine);
-                    let (job, reply) = pack();
-                    run.run(job());
-                    Ok(reply(pool))
-                }
-                Attempt::Discard => Ok(self.remove(Removal::Discarded)),
-                Attempt::Expired => Ok(self.remove(Removal::Expired)),
-                Attempt::Refused(refusal) => Err(self.refuse(refusal)),
-                Attempt::Ask(handler) => {
-                    self.ask(handler);
-                    continue;
-                }
-            };
-            self.request.leave_line(self.pool.engine());
-            return Break(result);
-        }
-    }
 }
 
-impl<T> Drop for Submission<'_, T> {
+fn pack<T: Task, R: Reply<T>>(
+    task: &mut Option<T>,
+    meta: &mut TaskMeta,
+    pool: &PoolRef,
+    taker: impl JobTaker,
+) -> R {
+    R::pack(task.take().expect("a submission ends once"), Some(mem::take(meta)), pool, taker)
+}
+
+/// A future has been dropped while it waited for room.
+impl<T: Task> Drop for Submission<'_, T> {
     fn drop(&mut self) {
-        self.request.leave_line(self.pool.engine());
+        if let Some(cell) = self.leave_line().filter(|cell| cell.home() != Home::Outside) {
+            self.pool.cancel(&cell);
+        }
     }
 }
 
@@ -246,12 +202,9 @@ impl PoolRef {
 
     #[inline(always)]
     pub(crate) fn meta_at(&self, priority: i32, terms: Terms) -> TaskMeta {
-        if terms.key.is_some() {
-            self.engine().spec().note_order_key();
-        }
         TaskMeta {
             priority,
-            submitted: self.engine().needs_submit_time().then(Moment::now),
+            submitted: self.engine().spec().needs_submit_time().then(Moment::now),
             terms,
             label: self.options.label.clone(),
             span: Span::current(),
@@ -261,7 +214,7 @@ impl PoolRef {
 
     #[inline]
     pub(crate) fn priority_or(&self, own: impl FnOnce() -> i32) -> i32 {
-        match self.engine().is_prioritized() {
+        match self.engine().spec().is_prioritized() {
             true => self.options.priority.unwrap_or_else(own),
             false => 0,
         }
@@ -282,6 +235,31 @@ impl PoolRef {
         self.terms_of(&Plain(|| ()))
     }
 
+    fn hand_back<T: Task>(
+        &self,
+        task: &mut Option<T>,
+        meta: &TaskMeta,
+        refusal: Refusal,
+    ) -> Rejected<T> {
+        let cause = Cause::of(refusal, self.engine(), meta.terms.weight);
+        self.refuse(task.take().expect("a submission ends once"), meta, cause)
+    }
+
+    fn drop_on_arrival<T: Task, R: Reply<T>>(
+        &self,
+        task: &mut Option<T>,
+        meta: &mut TaskMeta,
+        why: Removal,
+    ) -> R {
+        let callbacks = self.engine().callbacks();
+        self.turn_away::<T>(meta, why);
+        if let Some(task) = task.take_if(|_| callbacks.takes_dropped_tasks()) {
+            callbacks.task_dropped(Claimed::of(task, mem::take(meta)), &why.error());
+        }
+        callbacks.contain("a destructor", || *task = None);
+        R::of(ResultRef::removed(why.to_byte()), self)
+    }
+
     /// Counts and reports a task that is handed back.
     pub(super) fn refuse<T: Task>(&self, task: T, meta: &TaskMeta, cause: Cause) -> Rejected<T> {
         self.turn_away::<T>(meta, Removal::Refused(cause.reason()));
@@ -291,7 +269,7 @@ impl PoolRef {
     /// Counts and reports a task that never entered the pool.
     fn turn_away<T: Task>(&self, meta: &TaskMeta, why: Removal) {
         let engine = self.engine();
-        engine.record(Event::Offered);
+        engine.record(Event::Offered(1));
         engine.record(Event::Removed(why, 1));
         if let Some(reason) = why.reject_reason() {
             engine.callbacks().task_refused(&meta.label_or(T::type_label), reason);

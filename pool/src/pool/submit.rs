@@ -1,7 +1,4 @@
 //! The one path by which a task is submitted now, for executors, closures and futures.
-//!
-//! What moves a task on this path is inlined only in optimised builds. In the others each inlined copy would
-//! have its own place in the frame, and a large task would overflow the stack.
 
 use std::borrow::Cow;
 use std::future::poll_fn;
@@ -10,10 +7,11 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::PoolRef;
 use super::handle::Handle;
 use super::rejected::{Rejected, RunError};
-use super::request::Policy;
-use super::submission::{Reply, Submission};
-use crate::raw::cell::Purpose;
-use crate::task::{Job, Span, Task, TaskMeta, Terms};
+use super::reply::Reply;
+use super::request::{Caller, Policy};
+use super::submission::Submission;
+use crate::engine::Permit;
+use crate::task::{Span, Task, TaskMeta, Terms};
 
 impl PoolRef {
     /// Submits a task, blocking or running it here if the policy says so.
@@ -24,52 +22,39 @@ impl PoolRef {
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
         let terms = self.terms_of(&task);
-        self.send_at_once(task, terms).or_else(|task| self.send_blocking(task, terms, policy))
+        match self.admit_bare(terms) {
+            Some(permit) => Ok(R::pack(task, None, self, (permit, 0, None))),
+            None => self.send_with_meta(task, terms, policy),
+        }
     }
 
     #[inline(never)]
-    fn send_blocking<T: Task, R: Reply<T>>(
+    fn send_with_meta<T: Task, R: Reply<T>>(
         &self,
         task: T,
         terms: Terms,
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
-        let meta = self.meta_of(&task, terms);
-        match self.send_with_meta(task, meta) {
-            Break(reply) => Ok(reply),
-            Continue((task, meta)) => {
-                Submission::new(Cow::Borrowed(self), task, meta, policy).block()
+        let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
+        match self.engine().admit_at_once(terms) {
+            Some(permit) => Ok(R::pack(task, Some(meta), self, (permit, priority, submitted))),
+            None => {
+                Submission::new(Cow::Borrowed(self), task, meta, policy, Caller::Thread).block()
             }
         }
     }
 
-    /// Submits a task, if that takes nothing but a free place.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn send_with_meta<T: Task, R: Reply<T>>(
-        &self,
-        task: T,
-        meta: TaskMeta,
-    ) -> ControlFlow<R, (T, TaskMeta)> {
-        let (engine, priority) = (self.engine(), meta.priority);
-        let reply = if let Some(key) = meta.terms.key {
-            // The cell is made first, so that its lane is locked for less time.
-            let (job, reply) = R::pack(task, Some(meta.clone()));
-            let Job::Cell(cell) = job() else { unreachable!("terms are in a cell") };
-            if let Err(cell) = engine.admit_with_key(key, cell, priority) {
-                let task = Job::Cell(cell).claim(Purpose::Remove).and_then(|mut it| it.take());
-                return Continue((task.expect("nobody else has the cell"), meta));
-            }
-            reply
-        } else {
-            let Some(permit) = engine.admit_at_once(meta.terms) else {
-                return Continue((task, meta));
-            };
-            let (job, reply) = R::pack(task, Some(meta));
-            permit.fill(job, priority);
-            reply
-        };
-        self.shared.timers.watch_expiry(None);
-        Break(reply(self))
+    /// Admits a task that needs no meta, if that takes nothing but a free place.
+    #[inline(always)]
+    fn admit_bare(&self, terms: Terms) -> Option<Permit<'_>> {
+        let engine = self.engine();
+        let needs_meta = self.options.label.is_some()
+            || !terms.is_none()
+            || engine.spec().is_prioritized()
+            || engine.spec().needs_submit_time()
+            || engine.callbacks().captures_context()
+            || Span::current().is_some();
+        if needs_meta { None } else { engine.admit_at_once(Terms::NONE) }
     }
 
     /// While it waits, the future holds a place in line and none in the pool. A rejection holds what
@@ -82,7 +67,7 @@ impl PoolRef {
     ) -> impl Future<Output = Result<Handle<T::Output>, Rejected<U>>> + use<T, U, F> {
         let pool = self.clone();
         async {
-            match pool.begin_async(task) {
+            match pool.begin_async(task, Caller::SubmitFuture) {
                 Break(handle) => Ok(handle),
                 Continue(mut submission) => {
                     poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))
@@ -96,15 +81,31 @@ impl PoolRef {
     fn begin_async<T: Task>(
         self,
         task: T,
+        caller: Caller,
     ) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
-        let task = match self.send_at_once(task, terms) {
-            Ok(result) => return Break(Handle::in_place_of(self, result)),
-            Err(task) => task,
+        let result = 'admitted: {
+            if let Some(permit) = self.admit_bare(terms) {
+                break 'admitted Reply::pack(task, None, &self, (permit, 0, None));
+            }
+            let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
+            if let Some(permit) = self.engine().admit_at_once(terms) {
+                break 'admitted Reply::pack(
+                    task,
+                    Some(meta),
+                    &self,
+                    (permit, priority, submitted),
+                );
+            }
+            return Continue(Box::new(Submission::new(
+                Cow::Owned(self),
+                task,
+                meta,
+                Policy::OfPool,
+                caller,
+            )));
         };
-        let meta = self.meta_of(&task, terms);
-        let (task, meta) = self.send_with_meta(task, meta)?;
-        Continue(Box::new(Submission::new(Cow::Owned(self), task, meta, Policy::OfPool)))
+        Break(Handle::in_place_of(self, result))
     }
 
     /// Like [`send_async`](Self::send_async), and then awaits the result.
@@ -125,7 +126,7 @@ impl PoolRef {
 
         let pool = self.clone();
         async {
-            let mut handle = CancelOnDrop(match pool.begin_async(task) {
+            let mut handle = CancelOnDrop(match pool.begin_async(task, Caller::RunFuture) {
                 Break(handle) => handle,
                 Continue(mut submission) => {
                     poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))?
@@ -133,24 +134,5 @@ impl PoolRef {
             });
             Ok((&mut handle.0).await?)
         }
-    }
-
-    /// Submits a task that needs no meta, if that takes nothing but a slot in the queue.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn send_at_once<T: Task, R: Reply<T>>(&self, task: T, terms: Terms) -> Result<R, T> {
-        let engine = self.engine();
-        let needs_meta = self.options.label.is_some()
-            || !terms.is_none()
-            || engine.is_prioritized()
-            || engine.needs_submit_time()
-            || engine.callbacks().captures_context()
-            || Span::current().is_some();
-        let Some(permit) = (if needs_meta { None } else { engine.admit_at_once(Terms::NONE) })
-        else {
-            return Err(task);
-        };
-        let (job, reply) = R::pack(task, None);
-        permit.fill(job, 0);
-        Ok(reply(self))
     }
 }

@@ -16,10 +16,9 @@ use crate::task::Removal;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
-    /// A submission that was not an admission: it was refused, scheduled, or given an evicted task's
-    /// place. It also takes back a `Readmitted` whose admission did not happen.
-    Offered,
-    /// An admission that is about to be made, and is no submission, as a due timer's is not.
+    /// Submissions that were not admissions: refused or scheduled tasks, copies of a broadcast, or items of a batch.
+    Offered(u64),
+    /// An admission that is no submission, since its task was counted as `Offered` before.
     Readmitted,
     CallerRan,
     Completed,
@@ -65,7 +64,7 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn record(&self, event: Event) {
         let (counter, count) = match event {
-            Event::Offered => (&self.offered, 1),
+            Event::Offered(count) => (&self.offered, count),
             Event::Readmitted => (&self.readmitted, 1),
             Event::CallerRan => (&self.caller_ran, 1),
             Event::Completed => (&self.completed, 1),
@@ -137,8 +136,8 @@ impl Counters {
         Arc::clone(&recorders[index])
     }
 
-    /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted, or
-    /// offered as items of a batch, and `overrunning` how many are running past their deadlines.
+    /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted,
+    /// and `overrunning` how many are running past their deadlines.
     pub(crate) fn read(
         &self,
         admitted: impl FnOnce() -> u64,

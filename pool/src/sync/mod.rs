@@ -16,8 +16,8 @@ pub(crate) use self::clock::{Moment, nanos};
 #[cfg(pooltask_loom)]
 pub use self::machine::advance_clock;
 pub(crate) use self::machine::{
-    AtomicBool, AtomicU64, AtomicUsize, Injector, MutexGuard, SpinLockGuard, UnsafeCell, mpsc,
-    thread, thread_local,
+    AtomicBool, AtomicU64, AtomicUsize, MutexGuard, SpinLockGuard, UnsafeCell, mpsc, thread,
+    thread_local,
 };
 pub(crate) use self::mutex::{Mutex, SpinLock};
 pub(crate) use self::parker::{Parked, block_on, block_until, thread_waker};

@@ -1,13 +1,11 @@
 //! The same primitives as loom models them.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{self, Acquire, Release, SeqCst};
 use std::time::{Duration, Instant};
 
-use crossbeam_deque::Steal;
 use loom::sync::Condvar;
 
 pub(crate) use loom::cell::UnsafeCell;
@@ -82,27 +80,6 @@ macro_rules! modelled_thread_local {
 }
 
 pub(crate) use modelled_thread_local as thread_local;
-
-/// A queue whose every operation is one step. It cannot show a steal that waits for a push.
-pub(crate) struct Injector<T>(Mutex<VecDeque<T>>);
-
-impl<T> Injector<T> {
-    pub(crate) fn new() -> Self {
-        Self(Mutex::new(VecDeque::new()))
-    }
-
-    pub(crate) fn push(&self, item: T) {
-        lock(&self.0).push_back(item);
-    }
-
-    pub(crate) fn steal(&self) -> Steal<T> {
-        lock(&self.0).pop_front().map_or(Steal::Empty, Steal::Success)
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        lock(&self.0).is_empty()
-    }
-}
 
 /// Stands still unless a model moves it, so a timeout is an event that the model fires.
 #[derive(Default)]

@@ -43,8 +43,9 @@ impl Job {
     }
 
     /// A cell with no handle.
-    pub(crate) fn unwatched(task: impl Task, meta: TaskMeta, kind: Kind) -> TaskRef {
-        TaskRef::detached(task, extras(Some(meta), kind, Home::Queue))
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn unwatched(task: impl Task, meta: Option<TaskMeta>, kind: Kind) -> TaskRef {
+        TaskRef::detached(task, extras(meta, kind, Home::Queue))
     }
 
     /// A cell for a task with a handle, as the pool and as the handle refer to it.
@@ -64,11 +65,6 @@ impl Job {
     /// Whether a canceller or a joiner has claimed the task, and left this behind in the queue.
     pub(crate) fn is_stale(&self) -> bool {
         matches!(self, Self::Cell(task) if task.is_claimed())
-    }
-
-    /// Whether it stands for a batch's items, and is no task itself.
-    pub(crate) fn is_runner(&self) -> bool {
-        matches!(self, Self::Cell(task) if task.kind() == Kind::Runner)
     }
 
     pub(crate) fn submitted(&self) -> Option<Moment> {
@@ -91,7 +87,9 @@ impl Job {
 impl Claimed {
     /// A task that has not entered a pool, to be handed on.
     pub(crate) fn of(task: impl Task, meta: TaskMeta) -> Self {
-        Job::Cell(Job::unwatched(task, meta, Kind::Task)).claim(Purpose::Remove).expect("it is new")
+        Job::Cell(Job::unwatched(task, Some(meta), Kind::Task))
+            .claim(Purpose::Remove)
+            .expect("it is new")
     }
 
     #[inline]

@@ -1,12 +1,11 @@
 //! What becomes of the timers when their pool drains or shuts down.
 
 use std::mem;
-use std::sync::Arc;
 
 use super::entry::Entry;
-use super::wheel::Timer;
 use super::{Intake, Timers};
-use crate::engine::{Held, Phase};
+use crate::engine::Phase;
+use crate::raw::cell::Kind;
 use crate::sync::Moment;
 use crate::task::Claimed;
 
@@ -20,33 +19,33 @@ pub(crate) struct Unfired {
 }
 
 impl Timers {
-    /// Moves the pool to `phase`, and takes out the timers that will not run in that. If queued tasks still
-    /// will, the due one-shots that fit join them first. A drain keeps the follow-ups that are due by `until`.
-    pub(crate) fn close(self: &Arc<Self>, phase: Phase, until: Moment) -> Unfired {
+    /// Moves the pool to `phase`, and takes out the timers that will not run in that phase. If queued tasks still
+    /// will, so do the one-shots that are due. A drain also keeps the follow-ups that are due by `until`.
+    pub(crate) fn close(&self, phase: Phase, until: Moment) -> Unfired {
         let (mut state, now) = (self.state.lock(), Moment::now());
         let is_drain = phase == Phase::Draining && state.intake != Intake::Closed;
         state.intake = if is_drain { Intake::FollowUps { until } } else { Intake::Closed };
-        state.queue.advance(now, |_| Moment::NEVER);
-        let mut entries = state.queue.take_due_ticks();
-        drop(state);
-        if phase < Phase::Stop {
-            self.admit_what_fits();
-        }
-
-        let (mut state, now) = (self.state.lock(), Moment::now());
-        entries.extend(state.queue.take_all());
-        let stays = |it: &mut Entry| is_drain && it.is_follow_up && it.due() <= until.max(now);
-        entries.extract_if(.., stays).for_each(|entry| state.queue.put_back(entry, now));
-        let (ticks, one_shots) = entries.into_iter().partition(|entry| entry.tick.is_some());
+        let runs_due = phase < Phase::Stop && self.engine.phase() < Phase::Shutdown;
+        let is_tick = |entry: &Entry| entry.task.kind() == Kind::Tick;
+        let stays = |entry: &mut Entry| {
+            runs_due && entry.due <= now && !is_tick(entry)
+                || is_drain && entry.is_follow_up && entry.due <= until
+        };
+        let mut entries = Vec::from_iter(mem::take(&mut state.wheel).into_timers());
+        entries.sort_unstable();
+        entries.extract_if(.., stays).for_each(|entry| state.wheel.insert(entry, now));
+        let (ticks, one_shots) = entries.into_iter().partition(is_tick);
         let claim = |entries: Vec<_>| entries.into_iter().filter_map(|it| self.claim(it)).collect();
         let (one_shots, ticks, too_late) =
             (claim(one_shots), claim(ticks), mem::take(&mut state.too_late));
-        Self::unlock_for(Moment::START, state);
+        drop(state);
 
+        self.fire();
+        self.converge();
         self.engine.advance(phase);
-        let mut one_shots = self.engine.hand_back(one_shots, Held::Nothing);
+        let mut one_shots = self.engine.hand_back(one_shots);
         one_shots.extend(too_late);
-        let ticks = self.engine.hand_back(ticks, Held::Nothing).into_iter();
+        let ticks = self.engine.hand_back(ticks).into_iter();
         Unfired {
             one_shots,
             series: ticks.map(|tick| self.engine.callbacks().dispose(tick)).count(),

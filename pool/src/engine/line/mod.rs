@@ -1,381 +1,252 @@
-//! The one line in which threads, futures and timers wait for room.
+//! Jobs that have no room yet: those of blocked threads and futures, due timers, and items of batches.
 //!
-//! Each free place is *offered* to one waiter, oldest first, who is woken to come and take it. At first
-//! a newcomer may still take it sooner, which saves waiting for a wake-up. Once the first in line has
-//! waited for [`PATIENCE`], a place is *held* for each waiter, and newcomers get only what is left.
-//!
-//! Tasks with a weight get their offers strictly in order, so light ones cannot starve a heavy one. Tasks with
-//! none pass them, as they take nothing that the heavy one lacks.
-//!
-//! A future may never be polled again. One that leaves its offer for [`GRACE`] is *passed over*: it
-//! keeps its position, but counts for nothing until it is polled. If it comes back, it was only late, and
-//! gets twice as long next time.
+//! Whoever frees room admits the first job that fits. A job may pass an earlier one only if the two wait for different
+//! things, and never one of its own key. To find that job without a search, each entry is in the [`List`] of what it
+//! lacked when it was last tried, and only the first of each list is tried again.
 
-mod waiting;
+mod offers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::SeqCst;
-use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use self::waiting::{Position, Waiter, Waiting};
-use super::weights::Budget;
-use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex};
+use self::offers::Offers;
+use super::capacity::{Lack, Phase};
+use crate::sync::{AtomicBool, Moment, Mutex, MutexGuard};
+use crate::task::{OrderKey, TaskRef, Terms};
 
-const PATIENCE: Duration = Duration::from_millis(1);
-const GRACE: Duration = Duration::from_millis(2);
-/// So the longest grace is about a quarter of a second.
-const MOST_DOUBLINGS: u8 = 7;
-/// Each future that comes back from being passed over puts the next roll call off by this much. So
-/// roll calls take a small share of a runtime that is merely late, however long the line is.
-const ROLL_CALL_PAUSE: Duration = Duration::from_micros(20);
-
+/// Whose job an entry is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum WaiterKind {
-    Thread,
-    /// One of the pool's own workers, which may also use its extra room.
-    Worker,
-    Future,
-    /// A future that one of the pool's own workers polls.
-    WorkersFuture,
-    /// The timer thread, on behalf of its longest-due task that has a weight, or that has none.
-    Timers,
+pub(crate) enum Origin {
+    /// A blocked thread's, or a `run` future's. The pool has not accepted it yet.
+    Submitter,
+    /// A `submit_async` future's, which is admitted only while that future is being polled. See [`offers`].
+    PolledSubmitter,
+    /// A scheduled task that is due. The pool has accepted it.
+    Timer,
+    /// An item of a batch that has an order key or a weight. The pool has accepted it.
+    Batch,
 }
 
-impl WaiterKind {
-    fn is_future(self) -> bool {
-        matches!(self, Self::Future | Self::WorkersFuture)
-    }
-
-    fn is_own(self) -> bool {
-        matches!(self, Self::Worker | Self::WorkersFuture)
+impl Origin {
+    pub(crate) fn is_accepted(self) -> bool {
+        matches!(self, Self::Timer | Self::Batch)
     }
 }
 
-/// What a waiter tells the line.
-#[derive(Clone, Copy)]
-pub(crate) struct Want {
-    pub(crate) kind: WaiterKind,
+pub(crate) struct Entry {
+    /// Its home is `Home::Line`, where nobody can claim it. Only the holder of the line's lock moves it.
+    pub(crate) task: TaskRef,
+    pub(crate) priority: i32,
+    pub(crate) origin: Origin,
+    /// When the job began to wait.
     pub(crate) since: Moment,
-    pub(crate) weight: u64,
+    /// The last phase that lets the job in.
+    pub(crate) phase: Phase,
+    /// Whether one of the pool's own tasks submitted it, which may go past the queue's bound.
+    pub(crate) is_own: bool,
 }
 
-/// What there is to offer.
-pub(super) struct Room {
-    pub(super) places: u64,
-    pub(super) budget: Budget,
+impl Entry {
+    pub(crate) fn terms(&self) -> Terms {
+        self.task.terms().unwrap_or_default()
+    }
 }
 
-/// What a waiter keeps. It must [leave](Line::leave) before this is dropped.
+/// Where an entry stands in the line.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    since: Moment,
+    serial: u64,
+    /// The task's [id](TaskRef::id).
+    pub(crate) id: usize,
+}
+
+impl Position {
+    const FIRST: Self = Self { since: Moment::START, serial: 0, id: 0 };
+    /// A newcomer's.
+    pub(crate) const LAST: Self = Self { since: Moment::NEVER, serial: u64::MAX, id: 0 };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum List {
+    /// An entry that has not been tried counts as lacking a place.
+    Lacking(Lack),
+    /// Entries of the pool's own tasks that lack a place. They may find one when no other entry can.
+    Own,
+    /// Room is kept for the entry's future until this moment.
+    Offered(Moment),
+    /// The entry's future has not been polled, so the entry holds up nobody. It asks for this grace when it is.
+    Absent(Duration),
+}
+
 #[derive(Default)]
-pub(crate) struct Ticket {
-    position: Option<Position>,
-    has_offer: bool,
-    /// How often it has come back to find that its offer had lapsed.
-    lapsed_offers: u8,
-    is_behind_weight: bool,
+pub(crate) struct Line {
+    entries: CachePadded<Mutex<Entries>>,
+    /// Whether any entry is not absent. Written under the lock. A job enters the line and then looks for room, and
+    /// whoever frees room then reads this, all `SeqCst`, so one of the two admits the job.
+    is_occupied: AtomicBool,
 }
 
-impl Ticket {
-    #[inline]
-    pub(crate) fn is_in_line(&self) -> bool {
-        self.position.is_some()
-    }
-
-    #[inline]
-    pub(crate) fn has_offer(&self) -> bool {
-        self.has_offer
-    }
-
-    /// Whether it has a weight, and an earlier waiter with one had no offer when it last came.
-    #[inline]
-    pub(crate) fn is_behind_weight(&self) -> bool {
-        self.is_behind_weight
-    }
-}
-
-/// What to do once the line is unlocked.
 #[derive(Default)]
-#[must_use]
-pub(super) struct Wakeups {
-    pub(super) wake: Vec<Waker>,
-    /// A waker's destructor is user code too.
-    pub(super) replaced: Option<Waker>,
-    /// Whether [`Line::review`] is due sooner than it last said.
-    pub(super) needs_review: bool,
-}
-
-/// The atomics are copies of what `waiters` says, written under its lock.
-pub(super) struct Line {
-    waiters: CachePadded<Mutex<Waiters>>,
-    /// Whether anyone lacks an offer. A waiter sets this and then looks for room, and whoever frees
-    /// room then reads it, so one of them makes the offer.
-    needs_room: AtomicBool,
-    /// How many wait and have not been passed over.
-    active: AtomicU64,
-    /// Whether any of those has a weight.
-    needs_weight: AtomicBool,
-    /// From when room is held for those.
-    holds_from: AtomicU64,
-}
-
-/// What a future that was passed over did not answer.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Absence {
-    Offer,
-    RollCall,
-}
-
-struct Waiters {
-    waiting: Waiting,
-    offered: BTreeMap<Position, Waiter>,
-    passed_over: BTreeMap<Position, Absence>,
-    /// The pool's own workers among `waiting`, as far as they are asleep.
-    workers: BTreeSet<Position>,
-    timers: BTreeSet<Position>,
-    arrivals: u64,
-    /// No offer lapses before this.
-    next_lapse: Moment,
-    /// When the reviewer has said that it will come.
-    next_review: Moment,
-    next_roll_call: Moment,
+pub(crate) struct Entries {
+    by_id: BTreeMap<usize, (Entry, Position, List)>,
+    by_list: BTreeSet<(List, Position)>,
+    /// Without the absent entries.
+    by_key: BTreeSet<(u128, Position)>,
+    /// How many entries there are of each [`Origin`].
+    by_origin: [usize; 4],
+    offers: Offers,
+    /// How many entries there have ever been.
+    pub(crate) arrivals: u64,
 }
 
 impl Line {
-    pub(super) fn new() -> Self {
-        let waiters = Waiters {
-            waiting: Waiting::default(),
-            offered: BTreeMap::new(),
-            passed_over: BTreeMap::new(),
-            workers: BTreeSet::new(),
-            timers: BTreeSet::new(),
-            arrivals: 0,
-            next_lapse: Moment::NEVER,
-            next_review: Moment::NEVER,
-            next_roll_call: Moment::START,
-        };
-        Self {
-            waiters: Mutex::new(waiters).into(),
-            needs_room: AtomicBool::new(false),
-            active: AtomicU64::new(0),
-            needs_weight: AtomicBool::new(false),
-            holds_from: AtomicU64::new(Moment::NEVER.to_bits()),
-        }
-    }
-
     #[inline(always)]
-    pub(super) fn needs_room(&self) -> bool {
-        self.needs_room.load(SeqCst)
+    pub(crate) fn is_occupied(&self) -> bool {
+        self.is_occupied.load(SeqCst)
     }
 
-    /// How many places a newcomer must leave free.
-    #[inline(always)]
-    pub(super) fn held(&self) -> u64 {
-        match self.active.load(SeqCst) {
-            active @ 1.. if Moment::from_bits(self.holds_from.load(SeqCst)).has_passed() => active,
-            _ => 0,
-        }
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Entries> {
+        self.entries.lock()
     }
 
-    #[inline]
-    pub(super) fn needs_weight(&self) -> bool {
-        self.needs_weight.load(SeqCst)
-    }
-
-    /// Whether a newcomer must leave all free weight to the line.
-    #[inline]
-    pub(super) fn holds_weight(&self) -> bool {
-        self.needs_weight() && self.held() > 0
-    }
-
-    /// How many submitters wait, passed over or not.
-    pub(super) fn len(&self) -> usize {
-        let all = self.waiters.lock();
-        all.waiting.len() + all.offered.len() + all.passed_over.len() - all.timers.len()
-    }
-
-    /// Takes a position by `since`, or comes back to it. An offer that the ticket had counts as used.
-    /// Unless the ticket has an offer afterwards, `waker` is woken when it does.
-    pub(super) fn enter(
-        &self,
-        ticket: &mut Ticket,
-        Want { kind, since, weight }: Want,
-        waker: &Waker,
-        room: impl FnOnce() -> Room,
-    ) -> Wakeups {
-        let mut waker = Some(waker.clone());
-        let (mut all, now) = (self.waiters.lock(), Moment::now());
-        let mut wakeups = Wakeups::default();
-        let earlier =
-            ticket.position.map(|position| (position, all.offered.contains_key(&position)));
-        let serial = earlier.map_or(all.arrivals, |(position, _)| position.1);
-        all.arrivals += 1;
-        let position = *ticket.position.insert((since, serial));
-        if let Some((earlier, _)) = earlier {
-            if let Some(&absence) = all.passed_over.get(&earlier) {
-                ticket.lapsed_offers =
-                    MOST_DOUBLINGS.min(ticket.lapsed_offers + u8::from(absence == Absence::Offer));
-                all.next_roll_call = all.next_roll_call.max(now) + ROLL_CALL_PAUSE;
-            }
-            wakeups.replaced = all.remove(earlier);
-        }
-
-        let grace = GRACE * (1 << ticket.lapsed_offers);
-        let waiter = Waiter { kind, weight, grace, waker: None, lapses: Moment::NEVER };
-        match earlier == Some((position, true)) && !ticket.has_offer {
-            true => _ = all.offered.insert(position, waiter),
-            false => all.waiting.insert(position, waiter),
-        }
-        if kind == WaiterKind::Timers {
-            all.timers.insert(position);
-        }
-        self.make_offers(&mut all, now, room, &mut wakeups);
-
-        ticket.has_offer = all.offered.contains_key(&position);
-        ticket.is_behind_weight = weight > 0 && all.waiting.has_weight_before(position);
-        if let Some(waiter) = all.offered.get_mut(&position) {
-            waiter.lapses = Moment::NEVER;
-        } else if let Some(waiter) = all.waiting.get_mut(&position) {
-            waiter.waker = waker.take();
-            all.workers.extend(kind.is_own().then_some(position));
-        } else {
-            // A roll call has just passed it over.
-            wakeups.wake.extend(waker.take());
-        }
-        drop(all);
-        wakeups
-    }
-
-    /// An offer that goes unused passes to the next in line.
-    pub(super) fn leave(&self, ticket: Ticket, room: impl FnOnce() -> Room) -> Wakeups {
-        let mut all = self.waiters.lock();
-        let replaced = ticket.position.and_then(|position| all.remove(position));
-        let mut wakeups = Wakeups { replaced, ..Wakeups::default() };
-        self.make_offers(&mut all, Moment::now(), room, &mut wakeups);
-        wakeups
-    }
-
-    /// Offers the room that has come, and passes over those whose offers have lapsed by `now`.
-    pub(super) fn offer(&self, now: Moment, room: impl FnOnce() -> Room) -> Wakeups {
-        let mut wakeups = Wakeups::default();
-        self.make_offers(&mut self.waiters.lock(), now, room, &mut wakeups);
-        wakeups
-    }
-
-    /// Like [`offer`](Self::offer), for the one who will do so again at the moment that is returned.
-    pub(super) fn review(&self, now: Moment, room: impl FnOnce() -> Room) -> (Wakeups, Moment) {
-        let (mut all, mut wakeups) = (self.waiters.lock(), Wakeups::default());
-        self.make_offers(&mut all, now, room, &mut wakeups);
-        all.next_review = all.review_due();
-        (Wakeups { needs_review: false, ..wakeups }, all.next_review)
-    }
-
-    /// Wakes up to `count` of the pool's own workers out of turn, for its extra room.
-    pub(super) fn take_workers(&self, count: usize) -> Vec<Waker> {
-        let Waiters { waiting, workers, .. } = &mut *self.waiters.lock();
-        let asleep = std::iter::from_fn(|| workers.pop_first());
-        asleep.filter_map(|position| waiting.get_mut(&position)?.waker.take()).take(count).collect()
-    }
-
-    /// Wakes everyone, after a change of settings or phase. They keep their positions.
-    pub(super) fn take_all(&self) -> Vec<Waker> {
-        self.waiters.lock().waiting.iter_mut().filter_map(|waiter| waiter.waker.take()).collect()
-    }
-
-    fn make_offers(
-        &self,
-        all: &mut Waiters,
-        now: Moment,
-        room: impl FnOnce() -> Room,
-        wakeups: &mut Wakeups,
-    ) {
-        if all.next_lapse <= now {
-            all.pass_over(now, &mut wakeups.wake);
-        }
-        self.publish(all);
-        let Room { places, mut budget } = room();
-        if all.waiting.has_weight() {
-            all.offered.values().for_each(|waiter| budget.spend(waiter.weight));
-        }
-        while let Some(first) = all.waiting.first_that_fits(budget) {
-            if all.offered.len() as u64 >= places {
-                // One that comes back to its position takes the offer of one that came after it.
-                let Some(last) = all.offered.last_entry().filter(|last| *last.key() > first) else {
-                    break;
-                };
-                let (position, waiter) = last.remove_entry();
-                all.waiting.insert(position, waiter);
-            }
-            let mut waiter = all.waiting.remove(&first).expect("it is waiting");
-            budget.spend(waiter.weight);
-            wakeups.wake.extend(waiter.waker.take());
-            if waiter.kind.is_future() {
-                waiter.lapses = Moment::after(waiter.grace);
-                all.next_lapse = all.next_lapse.min(waiter.lapses);
-            }
-            all.offered.insert(first, waiter);
-        }
-        self.publish(all);
-        wakeups.needs_review = all.review_due() < all.next_review;
-        all.next_review = all.next_review.min(all.review_due());
-    }
-
-    /// Writes only what has changed, since every submit and every run reads this cache line.
-    fn publish(&self, all: &Waiters) {
-        let first = all.waiting.firsts().chain(all.offered.keys().take(1)).min();
-        let holds_from = first.map_or(Moment::NEVER, |&(since, _)| since + PATIENCE).to_bits();
-        let active = (all.waiting.len() + all.offered.len()) as u64;
-        for (copy, value) in [(&self.holds_from, holds_from), (&self.active, active)] {
-            if copy.load(SeqCst) != value {
-                copy.store(value, SeqCst);
-            }
-        }
-        let was_weighted = self.needs_weight();
-        let is_weighted = all.waiting.has_weight()
-            || was_weighted && all.offered.values().any(|waiter| waiter.weight > 0);
-        if was_weighted != is_weighted {
-            self.needs_weight.store(is_weighted, SeqCst);
-        }
-        if self.needs_room.load(SeqCst) == all.waiting.is_empty() {
-            self.needs_room.store(!all.waiting.is_empty(), SeqCst);
+    /// Writes only a change, since every submit and every run reads this cache line.
+    pub(crate) fn publish(&self, entries: &Entries) {
+        let is_occupied =
+            entries.by_list.first().is_some_and(|(list, _)| !matches!(list, List::Absent(_)));
+        if self.is_occupied() != is_occupied {
+            self.is_occupied.store(is_occupied, SeqCst);
         }
     }
 }
 
-impl Waiters {
-    fn remove(&mut self, position: Position) -> Option<Waker> {
-        self.passed_over.remove(&position);
-        self.workers.remove(&position);
-        self.timers.remove(&position);
-        self.waiting.remove(&position).or_else(|| self.offered.remove(&position))?.waker
+impl Entries {
+    pub(crate) fn len(&self) -> usize {
+        self.by_id.len()
     }
 
-    /// A lapse matters only to someone behind it. A newcomer looks for itself.
-    fn review_due(&self) -> Moment {
-        let is_blocking = !self.waiting.is_empty() && !self.offered.is_empty();
-        if is_blocking { self.next_lapse } else { Moment::NEVER }
+    pub(crate) fn count(&self, origin: Origin) -> usize {
+        self.by_origin[origin as usize]
     }
 
-    fn pass_over(&mut self, now: Moment, wake: &mut Vec<Waker>) {
-        let before = self.passed_over.len();
-        self.offered.retain(|&position, waiter| {
-            let has_lapsed = waiter.lapses != Moment::NEVER && waiter.lapses <= now;
-            self.passed_over.extend(has_lapsed.then_some((position, Absence::Offer)));
-            !has_lapsed
-        });
-        self.next_lapse = self.offered.values().map(|it| it.lapses).min().unwrap_or(Moment::NEVER);
+    pub(crate) fn has_accepted(&self) -> bool {
+        self.count(Origin::Timer) + self.count(Origin::Batch) > 0
+    }
 
-        // Where one future is not polled there may be thousands, and finding them one by one would take
-        // too long. So a roll call wakes them all, and those that are polled come back.
-        if self.passed_over.len() > before && self.next_roll_call <= now {
-            self.waiting.retain(|&position, waiter| {
-                let is_called = waiter.kind.is_future();
-                wake.extend(waiter.waker.take_if(|_| is_called));
-                self.passed_over.extend(is_called.then_some((position, Absence::RollCall)));
-                !is_called
-            });
+    pub(crate) fn get(&self, id: usize) -> Option<&Entry> {
+        self.by_id.get(&id).map(|(entry, ..)| entry)
+    }
+
+    pub(crate) fn push(&mut self, entry: Entry) {
+        self.arrivals += 1;
+        self.by_origin[entry.origin as usize] += 1;
+        let position = Position { since: entry.since, serial: self.arrivals, id: entry.task.id() };
+        self.link(entry, position, None);
+    }
+
+    pub(crate) fn remove(&mut self, id: usize) -> Option<Entry> {
+        let (entry, ..) = self.unlink(id)?;
+        self.by_origin[entry.origin as usize] -= 1;
+        entry.terms().key.inspect(|&key| self.retry_key(key));
+        self.offers.reset_if(self.by_id.is_empty());
+        Some(entry)
+    }
+
+    /// Moves an entry to `list`, or with `None` has it tried afresh.
+    pub(crate) fn relist(&mut self, id: usize, list: Option<List>) {
+        if let Some((entry, position, _)) = self.unlink(id) {
+            self.link(entry, position, list);
         }
+    }
+
+    fn link(&mut self, entry: Entry, position: Position, list: Option<List>) {
+        let list =
+            list.unwrap_or(if entry.is_own { List::Own } else { List::Lacking(Lack::Place) });
+        let terms = entry.terms();
+        self.by_list.insert((list, position));
+        if let Some(key) = terms.key.filter(|_| !matches!(list, List::Absent(_))) {
+            self.by_key.insert((key.to_bits(), position));
+        }
+        self.offers.count(list, terms, 1);
+        self.by_id.insert(position.id, (entry, position, list));
+    }
+
+    fn unlink(&mut self, id: usize) -> Option<(Entry, Position, List)> {
+        let (entry, position, list) = self.by_id.remove(&id)?;
+        let terms = entry.terms();
+        self.by_list.remove(&(list, position));
+        terms.key.map(|key| self.by_key.remove(&(key.to_bits(), position)));
+        self.offers.count(list, terms, -1);
+        Some((entry, position, list))
+    }
+
+    /// Has the key's first entry tried afresh, since a task ahead of that entry has gone.
+    pub(crate) fn retry_key(&mut self, key: OrderKey) {
+        let first = self.of_key(key).next();
+        if let Some(Position { id, .. }) = first
+            && matches!(self.by_id[&id].2, List::Lacking(Lack::Held | Lack::Key))
+        {
+            self.relist(id, None);
+        }
+    }
+
+    /// In order.
+    pub(crate) fn of_key(&self, key: OrderKey) -> impl Iterator<Item = Position> {
+        let key = key.to_bits();
+        self.by_key
+            .range((key, Position::FIRST)..(key, Position::LAST))
+            .map(|&(_, position)| position)
+    }
+
+    /// In order.
+    fn of_list(&self, list: List) -> impl Iterator<Item = Position> {
+        self.by_list
+            .range((list, Position::FIRST)..(list, Position::LAST))
+            .map(|&(_, position)| position)
+    }
+
+    /// The first entry in any of the `lists`.
+    pub(crate) fn first_of(&self, lists: impl IntoIterator<Item = List>) -> Option<Position> {
+        lists.into_iter().filter_map(|list| self.of_list(list).next()).min()
+    }
+
+    /// What a job at `position` must leave to the entries ahead of it, places apart.
+    pub(crate) fn check(&self, position: Position, terms: Terms) -> Result<(), Lack> {
+        let is_ahead = |first: Option<Position>| first.is_some_and(|first| first < position);
+        if terms.key.is_some_and(|key| is_ahead(self.of_key(key).next())) {
+            Err(Lack::Key)
+        } else if terms.weight > 0
+            && (self.offers.has_weight() || is_ahead(self.first_of([List::Lacking(Lack::Weight)])))
+        {
+            Err(Lack::Weight)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// How many of the pool's `places` may be taken, with a newcomer's.
+    pub(crate) fn places_for_newcomer(&self, places: u64) -> u64 {
+        match self.first_of([List::Lacking(Lack::Place), List::Own]) {
+            Some(_) => 0,
+            None => places.saturating_sub(self.offered_places()),
+        }
+    }
+
+    /// The ids of the entries that `select` picks, in order.
+    pub(crate) fn select(&self, select: impl Fn(&Entry) -> bool) -> Vec<usize> {
+        let selected = self.by_id.values().filter(|(entry, ..)| select(entry));
+        BTreeSet::from_iter(selected.map(|&(_, position, _)| position))
+            .iter()
+            .map(|it| it.id)
+            .collect()
+    }
+
+    /// The entry that has waited longest, of those whose submitters may not be there to notice.
+    pub(crate) fn oldest(&self) -> Option<&Entry> {
+        let lacks = [Lack::Place, Lack::Weight, Lack::Held, Lack::Key];
+        self.get(self.first_of(lacks.map(List::Lacking))?.id)
     }
 }

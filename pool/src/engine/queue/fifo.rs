@@ -1,9 +1,9 @@
 //! Jobs in the order of their admission.
 //!
-//! They run from three places, in this order. `front` has the oldest, under a lock, where they can
-//! also be inspected and removed. `spilled` has whole segments that did not fit in the ring. The ring
-//! has the newest, and in a steady state all of them. Whoever moves jobs out of the ring first diverts
-//! its consumers to `front`, and they return only once both other places are empty.
+//! Jobs run from three places, in this order. `front` has the oldest, under a lock, where they can also be
+//! inspected and removed. `spilled` has whole segments that did not fit in the ring. The ring has the newest
+//! jobs, and in a steady state all of them. Whoever moves jobs out of the ring first diverts the workers to
+//! `front`, and the workers return to the ring only once `front` and `spilled` are empty.
 
 use std::collections::VecDeque;
 use std::{iter, mem};
@@ -11,20 +11,25 @@ use std::{iter, mem};
 use crossbeam_utils::CachePadded;
 
 use crate::raw::ring::{Drain, Head, Missed, Opening, Vacancy};
+use crate::stock::capacity_for;
+use crate::sync::SpinLock;
 use crate::sync::backoff::Backoff;
-use crate::sync::{Injector, SpinLock};
 use crate::task::Job;
+
+/// Jobs that are spilled a few at a time share a segment of up to this many.
+const SMALL_SEGMENT: usize = 256;
 
 pub(super) struct Fifo {
     ring: Head<Job>,
-    /// Pushed to only during a drain of the ring, which keeps the segments in order.
-    spilled: Injector<VecDeque<Job>>,
+    /// Pushed to only during a drain of the ring, which keeps the segments in order. The lock is not
+    /// `front`'s, because a submitter spills while it holds a slot, and `front`'s holder may wait for that slot.
+    spilled: CachePadded<SpinLock<VecDeque<VecDeque<Job>>>>,
     front: CachePadded<SpinLock<VecDeque<Job>>>,
 }
 
 impl Fifo {
     pub(super) fn new(ring: Head<Job>) -> Self {
-        Self { ring, spilled: Injector::new(), front: CachePadded::default() }
+        Self { ring, spilled: CachePadded::default(), front: CachePadded::default() }
     }
 
     /// Waits for the last lap's job to leave the slot.
@@ -36,22 +41,20 @@ impl Fifo {
 
     #[cold]
     fn make_room(&self, backoff: &mut Backoff) {
-        let spilled = self.ring.drain().is_some_and(|mut drain| {
-            let mut segment = Vec::new();
-            drain.move_to(&mut segment);
-            self.spill(segment, drain)
+        let has_moved = self.ring.drain().is_some_and(|mut drain| {
+            let (claims, mut jobs) = (drain.remaining(), Vec::new());
+            drain.move_to(&mut jobs);
+            self.spill(jobs, &drain);
+            drain.remaining() < claims
         });
-        if !spilled {
+        if !has_moved {
             backoff.snooze();
         }
     }
 
-    /// Puts a job that has no slot behind every job that was admitted before now.
-    pub(super) fn push(&self, job: Job) {
-        self.spill_all(Some(job));
-    }
-
-    fn spill_all(&self, last: Option<Job>) {
+    /// Moves every job that was admitted before now out of the ring, and puts `last` behind them. That is how a job
+    /// with no slot is queued.
+    pub(super) fn spill_all(&self, last: Option<Job>) {
         let mut backoff = Backoff::new();
         let mut drain = loop {
             match self.ring.drain() {
@@ -59,27 +62,37 @@ impl Fifo {
                 None => backoff.snooze(),
             }
         };
-        let mut segment = Vec::with_capacity(drain.remaining() + usize::from(last.is_some()));
-        drain.move_to(&mut segment);
+        let mut jobs = Vec::with_capacity(drain.remaining() + usize::from(last.is_some()));
+        drain.move_to(&mut jobs);
         while drain.remaining() > 0 {
             backoff.snooze();
-            drain.move_to(&mut segment);
+            drain.move_to(&mut jobs);
         }
-        segment.extend(last);
-        self.spill(segment, drain);
+        jobs.extend(last);
+        self.spill(jobs, &drain);
     }
 
-    /// Returns whether there was anything to spill.
-    fn spill(&self, segment: Vec<Job>, _until_pushed: Drain<'_, Job>) -> bool {
-        let has_jobs = !segment.is_empty();
-        if has_jobs {
-            self.spilled.push(segment.into());
+    fn spill(&self, mut jobs: Vec<Job>, _until_spilled: &Drain<'_, Job>) {
+        if jobs.is_empty() {
+            return;
         }
-        has_jobs
+        let mut spilled = self.spilled.lock();
+        match spilled.back_mut() {
+            Some(last) if last.len() + jobs.len() <= SMALL_SEGMENT => last.extend(jobs),
+            _ => {
+                // Most of the slots may have been skipped.
+                jobs.shrink_to(2 * jobs.len());
+                spilled.push_back(jobs.into());
+            }
+        }
     }
 
     fn next_segment(&self) -> Option<VecDeque<Job>> {
-        iter::repeat_with(|| self.spilled.steal()).find(|steal| !steal.is_retry())?.success()
+        let mut spilled = self.spilled.lock();
+        let (segment, capacity) =
+            (spilled.pop_front(), capacity_for(spilled.len(), spilled.capacity()));
+        spilled.shrink_to(capacity);
+        segment
     }
 
     #[inline(always)]
@@ -110,7 +123,12 @@ impl Fifo {
             *front = self.next_segment().unwrap_or_default();
         }
         !front.is_empty()
-            || self.ring.drain().filter(|_| self.spilled.is_empty()).map(Drain::resume).is_some()
+            || self
+                .ring
+                .drain()
+                .filter(|_| self.spilled.lock().is_empty())
+                .map(Drain::resume)
+                .is_some()
     }
 
     #[inline]

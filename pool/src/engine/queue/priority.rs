@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crossbeam_utils::CachePadded;
 
 use crate::engine::ages::{Age, Ages};
-use crate::sync::{AtomicBool, SpinLock};
+use crate::sync::{AtomicU64, SpinLock};
 use crate::task::Job;
 
 /// Together these keep at most 128 KiB.
 const MAX_SPARES: usize = 16;
 const MAX_SPARE_CAPACITY: usize = 256;
+const HAS_JOBS: u64 = 1 << 32;
 
 #[derive(Default)]
 pub(super) struct PriorityQueue {
     levels: CachePadded<SpinLock<Levels>>,
-    /// Written under the lock, for idle workers to watch without taking it.
-    has_jobs: CachePadded<AtomicBool>,
+    /// [`HAS_JOBS`] and the highest priority, or zero. Written under the lock, for workers to watch without it.
+    top: CachePadded<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -30,15 +31,23 @@ struct Levels {
     by_age: Ages<i32>,
 }
 
+impl Levels {
+    fn top(&self) -> u64 {
+        let highest = self.by_priority.last_key_value();
+        highest.map_or(0, |(priority, _)| HAS_JOBS | u64::from(priority.cast_unsigned()))
+    }
+}
+
 impl PriorityQueue {
     fn edit<R>(&self, edit: impl FnOnce(&mut Levels) -> R) -> R {
         let mut levels = self.levels.lock();
-        let had_jobs = !levels.by_priority.is_empty();
+        let before = levels.top();
         let result = edit(&mut levels);
         let count = levels.by_priority.len();
         levels.by_age.trim(count);
-        if had_jobs == levels.by_priority.is_empty() {
-            self.has_jobs.store(!had_jobs, SeqCst);
+        if levels.top() != before {
+            // The lock's next holder, or a worker that is woken for the job, sees this.
+            self.top.store(levels.top(), Release);
         }
         result
     }
@@ -69,8 +78,8 @@ impl PriorityQueue {
         })
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        !self.has_jobs.load(SeqCst)
+    pub(super) fn top(&self) -> Option<i32> {
+        Some(self.top.load(Acquire)).filter(|&top| top != 0).map(|top| top as i32)
     }
 
     /// Edits the jobs of the lowest priority.

@@ -2,128 +2,113 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 use super::Workers;
 use super::pace::Pace;
 use super::set::{IdleView, Verdict, WorkerSet};
 use super::worker::Worker;
-use crate::engine::ctl::Ctl;
-use crate::engine::state::State;
-use crate::sync::backoff::Backoff;
+use crate::engine::capacity::Capacity;
 use crate::sync::{Moment, block_on};
 
 /// What a worker does next.
 #[derive(Debug, PartialEq, Eq)]
-pub(in crate::engine) enum Next {
+pub(crate) enum Next {
     Work,
     Exit,
 }
 
 impl Workers {
-    pub(in crate::engine) fn sleep(
+    /// `before_park` is called whenever the worker counts as asleep, and is about to be.
+    pub(crate) fn sleep(
         &self,
-        state: &State,
+        capacity: &Capacity,
         worker: &Arc<Worker>,
-        idle_since: Moment,
         pace: &mut Pace,
-        backoff: &mut Backoff,
+        before_park: impl Fn(),
     ) -> Next {
-        let mut is_first_poll = true;
-        block_on(|thread| {
+        let (idle_since, mut is_first_poll) = (Moment::now(), true);
+        let next = block_on(|thread| {
             if !is_first_poll && !worker.is_asleep() {
-                *backoff = Backoff::new();
-                return Break(Next::Work);
-            }
-            if worker.mailbox().has_mail() {
-                let mut set = self.set.lock();
-                set.sleepers.retain(|(sleeper, _)| sleeper.index() != worker.index());
-                worker.set_asleep(false);
-                self.unlock(state, set);
+                pace.was_woken();
                 return Break(Next::Work);
             }
             let now = if is_first_poll { idle_since } else { Moment::now() };
             let mut set = self.set.lock();
-            if std::mem::take(&mut is_first_poll) {
+            if worker.broadcasts().is_pending() {
+                set.remove_sleeper(worker);
+                self.unlock(capacity, set);
+                return Break(Next::Work);
+            } else if std::mem::take(&mut is_first_poll) {
                 worker.set_asleep(true);
                 set.sleepers.push((Arc::clone(worker), thread.waker().clone()));
             } else if !worker.is_asleep() {
                 return Break(Next::Work);
             }
-            let verdict = judge(state, &mut set, worker, idle_since, now);
-            self.unlock(state, set);
+            let verdict = judge(capacity, &mut set, worker, idle_since, now);
+            self.unlock(capacity, set);
             match verdict {
                 Verdict::Retire => Break(Next::Exit),
-                // The rule has woken it at once: a submitter was admitted and has yet to push.
+                // The wake rule has woken this worker at once: a task is admitted, and not yet in the queue.
                 _ if !worker.is_asleep() => {
-                    backoff.snooze();
+                    pace.await_push();
                     Break(Next::Work)
                 }
-                // The rule would have woken it, had a task not finished meanwhile. So look again.
+                // The rule would have woken this worker, had a task not finished meanwhile. So look again.
                 Verdict::Work => Continue(now),
                 Verdict::SleepUntil(deadline) => {
+                    before_park();
                     Continue(pace.tidy_up(idle_since, now).min(deadline))
                 }
             }
-        })
+        });
+        pace.slept(Moment::now().since(idle_since));
+        next
     }
 
     /// Retires a worker between two tasks, if `max` has been lowered past it.
     #[inline(always)]
-    pub(in crate::engine) fn retire_if_surplus(&self, state: &State) -> Next {
-        if self.has_surplus() { self.retire_surplus(state) } else { Next::Work }
-    }
-
-    #[inline(always)]
-    pub(in crate::engine) fn has_surplus(&self) -> bool {
-        self.has_surplus.load(SeqCst)
+    pub(crate) fn retire_if_surplus(&self, capacity: &Capacity) -> Next {
+        if self.has_surplus() { self.retire_surplus(capacity) } else { Next::Work }
     }
 
     #[cold]
-    fn retire_surplus(&self, state: &State) -> Next {
-        let mut set = self.set.lock();
-        let next = if set.has_surplus() { Next::Exit } else { Next::Work };
-        while next == Next::Exit && !try_retire(state, &mut set, state.ctl()) {}
-        self.unlock(state, set);
+    fn retire_surplus(&self, capacity: &Capacity) -> Next {
+        let set = self.set.lock();
+        let next = if self.has_surplus() { Next::Exit } else { Next::Work };
+        while next == Next::Exit && !capacity.try_remove_thread(capacity.ctl()) {}
+        self.unlock(capacity, set);
         next
     }
 }
 
-/// A worker retires while it is still among the sleepers, and in one step with admission. Otherwise a
-/// submitter could count on a thread that is leaving.
+/// A worker retires while it is still among the sleepers, by a compare-and-swap on the word that admits tasks.
+/// Otherwise a submitter could count on a thread that is leaving.
 fn judge(
-    state: &State,
+    capacity: &Capacity,
     set: &mut WorkerSet,
     worker: &Worker,
     idle_since: Moment,
     now: Moment,
 ) -> Verdict {
     loop {
-        let load = state.load();
+        let load = capacity.load();
         let view = IdleView {
             phase: load.ctl.phase(),
             threads: load.ctl.threads(),
-            live: set.live,
             unready: set.unready,
-            unfinished: load.unfinished,
+            work: load.work,
             kept: if set.spec.core_timeout() { 0 } else { set.spec.core() },
             max: set.spec.max(),
             expiry: idle_since + set.spec.keep_alive(),
             now,
         };
         match view.verdict() {
-            Verdict::Retire if try_retire(state, set, load.ctl) => {
-                set.sleepers.retain(|(sleeper, _)| sleeper.index() != worker.index());
+            Verdict::Retire if capacity.try_remove_thread(load.ctl) => {
+                set.remove_sleeper(worker);
                 return Verdict::Retire;
             }
             Verdict::Retire => {}
             verdict => return verdict,
         }
     }
-}
-
-fn try_retire(state: &State, set: &mut WorkerSet, ctl: Ctl) -> bool {
-    let retired = state.replace(ctl, ctl.minus_thread().with_staffed(set.dependable() > 1));
-    set.live -= usize::from(retired);
-    retired
 }

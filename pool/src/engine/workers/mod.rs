@@ -1,15 +1,16 @@
 //! A pool's threads: counting them in, putting them to sleep, waking them and counting them out.
 //!
-//! The wake rule: at least `min(unfinished, threads)` workers are awake. A submitter restores it after
-//! an admission, and whoever changes the set restores it as it unlocks.
+//! The *wake rule* is that at least `min(work, threads)` workers are awake. Whoever adds work restores the rule
+//! afterwards, and so does whoever changes the set of workers, in [`Workers::unlock`].
 
-mod exit;
-mod guests;
+mod broadcasts;
+pub(crate) mod current;
 mod idle;
-mod mailbox;
+mod inline_runs;
+pub(crate) mod local;
 mod pace;
 mod set;
-mod start;
+mod threads;
 mod worker;
 
 use std::sync::Arc;
@@ -19,97 +20,111 @@ use std::task::Waker;
 use crossbeam_utils::CachePadded;
 use pooltask_config::Spec;
 
-pub(super) use self::guests::Guests;
-pub(super) use self::idle::Next;
-pub(super) use self::pace::{Hurry, Pace};
+pub(crate) use self::idle::Next;
+pub(crate) use self::inline_runs::InlineRuns;
+pub(crate) use self::pace::{Hurry, Pace};
 use self::set::{WorkerSet, shortfall};
-pub(super) use self::start::{Reserved, Starting};
-pub(crate) use self::worker::Running;
-pub(super) use self::worker::Worker;
-use super::ctl::Ctl;
-use super::state::{Load, State};
+pub(crate) use self::worker::{Running, Worker};
+use super::capacity::{Capacity, Ctl, Load};
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard};
+use crate::task::TaskRef;
 
-pub(super) struct Workers {
+pub(crate) struct Workers {
     set: CachePadded<Mutex<WorkerSet>>,
-    /// Copies of what `set` says, written under its lock. Every submit or every run reads them.
+    /// Copies of what `set` says, written under its lock. Every submit reads `idle`, and every run `has_surplus`.
     idle: AtomicUsize,
     has_surplus: AtomicBool,
-    /// Written under the lock too.
-    was_refused: AtomicBool,
 }
 
-pub(super) struct ThreadCounts {
-    /// Those that `ctl` counts, less the deferred ones.
-    pub(super) threads: usize,
-    pub(super) exiting: usize,
-    pub(super) largest: usize,
+/// How a pool's threads stand at one moment.
+pub(crate) struct ThreadCounts {
+    pub(crate) load: Load,
+    /// Threads that are being spawned, which the control word does not count yet.
+    pub(crate) starting: usize,
+    pub(crate) asleep: usize,
+    pub(crate) exiting: usize,
+    pub(crate) largest: usize,
+}
+
+impl ThreadCounts {
+    /// The threads that will make progress, or else wait for something, without being woken.
+    pub(crate) fn awake(&self) -> usize {
+        self.load.ctl.threads() + self.starting - self.asleep
+    }
 }
 
 impl Workers {
-    pub(super) fn new(spec: Arc<Spec>) -> Self {
-        let (idle, has_surplus, was_refused) = Default::default();
-        Self { set: Mutex::new(WorkerSet::new(spec)).into(), idle, has_surplus, was_refused }
+    pub(crate) fn new(spec: Arc<Spec>) -> Self {
+        let (idle, has_surplus) = Default::default();
+        Self { set: Mutex::new(WorkerSet::new(spec)).into(), idle, has_surplus }
     }
 
     /// Restores the wake rule after the admission that made `ctl`.
     #[inline(always)]
-    pub(super) fn wake_for(&self, state: &State, ctl: Ctl) {
+    pub(crate) fn wake_for(&self, capacity: &Capacity, ctl: Ctl) {
         // Pairs with the store in `publish`: this sees a new sleeper, or the sleeper sees the task.
         let idle = self.idle.load(SeqCst);
-        if idle > 0
-            && !state.has_few_enough(ctl, |tasks| shortfall(ctl.threads(), idle, tasks) == 0)
-        {
-            self.wake(state);
+        let spare =
+            || (ctl.threads().saturating_sub(idle) as u64 + 1).saturating_sub(capacity.engaged());
+        if idle > 0 && !capacity.has_fewer(ctl, spare()) {
+            self.wake(capacity);
         }
     }
 
+    /// Restores the wake rule after any addition to the pool's work.
     #[inline(never)]
-    fn wake(&self, state: &State) {
-        self.unlock(state, self.set.lock());
+    pub(crate) fn wake(&self, capacity: &Capacity) {
+        let (idle, load) = (self.idle.load(SeqCst), capacity.load());
+        if shortfall(load.ctl.threads(), idle, load.work) > 0 {
+            self.unlock(capacity, self.set.lock());
+        }
     }
 
     /// Puts a new spec in force, in one step with what `replace` does.
-    pub(super) fn set_spec(&self, state: &State, replace: impl FnOnce() -> Arc<Spec>) {
+    pub(crate) fn set_spec(&self, capacity: &Capacity, replace: impl FnOnce() -> Arc<Spec>) {
         let mut set = self.set.lock();
         set.spec = replace();
-        self.unlock(state, set);
+        self.unlock(capacity, set);
     }
 
-    /// Has every sleeper reconsider, after a change of spec or phase. They keep their order.
-    pub(super) fn notify_sleepers(&self, state: &State) {
-        let set = self.set.lock();
-        let wakers = Vec::from_iter(set.sleepers.iter().map(|(_, waker)| waker.clone()));
-        self.unlock(state, set);
+    /// Has every sleeper reconsider whether to retire, after a change of spec or phase. They keep their order.
+    pub(crate) fn notify_sleepers(&self) {
+        let wakers =
+            Vec::from_iter(self.set.lock().sleepers.iter().map(|(_, waker)| waker.clone()));
         wakers.into_iter().for_each(Waker::wake);
     }
 
-    /// Those that have not gone.
-    pub(super) fn all(&self) -> Vec<Arc<Worker>> {
-        self.set.lock().members.values().map(|it| Arc::clone(&it.worker)).collect()
+    /// Gives each worker what `copy` makes, and has it look at its broadcasts. One lock covers all the workers, so
+    /// they all get two broadcasts in the same order.
+    pub(crate) fn post(&self, mut copy: impl FnMut() -> Option<TaskRef>) {
+        self.set
+            .lock()
+            .members
+            .values()
+            .for_each(|member| member.worker.broadcasts().post(&mut copy));
     }
 
-    /// The pool's load, and how its threads stand at the same moment.
-    pub(super) fn counts(&self, state: &State) -> (Load, ThreadCounts) {
-        let set = self.set.lock();
-        let load = state.load();
-        let threads = load.ctl.threads() - set.deferred;
-        (load, ThreadCounts { threads, exiting: set.exiting(), largest: set.largest.max(threads) })
+    /// The workers whose threads have not gone.
+    pub(crate) fn all(&self) -> Vec<Arc<Worker>> {
+        self.set.lock().members.values().map(|member| Arc::clone(&member.worker)).collect()
     }
 
-    /// Whether each unfinished task is with a worker, or with a thread that is being started for it.
-    pub(super) fn hold_every_task(&self, state: &State) -> bool {
-        let set = self.set.lock();
-        let unfinished = state.load().unfinished;
-        let running = set.members.values().filter_map(|it| it.worker.run_id()).count();
-        unfinished <= (running + set.starting_busy) as u64
+    pub(crate) fn counts(&self, capacity: &Capacity) -> ThreadCounts {
+        let (set, load) = (self.set.lock(), capacity.load());
+        ThreadCounts {
+            load,
+            starting: set.starting,
+            asleep: set.sleepers.len(),
+            exiting: set.members.len() - load.ctl.threads(),
+            largest: set.largest,
+        }
     }
 
     /// Publishes a change to the set, and wakes the workers that the rule now calls for.
-    fn unlock(&self, state: &State, mut set: MutexGuard<'_, WorkerSet>) {
-        self.publish(&set);
-        let load = state.load();
-        let wanted = shortfall(load.ctl.threads(), set.idle(), load.unfinished);
+    fn unlock(&self, capacity: &Capacity, mut set: MutexGuard<'_, WorkerSet>) {
+        self.publish(capacity, &set);
+        let load = capacity.load();
+        let wanted = shortfall(load.ctl.threads(), set.idle(), load.work);
         let staying = set.sleepers.len().saturating_sub(wanted);
         let mut woken = set.sleepers.drain(staying..).map(|(worker, waker)| {
             worker.set_asleep(false);
@@ -117,18 +132,25 @@ impl Workers {
         });
         // Nearly always there is at most one, which needs no allocation.
         let (first, others) = (woken.next(), Vec::from_iter(woken));
-        self.publish(&set);
+        self.publish(capacity, &set);
         drop(set);
         first.into_iter().chain(others).for_each(Waker::wake);
     }
 
     /// Writes only what has changed, since a write takes the cache line from every submitter.
-    fn publish(&self, set: &WorkerSet) {
+    fn publish(&self, capacity: &Capacity, set: &WorkerSet) {
         if self.idle.load(SeqCst) != set.idle() {
             self.idle.store(set.idle(), SeqCst);
         }
-        if self.has_surplus.load(SeqCst) != set.has_surplus() {
-            self.has_surplus.store(set.has_surplus(), SeqCst);
+        let has_surplus = capacity.ctl().threads() > set.spec.max();
+        if self.has_surplus() != has_surplus {
+            self.has_surplus.store(has_surplus, SeqCst);
         }
+    }
+
+    /// Whether `max` has been lowered past the number of threads.
+    #[inline(always)]
+    pub(crate) fn has_surplus(&self) -> bool {
+        self.has_surplus.load(SeqCst)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::stock;
 use crate::sync::Moment;
-use crate::sync::backoff::{Adaptive, Yields, spin_beside};
+use crate::sync::backoff::{Adaptive, Backoff, Yields, spin_beside};
 
 /// A worker that slept longer than this is serving a trickle, where waiting awake only burns CPU.
 const SHORT_SLEEP: Duration = Duration::from_micros(100);
@@ -25,18 +25,18 @@ const TIDY_AFTER: Duration = Duration::from_millis(100);
 
 /// Tells pausing workers that someone has begun to wait for their results. It orders nothing.
 #[derive(Default)]
-pub(in crate::engine) struct Hurry(AtomicU32);
+pub(crate) struct Hurry(AtomicU32);
 
 impl Hurry {
     /// Signals that race may count as one, which is enough.
     #[inline]
-    pub(in crate::engine) fn signal(&self) {
+    pub(crate) fn signal(&self) {
         self.0.store(self.0.load(Relaxed).wrapping_add(1), Relaxed);
     }
 }
 
 /// What a worker has learnt of how its tasks arrive.
-pub(in crate::engine) struct Pace {
+pub(crate) struct Pace {
     /// How many tasks it has run, and how many it had when its streak began and when it last freed memory.
     ran: u64,
     streak_began: u64,
@@ -44,10 +44,11 @@ pub(in crate::engine) struct Pace {
     expects_more: bool,
     hurry_seen: u32,
     pausing: Adaptive,
+    backoff: Backoff,
 }
 
 impl Pace {
-    pub(in crate::engine) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             ran: 0,
             streak_began: 0,
@@ -55,11 +56,12 @@ impl Pace {
             expects_more: true,
             hurry_seen: 0,
             pausing: Adaptive::NEW,
+            backoff: Backoff::new(),
         }
     }
 
     #[inline]
-    pub(in crate::engine) fn ran_tasks(&mut self, count: u64) {
+    pub(crate) fn ran_tasks(&mut self, count: u64) {
         self.ran += count;
     }
 
@@ -74,11 +76,7 @@ impl Pace {
 
     /// Taking each task as it is pushed would move the queue's lines between cores for every one, so a
     /// worker stays away while a producer is busy and nobody is waiting.
-    pub(in crate::engine) fn let_producer_lead(
-        &mut self,
-        hurry: &Hurry,
-        admitted: impl Fn() -> u64,
-    ) {
+    pub(crate) fn let_producer_lead(&mut self, hurry: &Hurry, admitted: impl Fn() -> u64) {
         if self.ran - self.streak_began < STREAK || cfg!(pooltask_loom) {
             return;
         }
@@ -91,7 +89,7 @@ impl Pace {
     }
 
     /// Returns whether work came soon enough to wait for it awake.
-    pub(in crate::engine) fn await_work(
+    pub(crate) fn await_work(
         &self,
         has_work: impl Fn() -> bool,
         finished: impl Fn() -> u64,
@@ -99,7 +97,16 @@ impl Pace {
         self.expects_more && spin_beside(finished, Moment::NEVER, has_work)
     }
 
-    pub(in crate::engine) fn slept(&mut self, duration: Duration) {
+    /// Lets a submitter that has been admitted put its job in the queue.
+    pub(super) fn await_push(&mut self) {
+        self.backoff.snooze();
+    }
+
+    pub(super) fn was_woken(&mut self) {
+        self.backoff = Backoff::new();
+    }
+
+    pub(super) fn slept(&mut self, duration: Duration) {
         self.expects_more = duration < SHORT_SLEEP;
         if !self.expects_more {
             self.streak_began = self.ran;

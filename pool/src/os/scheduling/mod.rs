@@ -13,7 +13,7 @@ use std::{io, mem};
 
 use pooltask_config::{Escaped, Key, Spec};
 
-pub(crate) use self::launcher::Launcher;
+use self::launcher::Launcher;
 use crate::notice::warn;
 
 /// `None` is a value that the system does not tell, and that is left as it is inherited.

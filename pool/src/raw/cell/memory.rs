@@ -82,8 +82,15 @@ pub(super) unsafe fn allocate(layout: Layout) -> (NonNull<u8>, usize) {
         let at = NonNull::new(unsafe { alloc::alloc(layout) });
         return (at.unwrap_or_else(|| alloc::handle_alloc_error(layout)), 0);
     }
-    let block = NonNull::from(Box::leak(stock::take(layout.size()))).cast::<Word>();
-    let spare = stock::words_for(layout.size()) - layout.size().div_ceil(size_of::<Word>());
+    // `stock` is safe code, so nothing here depends on its being right. `deallocate` relies on `words_for` giving the
+    // same length again, as a `const fn` must.
+    let (block, needed) = (stock::take(layout.size()), layout.size().div_ceil(size_of::<Word>()));
+    assert!(
+        block.len() == stock::words_for(layout.size()) && block.len() >= needed,
+        "a block of the wrong length"
+    );
+    let spare = block.len() - needed;
+    let block = NonNull::from(Box::leak(block)).cast::<Word>();
     let to_line = block.addr().get().wrapping_neg() % CACHE_LINE / size_of::<Word>();
     let skipped = if to_line <= spare { to_line } else { 0 };
     // SAFETY: the block has that many words to spare.

@@ -48,24 +48,25 @@ const HAS_WAKER: u64 = 1 << 6;
 /// A thread waits for a result or a cancel, in a list of the pool's.
 const OBSERVED: u64 = 1 << 7;
 const CANCEL_REQUESTED: u64 = 1 << 8;
-/// The task's [`Home`], unless that is the queue.
-const SCHEDULED: u64 = 1 << 9;
-const PARKED: u64 = 1 << 10;
+const HOME_SHIFT: u32 = 9;
+const HOME: u64 = 0b111 << HOME_SHIFT;
 /// Dropping the handle cancels the task.
-const CANCELS_ON_DROP: u64 = 1 << 11;
+const CANCELS_ON_DROP: u64 = 1 << 12;
 /// A byte that says why a removed task never ran.
-const REASON_SHIFT: u32 = 12;
+const REASON_SHIFT: u32 = 13;
 /// These never change: the optional parts that the cell has, its [`Kind`], and how many words of its block
 /// come before it.
 const FIXED: u64 = HAS_META | HAS_TERMS | KIND | SKIPPED;
-const HAS_META: u64 = 1 << 20;
-const HAS_TERMS: u64 = 1 << 21;
-const KIND_SHIFT: u32 = 22;
-const KIND: u64 = 0b111 << KIND_SHIFT;
+const HAS_META: u64 = 1 << 21;
+const HAS_TERMS: u64 = 1 << 22;
+const KIND_SHIFT: u32 = 23;
+const KIND: u64 = 0b11 << KIND_SHIFT;
 const SKIPPED_SHIFT: u32 = 25;
 const SKIPPED: u64 = 0b111 << SKIPPED_SHIFT;
-/// The rest counts references. The crate makes a few for each cell, and 2^36 fit.
+/// The rest counts references.
 const REF: u64 = 1 << 28;
+/// A clone past this aborts, as an `Arc`'s does. The count cannot wrap before each thread has seen that.
+const TOO_MANY_REFS: u64 = 1 << 63;
 
 /// A counted reference to a cell.
 pub(crate) struct TaskRef<S: Schema>(NonNull<Header<S>>);
@@ -92,21 +93,31 @@ pub(crate) enum Kind {
     Tick,
     /// One worker's copy of a broadcast.
     Copy,
-    /// A batch's runner, which is no task itself.
-    Runner,
-    /// The runner of one item that is admitted alone, and so is a task.
-    Solo,
+    /// A task that borrows from a scope, and so is never handed to a report or a hook.
+    Scoped,
 }
 
 /// Where an unclaimed task waits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u64)]
 pub(crate) enum Home {
-    Queue = 0,
-    /// It has no place in the pool yet.
-    Timer = SCHEDULED,
-    /// Behind an earlier task of its key.
-    Lane = PARKED,
+    Queue,
+    /// With the timers, until it is due.
+    Timer,
+    /// Until there is room. The task cannot be claimed here, so it is the line's alone to move.
+    Line,
+    /// Admitted, and held until it may start.
+    Gate,
+    /// With the one worker that may run it.
+    Worker,
+    /// In no part of the pool.
+    Outside,
+}
+
+impl Home {
+    #[inline(always)]
+    const fn bits(self) -> u64 {
+        (self as u64) << HOME_SHIFT
+    }
 }
 
 /// What a cell holds besides its task.
@@ -136,7 +147,7 @@ impl<S: Schema> TaskRef<S> {
         let shape = const { &Shape::<S>::of::<T>() };
         let parts =
             (u64::from(terms.is_some()) * HAS_TERMS) | (u64::from(meta.is_some()) * HAS_META);
-        let state = state | parts | (kind as u64) << KIND_SHIFT | home as u64;
+        let state = state | parts | (kind as u64) << KIND_SHIFT | home.bits();
         let (waker, contents) = (UnsafeCell::new(None), UnsafeCell::new(()));
         // SAFETY: the layout is not empty, and has room for each part that is written.
         unsafe {
@@ -225,24 +236,15 @@ impl<S: Schema> TaskRef<S> {
 
     #[inline]
     pub(crate) fn kind(&self) -> Kind {
-        [Kind::Task, Kind::Tick, Kind::Copy, Kind::Runner, Kind::Solo]
+        [Kind::Task, Kind::Tick, Kind::Copy, Kind::Scoped]
             [((self.state() & KIND) >> KIND_SHIFT) as usize]
-    }
-
-    /// Whether it is of the usual kind, and has no terms.
-    #[inline(always)]
-    pub(crate) fn is_plain(&self) -> bool {
-        self.state() & (KIND | HAS_TERMS) == 0
     }
 
     /// A claimed task stays where it was.
     #[inline]
     pub(crate) fn home(&self) -> Home {
-        match self.state() & (SCHEDULED | PARKED) {
-            0 => Home::Queue,
-            SCHEDULED => Home::Timer,
-            _ => Home::Lane,
-        }
+        let homes = [Home::Queue, Home::Timer, Home::Line, Home::Gate, Home::Worker, Home::Outside];
+        homes[((self.state() & HOME) >> HOME_SHIFT) as usize]
     }
 
     #[inline]
@@ -253,7 +255,7 @@ impl<S: Schema> TaskRef<S> {
     /// Returns `false` if the task has been claimed, or is elsewhere.
     #[inline]
     pub(crate) fn relocate(&mut self, from: Home, to: Home) -> bool {
-        let moved = |state| waits_in(state, from).then(|| state - from as u64 + to as u64);
+        let moved = |state| waits_in(state, from).then(|| state - from.bits() + to.bits());
         match self.state() {
             // This is the only reference, so nobody can race the store.
             state if state / REF == 1 => {
@@ -261,6 +263,18 @@ impl<S: Schema> TaskRef<S> {
             }
             _ => self.update(moved).is_ok(),
         }
+    }
+
+    /// A clone, which costs no atomic operation if this is the only reference.
+    #[inline]
+    pub(crate) fn duplicate(&mut self) -> Self {
+        let state = self.state();
+        if state / REF != 1 {
+            return self.clone();
+        }
+        // Nobody can race the store, as nobody else can reach the cell.
+        self.header().state.store(state + REF, Relaxed);
+        Self(self.0)
     }
 
     /// Resolves the handle with `reason`, unless it has a result.
@@ -292,7 +306,7 @@ impl<S: Schema> TaskRef<S> {
         self.header().state.fetch_or(CANCEL_REQUESTED, AcqRel) & (REMOVED | RESOLVED) == 0
     }
 
-    /// Claims the task, which at most one caller ever does.
+    /// Claims the task, which at most one caller ever does. It also fails while the task is in the line.
     #[inline]
     pub(crate) fn claim(&self, purpose: Purpose) -> Option<Claim<S>> {
         let state = self.try_claim(purpose as u64 + REF)?;
@@ -320,7 +334,8 @@ impl<S: Schema> TaskRef<S> {
 
     #[inline(always)]
     fn try_claim(&self, claim: u64) -> Option<u64> {
-        self.update(|state| (state & (STARTED | REMOVED) == 0).then(|| state + claim)).ok()
+        let is_free = |state| state & (STARTED | REMOVED) == 0 && state & HOME != Home::Line.bits();
+        self.update(|state| is_free(state).then(|| state + claim)).ok()
     }
 
     /// # Safety
@@ -359,13 +374,15 @@ impl<S: Schema> TaskRef<S> {
 
 #[inline(always)]
 fn waits_in(state: u64, home: Home) -> bool {
-    state & (STARTED | REMOVED | SCHEDULED | PARKED) == home as u64
+    state & (STARTED | REMOVED | HOME) == home.bits()
 }
 
 impl<S: Schema> Clone for TaskRef<S> {
     fn clone(&self) -> Self {
         // `Relaxed`, as this reference keeps the cell alive meanwhile.
-        self.header().state.fetch_add(REF, Relaxed);
+        if self.header().state.fetch_add(REF, Relaxed) >= TOO_MANY_REFS {
+            std::process::abort();
+        }
         Self(self.0)
     }
 }

@@ -1,0 +1,17 @@
+//! The steps that move a task from one part of the engine to the next. No other code touches two parts.
+
+mod admit;
+mod evict;
+mod line;
+mod remove;
+mod review;
+mod run;
+mod serve;
+mod shutdown;
+mod sources;
+mod threads;
+
+pub(crate) use self::admit::{Patience, Permit, Refusal};
+pub(crate) use self::evict::Eviction;
+pub(crate) use self::run::InlineRun;
+pub(crate) use self::serve::run_broadcasts;

@@ -1,0 +1,106 @@
+//! A worker's life on its thread: its tasks, its broadcasts and its sleep.
+
+use std::sync::Arc;
+
+use super::run::{InlineRun, Run, Standing};
+use crate::engine::Engine;
+use crate::engine::capacity::Pin;
+use crate::engine::current::{self, ThreadRole};
+use crate::engine::runner::Runner;
+use crate::engine::workers::{Next, Pace, Worker, local};
+use crate::engine::{Refusal, wait};
+use crate::raw::cell::Purpose;
+use crate::stats::Event;
+use crate::sync::{Moment, thread_waker};
+use crate::task::{Claimed, Job, TaskRef};
+
+/// From a worker's start hooks until it has retired, and dropped its state.
+pub(super) fn live(engine: &Arc<Engine>, worker: &Arc<Worker>, first: Option<Claimed>) {
+    let Engine { id, callbacks, workers, capacity, .. } = &**engine;
+    let _role = id.enter(ThreadRole::Worker);
+    worker.broadcasts().open(thread_waker());
+    let life = || {
+        callbacks.thread_start(worker.index());
+        if first.is_none() {
+            workers.mark_ready(capacity);
+        }
+        serve(engine, worker, first);
+        wait::nudge(engine);
+        worker.broadcasts().close();
+        run_broadcasts();
+        callbacks.thread_stop(worker.index());
+    };
+    current::as_worker(Arc::clone(engine), Arc::clone(worker), || {
+        local::keeping(*id, callbacks, life)
+    });
+}
+
+/// Runs `first` and then the pool's work, until the worker retires.
+#[inline(never)]
+fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
+    let Engine { capacity, queue, sources, workers, .. } = engine;
+    let recorder = engine.counters.of_worker(worker.index());
+    let mut run = Run::new(Runner::new(engine, worker, &recorder), Standing::Worker);
+    // After a source's turn, the queue goes first until this moment.
+    let (mut pace, mut queue_first_until) = (Pace::new(), Moment::START);
+    first.into_iter().for_each(|task| run.start(task));
+    while workers.retire_if_surplus(capacity) == Next::Work {
+        if worker.broadcasts().is_pending() {
+            // This worker may have been awake for a task, which then needs another.
+            capacity.engage();
+            engine.ensure_workers();
+            run_broadcasts();
+            capacity.disengage();
+        }
+        let is_stopped = capacity.is_stopped();
+        if !is_stopped
+            && (sources.has_waiting() && run.runner.take_turn(&mut queue_first_until)
+                || run.start_next())
+        {
+            pace.ran_tasks(1);
+            continue;
+        }
+        pace.ran_tasks(std::mem::take(&mut run.successors));
+        pace.let_producer_lead(&engine.hurry, || capacity.admitted());
+        let has_work = || queue.top().is_some() || sources.has_waiting();
+        if is_stopped || !pace.await_work(has_work, || capacity.finished()) {
+            let before_park = || {
+                capacity.reset_own_queue();
+                wait::nudge(engine);
+            };
+            if workers.sleep(capacity, worker, &mut pace, before_park) == Next::Exit {
+                return;
+            }
+        }
+    }
+}
+
+/// Runs the current worker's copies of broadcasts, if it has any.
+#[cold]
+pub(crate) fn run_broadcasts() {
+    let Some((engine, worker)) = current::worker_with_broadcasts() else { return };
+    while let Some(copy) = worker.broadcasts().pop() {
+        if let Some(copy) = Job::Cell(copy).claim(Purpose::Run) {
+            InlineRun::of_copy(&engine).perform(copy);
+        }
+    }
+    local::drop_dead(&engine.callbacks);
+}
+
+impl Engine {
+    /// Gives each live worker a task from `copy`, which runs no user code.
+    pub(crate) fn broadcast(&self, mut copy: impl FnMut() -> TaskRef) -> Result<(), Refusal> {
+        let _until_posted = self.admit_inline()?;
+        self.workers.post(|| {
+            self.capacity.pin(Pin::InlineRun);
+            self.record(Event::Offered(1));
+            Some(copy())
+        });
+        Ok(())
+    }
+
+    /// Has each worker drop the states whose keys have gone.
+    pub(crate) fn sweep_states(&self) {
+        self.workers.post(|| None);
+    }
+}

@@ -1,0 +1,91 @@
+//! Moving a pool through its phases.
+//!
+//! | To           | From               | When                                    |
+//! |--------------|--------------------|-----------------------------------------|
+//! | `Draining`   | `Running`          | the owner is dropped or shut down       |
+//! | `Shutdown`   | any earlier        | `shutdown`, or the end of a drain       |
+//! | `Stop`       | any earlier        | `shutdown_now`, or a drain's deadline   |
+//! | `Tidying`    | `Shutdown`, `Stop` | no thread, task or pin is left          |
+//! | `Terminated` | `Tidying`          | the `on_terminated` hooks have returned |
+
+use std::{iter, mem};
+
+use super::sources::end_runner;
+use crate::engine::Engine;
+use crate::engine::capacity::Phase;
+use crate::engine::current::ThreadRole;
+use crate::engine::wait::Topic;
+use crate::raw::cell::Purpose;
+use crate::stock;
+use crate::task::{Job, Unstarted};
+
+impl Engine {
+    pub(crate) fn advance(&self, phase: Phase) {
+        if phase == Phase::Draining {
+            self.workers.keep_for_join();
+        }
+        self.capacity.advance(phase);
+        let mut line = self.lock_line();
+        for id in line.select(|entry| entry.phase < phase && !entry.origin.is_accepted()) {
+            line.withdraw(id);
+        }
+        drop(line);
+        self.callbacks.wake(match phase {
+            Phase::Stop => self.waiters.take_all(),
+            _ => self.waiters.take(Topic::Phase),
+        });
+        if phase >= Phase::Shutdown {
+            self.workers.notify_sleepers();
+        }
+        self.settle();
+    }
+
+    /// Takes back every accepted task that has not started, once the phase is `Stop`, in the order that they would
+    /// have run. Each holder is emptied before the one that its tasks move on to, and before any task is removed.
+    pub(crate) fn take_back_queued(&self) -> Unstarted {
+        let claim = |task| Job::Cell(task).claim(Purpose::Remove);
+        let mut line = self.lock_line();
+        let waiting = line.select(|entry| entry.origin.is_accepted());
+        let waiting =
+            Vec::from_iter(waiting.into_iter().filter_map(|id| claim(line.withdraw(id)?.task)));
+        drop(line);
+        let held = self.gate.take_all();
+        let queued = self.queue.take_all().filter(|tasks| !tasks.is_empty());
+
+        let mut taken = Unstarted::none();
+        queued.chain([held, waiting]).for_each(|tasks| taken.push(self.hand_back(tasks)));
+        for source in self.sources.all() {
+            taken.push(source.take_all());
+            self.callbacks.dispose(source);
+        }
+        let runners = self.sources.edit(|runners| {
+            runners.is_closed = true;
+            mem::take(&mut runners.waiting)
+        });
+        runners.into_values().for_each(|source| end_runner(self, source));
+        for worker in self.workers.all() {
+            taken.push(self.hand_back(
+                iter::from_fn(|| worker.broadcasts().pop()).filter_map(claim).collect(),
+            ));
+        }
+        taken
+    }
+
+    /// Whoever removes a shut-down pool's last thread, task or pin calls this afterwards.
+    pub(super) fn try_terminate(&self) {
+        if self.workers.begin_tidying(&self.capacity) {
+            let role = self.id.enter(ThreadRole::Termination);
+            self.callbacks.terminated();
+            drop(role);
+            stock::release();
+            self.capacity.advance(Phase::Terminated);
+            self.callbacks.wake(self.waiters.take_all());
+        }
+    }
+
+    /// Waits for the last instructions of a terminated pool's threads.
+    pub(crate) fn join_threads(&self) {
+        // A thread that is being joined may add another to the list.
+        iter::from_fn(|| self.workers.pop_ended()).for_each(|thread| self.callbacks.join(thread));
+    }
+}

@@ -1,0 +1,206 @@
+//! Starting the threads that a pool needs, and noticing that one has gone.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::Arc;
+
+use super::admit::{Patience, Refusal};
+use crate::engine::Engine;
+use crate::engine::capacity::{Load, Phase};
+use crate::engine::current::ThreadRole;
+use crate::engine::wait::{self, Topic};
+use crate::engine::workers::Worker;
+use crate::os::{Placement, ThreadPlan};
+use crate::sync::backoff::Backoff;
+use crate::sync::{mpsc, thread, thread_local};
+use crate::task::Claimed;
+
+thread_local! {
+    /// A worker touches this before any other thread-local, so it is destroyed after them all.
+    static EXIT: RefCell<Option<Exit>> = const { RefCell::new(None) };
+}
+
+/// A thread that has been spawned, and waits for its first task. If this is dropped, it begins with none.
+pub(super) struct NewWorker<'a> {
+    engine: &'a Engine,
+    worker: Arc<Worker>,
+    start: mpsc::Sender<Option<Claimed>>,
+    first: Option<Claimed>,
+}
+
+impl<'a> NewWorker<'a> {
+    /// Starts a thread for a task that is about to be admitted, if the pool's limits call for one. If the system
+    /// refuses, the task may still be queued for the workers that there are.
+    pub(super) fn for_newcomer(
+        engine: &'a Engine,
+        patience: Patience,
+    ) -> Result<Option<Self>, Refusal> {
+        let (Engine { spec, workers, capacity, .. }, mut backoff) = (engine, Backoff::new());
+        let is_wanted = |threads, load: Load| {
+            let limits = spec.limits();
+            limits.is_below_core(threads)
+                || limits.needs_thread(threads, load.places + 1, load.work + 1)
+        };
+        let refusal = loop {
+            let ctl = capacity.ctl();
+            if ctl.threads() >= spec.limits().max() || ctl.phase() >= Phase::Stop {
+                return Ok(None);
+            }
+            match Self::spawn(engine, is_wanted) {
+                Some(Ok(worker)) => return Ok(Some(worker)),
+                Some(Err(refusal)) => break refusal,
+                None if ctl.threads() > 0
+                    || workers.counts(capacity).exiting > 0
+                    || engine.id.is_in_spawner() =>
+                {
+                    return Ok(None);
+                }
+                // The system may yet refuse the only thread that is starting, and the task would have none.
+                None => backoff.snooze(),
+            }
+        };
+        // Accepted work, or a shutdown, may have been counting on the thread.
+        engine.settle();
+        let Load { ctl, places, .. } = capacity.load();
+        let has_room = places < ctl.threads() as u64 + spec.limits().bound();
+        match ctl.threads() > 0 && (has_room || patience != Patience::None) {
+            true => Ok(None),
+            false => Err(Refusal::SpawnFailed(refusal)),
+        }
+    }
+
+    /// `None` if no thread `is_wanted`, or `max` allows none.
+    fn spawn(
+        engine: &'a Engine,
+        is_wanted: impl FnOnce(usize, Load) -> bool,
+    ) -> Option<io::Result<Self>> {
+        let Engine { spec, workers, capacity, callbacks, scheduling, id, .. } = engine;
+        let worker = workers.reserve(capacity, is_wanted)?;
+        let (spec, (start, orders)) = (spec.get(), mpsc::channel());
+        let (plan, own_engine, own_worker) =
+            (ThreadPlan::worker(&spec, worker.index()), engine.arc(), Arc::clone(&worker));
+        let role = id.enter(ThreadRole::Spawner);
+        let spawned = scheduling.spawn(spec, callbacks.has_spawner(), move |placement| {
+            // This may be another thread, which the submitter waits for.
+            let _role = own_engine.id.enter(ThreadRole::Spawner);
+            Arc::clone(&own_engine).callbacks.spawn(plan.builder(), move || {
+                EXIT.with(|_| ());
+                plan.apply();
+                let placement = placement.apply();
+                let Ok(first) = { orders }.recv() else { return };
+                super::serve::live(&own_engine, &own_worker, first);
+                let exit =
+                    Exit { engine: own_engine, worker: own_worker, placement: Some(placement) };
+                // A model's threads do not run the destructors of thread-locals in order.
+                if !cfg!(pooltask_loom) {
+                    EXIT.with(|slot| slot.replace(Some(exit)));
+                }
+            })
+        });
+        drop(role);
+        Some(match spawned {
+            Ok(thread) => {
+                workers.spawned(capacity, Arc::clone(&worker), thread);
+                Ok(Self { engine, worker, start, first: None })
+            }
+            Err(error) => {
+                workers.refused(&worker);
+                Err(error)
+            }
+        })
+    }
+
+    #[cold]
+    pub(super) fn begin_with(mut self, task: Option<Claimed>) {
+        self.first = task;
+    }
+}
+
+impl Drop for NewWorker<'_> {
+    fn drop(&mut self) {
+        if self.first.is_some() {
+            self.worker.step();
+            self.engine.workers.mark_ready(&self.engine.capacity);
+        }
+        // The thread is known to have reached the worker, which waits for this.
+        let _ = self.start.send(self.first.take());
+    }
+}
+
+/// Counts a retired worker out when it is dropped, with the last of its thread's locals.
+struct Exit {
+    engine: Arc<Engine>,
+    worker: Arc<Worker>,
+    /// What the thread needs to start a replacement as the pool's settings say.
+    placement: Option<Placement>,
+}
+
+impl Drop for Exit {
+    fn drop(&mut self) {
+        let (engine, placement) = (Arc::clone(&self.engine), self.placement.take());
+        let Engine { workers, capacity, callbacks, .. } = &*self.engine;
+        workers.mark_gone(&self.worker);
+        let counts = workers.counts(capacity);
+        let (threads, phase) = (counts.load.ctl.threads(), counts.load.ctl.phase());
+        let calls_hook = callbacks.has_spawner() && counts.load.work > threads as u64
+            || callbacks.has_terminated_hooks()
+                && phase >= Phase::Shutdown
+                && threads + counts.exiting == 0;
+        let settle = move || {
+            let _placement = placement;
+            engine.settle();
+            wait::nudge(&engine);
+        };
+        // A hook may use thread-locals, and this thread's have gone.
+        if !calls_hook || cfg!(pooltask_loom) {
+            return settle();
+        }
+        match thread::Builder::new().name("pooltask-hook".into()).spawn(settle) {
+            Ok(thread) => workers.join_or_detach(thread),
+            Err(_) => self.engine.settle(),
+        }
+    }
+}
+
+impl Engine {
+    /// Wakes and starts the workers that the pool's work calls for. Whoever adds work calls this afterwards.
+    pub(crate) fn ensure_workers(&self) {
+        let Self { workers, capacity, spec, sources, .. } = self;
+        workers.wake(capacity);
+        let is_needed = |threads, load: Load| {
+            let limits = if sources.has_waiting() { spec.limits().eager() } else { spec.limits() };
+            load.ctl.phase() < Phase::Stop && limits.needs_thread(threads, load.places, load.work)
+        };
+        while is_needed(capacity.ctl().threads(), capacity.load()) {
+            if workers.retry_at().has_passed() {
+                match NewWorker::spawn(self, is_needed) {
+                    None => return,
+                    Some(Ok(_)) => continue,
+                    Some(Err(error)) => self.callbacks.thread_refused(&error),
+                }
+                self.try_terminate();
+            }
+            if self.clock.review_by(workers.retry_at()) || capacity.ctl().threads() > 0 {
+                return;
+            }
+            // With neither a timer nor a worker, nobody else would ask again.
+            self.waiters.wait(Topic::Stop, workers.retry_at(), || capacity.is_stopped());
+        }
+    }
+
+    /// Starts idle threads for as long as one `is_wanted` beside so many, and returns how many it started.
+    pub(crate) fn grow(&self, is_wanted: impl Fn(usize, Load) -> bool) -> usize {
+        let refused = |error| {
+            self.callbacks.thread_refused(&error);
+            self.settle();
+        };
+        std::iter::from_fn(|| NewWorker::spawn(self, &is_wanted)?.map_err(refused).ok()).count()
+    }
+
+    /// Starts threads up to `core`, and returns how many.
+    pub(crate) fn prestart(&self) -> usize {
+        self.grow(|threads, load| {
+            load.ctl.phase() == Phase::Running && threads < self.spec.limits().core()
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! Calling one task's code: in its context, between its hooks, and under the clock. Every task starts here.
+
+use std::time::Duration;
+
+use super::Engine;
+use super::core::run_broadcasts;
+use super::source::Runners;
+use super::workers::Worker;
+use crate::hooks::{Outcome, TaskReport};
+use crate::stats::{Event, Recorder};
+use crate::sync::Moment;
+use crate::task::{Context, Label, Panic, TaskMeta, TaskRef, TypeLabel};
+
+/// How long a source's runner goes on while other work waits, and the least time that the queue then gets.
+pub(super) const TURN: Duration = Duration::from_millis(1);
+
+/// What is known of a task besides its code.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) type_label: TypeLabel,
+    pub(crate) submitted: Option<Moment>,
+    pub(crate) meta: Option<&'a TaskMeta>,
+}
+
+/// Calls a pool's tasks on the current thread, one after another.
+pub(crate) struct Runner<'a> {
+    pub(super) engine: &'a Engine,
+    /// What shows the running task to other threads.
+    pub(super) worker: &'a Worker,
+    /// During a source's turn on a worker: the runner's priority, and when the turn began.
+    pub(super) turn: Option<(i32, Moment)>,
+    recorder: &'a Recorder,
+    cx: Context,
+    /// The label that the worker was last given, so that a run of tasks with one label takes no lock.
+    given_label: Option<Label>,
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn new(engine: &'a Engine, worker: &'a Worker, recorder: &'a Recorder) -> Self {
+        Self {
+            engine,
+            worker,
+            turn: None,
+            recorder,
+            cx: Context::on(engine.arc()),
+            given_label: None,
+        }
+    }
+
+    /// Whether a source must give this thread up before its next item.
+    #[inline]
+    pub(crate) fn must_yield(&self) -> bool {
+        let Engine { capacity, workers, queue, sources, .. } = self.engine;
+        let is_in_the_way = |(priority, began): (i32, Moment)| {
+            let is_due = || (began + TURN).has_passed();
+            workers.has_surplus()
+                || queue.top() >= Some(priority) && is_due()
+                || sources.has_waiting()
+                    && is_due()
+                    && sources.edit(|it| Runners::top(it)) >= Some(priority)
+        };
+        capacity.is_stopped() || self.turn.is_some_and(is_in_the_way)
+    }
+
+    /// Sets the cell that tasks hear of a cancel through, and returns the earlier one.
+    #[inline(always)]
+    pub(crate) fn lend_context(&mut self, cell: Option<TaskRef>) -> Option<TaskRef> {
+        self.cx.replace_task(cell)
+    }
+
+    /// Calls `body`, which says whether it failed, as one task. Returns its panic.
+    #[inline(always)]
+    pub(crate) fn call(
+        &mut self,
+        call: Call<'_>,
+        mut body: impl FnMut(&Context) -> bool,
+    ) -> Option<Panic> {
+        let Engine { callbacks, spec, .. } = self.engine;
+        // The task may have been submitted after a broadcast that came since the worker last looked.
+        if self.worker.broadcasts().is_pending() {
+            run_broadcasts();
+        }
+        self.worker.step_over();
+        if let Some(meta) = call.meta {
+            return self.call_in_context(call, meta, &mut body);
+        }
+        self.worker.show(Some(call.type_label));
+        if callbacks.surrounds_tasks() || spec.is_clocked() {
+            return self.call_between_hooks((call.type_label)(), call.submitted, &mut body);
+        }
+        let result = self.call_bare(body);
+        self.count(call.type_label, result)
+    }
+
+    #[inline(never)]
+    fn call_in_context(
+        &mut self,
+        Call { type_label, submitted, .. }: Call<'_>,
+        meta: &TaskMeta,
+        body: &mut dyn FnMut(&Context) -> bool,
+    ) -> Option<Panic> {
+        if let Some(given) = meta.label.as_ref().filter(|_| meta.label != self.given_label) {
+            self.worker.give_label(self.given_label.insert(given.clone()).clone());
+        }
+        self.worker.show(meta.label.is_none().then_some(type_label));
+        let label = meta.label.as_deref().unwrap_or_else(|| type_label());
+        self.engine.callbacks.in_context(meta, || self.call_between_hooks(label, submitted, body))
+    }
+
+    #[inline(never)]
+    fn call_between_hooks(
+        &mut self,
+        label: &str,
+        submitted: Option<Moment>,
+        body: &mut dyn FnMut(&Context) -> bool,
+    ) -> Option<Panic> {
+        let Engine { callbacks, spec, .. } = self.engine;
+        callbacks.before_task(label);
+        if !spec.is_clocked() && !callbacks.needs_times() {
+            let result = self.call_bare(body);
+            return self.count(|| label, result);
+        }
+        let start = Moment::now();
+        let deadline = spec.run_timeout().map_or(Moment::NEVER, |timeout| start + timeout);
+        self.set_deadline(deadline);
+        let result = self.call_bare(body);
+        let end = Moment::now();
+        self.set_deadline(Moment::NEVER);
+
+        let outcome = match result {
+            Ok(false) => Outcome::Completed,
+            Ok(true) => Outcome::Failed,
+            Err(_) => Outcome::Panicked,
+        };
+        let (waited, ran) = (submitted.map(|submitted| start.since(submitted)), end.since(start));
+        if deadline <= end {
+            self.recorder.record(Event::Overran);
+        }
+        let panic = self.count(|| label, result);
+        if spec.timing() {
+            self.recorder.record(Event::Timed { waited, ran });
+        }
+        callbacks
+            .after_task(label, &TaskReport { outcome, waited: waited.unwrap_or_default(), ran });
+        panic
+    }
+
+    #[inline]
+    fn set_deadline(&mut self, deadline: Moment) {
+        self.cx.set_deadline(deadline);
+        self.worker.set_deadline(deadline);
+    }
+
+    #[inline(always)]
+    fn call_bare(&mut self, mut body: impl FnMut(&Context) -> bool) -> Result<bool, Panic> {
+        let result = Panic::catch(|| body(&self.cx));
+        self.cx.end_run();
+        result
+    }
+
+    #[inline(always)]
+    fn count<'l>(
+        &self,
+        label: impl FnOnce() -> &'l str,
+        result: Result<bool, Panic>,
+    ) -> Option<Panic> {
+        match result {
+            Ok(has_failed) => {
+                self.recorder.record(Event::Completed);
+                if has_failed {
+                    self.recorder.record(Event::Failed);
+                }
+                None
+            }
+            Err(panic) => Some(self.count_panic(label(), panic)),
+        }
+    }
+
+    #[cold]
+    fn count_panic(&self, label: &str, panic: Panic) -> Panic {
+        self.recorder.record(Event::Panicked);
+        self.engine.callbacks.task_panicked(label, &panic);
+        panic
+    }
+}

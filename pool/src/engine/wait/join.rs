@@ -1,0 +1,69 @@
+//! A worker that joins a task of its own pool runs the task in place, since there may be no other worker to run it.
+
+use super::{Need, RoomWait, Waited};
+use crate::engine::Engine;
+use crate::engine::core::{InlineRun, run_broadcasts};
+use crate::engine::workers::current;
+use crate::engine::workers::local::Borrow;
+use crate::os::JoinFrame;
+use crate::raw::cell::Home;
+use crate::sync::Moment;
+use crate::sync::backoff::Backoff;
+use crate::task::TaskRef;
+
+impl Engine {
+    /// Runs a task on this worker, after the tasks of its key that are ahead of it, unless another thread does.
+    /// Returns `false` if no thread can while this one waits.
+    pub(crate) fn see_started(&self, task: &TaskRef) -> bool {
+        let key = task.terms().and_then(|terms| terms.key);
+        let (mut is_reluctant, mut backoff) = (Borrow::is_active(), Backoff::new());
+        while !task.is_claimed() {
+            let next = match (task.home(), key) {
+                (Home::Line, _) => {
+                    RoomWait::new(self, task, Moment::NEVER).block(self, task, || Moment::NEVER);
+                    continue;
+                }
+                // Even inside `PerWorker::with`: the task may be this worker's own copy.
+                (Home::Worker, _) => {
+                    run_broadcasts();
+                    break;
+                }
+                (Home::Timer | Home::Outside, _) => break,
+                (Home::Queue, _) | (Home::Gate, None) => Some(task.clone()),
+                (Home::Gate, Some(key)) => self.gate.lock(key).lane().map(|lane| lane.head.clone()),
+            };
+            // The head has been removed, and the key's next task is about to take over.
+            let Some(next) = next.filter(|next| !next.is_resolved()) else {
+                backoff.snooze();
+                continue;
+            };
+            let need = match JoinFrame::enter() {
+                _ if current::holds_key_of(next.id()) => return false,
+                _ if next.is_claimed() && next.id() == task.id() => break,
+                _ if next.is_claimed() => Need::Key,
+                None => Need::DeepResult,
+                Some(_) if is_reluctant => Need::ReluctantResult,
+                Some(_frame) => {
+                    if !Borrow::is_active() {
+                        run_broadcasts();
+                    }
+                    InlineRun::run_joined(self, &next);
+                    continue;
+                }
+            };
+            if need != Need::Key {
+                let threads_before = self.capacity.ctl().threads();
+                self.grow(|threads, load| threads <= threads_before && load.work > threads as u64);
+            }
+            if self.await_task(&next, need, Moment::NEVER) == Waited::Deadlock {
+                match need {
+                    Need::Key => return false,
+                    _ if next.is_claimed() => {}
+                    Need::DeepResult => return false,
+                    _ => is_reluctant = false,
+                }
+            }
+        }
+        !current::holds_key_of(task.id())
+    }
+}
