@@ -1,6 +1,8 @@
 //! Who gets in, and when a pool grows.
 
 use std::sync::Barrier;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
 use pooltask::{Grow, Hooks, RejectReason, ThreadPool};
@@ -236,4 +238,23 @@ fn the_bound_and_the_order_hold_across_the_wrap_of_the_admission_count() {
         assert!(handles.into_iter().map(|it| it.join().unwrap()).eq(6 * round + 1..=6 * round + 6));
     }
     assert_eq!(balanced_stats(&pool).submitted, 300 * 8);
+}
+
+#[test]
+fn racing_submits_of_a_busy_key_never_share_the_last_place_of_a_pool_below_max() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 2, "bounded(3)").grow(Grow::QueueFirst).build().unwrap();
+    let keyed = pool.with_order_key("busy");
+    let ((gate, _), accepted, most) = (stall(&keyed), AtomicUsize::new(0), AtomicUsize::new(0));
+    (0..3).for_each(|_| pool.execute(gate.task()).unwrap());
+    on_threads(4, || {
+        for handle in (0..20_000).filter_map(|_| keyed.try_submit(|| ()).ok()) {
+            most.fetch_max(accepted.fetch_add(1, SeqCst) + 1, SeqCst);
+            stagger(8);
+            accepted.fetch_sub(1, SeqCst);
+            handle.cancel();
+        }
+    });
+    gate.open();
+    assert_eq!(most.into_inner(), 1, "four unfinished tasks leave one of the five places");
 }

@@ -1,9 +1,9 @@
 //! Which task `discard_oldest` picks: the oldest that is queued, whatever was cancelled around it.
 
 use pooltask::{Cancel, Handle, Hooks, PoolRef, Reject};
-use test_support::{Gate, sized, stall, watchdog};
+use test_support::{Gate, PATIENCE, sized, stall, watchdog, without_hanging};
 
-use crate::fixtures::output;
+use crate::fixtures::{on_threads, output, stagger};
 
 fn submit(pool: &PoolRef) -> Handle<()> {
     pool.submit(|| ()).unwrap()
@@ -58,4 +58,42 @@ fn a_task_whose_thread_has_yet_to_pick_it_up_is_not_evicted() {
         gate.open();
         assert_eq!(evicted, [false, true, false], "{cancels:?}");
     }
+}
+
+/// The worker is released just as a key's first task is evicted, so that it may run the newcomer and fall asleep
+/// before the key's second task is queued.
+#[test]
+fn the_later_tasks_of_a_key_run_after_its_first_is_evicted() {
+    let _watchdog = watchdog();
+    // Several pools at once, so that a submitter is often preempted in the middle of an eviction.
+    on_threads(4, || {
+        let pool = sized(1, 1, "bounded(2)").reject(Reject::DiscardOldest).build().unwrap();
+        let keyed = pool.with_order_key("account");
+        for round in 0..1_000 {
+            let (gate, _) = stall(&pool);
+            let [_first, second] = [submit(&keyed), submit(&keyed)];
+            gate.open();
+            stagger(round);
+            let newcomer = submit(&pool);
+            assert!(second.wait_timeout(PATIENCE), "the key's second task is stranded");
+            output(newcomer);
+            pool.wait_idle();
+        }
+    });
+}
+
+/// If each eviction took a step for each key, these would take billions.
+#[test]
+fn an_eviction_costs_the_same_however_many_keys_wait() {
+    const KEYS: usize = 50_000;
+    let _watchdog = watchdog();
+    let queue = format!("bounded({})", 2 * KEYS);
+    let pool = sized(1, 1, &queue).reject(Reject::DiscardOldest).build().unwrap();
+    let ((gate, _), view) = (stall(&pool), pool.view());
+    without_hanging(move || {
+        (0..4 * KEYS).for_each(|n| view.with_order_key(n / 2).execute(|| ()).unwrap());
+    });
+    let stats = pool.stats();
+    gate.open();
+    assert_eq!((stats.queued, stats.discarded as usize), (2 * KEYS, 2 * KEYS));
 }

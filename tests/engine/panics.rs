@@ -1,12 +1,13 @@
 //! A panic costs no capacity and is counted, wherever it comes from.
 
-use std::panic;
+use std::sync::Mutex;
 use std::time::Duration;
+use std::{panic, thread};
 
 use pooltask::{Cancel, Context, Hooks, JoinError, PoolRef, RejectReason, Task};
-use test_support::{Counter, Gate, PATIENCE, sized, stall, watchdog};
+use test_support::{Counter, Gate, PATIENCE, eventually_eq, sized, stall, watchdog};
 
-use crate::fixtures::{OnDrop, Saturated, holding, output, run_together, terminate, watch};
+use crate::fixtures::{OnDrop, Saturated, holding, output, pause, run_together, terminate, watch};
 
 fn bomb() -> OnDrop {
     OnDrop::new(|| panic!("destructor"))
@@ -104,7 +105,7 @@ fn a_panic_while_carrying_a_context_does_not_stop_the_task() {
         .carry_context(|| panic!("capture"), |(): &()| ())
         .carry_context(|| (), |()| panic!("enter"))
         .carry_context(|| (), |()| bomb())
-        .carry_context(|| std::sync::Mutex::new(bomb()), |_| ());
+        .carry_context(|| Mutex::new(bomb()), |_| ());
     let pool = sized(1, 1, "handoff").hooks(hooks).build().unwrap();
     assert_eq!(output(pool.submit(|| 7).unwrap()), 7);
     assert_eq!(panics_survived(&pool), (0, 2 * 4));
@@ -199,4 +200,73 @@ fn an_owner_dropped_in_a_panic_still_finishes_short_work() {
     };
     panic::catch_unwind(fail).unwrap_err();
     assert_eq!(ran.get(), 100);
+}
+
+/// A batch's function that ignores its items, and counts its own drop before it panics there.
+fn function_with_a_bomb<A>(drops: &Counter) -> impl Fn(A) + Send + Sync + use<A> {
+    let count = drops.task();
+    let bomb = Mutex::new(OnDrop::new(move || {
+        count();
+        panic!("the function's destructor");
+    }));
+    move |_| drop(bomb.lock())
+}
+
+#[test]
+fn a_pipes_function_that_panics_as_its_last_item_expires_spares_the_worker() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let ((gate, _), dropping_item, drops) = (stall(&pool), Gate::new(), Counter::new());
+    let (input, results) = pool.pipe(function_with_a_bomb(&drops));
+    pool.reconfigure([("queue_timeout", "1ms")]).unwrap();
+    input.send(OnDrop::new(dropping_item.task())).unwrap();
+    pause();
+    gate.open();
+    dropping_item.await_arrivals(1);
+
+    // On a thread of its own, since the pipe's owner may be the one that drops the function.
+    let owner = thread::spawn(|| drop((input, results)));
+    pause();
+    dropping_item.open();
+    drop(owner.join());
+    eventually_eq("the function to be dropped", 1, || drops.get());
+
+    pool.reset().unwrap();
+    run_together(&pool, 1);
+    assert_eq!(terminate(&pool).expired, 1);
+}
+
+#[test]
+fn a_maps_function_that_panics_as_its_last_item_is_dropped_does_not_cut_shutdown_now_short() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let (running, dropping_item, drops) = (Gate::new(), Gate::new(), Counter::new());
+    // The function drops each item: the first at once, and the second when `running` opens. The third never starts.
+    let items =
+        [OnDrop::new(|| ()), OnDrop::new(running.task()), OnDrop::new(dropping_item.task())];
+    thread::scope(|threads| {
+        // The scope's thread may be the one that drops the function, so its panic is no failure here.
+        let scope = threads.spawn(|| {
+            pool.scope(|scope| {
+                let mut map = scope.map(items, function_with_a_bomb(&drops)).window(3);
+                map.next().unwrap().unwrap();
+                dropping_item.await_arrivals(1);
+            })
+        });
+        running.await_arrivals(1);
+        eventually_eq("the third item to be queued", 1, || pool.stats().queued);
+        pause();
+        let queued = pool.submit(|| ()).unwrap();
+        let shutdown = threads.spawn(|| pool.shutdown_now().len());
+        dropping_item.await_arrivals(1);
+        running.open();
+        pause();
+        dropping_item.open();
+
+        let handed_back = shutdown.join();
+        drop(scope.join());
+        assert_eq!(handed_back.expect("`shutdown_now` unwound"), 1);
+        assert!(queued.is_finished());
+    });
+    assert_eq!((terminate(&pool).returned, drops.get()), (2, 1));
 }

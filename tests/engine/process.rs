@@ -113,12 +113,13 @@ fn a_drop_says_on_stderr_how_many_timers_it_dropped() {
 mod linux {
     use std::fs;
     use std::path::{Path, PathBuf};
+    use std::sync::{Arc, RwLock};
 
-    use pooltask::{Cancel, Hooks, Pools};
-    use test_support::{Gate, eventually, eventually_eq};
+    use pooltask::{Cancel, Hooks, JoinError, Pools, Scope};
+    use test_support::{Counter, Gate, eventually, eventually_eq};
 
     use super::*;
-    use crate::fixtures::{Log, blocked, pause, run_together};
+    use crate::fixtures::{Log, blocked, output, pause, run_together};
 
     fn threads() -> Vec<PathBuf> {
         Vec::from_iter(fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path()))
@@ -128,6 +129,10 @@ mod linux {
         let status = fs::read_to_string(of.join("status")).unwrap();
         let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         value.unwrap().split_whitespace().next().unwrap().to_owned()
+    }
+
+    fn resident_kib() -> u64 {
+        status(Path::new("/proc/self"), "VmRSS").parse().unwrap()
     }
 
     fn threads_besides(others: &[PathBuf]) -> Vec<PathBuf> {
@@ -209,7 +214,6 @@ mod linux {
     fn cancels_behind_a_stalled_worker_keep_no_memory_and_keep_the_order() {
         let _watchdog = watchdog();
         alone(|| {
-            let resident_kib = || status(Path::new("/proc/self"), "VmRSS").parse::<u64>().unwrap();
             let (pool, ran) = (sized(1, 1, "bounded(101)").build().unwrap(), Log::new());
             let (gate, _) = stall(&pool);
             let before = resident_kib();
@@ -225,6 +229,95 @@ mod linux {
             assert!(grown < 10_000, "100,000 KiB of cancelled tasks left {grown} KiB");
             drop(pool);
             assert_eq!(ran.take(), Vec::from_iter(0..100));
+        });
+    }
+
+    /// A search for a deadlock that each joiner repeats costs the square of their number, every time.
+    #[test]
+    fn a_thousand_workers_that_join_running_tasks_stay_asleep() {
+        const JOINERS: usize = 1_000;
+        let _watchdog = watchdog();
+        alone(|| {
+            let others = threads();
+            let pool = sized(0, 2 * JOINERS, "handoff").set("stack_size", "256KiB");
+            let pool = pool.build().unwrap();
+            let (release, started) = (Arc::new(RwLock::new(())), Counter::new());
+            let holding = release.write().unwrap();
+            for pair in 1..=JOINERS {
+                let (release, [start, join]) = (release.clone(), [started.task(), started.task()]);
+                let slow = pool.submit(move || (start(), drop(release.read())).1).unwrap();
+                pool.execute(move || (join(), slow.join().unwrap()).1).unwrap();
+                eventually_eq("both tasks to start", 2 * pair, || started.get());
+            }
+
+            let ours = threads_besides(&others);
+            let sleeps_of = |id: &PathBuf| status(id, "voluntary_ctxt_switches").parse::<usize>();
+            let sleeps = || ours.iter().map(|id| sleeps_of(id).unwrap()).sum::<usize>();
+            // A deadlock is looked for after a second, so a shorter window could fall between two searches.
+            eventually("few workers wake in a second and a half", || {
+                let before = sleeps();
+                thread::sleep(Duration::from_millis(1_500));
+                sleeps() - before < JOINERS / 10
+            });
+            drop(holding);
+        });
+    }
+
+    #[test]
+    fn a_pool_whose_threads_have_expired_keeps_no_stack_mapped() {
+        const POOLS: usize = 500;
+        let _watchdog = watchdog();
+        alone(|| {
+            let mappings = || fs::read_to_string("/proc/self/maps").unwrap().lines().count();
+            let (threads_before, mappings_before) = (threads().len(), mappings());
+            let pools = (0..POOLS).map(|_| {
+                let pool = sized(0, 1, "handoff").keep_alive(Duration::ZERO).build().unwrap();
+                output(pool.schedule(|| (), Duration::ZERO).unwrap());
+                eventually_eq("the threads to expire", threads_before, || threads().len());
+                pool
+            });
+            let _pools = Vec::from_iter(pools);
+            // The C library keeps a few dozen stacks and heaps for reuse.
+            let added = mappings() - mappings_before;
+            assert!(added < POOLS / 2, "{POOLS} pools with no thread keep {added} mappings");
+        });
+    }
+
+    #[test]
+    fn a_destructor_that_submits_to_an_ending_scope_leaks_no_memory() {
+        /// Submits tasks with room for 16 MiB of results when it is dropped.
+        struct Submits<'scope, 'env>(&'scope Scope<'scope, 'env>, Gate);
+
+        impl Drop for Submits<'_, '_> {
+            fn drop(&mut self) {
+                self.1.pass();
+                // Time for the scope to do all of its ending but the wait for this destructor.
+                pause();
+                drop(Vec::from_iter((0..4_096).map(|_| self.0.submit(|| [1_u8; 4_096]))));
+            }
+        }
+
+        let _watchdog = watchdog();
+        alone(|| {
+            let resident_after_a_round = |_| {
+                let (pool, dropping) = (sized(1, 1, "bounded(8)").build().unwrap(), Gate::new());
+                let (gate, _) = stall(&pool);
+                thread::scope(|threads| {
+                    let ended = pool.scope(|scope| {
+                        let submits = Submits(scope, dropping.clone());
+                        scope.execute(|| drop(submits));
+                        threads.spawn(|| pool.shutdown_now());
+                        dropping.await_arrivals(1);
+                        dropping.open();
+                    });
+                    assert!(matches!(ended, Err(JoinError::ShutDown)));
+                });
+                gate.open();
+                resident_kib()
+            };
+            // The allocator may keep what a few rounds freed, but not what all ten did.
+            let resident = Vec::from_iter((0..10).map(resident_after_a_round));
+            assert!(resident[9] < resident[0] + 80 * 1_024, "KiB after each round: {resident:?}");
         });
     }
 }

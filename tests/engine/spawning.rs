@@ -5,7 +5,8 @@ use std::{hint, io, thread};
 
 use pooltask::{Cancel, Hooks, RejectReason, RunState, ThreadPool};
 use test_support::{
-    Counter, Gate, PATIENCE, balanced_stats, eventually_eq, refusing, sized, stall, watchdog,
+    Counter, Gate, HOUR, PATIENCE, balanced_stats, eventually_eq, refusing, sized, stall, watchdog,
+    without_hanging,
 };
 
 use crate::fixtures::{Log, Numbered, POLICIES};
@@ -268,5 +269,59 @@ fn the_source_of_a_refused_thread_is_the_systems_error() {
     for error in [&rejected as &dyn std::error::Error, &failed_run] {
         let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
         assert_eq!(source.map(io::Error::to_string).as_deref(), Some("no thread today"));
+    }
+}
+
+/// Work that waits for a thread, where a plain submit would be handed its task back.
+#[derive(Clone, Copy, Debug)]
+enum Waiter {
+    Timer,
+    PipeItem,
+    BlockedSubmit,
+}
+
+/// The pool's one worker stays busy, and the system refuses a second thread at first. The task must get one later.
+fn outlast_refusals(waiter: Waiter, max: usize) {
+    let refusals = if matches!(waiter, Waiter::BlockedSubmit) { 3 } else { 1 };
+    let (hooks, _) = refusing(move |attempt| (2..2 + refusals).contains(&attempt));
+    let pool = sized(1, max, "handoff").set("reject", "block").hooks(hooks).build().unwrap();
+    // Not a gate, whose own timeout would free the worker for the task.
+    pool.execute_with(|cx| _ = cx.wait_for_shutdown(HOUR)).unwrap();
+    let runs = Counter::new();
+    let (input, _unread) = pool.pipe(|runs: Counter| runs.bump());
+    match waiter {
+        Waiter::Timer => drop(pool.schedule(runs.task(), Duration::ZERO).unwrap()),
+        Waiter::PipeItem => input.send(runs.clone()).unwrap(),
+        Waiter::BlockedSubmit => pool.execute(runs.task()).unwrap(),
+    }
+    eventually_eq(&format!("the {waiter:?} to run"), 1, || runs.get());
+}
+
+/// If the first retry took a quarter of a second, these rounds would outlast the test's patience.
+fn outlast_refusals_often(waiter: Waiter) {
+    let _watchdog = watchdog();
+    without_hanging(move || (0..150).for_each(|_| outlast_refusals(waiter, 8)));
+}
+
+#[test]
+fn a_thread_that_was_refused_for_a_timer_is_soon_asked_for_again() {
+    outlast_refusals_often(Waiter::Timer);
+}
+
+#[test]
+fn a_thread_that_was_refused_for_a_pipes_item_is_soon_asked_for_again() {
+    outlast_refusals_often(Waiter::PipeItem);
+}
+
+#[test]
+fn a_thread_that_was_refused_for_a_blocked_submit_is_soon_asked_for_again() {
+    outlast_refusals_often(Waiter::BlockedSubmit);
+}
+
+#[test]
+fn a_pools_last_thread_is_asked_for_again_while_its_other_worker_is_busy() {
+    let _watchdog = watchdog();
+    for waiter in [Waiter::Timer, Waiter::PipeItem, Waiter::BlockedSubmit] {
+        without_hanging(move || outlast_refusals(waiter, 2));
     }
 }

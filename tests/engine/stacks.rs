@@ -1,6 +1,8 @@
 //! What would overflow a worker's stack. That aborts the process, so each test has its own.
 
-use std::thread::Builder;
+use std::hint;
+use std::thread::{self, Builder};
+use std::time::Duration;
 
 use pooltask::{Hooks, JoinError, PoolRef, ThreadPool};
 use test_support::{Counter, eventually_eq, sized, watchdog};
@@ -104,4 +106,29 @@ fn a_panic_names_its_thread_in_full() {
     };
     let Some((_, text)) = start(main).map(finish) else { return };
     assert!(POOLS.iter().all(|name| text.contains(&format!("thread '{name}-1'"))), "{text}");
+}
+
+#[test]
+fn a_spawned_thread_can_submit_a_closure_of_100_kib() {
+    fn large(runs: &Counter) -> impl FnOnce() + Send + use<> {
+        let (runs, bytes) = (runs.clone(), [7_u8; 100 << 10]);
+        move || _ = (hint::black_box(&bytes).last() == Some(&7)).then(|| runs.bump())
+    }
+
+    let _watchdog = watchdog();
+    let ways: [fn(&PoolRef, &Counter); 5] = [
+        |_, runs| thread::spawn(large(runs)).join().unwrap(),
+        |pool, runs| assert!(pool.execute(large(runs)).is_ok()),
+        |pool, runs| assert!(pool.submit(large(runs)).is_ok()),
+        |pool, runs| assert!(pool.try_submit(large(runs)).is_ok()),
+        |pool, runs| assert!(pool.schedule(large(runs), Duration::ZERO).is_ok()),
+    ];
+    alone(|| {
+        let (pool, runs) = (sized(1, 1, "unbounded").build().unwrap(), Counter::new());
+        for (index, submit) in ways.into_iter().enumerate() {
+            println!("way {index}");
+            thread::scope(|scope| _ = scope.spawn(|| submit(&pool, &runs)));
+            eventually_eq("the closure to run", index + 1, || runs.get());
+        }
+    });
 }

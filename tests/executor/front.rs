@@ -54,6 +54,10 @@ impl<R> Work<R> {
         Self { body: Box::new(body), priority: 0, key: None, weight: 0 }
     }
 
+    pub fn weighing(self, weight: u64) -> Self {
+        Self { weight, ..self }
+    }
+
     fn plain(body: impl Body<R>) -> Self {
         Self::new(|_| body())
     }
@@ -202,7 +206,7 @@ impl Front {
 
     pub fn submit_weighing<R: Value>(&self, weight: u64, body: impl Body<R>) -> Submitted<R> {
         match self.kind {
-            Kind::TaskTypes => reason(self.typed().submit(Work { weight, ..Work::plain(body) })),
+            Kind::TaskTypes => reason(self.typed().submit(Work::plain(body).weighing(weight))),
             Kind::Closures => reason(self.pool.with_weight(weight).submit(body)),
         }
     }

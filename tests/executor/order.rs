@@ -446,3 +446,32 @@ fn an_overdue_successor_does_not_run_though_the_timers_thread_is_stuck() {
     assert_matches!(fate(late), Err(JoinError::Expired));
     expiring.open();
 }
+
+#[test]
+fn joining_a_keys_second_timer_does_not_run_it_before_the_first() {
+    let _watchdog = watchdog();
+    for (threads, delay) in [(1, Duration::ZERO), (1, TICK), (2, TICK)].repeat(20) {
+        let (pool, log) = (sized(threads, threads, "bounded(8)").build().unwrap(), Log::new());
+        let (keyed, tasks) = (pool.with_order_key(1), [1, 2].map(|n| log.task(n)));
+        let parent = pool.submit(move || {
+            let [_first, second] = tasks.map(|task| keyed.schedule(task, delay).unwrap());
+            second.join()
+        });
+        fate(parent.unwrap()).unwrap().unwrap();
+        assert_eq!(log.await_len(2), [1, 2]);
+    }
+}
+
+#[test]
+fn a_weightless_timer_does_not_pass_one_of_its_key_that_waits_for_weight() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "bounded(8)").set("max_weight", 100).build().unwrap();
+    let ((gate, _), keyed, log) =
+        (stall(&pool.with_weight(80)), pool.with_order_key(1), Log::new());
+    keyed.with_weight(80).schedule(log.task("heavy"), TICK).unwrap();
+    let weightless = keyed.schedule(log.task("weightless"), TICK).unwrap();
+    eventually("a timer waits for room", || pool.stats().waiting > 0);
+    let _ = weightless.wait_timeout(BRIEF);
+    gate.open();
+    assert_eq!(log.await_len(2), ["heavy", "weightless"]);
+}

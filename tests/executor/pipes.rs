@@ -6,7 +6,8 @@ use std::thread;
 use futures_executor::{block_on, block_on_stream};
 use pooltask::{JoinError, Reject};
 use test_support::{
-    Counter, Gate, PATIENCE, await_line, balanced_stats, eventually_eq, sized, stall, watchdog,
+    Counter, Gate, PATIENCE, await_line, balanced_stats, eventually, eventually_eq, sized, stall,
+    watchdog,
 };
 
 use crate::front::Work;
@@ -204,4 +205,105 @@ fn a_pipe_that_has_ended_drops_its_function_and_so_ends_the_next() {
     (0..3).for_each(move |n| input.send(n).unwrap());
     assert_eq!(output.by_ref().count(), 3);
     assert!(next_output.flatten().eq(1..=3));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn one_free_place_wakes_one_of_many_blocked_senders() {
+    const SENDERS: u64 = 300;
+    let _watchdog = watchdog();
+    let (pool, started) = (sized(1, 1, "bounded(8)").build().unwrap(), Counter::new());
+    let (input, output) = pool.pipe(|()| ());
+    let mut output = output.window(1);
+    input.send(()).unwrap();
+    let sleeps: u64 = thread::scope(|scope| {
+        let send = || (started.bump(), test_support::sleeps_in(|| input.send(()).unwrap())).1;
+        let senders = Vec::from_iter((0..SENDERS).map(|_| scope.spawn(send)));
+        eventually_eq("the senders to start", senders.len(), || started.get());
+        for _ in 0..SENDERS {
+            // Time for any senders that were woken in vain to fall asleep again.
+            thread::sleep(TICK);
+            output.recv().unwrap().unwrap();
+        }
+        senders.into_iter().map(|sender| sender.join().unwrap()).sum()
+    });
+    // If each `recv` woke them all, the average sender would sleep 150 times.
+    assert!(sleeps < 10 * SENDERS, "{SENDERS} senders slept {sleeps} times");
+}
+
+#[test]
+fn one_free_place_wakes_one_of_many_waiting_futures() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let woken_by_one_recv = |_| {
+        let (input, output) = pool.pipe(|()| ());
+        let mut output = output.window(1);
+        input.send(()).unwrap();
+        let senders = (0..300).map(|_| Stepped::pending(Box::pin(input.send_async(()))));
+        let senders = Vec::from_iter(senders);
+        output.recv().unwrap().unwrap();
+        eventually("a sender is woken", || senders.iter().any(Stepped::is_woken));
+        senders.iter().filter(|sender| sender.is_woken()).count()
+    };
+    // A future that is not polled is soon passed over for others, so a round that counts late may see more.
+    assert_eq!((0..20).map(woken_by_one_recv).min(), Some(1));
+}
+
+#[test]
+fn a_woken_send_that_is_dropped_or_never_polled_holds_up_no_other_sender() {
+    let _watchdog = watchdog();
+    for is_dropped in [true, false] {
+        let pool = sized(1, 1, "bounded(8)").build().unwrap();
+        let (input, output) = pool.pipe(|n: u32| n);
+        let mut output = output.window(1);
+        input.send(0).unwrap();
+        let [first, second] = [1, 2].map(|n| Stepped::pending(Box::pin(input.send_async(n))));
+        assert_eq!(output.recv().unwrap().unwrap(), 0);
+        first.await_wake();
+        let _unpolled = (!is_dropped).then_some(first);
+        second.finish().unwrap();
+        assert_eq!(output.recv().unwrap().unwrap(), 2);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_queue_timeout_does_not_wake_the_thread_that_waits_on_an_empty_pipe() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").queue_timeout(TICK).build().unwrap();
+    let (_input, mut output) = pool.pipe(|()| ());
+    let sleeps = test_support::sleeps_in(|| {
+        assert_matches!(output.recv_timeout(300 * TICK), Err(RecvTimeoutError::Timeout));
+    });
+    assert!(sleeps < 10, "one wait slept {sleeps} times");
+}
+
+#[test]
+fn a_queue_timeout_does_not_wake_the_future_that_waits_on_an_empty_pipe() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").queue_timeout(TICK).build().unwrap();
+    let (_input, mut output) = pool.pipe(|()| ());
+    let receiving = Stepped::pending(Box::pin(output.recv_async()));
+    thread::sleep(5 * BRIEF);
+    assert!(!receiving.is_woken());
+}
+
+#[test]
+fn wait_idle_waits_for_an_item_that_is_behind_a_future_that_was_polled_only_once() {
+    let _watchdog = watchdog();
+    for weight in [0, 1] {
+        let pool = sized(1, 1, "handoff").reject(Reject::Block).build().unwrap();
+        let ((gate, _), runs) = (stall(&pool), Counter::new());
+        let _unpolled = Stepped::pending(Box::pin(pool.submit_async(|| ())));
+        await_line(&pool, 1);
+        let item = |runs: Counter| (thread::sleep(BRIEF), runs.bump());
+        let (input, _output) = pool.with_weight(weight).pipe(item);
+        input.send(runs.clone()).unwrap();
+        thread::scope(|scope| {
+            let waiter = scope.spawn(|| (pool.wait_idle(), runs.get()).1);
+            thread::sleep(BRIEF);
+            gate.open();
+            assert_eq!(waiter.join().unwrap(), 1, "with a weight of {weight}");
+        });
+    }
 }

@@ -1,5 +1,6 @@
 //! Tasks that borrow from their caller.
 
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,6 +10,7 @@ use std::{mem, ptr, thread};
 use pooltask::{JoinError, PoolRef, Reject, Scope, ScopedHandle};
 use test_support::{
     Gate, await_line, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
+    without_hanging,
 };
 
 use crate::probes::{BRIEF, assert_matches, fate, thread_name};
@@ -375,4 +377,131 @@ fn a_handle_and_a_map_say_how_far_they_are() {
         assert_eq!(doubles.size_hint(), (4, Some(4)));
     });
     ended.unwrap();
+}
+
+#[test]
+fn a_join_under_a_lock_runs_its_weighted_task_and_no_sibling() {
+    thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
+    let _watchdog = watchdog();
+    for threads in [1, 4] {
+        let pool = sized(threads, threads, "bounded(8)").build().unwrap();
+        let (weighted, lock) = (pool.with_weight(1), Mutex::new(0));
+        let sum = without_hanging(move || {
+            let ended = weighted.scope(|scope| {
+                for _ in 0..8 {
+                    scope.execute(|| {
+                        // Otherwise this would wait for a lock that its own thread holds.
+                        assert!(!IS_JOINING.replace(true), "a join ran a sibling");
+                        let mut sum = lock.lock().unwrap();
+                        *sum += scope.submit(|| 1).join().unwrap();
+                        IS_JOINING.set(false);
+                    });
+                }
+            });
+            ended.map(|()| lock.into_inner().unwrap())
+        });
+        assert_eq!(sum.unwrap(), 8);
+    }
+}
+
+#[test]
+fn a_join_inside_with_runs_no_sibling_that_would_find_the_state_busy() {
+    let _watchdog = watchdog();
+    for threads in [1, 4] {
+        let pool = sized(threads, threads, "bounded(8)").build().unwrap();
+        let (view, state) = (pool.view(), pool.per_worker(|| Ok::<_, ()>(())));
+        let results = without_hanging(move || {
+            view.scope(|scope| {
+                let task = || state.with(|()| scope.submit(|| 1).join().unwrap());
+                [(); 8].map(|()| scope.submit(task)).map(|handle| handle.join().unwrap())
+            })
+        });
+        assert_eq!(results.unwrap(), [const { Ok(1) }; 8]);
+    }
+}
+
+/// If each join took a step for each earlier one, these would take billions.
+#[test]
+fn a_join_costs_the_same_however_many_its_scope_has_had() {
+    const JOINS: usize = 100_000;
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let view = pool.view();
+    let parent = pool.submit(move || {
+        view.scope(|scope| (0..JOINS).map_while(|_| scope.submit(|| ()).join().ok()).count())
+    });
+    assert_eq!(fate(parent.unwrap()).unwrap().unwrap(), JOINS);
+}
+
+#[test]
+fn a_map_inside_an_item_of_a_map_that_has_gone_still_gives_its_items() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (sized(3, 3, "bounded(8)").build().unwrap(), Gate::new());
+    let given = Mutex::new(Vec::new());
+    let ended = pool.scope(|scope| {
+        let inner = scope.map(0..10, |n| n);
+        let mut outer = scope.map([None, Some(inner)], |inner| {
+            if let Some(inner) = inner {
+                gate.pass();
+                // Time for the scope to begin its ending.
+                thread::sleep(BRIEF);
+                given.lock().unwrap().extend(inner.flatten());
+            }
+        });
+        outer.next().unwrap().unwrap();
+        gate.await_arrivals(1);
+        drop(outer);
+        gate.open();
+    });
+    ended.unwrap();
+    assert_eq!(given.into_inner().unwrap(), Vec::from_iter(0..10));
+}
+
+/// Has `shutdown_now` drop a scoped task on another thread. The task's destructor calls `late` once the scope's body
+/// has returned. The scope must end, with nothing left alive.
+fn use_the_scope_from_a_late_destructor(
+    late: for<'scope> fn(&'scope Scope<'scope, '_>, &'scope AtomicUsize),
+) {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let ((gate, _), view) = (stall(&pool), pool.view());
+    let ended = without_hanging(move || {
+        let (dropping, alive) = (Gate::new(), AtomicUsize::new(0));
+        thread::scope(|threads| {
+            let ended = view.scope(|scope| {
+                let destructor = OnDrop(|| {
+                    dropping.pass();
+                    thread::sleep(BRIEF);
+                    late(scope, &alive);
+                });
+                scope.execute(|| drop(destructor));
+                threads.spawn(|| view.shutdown_now());
+                dropping.await_arrivals(1);
+                dropping.open();
+            });
+            (ended, alive.load(SeqCst))
+        })
+    });
+    gate.open();
+    assert_matches!(ended, (Err(JoinError::ShutDown), 0));
+    assert_eq!(pool.stats().other_panics, 0);
+}
+
+#[test]
+fn a_task_that_a_late_destructor_submits_is_dropped_before_the_scope_returns() {
+    use_the_scope_from_a_late_destructor(|scope, alive| {
+        let owned = Alive::new(alive);
+        mem::forget(scope.submit(|| owned));
+    });
+}
+
+#[test]
+fn a_map_that_a_late_destructor_forgets_is_dropped_before_the_scope_returns() {
+    use_the_scope_from_a_late_destructor(|scope, alive| {
+        let owned = Alive::new(alive);
+        let mut map =
+            scope.map((0..3).map(|_| Alive::new(alive)), move |_| Alive::new({ &owned }.0));
+        assert!(matches!(map.next(), Some(Err(JoinError::ShutDown))));
+        mem::forget(map);
+    });
 }

@@ -4,9 +4,11 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{JoinError, Reject, RejectReason, ThreadPoolBuilder};
-use test_support::{Counter, Gate, await_line, eventually, eventually_eq, sized, stall, watchdog};
+use test_support::{
+    Counter, Gate, PATIENCE, await_line, eventually, eventually_eq, sized, stall, watchdog,
+};
 
-use crate::front::{Front, Order, on_both_fronts};
+use crate::front::{Front, Order, Work, on_both_fronts};
 use crate::probes::{Log, Stepped, TICK, assert_matches, fate, thread_name};
 
 fn weighing(threads: usize, reject: Reject) -> ThreadPoolBuilder {
@@ -195,4 +197,33 @@ fn a_refusal_names_the_weights() {
     let refusal = pool.with_weight(30).execute(|| ()).unwrap_err().to_string();
     assert!(refusal.contains("a task of weight 30 (max_weight = 100, with 80 held)"), "{refusal}");
     gate.open();
+}
+
+#[test]
+fn a_pipes_weightless_item_passes_one_that_waits_for_weight() {
+    let _watchdog = watchdog();
+    let pool = weighing(2, Reject::Abort).build().unwrap();
+    let (gate, _) = stall(&pool.with_weight(80));
+    let (input, mut output) = pool.executor().pipe_unordered();
+    input.send(Work::new(|_| "heavy").weighing(80)).unwrap();
+    await_line(&pool, 1);
+    input.send(Work::new(|_| "weightless")).unwrap();
+    let first = output.recv_timeout(PATIENCE);
+    gate.open();
+    assert_matches!((first, output.recv()), (Ok(Ok("weightless")), Ok(Ok("heavy"))));
+}
+
+#[test]
+fn a_submit_that_waits_for_weight_keeps_no_free_place_from_a_weightless_one() {
+    let _watchdog = watchdog();
+    on_both_fronts(weighing(2, Reject::Block).set("queue", "handoff"), |pool| {
+        let gate = hold(pool, 80);
+        thread::scope(|scope| {
+            scope.spawn(|| pool.submit_weighing(80, || ()).unwrap());
+            await_line(pool, 1);
+            let weightless = pool.try_submit(|| ()).map(fate);
+            gate.open();
+            assert_matches!(weightless, Ok(Ok(())));
+        });
+    });
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, process, thread};
+use std::{io, panic, process, thread};
 
 use pooltask::{Handle, Hooks, PoolRef, Stats, ThreadPool, ThreadPoolBuilder};
 
@@ -64,6 +64,35 @@ pub fn eventually_eq<T: PartialEq + Debug>(what: &str, expected: T, mut read: im
         last = read();
     }
     assert_eq!(last, expected, "timed out waiting for {what}");
+}
+
+/// Runs a call that has no timeout of its own on another thread, so that a hang fails only the current test.
+///
+/// # Panics
+///
+/// If the call does, or if it outlasts [`PATIENCE`].
+#[track_caller]
+pub fn without_hanging<R: Send + 'static>(call: impl FnOnce() -> R + Send + 'static) -> R {
+    let (alive, ended) = mpsc::channel::<()>();
+    let thread = thread::spawn(move || {
+        let _alive = alive;
+        call()
+    });
+    assert!(ended.recv_timeout(PATIENCE) != Err(mpsc::RecvTimeoutError::Timeout), "the call hangs");
+    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// How many times the current thread falls asleep during `call`.
+#[cfg(target_os = "linux")]
+pub fn sleeps_in(call: impl FnOnce()) -> u64 {
+    let sleeps = || {
+        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+        let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+        count.unwrap().trim().parse::<u64>().unwrap()
+    };
+    let before = sleeps();
+    call();
+    sleeps() - before
 }
 
 /// Holds threads until it is opened, and counts those that have come to it.
