@@ -91,7 +91,7 @@ impl Task for Probe {
 
 /// Later tasks are mostly the more urgent, which tempts a priority queue to reorder a key's tasks.
 pub fn priority_of(task: usize) -> i32 {
-    task as i32 % 4
+    [i32::MIN, 0, 1, i32::MAX][task % 4]
 }
 
 impl Drop for Probe {

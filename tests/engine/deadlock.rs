@@ -3,78 +3,13 @@
 use std::sync::mpsc;
 use std::thread;
 
-use pooltask::{JoinError, PoolRef, Reject, ThreadPool};
+use pooltask::{PoolRef, Reject, ThreadPool};
 use test_support::{Counter, Gate, HOUR, PATIENCE, sized, stall, watchdog};
 
-use crate::fixtures::{Log, Saturated, output, pause, terminate};
+use crate::fixtures::{Saturated, output, pause, terminate};
 
 fn blocking_pool() -> ThreadPool {
     sized(1, 1, "bounded(1)").reject(Reject::Block).build().unwrap()
-}
-
-#[test]
-fn parents_that_hold_every_thread_can_join_their_children() {
-    let _watchdog = watchdog();
-    let (pool, gate) = (sized(4, 16, "bounded(100)").build().unwrap(), Gate::new());
-    let parents = [0, 1, 2, 3].map(|n| {
-        let (view, gate) = (pool.view(), gate.clone());
-        let parent = move || {
-            gate.pass();
-            view.submit(move || n).unwrap().join().unwrap()
-        };
-        pool.submit(parent).unwrap()
-    });
-    gate.await_arrivals(4);
-    gate.open();
-    assert_eq!(parents.map(output), [0, 1, 2, 3]);
-    assert_eq!(terminate(&pool).completed, 8);
-}
-
-#[test]
-fn a_joining_worker_runs_the_task_that_it_joins_and_no_other() {
-    let _watchdog = watchdog();
-    let (pool, ran) = (sized(1, 1, "unbounded").build().unwrap(), Log::new());
-    let (view, log) = (pool.view(), ran.clone());
-    let parent = move || {
-        let [_, second, _] = ["first", "second", "third"].map(|name| {
-            let log = log.clone();
-            view.submit(move || log.push(name)).unwrap()
-        });
-        second.join().unwrap();
-        log.push("parent");
-    };
-    output(pool.submit(parent).unwrap());
-    pool.wait_idle();
-    assert_eq!(ran.take(), ["second", "parent", "first", "third"]);
-}
-
-#[test]
-fn a_joined_childs_panic_goes_to_its_handle_and_not_through_its_parent() {
-    let _watchdog = watchdog();
-    let pool = sized(1, 1, "unbounded").build().unwrap();
-    let view = pool.view();
-    let parent = pool.submit(move || view.submit(|| panic!("child")).unwrap().join()).unwrap();
-    assert!(matches!(output(parent), Err(JoinError::Panicked(_))));
-    let stats = terminate(&pool);
-    assert_eq!((stats.completed, stats.panicked), (1, 1));
-}
-
-#[test]
-fn joiners_and_workers_that_race_for_a_task_run_it_once() {
-    fn leaves(pool: PoolRef, depth: u32) -> u64 {
-        let Some(depth) = depth.checked_sub(1) else { return 1 };
-        let halves = [pool.clone(), pool.clone()]
-            .map(|view| pool.submit(move || leaves(view, depth)).unwrap());
-        halves.into_iter().map(|half| half.join().unwrap()).sum()
-    }
-
-    let _watchdog = watchdog();
-    for policy in ["block", "caller_runs"] {
-        let pool = sized(3, 3, "bounded(8)").set("reject", policy).build().unwrap();
-        let view = pool.view();
-        assert_eq!(output(pool.submit(|| leaves(view, 12)).unwrap()), 1 << 12);
-        assert_eq!(terminate(&pool).completed, (1 << 13) - 1);
-    }
 }
 
 fn run_chain_of_a_million(policy: Reject) {

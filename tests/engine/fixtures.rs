@@ -1,13 +1,14 @@
 //! Tasks, probes and pools that the engine's tests share.
 
+use std::hint;
 use std::pin::Pin;
-use std::sync::{Arc, Barrier, Mutex};
+use std::sync::{Arc, Barrier};
 use std::task::{self, Wake, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{hint, mem};
 
 use pooltask::{Context, Handle, PoolRef, Stats, Task, ThreadPool, ThreadPoolBuilder};
+pub use test_support::Log;
 use test_support::{Gate, PATIENCE, balanced_stats, eventually_eq, sized, stall};
 
 pub const POLICIES: [&str; 6] =
@@ -60,24 +61,6 @@ pub fn watch(future: &mut (impl Future + Unpin), wake: impl Fn() + Send + Sync +
 
     let waker = Waker::from(Arc::new(Calls(wake)));
     assert!(Pin::new(future).poll(&mut task::Context::from_waker(&waker)).is_pending());
-}
-
-/// Events from any thread, in order.
-#[derive(Clone)]
-pub struct Log<T>(Arc<Mutex<Vec<T>>>);
-
-impl<T> Log<T> {
-    pub fn new() -> Self {
-        Self(Arc::default())
-    }
-
-    pub fn push(&self, event: T) {
-        self.0.lock().unwrap().push(event);
-    }
-
-    pub fn take(&self) -> Vec<T> {
-        mem::take(&mut self.0.lock().unwrap())
-    }
 }
 
 /// A 1/1/bounded(1) pool with a stalled worker and a full queue.

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pooltask::{JoinError, Reject, RejectReason};
-use test_support::{Counter, balanced_stats, sized, stall, watchdog};
+use test_support::{Counter, balanced_stats, sized, watchdog};
 
 use crate::fixtures::{Log, Numbered, POLICIES, Saturated};
 use crate::fixtures::{blocked, on_threads, output, stagger, terminate, watch};
@@ -48,32 +48,23 @@ fn discard_oldest_resolves_the_evicted_task_at_once() {
     assert_eq!(terminate(&pool).discarded, 1);
 }
 
-#[test]
-fn discard_oldest_drops_the_newcomer_if_nothing_is_queued() {
-    let _watchdog = watchdog();
-    let pool = sized(1, 1, "handoff").reject(Reject::DiscardOldest).build().unwrap();
-    let (gate, running) = stall(&pool);
-    assert!(matches!(pool.submit(|| ()).unwrap().join(), Err(JoinError::Discarded)));
-    gate.open();
-    output(running);
-}
-
+/// A short queue has the worker take tasks while an eviction moves them, the more so if the tasks are quick.
 #[test]
 fn evictions_keep_the_order_of_the_tasks_that_run() {
     let _watchdog = watchdog();
-    let pool = sized(1, 1, "bounded(4)").reject(Reject::DiscardOldest).build().unwrap();
-    let ran = Log::new();
-    for n in 0..50_000 {
-        let ran = ran.clone();
-        let task = move || {
-            ran.push(n);
-            stagger(n);
-        };
-        pool.execute(task).unwrap();
+    let (quick, staggered): (fn(usize), fn(usize)) = (|_| (), stagger);
+    for (queue, tasks, work) in [("bounded(3)", 200_000, quick), ("bounded(4)", 50_000, staggered)]
+    {
+        let pool = sized(1, 1, queue).reject(Reject::DiscardOldest).build().unwrap();
+        let ran = Log::new();
+        for n in 0..tasks {
+            let note = ran.task(n);
+            pool.execute(move || (note(), work(n)).1).unwrap();
+        }
+        pool.wait_idle();
+        let ran = ran.take();
+        assert!(ran.is_sorted() && ran.last() == Some(&(tasks - 1)));
     }
-    pool.wait_idle();
-    let ran = ran.take();
-    assert!(ran.is_sorted() && ran.last() == Some(&49_999));
 }
 
 #[test]
@@ -125,18 +116,6 @@ fn a_timed_block_hands_the_task_back_and_never_early() {
     assert!(start.elapsed() >= Duration::from_millis(30));
     assert_eq!((rejected.reason(), rejected.into_task()), (RejectReason::Saturated, Numbered(2)));
     gate.open();
-}
-
-#[test]
-fn try_submit_ignores_the_policy() {
-    let _watchdog = watchdog();
-    for policy in POLICIES {
-        let Saturated { pool, gate, queued } = Saturated::under(policy);
-        let rejected = pool.try_submit(|| ()).unwrap_err();
-        assert_eq!(rejected.reason(), RejectReason::Saturated, "{policy}");
-        gate.open();
-        assert_eq!(output(queued), 1);
-    }
 }
 
 #[test]

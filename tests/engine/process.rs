@@ -111,6 +111,7 @@ fn a_drop_says_on_stderr_how_many_timers_it_dropped() {
 
 #[cfg(target_os = "linux")]
 mod linux {
+    use std::cell::Cell;
     use std::fs;
     use std::path::{Path, PathBuf};
     use std::sync::{Arc, RwLock};
@@ -119,7 +120,7 @@ mod linux {
     use test_support::{Counter, Gate, eventually, eventually_eq};
 
     use super::*;
-    use crate::fixtures::{Log, blocked, output, pause, run_together};
+    use crate::fixtures::{Log, OnDrop, blocked, output, pause, run_together};
 
     fn threads() -> Vec<PathBuf> {
         Vec::from_iter(fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path()))
@@ -280,6 +281,23 @@ mod linux {
             // The C library keeps a few dozen stacks and heaps for reuse.
             let added = mappings() - mappings_before;
             assert!(added < POOLS / 2, "{POOLS} pools with no thread keep {added} mappings");
+        });
+    }
+
+    #[test]
+    fn no_thread_is_started_to_see_another_out() {
+        thread_local!(static LOCAL: Cell<Option<OnDrop>> = const { Cell::new(None) });
+        let _watchdog = watchdog();
+        alone(|| {
+            let (others, exiting) = (threads(), Gate::new());
+            let pool = sized(0, 1, "handoff").keep_alive(Duration::ZERO).build().unwrap();
+            let slow = OnDrop::new(exiting.task());
+            pool.execute(|| LOCAL.set(Some(slow))).unwrap();
+            exiting.await_arrivals(1);
+            pause();
+            let ours = threads_besides(&others).len();
+            exiting.open();
+            assert_eq!(ours, 1);
         });
     }
 

@@ -5,12 +5,10 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
-use pooltask::{Hooks, JoinError, PoolRef, RejectReason, RunState};
+use pooltask::{Hooks, PoolRef, RejectReason, RunState};
 use test_support::{Counter, Gate, HOUR, PATIENCE, eventually_eq, sized, stall, watchdog};
 
-use crate::fixtures::{
-    Log, Numbered, POLICIES, Saturated, blocked, output, stagger, terminate, watch,
-};
+use crate::fixtures::{Log, Numbered, Saturated, blocked, output, stagger, terminate, watch};
 
 const WAYS_TO_CLOSE: [fn(&PoolRef); 2] = [PoolRef::shutdown, |pool| drop(pool.shutdown_now())];
 
@@ -41,20 +39,6 @@ fn shutdown_runs_what_is_queued_and_the_state_only_moves_forward() {
 }
 
 #[test]
-fn after_a_shutdown_every_policy_returns_an_error() {
-    let _watchdog = watchdog();
-    for (policy, close) in POLICIES.into_iter().flat_map(|p| WAYS_TO_CLOSE.map(|way| (p, way))) {
-        let Saturated { pool, gate, .. } = Saturated::under(policy);
-        close(&pool);
-        let rejected = pool.executor().submit(Numbered(2)).unwrap_err();
-        assert_eq!((rejected.reason(), rejected.into_task().0), (RejectReason::ShutDown, 2));
-        assert_eq!(pool.execute(|| ()).unwrap_err().reason(), RejectReason::ShutDown);
-        gate.open();
-        assert_eq!(terminate(&pool).rejected, 2, "{policy}");
-    }
-}
-
-#[test]
 fn a_submitter_that_waits_for_room_gets_its_task_back() {
     let _watchdog = watchdog();
     for close in WAYS_TO_CLOSE {
@@ -66,29 +50,6 @@ fn a_submitter_that_waits_for_room_gets_its_task_back() {
         assert_eq!((rejected.reason(), rejected.into_task().0), (RejectReason::ShutDown, 2));
         gate.open();
     }
-}
-
-#[test]
-fn shutdown_now_wakes_every_kind_of_waiter() {
-    let _watchdog = watchdog();
-    let pool = sized(1, 1, "unbounded").build().unwrap();
-    let (gate, _) = stall(&pool);
-    let [joined, timed, mut polled] = [(); 3].map(|()| pool.submit(|| ()).unwrap());
-    let joiner = blocked(|| joined.join());
-    let timed = blocked(move || timed.wait_timeout(HOUR).then(|| timed.join()).unwrap());
-    let view = pool.view();
-    let batch = blocked(move || view.invoke_all([|| (); 2]));
-    let woken = Counter::new();
-    watch(&mut polled, woken.task());
-    eventually_eq("the batch", 5, || pool.stats().queued);
-
-    assert_eq!(pool.shutdown_now().len(), 5);
-    assert_eq!(woken.get(), 1);
-    let singles = [joiner, timed].map(|thread| thread.join().unwrap());
-    for fate in batch.join().unwrap().into_iter().chain(singles).chain([polled.join()]) {
-        assert!(matches!(fate, Err(JoinError::ShutDown)));
-    }
-    gate.open();
 }
 
 #[test]

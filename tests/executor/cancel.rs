@@ -241,14 +241,3 @@ fn a_sweep_keeps_a_single_workers_order() {
         assert!(ran.entries().is_sorted(), "{:?}", ran.entries());
     }
 }
-
-/// An eviction moves the queue as a sweep does, and a short queue has that happen all the time.
-#[test]
-fn evictions_keep_a_single_workers_order() {
-    let _watchdog = watchdog();
-    let (pool, ran) = (sized(1, 1, "bounded(3)").reject(Reject::DiscardOldest), Log::new());
-    let pool = pool.build().unwrap();
-    (0..200_000).for_each(|n| pool.execute(ran.task(n)).unwrap());
-    drop(pool);
-    assert_eq!(ran.entries().windows(2).find(|pair| pair[0] > pair[1]), None);
-}

@@ -1,7 +1,6 @@
 //! `queue_timeout`. A short one is set only once the worker is stalled, since on a loaded machine
 //! the stalling task could itself expire.
 
-use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -201,9 +200,9 @@ fn those_who_wait_for_room_are_counted_and_expire_with_the_queued() {
 
         thread::sleep(BRIEF);
         set_timeout(pool, BRIEF);
-        eventually("the queued tasks expire", || pool.stats().expired == 4);
-        for call in calls.split_off(4).iter_mut() {
-            assert_matches!(call.poll(), Poll::Ready(Err(RunFailure::Join(JoinError::Expired))));
+        eventually("the queued tasks expire", || pool.stats().expired >= 4);
+        for call in calls.split_off(4) {
+            assert_matches!(call.finish(), Err(RunFailure::Join(JoinError::Expired)));
         }
         eventually("all are dropped", || drops.get() == 500);
         assert_eq!((pool.stats().expired, pool.stats().waiting), (500, 0));

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use pooltask::{Hooks, Reject, RejectReason, ThreadPoolBuilder};
 use test_support::{
-    Counter, Gate, HOUR, await_line, eventually_eq, refusing, sized, stall, watchdog,
+    Counter, Gate, HOUR, await_line, eventually, eventually_eq, refusing, sized, stall, watchdog,
 };
 
 use crate::front::on_both_fronts;
@@ -35,7 +35,8 @@ fn every_kind_of_waiter_gets_room_in_the_order_that_it_came() {
             scope.spawn(move || match n % 3 {
                 0 => pool.execute(log.task(n)).unwrap(),
                 1 => drop(pool.schedule(log.task(n), Duration::ZERO).unwrap()),
-                _ => pool.map([n], move |n| log.push(n)).for_each(Result::unwrap),
+                // Only an item with a weight or a key needs a place.
+                _ => pool.with_weight(1).map([n], move |n| log.push(n)).for_each(Result::unwrap),
             });
             await_line(pool, n + 1);
         }
@@ -107,15 +108,40 @@ fn a_retry_loop_cannot_overtake_a_blocked_submitter() {
 }
 
 #[test]
-fn a_future_that_is_not_polled_holds_up_nobody_and_is_not_accepted() {
+fn a_newcomer_cannot_overtake_a_submitter_that_has_only_just_begun_to_wait() {
+    on_both_fronts(blocking("bounded(1)"), |pool| {
+        let (gate, _) = stall(pool);
+        for _ in 0..20 {
+            let queued = pool.submit(|| ()).unwrap();
+            let _waiting = Stepped::pending(pool.run(|| ()));
+            queued.cancel();
+            assert_matches!(pool.try_submit(|| ()), Err(RejectReason::Saturated));
+        }
+        gate.open();
+    });
+}
+
+#[test]
+fn the_task_of_a_run_is_admitted_though_its_future_is_not_polled_again() {
     on_both_fronts(blocking("handoff"), |pool| {
         let ((gate, _), log) = (stall(pool), Log::new());
-        let first = Stepped::pending(pool.run(log.task(1)));
+        let futures = [1, 2].map(|n| Stepped::pending(pool.run(log.task(n))));
+        gate.open();
+        assert_eq!(log.await_len(2), [1, 2]);
+        futures.into_iter().for_each(|future| future.finish().unwrap());
+    });
+}
+
+#[test]
+fn a_submit_async_that_is_not_polled_holds_up_nobody_and_is_not_accepted() {
+    on_both_fronts(blocking("handoff"), |pool| {
+        let ((gate, _), log) = (stall(pool), Log::new());
+        let first = Stepped::pending(pool.submit_async(log.task(1)));
         let second = Stepped::pending(pool.run(log.task(2)));
         gate.open();
         second.finish().unwrap();
         assert_eq!((pool.stats().submitted, pool.stats().waiting), (2, 1));
-        first.finish().unwrap();
+        fate(first.finish().unwrap()).unwrap();
         assert_eq!(log.entries(), [2, 1]);
     });
 }
@@ -145,8 +171,9 @@ fn a_refused_thread_is_no_error_for_one_who_waits_for_room() {
     let future = Stepped::pending(Box::pin(pool.run(|| 1)));
     thread::scope(|scope| {
         let thread = scope.spawn(|| pool.submit(|| 2).unwrap());
+        await_line(&pool, 2);
         let batch = scope.spawn(|| pool.map(0..100, |n| n).map(Result::unwrap).sum::<u32>());
-        await_line(&pool, 3);
+        eventually("the batch to have items", || pool.stats().queued > 8);
         gates.iter().for_each(|gate| gate.open());
         assert_eq!((fate(thread.join().unwrap()).unwrap(), batch.join().unwrap()), (2, 4_950));
     });

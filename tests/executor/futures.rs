@@ -208,6 +208,7 @@ fn shutdown_now_wakes_every_kind_of_waiter() {
             }));
             eventually("all are queued", || pool.stats().queued == 8);
             assert_eq!(pool.shutdown_now().len(), 8);
+            assert!(awaited.is_woken() && run.is_woken());
             for waiter in waiters {
                 assert_matches!(waiter.join().unwrap(), Err(JoinError::ShutDown));
             }

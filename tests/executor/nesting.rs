@@ -30,13 +30,13 @@ fn four_parents_each_join_a_child() {
         gate.await_arrivals(4);
         gate.open();
         assert_eq!(parents.map(|parent| fate(parent).unwrap()), [0, 1, 2, 3]);
-        assert_eq!(pool.stats().largest, 4);
+        assert_eq!((pool.stats().largest, pool.stats().completed), (4, 8));
     });
 }
 
 #[test]
 fn a_joiner_runs_the_task_that_it_joins_and_no_other() {
-    for queue in ["bounded(3)", "priority(3)"] {
+    for queue in ["bounded(3)", "unbounded", "priority(3)"] {
         on_both_fronts(sized(1, 1, queue), |pool| {
             let ran = Log::new();
             let log = ran.clone();
@@ -61,13 +61,20 @@ fn a_tree_of_joins_runs_each_task_once_on_a_pool_of_any_size() {
         [(); 2].map(child).into_iter().map(|child| child.join().unwrap()).sum()
     }
 
-    for (threads, queue) in
-        [(1, "handoff"), (1, "unbounded"), (3, "bounded(2)"), (3, "priority(9)")]
-    {
-        on_both_fronts(sized(threads, threads, queue).reject(Reject::Block), |pool| {
-            assert_eq!(inside(pool, |pool| leaves(pool, 10)), 1_024);
-            assert_eq!(pool.stats().completed, 2_047);
-        });
+    let sizes = [
+        (1, "handoff"),
+        (1, "unbounded"),
+        (3, "bounded(2)"),
+        (3, "bounded(8)"),
+        (3, "priority(9)"),
+    ];
+    for (threads, queue) in sizes {
+        for reject in [Reject::Block, Reject::CallerRuns] {
+            on_both_fronts(sized(threads, threads, queue).reject(reject), |pool| {
+                assert_eq!(inside(pool, |pool| leaves(pool, 12)), 4_096);
+                assert_eq!(pool.stats().completed, 8_191);
+            });
+        }
     }
 }
 
@@ -108,6 +115,7 @@ fn a_child_has_its_own_panic_and_its_own_cancel() {
         assert_eq!(parent.cancel(), Cancel::Requested);
         gate.open();
         assert_eq!(fate(parent).unwrap(), (false, true));
+        assert_eq!((pool.stats().completed, pool.stats().panicked), (2, 1));
     });
 }
 

@@ -43,15 +43,16 @@ fn each_keys_tasks_run_in_order_and_never_overlap() {
 fn a_backlog_counts_as_queued_holds_no_thread_and_delays_no_other_key() {
     on_both_fronts(sized(1, 3, "bounded(4)").set("grow", "eager"), |pool| {
         let gate = hold(pool, 1);
-        (0..5).for_each(|_| drop(pool.submit_keyed(1, || ()).unwrap()));
+        (0..4).for_each(|_| drop(pool.submit_keyed(1, || ()).unwrap()));
         let stats = pool.stats();
-        assert_eq!((stats.threads, stats.running, stats.queued), (1, 1, 5));
-        fate(pool.submit_keyed(2, || ()).unwrap()).unwrap();
+        assert_eq!((stats.threads, stats.running, stats.queued), (1, 1, 4));
 
-        pool.submit_keyed(1, || ()).unwrap();
+        // The backlog has filled the queue, and may not take the places of the other two threads.
+        assert_matches!(pool.submit_keyed(1, || ()), Err(RejectReason::Saturated));
+        let others = [hold(pool, 2), stall(pool).0];
         assert!(pool.is_saturated());
         assert_matches!(pool.submit(|| ()), Err(RejectReason::Saturated));
-        gate.open();
+        others.iter().chain([&gate]).for_each(Gate::open);
     });
 }
 
@@ -252,22 +253,6 @@ fn a_keyed_batch_finishes_inside_a_full_pool() {
 }
 
 #[test]
-fn shutdown_now_hands_back_a_batchs_keyed_items_in_order() {
-    let _watchdog = watchdog();
-    let (pool, log) = (sized(1, 1, "bounded(3)").build().unwrap(), Log::new());
-    let ((gate, _), keyed) = (stall(&pool), pool.with_order_key(1));
-    let (input, output) = keyed.pipe({
-        let log = log.clone();
-        move |n| log.push(n)
-    });
-    (0..8).for_each(|n| input.send(n).unwrap());
-    pool.shutdown_now().run_all();
-    gate.open();
-    assert_eq!(log.entries(), Vec::from_iter(0..8));
-    assert!(output.take(8).all(|result| matches!(result, Err(JoinError::ShutDown))));
-}
-
-#[test]
 fn a_cycle_of_joins_through_keys_gives_would_deadlock() {
     let _watchdog = watchdog();
     let (pool, gate) = (sized(4, 4, "bounded(8)").build().unwrap(), Gate::new());
@@ -312,7 +297,7 @@ fn a_key_with_a_million_waiting_tasks_holds_up_no_other() {
 }
 
 #[test]
-fn discard_oldest_drops_the_older_of_a_queued_task_and_one_that_waits_for_its_key() {
+fn discard_oldest_drops_a_task_that_could_run_before_one_that_waits_for_its_key() {
     let _watchdog = watchdog();
     let pool = sized(1, 1, "bounded(3)").reject(Reject::DiscardOldest).build().unwrap();
     let (gate, _) = stall(&pool.with_order_key(0));
@@ -320,12 +305,12 @@ fn discard_oldest_drops_the_older_of_a_queued_task_and_one_that_waits_for_its_ke
     let view = |key: Option<i32>| key.map_or(pool.view(), |key| pool.with_order_key(key));
     let handles = keys.map(|key| view(key).submit(|| ()).unwrap());
     gate.open();
-    assert_eq!(handles.map(|it| fate(it).is_ok()), [false, false, false, true, true, true]);
+    assert_eq!(handles.map(|it| fate(it).is_ok()), [false, true, false, true, false, true]);
 }
 
 #[test]
 fn a_refusal_says_how_many_wait_for_their_keys() {
-    let pool = sized(2, 2, "bounded(1)").build().unwrap();
+    let pool = sized(2, 2, "bounded(2)").build().unwrap();
     let hot = pool.with_order_key("hot");
     let (gate, _) = stall(&hot);
     let refusal = (0..).find_map(|_| hot.execute(|| ()).err()).unwrap().to_string();

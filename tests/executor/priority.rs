@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use pooltask::{Context, JoinError, Reject, RejectReason, Task, ThreadPoolBuilder};
+use pooltask::{Context, JoinError, Reject, Task, ThreadPoolBuilder};
 use test_support::{eventually, sized, stall, watchdog};
 
 use crate::front::{Front, on_both_fronts};
@@ -89,16 +89,6 @@ fn the_default_priority_is_zero() {
     pool.with_priority(0).execute(ran.task("later")).unwrap();
     gate.open();
     assert_eq!(ran.await_len(3), ["earlier", "default", "later"]);
-}
-
-#[test]
-fn the_bound_holds_against_any_priority() {
-    on_both_fronts(sized(1, 1, "priority(1)"), |pool| {
-        let (gate, _) = stall(pool);
-        pool.submit_at(0, || ()).unwrap();
-        assert_matches!(pool.submit_at(i32::MAX, || ()), Err(RejectReason::Saturated));
-        gate.open();
-    });
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 use std::fmt::Debug;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{self, Poll, Wake, Waker};
 use std::thread;
 use std::time::Duration;
 
 use pooltask::{Context, Handle, JoinError};
+pub use test_support::Log;
 use test_support::{Counter, Gate, HOUR, PATIENCE, eventually};
 
 /// A delay that a test waits out.
@@ -45,36 +46,6 @@ pub fn sleeper(started: &Gate) -> impl FnOnce(&Context) -> bool + Send + use<> {
 
 pub fn thread_name() -> String {
     thread::current().name().unwrap_or_default().to_owned()
-}
-
-/// What happened, in order. Clones share it.
-#[derive(Clone)]
-pub struct Log<T>(Arc<Mutex<Vec<T>>>);
-
-impl<T: Clone + Send + 'static> Log<T> {
-    pub fn new() -> Self {
-        Self(Arc::default())
-    }
-
-    pub fn push(&self, entry: T) {
-        self.0.lock().unwrap().push(entry);
-    }
-
-    /// A task that adds `entry`.
-    pub fn task(&self, entry: T) -> impl FnOnce() + Send + use<T> {
-        let log = self.clone();
-        move || log.push(entry)
-    }
-
-    pub fn entries(&self) -> Vec<T> {
-        self.0.lock().unwrap().clone()
-    }
-
-    #[track_caller]
-    pub fn await_len(&self, len: usize) -> Vec<T> {
-        eventually("the log fills", || self.0.lock().unwrap().len() >= len);
-        self.entries()
-    }
 }
 
 /// A task that must never run, and that counts its own drop.

@@ -160,15 +160,16 @@ fn dropping_the_pool_does_not_wait_for_a_timer() {
 }
 
 #[test]
-fn a_shutdown_resolves_pending_timers_and_refuses_new_ones() {
+fn a_shutdown_runs_due_timers_resolves_the_others_and_refuses_new_ones() {
     on_both_fronts(sized(1, 1, "handoff"), |pool| {
         let (gate, _) = stall(pool);
-        let timers = [Duration::ZERO, HOUR].map(|delay| pool.schedule(|| (), delay).unwrap());
+        let [due, far] = [Duration::ZERO, HOUR].map(|delay| pool.schedule(|| (), delay).unwrap());
         pool.shutdown();
-        timers.into_iter().for_each(|timer| assert_matches!(fate(timer), Err(JoinError::ShutDown)));
+        assert_matches!(fate(far), Err(JoinError::ShutDown));
         assert_matches!(pool.schedule(|| (), TICK), Err(RejectReason::ShutDown));
-        assert_eq!((pool.stats().returned, pool.stats().rejected), (2, 1));
+        assert_eq!((pool.stats().returned, pool.stats().rejected), (1, 1));
         gate.open();
+        fate(due).unwrap();
     });
 }
 

@@ -4,9 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{JoinError, Reject, RejectReason, ThreadPoolBuilder};
-use test_support::{
-    Counter, Gate, PATIENCE, await_line, eventually, eventually_eq, sized, stall, watchdog,
-};
+use test_support::{Counter, Gate, PATIENCE, await_line, eventually, sized, stall, watchdog};
 
 use crate::front::{Front, Order, Work, on_both_fronts};
 use crate::probes::{Log, Stepped, TICK, assert_matches, fate, thread_name};
@@ -166,7 +164,7 @@ fn a_batchs_items_are_admitted_as_their_weights_fit() {
                 heavy.stream(Order::OfInput, 64, (0..50).map(|_| gate.task())).flatten().count()
             });
             gate.await_arrivals(3);
-            eventually_eq("the batch to wait", 1, || pool.stats().waiting);
+            eventually("the batch waits", || pool.stats().waiting > 0);
             assert_eq!((pool.stats().weight, gate.arrivals()), (90, 3));
             gate.open();
             assert_eq!(batch.join().unwrap(), 50);

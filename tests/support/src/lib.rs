@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, panic, process, thread};
+use std::{io, mem, panic, process, thread};
 
 use pooltask::{Handle, Hooks, PoolRef, Stats, ThreadPool, ThreadPoolBuilder};
 
@@ -188,6 +188,59 @@ impl Counter {
     pub fn task(&self) -> impl Fn() + Clone + Send + Sync + use<> {
         let counter = self.clone();
         move || _ = counter.bump()
+    }
+}
+
+/// What happened on any thread, in order. Clones share it.
+#[derive(Debug)]
+pub struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Clone for Log<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T> Default for Log<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T> Log<T> {
+    /// An empty log.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an entry.
+    pub fn push(&self, entry: T) {
+        self.0.lock().unwrap().push(entry);
+    }
+
+    /// A task that adds `entry`.
+    pub fn task(&self, entry: T) -> impl FnOnce() + use<T> {
+        let log = self.clone();
+        move || log.push(entry)
+    }
+
+    /// Empties the log, and returns what it held.
+    pub fn take(&self) -> Vec<T> {
+        mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+impl<T: Clone> Log<T> {
+    /// The entries so far.
+    pub fn entries(&self) -> Vec<T> {
+        self.0.lock().unwrap().clone()
+    }
+
+    /// Blocks until there are at least `len` entries, and returns them.
+    #[track_caller]
+    pub fn await_len(&self, len: usize) -> Vec<T> {
+        eventually("the log fills", || self.0.lock().unwrap().len() >= len);
+        self.entries()
     }
 }
 
