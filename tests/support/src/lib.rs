@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, process, thread};
+use std::{io, mem, panic, process, thread};
 
 use pooltask::{Handle, Hooks, PoolRef, Stats, ThreadPool, ThreadPoolBuilder};
 
@@ -64,6 +64,35 @@ pub fn eventually_eq<T: PartialEq + Debug>(what: &str, expected: T, mut read: im
         last = read();
     }
     assert_eq!(last, expected, "timed out waiting for {what}");
+}
+
+/// Runs a call that has no timeout of its own on another thread, so that a hang fails only the current test.
+///
+/// # Panics
+///
+/// If the call does, or if it outlasts [`PATIENCE`].
+#[track_caller]
+pub fn without_hanging<R: Send + 'static>(call: impl FnOnce() -> R + Send + 'static) -> R {
+    let (alive, ended) = mpsc::channel::<()>();
+    let thread = thread::spawn(move || {
+        let _alive = alive;
+        call()
+    });
+    assert!(ended.recv_timeout(PATIENCE) != Err(mpsc::RecvTimeoutError::Timeout), "the call hangs");
+    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// How many times the current thread falls asleep during `call`.
+#[cfg(target_os = "linux")]
+pub fn sleeps_in(call: impl FnOnce()) -> u64 {
+    let sleeps = || {
+        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+        let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+        count.unwrap().trim().parse::<u64>().unwrap()
+    };
+    let before = sleeps();
+    call();
+    sleeps() - before
 }
 
 /// Holds threads until it is opened, and counts those that have come to it.
@@ -159,6 +188,59 @@ impl Counter {
     pub fn task(&self) -> impl Fn() + Clone + Send + Sync + use<> {
         let counter = self.clone();
         move || _ = counter.bump()
+    }
+}
+
+/// What happened on any thread, in order. Clones share it.
+#[derive(Debug)]
+pub struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Clone for Log<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T> Default for Log<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T> Log<T> {
+    /// An empty log.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an entry.
+    pub fn push(&self, entry: T) {
+        self.0.lock().unwrap().push(entry);
+    }
+
+    /// A task that adds `entry`.
+    pub fn task(&self, entry: T) -> impl FnOnce() + use<T> {
+        let log = self.clone();
+        move || log.push(entry)
+    }
+
+    /// Empties the log, and returns what it held.
+    pub fn take(&self) -> Vec<T> {
+        mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+impl<T: Clone> Log<T> {
+    /// The entries so far.
+    pub fn entries(&self) -> Vec<T> {
+        self.0.lock().unwrap().clone()
+    }
+
+    /// Blocks until there are at least `len` entries, and returns them.
+    #[track_caller]
+    pub fn await_len(&self, len: usize) -> Vec<T> {
+        eventually("the log fills", || self.0.lock().unwrap().len() >= len);
+        self.entries()
     }
 }
 
