@@ -11,15 +11,26 @@ use crate::{Invalid, Problem, snake_case};
 const UNLINKED: &str = "a pool in an unused dependency needs `use dependency as _;`, and one in a \
     static library needs the linker's `--whole-archive`";
 
-/// The pools that a setting is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The pools that a setting is for. A narrower target compares greater, and wins.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
-    /// `*`, which a pool's own setting beats.
+    /// `*`.
     Every,
     /// The pool at this position among the declarations.
     One(usize),
-    /// One instance of that pool, by the number that its name has among the layers.
-    Instance(usize, usize),
+    /// The instance of that pool that has exactly this name.
+    Instance(usize, String),
+}
+
+impl Target {
+    /// The other targets whose settings reach this one.
+    pub(super) fn wider(&self) -> Vec<Self> {
+        match *self {
+            Self::Every => Vec::new(),
+            Self::One(_) => vec![Self::Every],
+            Self::Instance(pool, _) => vec![Self::Every, Self::One(pool)],
+        }
+    }
 }
 
 /// Why a name gives no pool.

@@ -1,14 +1,16 @@
-//! The layout of a figment's tables: `[pools.NAME]` and `[profile.PROFILE.pools.NAME]`.
+//! The layout of a source's tables: `[pools.NAME]` and `[profile.PROFILE.pools.NAME]`.
 
 use std::convert::identity;
 
 use figment::value::{Dict, Value};
 use figment::{Figment, Metadata, Profile, Provider};
 
+use super::catalog::Target;
 use super::draft::Draft;
 use super::layers::Section;
-use super::metadata::{self, Position};
+use super::providers::Position;
 use super::serialize::Scalar;
+use super::{TomlFile, metadata};
 use crate::escape::{Escaped, Quoted};
 use crate::grammar::Syntax;
 use crate::name::{did_you_mean, fold};
@@ -23,8 +25,21 @@ pub(super) enum OtherKeys {
     Ignore,
 }
 
-/// Adds a provider's settings to the draft, as one source. `call` is where it was named.
-pub(super) fn read(draft: &mut Draft, figment: &Figment, other_keys: OtherKeys, call: &Origin) {
+/// Adds a file's settings to the draft, as one source.
+pub(super) fn read_file(draft: &mut Draft, file: &TomlFile) {
+    match file.tables() {
+        Ok(root) => Document::new(draft, Input::File(file), OtherKeys::Refuse).root(root),
+        Err(problems) => draft.report_unread(problems.iter().cloned()),
+    }
+}
+
+/// Adds a figment's settings to the draft, as one source. `call` is where it was named.
+pub(super) fn read_figment(
+    draft: &mut Draft,
+    figment: &Figment,
+    other_keys: OtherKeys,
+    call: &Origin,
+) {
     let (root, profiles) = match (figment.find_value(""), figment.data()) {
         (Ok(root), Ok(profiles)) => (root.into_dict().unwrap_or_default(), profiles),
         (Err(errors), _) | (_, Err(errors)) => {
@@ -32,17 +47,15 @@ pub(super) fn read(draft: &mut Draft, figment: &Figment, other_keys: OtherKeys, 
             return draft.report_unread(errors.into_iter().map(problem));
         }
     };
-    let base = draft.layers.next_source();
-    let mut document = Document { draft, figment, other_keys };
-    document.root(&root, base);
-
-    // figment's own profiles are ours too. The one that it has selected is already in `root`.
+    let mut document = Document::new(draft, Input::Figment(figment), other_keys);
+    document.root(&root);
     for (profile, tables) in profiles.iter().filter(|(profile, _)| profile.is_custom()) {
         let name = profile.as_str().as_str();
-        document.draft.layers.scope(Some(name));
+        let section = document.draft.layers.profile_section(&document.base, name);
+        // The profile that the figment has selected is already in `root`.
         if profile != figment.profile() {
             let tables = without(tables, profiles.get(&Profile::Global));
-            document.profile(document.entries(&tables, &[name]), base.in_profile(name));
+            document.profile(document.entries(&tables, &[name]), &section);
         }
     }
 }
@@ -62,6 +75,33 @@ fn without(profile: &Dict, global: Option<&Dict>) -> Dict {
     kept.collect()
 }
 
+/// What knows the origins of a document's values.
+#[derive(Clone, Copy)]
+enum Input<'a> {
+    File(&'a TomlFile),
+    Figment(&'a Figment),
+}
+
+impl Input<'_> {
+    fn locate(self, value: &Value, path: &[&str]) -> (Origin, Position) {
+        match self {
+            Self::File(file) => file.locate(path).expect("each key of a file has a position"),
+            Self::Figment(figment) => {
+                let unknown = Metadata::named("figment");
+                let provider = figment.get_metadata(value.tag()).unwrap_or(&unknown);
+                (metadata::origin(provider, path), Position::default())
+            }
+        }
+    }
+
+    fn is_variable(self, value: &Value) -> bool {
+        let Self::Figment(figment) = self else { return false };
+        figment
+            .get_metadata(value.tag())
+            .is_some_and(|provider| provider.name == metadata::VARIABLES)
+    }
+}
+
 /// One key of a table.
 struct Entry<'a> {
     name: &'a str,
@@ -69,7 +109,7 @@ struct Entry<'a> {
     path: Vec<&'a str>,
     value: &'a Value,
     origin: Origin,
-    position: Option<Position>,
+    position: Position,
 }
 
 impl Entry<'_> {
@@ -85,28 +125,41 @@ impl Entry<'_> {
             other => Some(other.deserialize::<Scalar>().map_or(String::new(), |s| s.to_string())),
         }
     }
+
+    /// What is wrong with a pool's key that has no `text`.
+    fn refusal(&self) -> Invalid {
+        let not_one =
+            |key: Key| Invalid(format!("`{key}` takes one value; write {}", key.values()));
+        Key::parse(self.name).map_or_else(identity, not_one)
+    }
 }
 
 struct Document<'a> {
     draft: &'a mut Draft,
-    figment: &'a Figment,
+    input: Input<'a>,
     other_keys: OtherKeys,
+    base: Section,
 }
 
-impl Document<'_> {
-    fn root(&mut self, root: &Dict, base: Section<'_>) {
+impl<'a> Document<'a> {
+    fn new(draft: &'a mut Draft, input: Input<'a>, other_keys: OtherKeys) -> Self {
+        let base = draft.layers.next_source();
+        Self { draft, input, other_keys, base }
+    }
+
+    fn root(&mut self, root: &Dict) {
         for entry in self.entries(root, &[]) {
             if entry.is("pools") {
-                self.pools(&entry, base);
+                self.pools(&entry, &self.base.clone());
             } else if entry.is("profile") {
-                self.profiles(&entry, base);
+                self.profiles(&entry);
             } else {
                 self.other_key(&entry, &["pools", "profile"], "[pools.NAME]");
             }
         }
     }
 
-    fn profiles(&mut self, entry: &Entry<'_>, base: Section<'_>) {
+    fn profiles(&mut self, entry: &Entry<'_>) {
         let advice = "write `[profile.PROFILE.pools.NAME]`, and select it from the environment";
         // An application may use `profile` for something other than tables.
         let other_keys = self.other_keys;
@@ -114,13 +167,13 @@ impl Document<'_> {
             |entry: &Entry<'_>| other_keys == OtherKeys::Refuse || entry.value.as_dict().is_some();
         let profiles = is_ours(entry).then(|| self.table(entry, advice)).flatten();
         for profile in profiles.into_iter().flatten().filter(is_ours) {
-            self.draft.layers.scope(Some(profile.name));
+            let section = self.draft.layers.profile_section(&self.base, profile.name);
             let entries = self.table(&profile, advice).unwrap_or_default();
-            self.profile(entries, base.in_profile(profile.name));
+            self.profile(entries, &section);
         }
     }
 
-    fn profile(&mut self, entries: Vec<Entry<'_>>, section: Section<'_>) {
+    fn profile(&mut self, entries: Vec<Entry<'_>>, section: &Section) {
         for entry in entries {
             if entry.is("pools") {
                 self.pools(&entry, section);
@@ -139,38 +192,36 @@ impl Document<'_> {
         }
     }
 
-    fn pools(&mut self, pools: &Entry<'_>, section: Section<'_>) {
+    fn pools(&mut self, pools: &Entry<'_>, section: &Section) {
         let entries = self.table(pools, "write `[pools.NAME]` above each pool's keys");
         entries.iter().flatten().for_each(|pool| self.pool(pool, section));
     }
 
-    fn pool(&mut self, pool: &Entry<'_>, section: Section<'_>) {
+    fn pool(&mut self, pool: &Entry<'_>, section: &Section) {
         let advice = "write `[pools.NAME]` above a pool's keys, or `[pools.\"*\"]` for every pool";
         let Some(entries) = self.table(pool, advice) else { return };
         let (marks, keys): (Vec<_>, _) =
             entries.into_iter().partition(|entry| entry.is("optional"));
+        let is_optional = self.is_optional(&marks);
         let absent = self.draft.catalog.lacks(pool.name);
-        let target = if self.is_optional(&marks) && absent {
+        let target = if absent && is_optional {
             None
         } else {
             let hint = " (a table with `optional = true` may name a pool of another program)";
             self.draft.target(pool.name, &pool.origin, hint)
         };
-        for key in keys {
-            let provider = self.figment.get_metadata(key.value.tag());
-            let is_variable = provider.is_some_and(|provider| provider.name == metadata::VARIABLES);
-            let section = if is_variable { section.of_variables() } else { section };
-            let added = match key.text() {
-                Some(text) => {
-                    self.draft.layers.add(section, target, (key.name, &text), &key.origin)
-                }
-                None => {
-                    self.draft.layers.note_refused(target, key.name);
-                    Err(Key::parse(key.name).map_or_else(identity, not_one_value).at(&key.origin))
-                }
-            };
-            self.draft.problems.extend(added.err());
-        }
+        keys.iter().for_each(|key| self.key(key, target.as_ref(), section));
+    }
+
+    fn key(&mut self, entry: &Entry<'_>, target: Option<&Target>, section: &Section) {
+        let Some(text) = entry.text() else {
+            self.draft.layers.note_refused(target, entry.name);
+            return self.draft.problems.push(entry.refusal().at(&entry.origin));
+        };
+        let section =
+            if self.input.is_variable(entry.value) { &section.of_variables() } else { section };
+        let added = self.draft.layers.add(section, target, (entry.name, &text), &entry.origin);
+        self.draft.problems.extend(added.err());
     }
 
     /// After a mistake in the mark the table counts as optional, so that it is one problem.
@@ -197,11 +248,9 @@ impl Document<'_> {
 
     /// In the order of a file's lines, so that its mistakes are too. A null is no entry.
     fn entries<'e>(&self, table: &'e Dict, parent: &[&'e str]) -> Vec<Entry<'e>> {
-        let unknown = Metadata::named("figment");
         let entry = |(name, value): (&'e String, &'e Value)| {
             let path = [parent, &[name]].concat();
-            let provider = self.figment.get_metadata(value.tag()).unwrap_or(&unknown);
-            let (origin, position) = metadata::locate(provider, &path);
+            let (origin, position) = self.input.locate(value, &path);
             Entry { name, path, value, origin, position }
         };
         let given = table.iter().filter(|(_, value)| value.to_empty().is_none());
@@ -209,8 +258,4 @@ impl Document<'_> {
         entries.sort_by_key(|entry| entry.position);
         entries
     }
-}
-
-fn not_one_value(key: Key) -> Invalid {
-    Invalid(format!("`{key}` takes one value; write {}", key.values()))
 }

@@ -1,11 +1,12 @@
 //! All that the sources say, right or wrong, and its resolution into each pool's settings.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use super::catalog::{Catalog, LookupError, Target};
 use super::environment::{Meaning, Prefix, Variable};
-use super::layers::{Layers, Scope, Section};
+use super::layers::{Layers, Section};
 use super::loaded::{InstanceTables, Provided};
 use super::{Checked, Declared, Loaded, Snapshot, Sourced};
 use crate::count::Cpus;
@@ -40,8 +41,9 @@ impl Draft {
         problems.extend(prefix.check().err().map(Problem::new));
         let mut fixed = vec![Fixed::default(); declared.len()];
         for (index, pool) in declared.iter().enumerate() {
-            let (target, origin) = (Some(Target::One(index)), pool.origin());
-            let add = |&setting| layers.add(Section::ATTRIBUTES, target, setting, &origin).err();
+            let (target, origin) = (Target::One(index), pool.origin());
+            let add =
+                |&setting| layers.add(&Section::ATTRIBUTES, Some(&target), setting, &origin).err();
             problems.extend(pool.attributes.iter().filter_map(add));
             let fix = |key: &&str| fixed[index].add(key, &origin, Precedence::Declaration).err();
             problems.extend(pool.fixed.iter().filter_map(fix));
@@ -75,7 +77,7 @@ impl Draft {
     pub(super) fn target(&mut self, name: &str, origin: &Origin, hint: &str) -> Option<Target> {
         let (name, found) = match name.split_once('/') {
             Some((pool, instance)) => {
-                (pool, self.catalog.find(pool).map(|pool| self.layers.instance(pool, instance)))
+                (pool, self.catalog.find(pool).map(|pool| Target::Instance(pool, instance.into())))
             }
             None => (name, self.catalog.target(name)),
         };
@@ -100,7 +102,7 @@ impl Draft {
     /// Adds one setting from code, as a source of its own.
     pub(super) fn set(&mut self, pool: &str, setting: (&str, &str), origin: &Origin) {
         let (section, target) = (self.layers.next_source(), self.target(pool, origin, ""));
-        self.problems.extend(self.layers.add(section, target, setting, origin).err());
+        self.problems.extend(self.layers.add(&section, target.as_ref(), setting, origin).err());
     }
 
     /// Adds the variables that set keys, as one source.
@@ -109,8 +111,8 @@ impl Draft {
         for variable in variables {
             let origin = variable.origin();
             let problem = match (&variable.meaning, variable.text()) {
-                (&Meaning::Setting(target, key), Ok(text)) => {
-                    self.layers.add(section, Some(target), (key.name(), text), &origin).err()
+                (Meaning::Setting(target, key), Ok(text)) => {
+                    self.layers.add(&section, Some(target), (key.name(), text), &origin).err()
                 }
                 (Meaning::Setting(..), Err(invalid)) => Some(invalid.at(&origin)),
                 (Meaning::Mistake(invalid), _) => Some(invalid.clone().at(&origin)),
@@ -165,22 +167,23 @@ impl Draft {
         })
     }
 
-    /// Resolves every pool with no profile, and again under each profile that reaches it.
+    /// Resolves every pool with no profile, and again under each profile that changes it.
     pub(super) fn into_checked(mut self) -> Result<Checked, ConfigError> {
         let mut problems = Problems::new(std::mem::take(&mut self.problems));
         problems.list.extend(self.selected_profile().err());
         let cpus = self.cpus_in_force();
         let pools = self.resolve(self.all_pools(), None, &cpus, &mut problems).len();
         for profile in self.layers.profiles() {
-            let changed = profile.pools(self.all_pools().len());
-            self.resolve(changed, Some(profile), &cpus, &mut problems);
+            for pool in self.layers.pools_changed_by(profile, self.all_pools().len()) {
+                self.resolve(pool..pool + 1, Some(profile), &cpus, &mut problems);
+            }
         }
         ConfigError::unless_empty(problems.list)?;
-        let profiles = self.layers.profiles().map(|profile| profile.name.clone()).collect();
+        let profiles = self.layers.profiles().map(str::to_owned).collect();
         Ok(Checked { pools, files: self.files, profiles, ignored_variables: self.ignored })
     }
 
-    fn all_pools(&self) -> std::ops::Range<usize> {
+    fn all_pools(&self) -> Range<usize> {
         0..self.catalog.declared().len()
     }
 
@@ -191,13 +194,13 @@ impl Draft {
         })
     }
 
-    fn selected_profile(&self) -> Result<Option<&Scope>, Problem> {
+    fn selected_profile(&self) -> Result<Option<&str>, Problem> {
         let Some(Sourced { value: name, origin }) = &self.profile else { return Ok(None) };
         let profile = self.layers.profile(name);
         if profile.is_some() || self.layers.has_unread_source {
             return Ok(profile);
         }
-        let known = || self.layers.profiles().map(|profile| profile.name.as_str());
+        let known = || self.layers.profiles();
         let advice = nearest(name, known()).map_or_else(|| choices(known()), did_you_mean);
         Err(Problem::at(origin, format_args!("unknown profile {}; {advice}", Quoted(name))))
     }
@@ -205,28 +208,34 @@ impl Draft {
     /// Leaves a pool out only where a problem says why.
     fn resolve(
         &self,
-        pools: impl IntoIterator<Item = usize>,
-        profile: Option<&Scope>,
+        pools: Range<usize>,
+        profile: Option<&str>,
         cpus: &Sourced<usize>,
         problems: &mut Problems,
     ) -> Vec<(Settings, InstanceTables)> {
-        let complete = pools.into_iter().filter(|&pool| self.layers.has_sizes(pool));
-        let resolved = complete.filter_map(|pool| {
-            let identity = Identity::new(self.catalog.label(pool), self.fixed[pool].clone());
-            let stack = self.layers.merge(pool, None, profile);
-            let settings = Settings::resolve(identity, stack, cpus.value.into());
-            let settings = settings.map_err(|error| problems.add(error, profile)).ok()?;
-            let tables = self.layers.instances(pool, profile).map(|(name, instance)| {
-                let table = self.layers.merge(pool, Some(instance), profile);
-                if let Err(error) = settings.check_table((pool, name), &table) {
-                    problems.add(error, profile);
+        let mut resolved = BTreeMap::new();
+        let stacks = self.layers.merge(pools, profile);
+        for ((pool, instance), stack) in stacks.filter(|&(member, _)| self.layers.has_sizes(member))
+        {
+            let outcome = match (instance, resolved.get_mut(&pool)) {
+                (None, _) => {
+                    let identity =
+                        Identity::new(self.catalog.label(pool), self.fixed[pool].clone());
+                    Settings::resolve(identity, stack, cpus.value.into()).map(|settings| {
+                        resolved.insert(pool, (settings, InstanceTables::new()));
+                    })
                 }
-                (format!("{}/{name}", settings.name()), table)
-            });
-            let tables = tables.collect();
-            Some((settings, tables))
-        });
-        resolved.collect()
+                (Some(name), Some((settings, tables))) => {
+                    let checked = settings.check_table((pool, name), &stack);
+                    tables.insert(format!("{}/{name}", settings.name()), stack);
+                    checked
+                }
+                // The instance's pool came before it, and was refused.
+                (Some(_), None) => Ok(()),
+            };
+            outcome.unwrap_or_else(|error| problems.add(error, profile));
+        }
+        resolved.into_values().collect()
     }
 }
 
@@ -250,10 +259,10 @@ impl Problems {
         Self { list, seen: HashSet::new() }
     }
 
-    fn add(&mut self, error: ConfigError, profile: Option<&Scope>) {
+    fn add(&mut self, error: ConfigError, profile: Option<&str>) {
         for problem in error.into_iter().filter(|problem| self.seen.insert(problem.clone())) {
             self.list.push(match profile {
-                Some(scope) => problem.noting(format_args!("profile {}", Quoted(&scope.name))),
+                Some(name) => problem.noting(format_args!("profile {}", Quoted(name))),
                 None => problem,
             });
         }

@@ -1,87 +1,56 @@
-//! Every setting that was read, filed by the pool that it is for and the layer that it is in.
+//! Every setting that was read, in layers, and figment's merge of those layers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::iter;
+use std::mem;
+use std::ops::Range;
+
+use figment::Figment;
+use figment::providers::Serialized;
 
 use super::catalog::Target;
-use super::layer::{self, Layer};
 use crate::name::fold;
-use crate::setting::{self, Setting};
+use crate::setting::{self, Precedence, Setting, set_twice};
 use crate::{Key, Origin, Problem};
 
 /// The part of a source that some settings are in.
-#[derive(Clone, Copy)]
-pub(super) struct Section<'a> {
-    rank: Rank,
-    profile: Option<&'a str>,
-}
-
-/// The order in which sections are merged.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Section {
     source: usize,
     part: Part,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
     Base,
-    Profile,
+    /// The tables of the profile that has this folded name.
+    Profile(String),
     /// Our variables, in a figment that also has tables.
     Variables,
 }
 
-impl Section<'_> {
-    pub(super) const ATTRIBUTES: Self =
-        Self { rank: Rank { source: 0, part: Part::Base }, profile: None };
+impl Section {
+    pub(super) const ATTRIBUTES: Self = Self { source: 0, part: Part::Base };
 
-    pub(super) fn in_profile(self, name: &str) -> Section<'_> {
-        Section { rank: Rank { part: Part::Profile, ..self.rank }, profile: Some(name) }
-    }
-
-    pub(super) fn of_variables(self) -> Self {
-        Self { rank: Rank { part: Part::Variables, ..self.rank }, ..self }
+    pub(super) fn of_variables(&self) -> Self {
+        Self { source: self.source, part: Part::Variables }
     }
 }
 
-/// The layers of one profile, or those outside any, from all sources.
-#[derive(Default)]
-pub(super) struct Scope {
-    pub(super) name: String,
-    layers: BTreeMap<Target, BTreeMap<Rank, Layer>>,
-}
+/// What one attribute, table, call or set of variables says about one target.
+type Layer = BTreeMap<Key, (String, Origin)>;
 
-impl Scope {
-    /// The pools, out of `count`, that have a setting here.
-    pub(super) fn pools(&self, count: usize) -> BTreeSet<usize> {
-        let pools = self.layers.keys().flat_map(|&target| match target {
-            Target::Every => 0..count,
-            Target::One(pool) | Target::Instance(pool, _) => pool..pool + 1,
-        });
-        pools.collect()
-    }
+/// A section's layers, from the widest target to the narrowest.
+type Tables = BTreeMap<Target, Layer>;
 
-    /// The layers that reach a pool, each with its turn to be merged: by section, and `*` first.
-    fn reaching(
-        &self,
-        pool: usize,
-        instance: Option<Target>,
-    ) -> impl Iterator<Item = ((Rank, Target), &Layer)> {
-        [Target::Every, Target::One(pool)].into_iter().chain(instance).flat_map(|target| {
-            let layers = self.layers.get(&target).into_iter().flatten();
-            layers.map(move |(&rank, layer)| ((rank, target), layer))
-        })
-    }
-}
+/// A pool's position among the declarations, and the name of one of its instances or else `None`.
+pub(super) type Member<'a> = (usize, Option<&'a str>);
 
 #[derive(Default)]
 pub(super) struct Layers {
     sources: usize,
-    base: Scope,
-    /// By folded name.
-    profiles: BTreeMap<String, Scope>,
-    /// For each pool, the instances that any table names, each with its number.
-    instances: BTreeMap<usize, BTreeMap<String, usize>>,
+    sections: BTreeMap<Section, Tables>,
+    /// Each profile's name as it was first written, by its folded name.
+    profiles: BTreeMap<String, String>,
     /// Pools whose `core` or `max` was refused.
     incomplete: BTreeSet<Target>,
     /// Whether a whole source could not be read. It may have held any setting or profile.
@@ -90,88 +59,146 @@ pub(super) struct Layers {
 
 impl Layers {
     /// The base of a new source, which is stronger than all before it.
-    pub(super) fn next_source(&mut self) -> Section<'static> {
+    pub(super) fn next_source(&mut self) -> Section {
         self.sources += 1;
-        Section { rank: Rank { source: self.sources, part: Part::Base }, profile: None }
+        Section { source: self.sources, part: Part::Base }
+    }
+
+    /// A profile's section in the source of `base`. The profile now exists, even with no settings.
+    pub(super) fn profile_section(&mut self, base: &Section, name: &str) -> Section {
+        self.profiles.entry(fold(name)).or_insert_with(|| name.to_owned());
+        Section { source: base.source, part: Part::Profile(fold(name)) }
+    }
+
+    /// The profile that `name` spells, as it was first written.
+    pub(super) fn profile(&self, name: &str) -> Option<&str> {
+        self.profiles.get(&fold(name)).map(String::as_str)
+    }
+
+    pub(super) fn profiles(&self) -> impl Iterator<Item = &str> {
+        self.profiles.values().map(String::as_str)
     }
 
     /// Checks a setting and keeps it, unless it has no target in this program.
     pub(super) fn add(
         &mut self,
-        section: Section<'_>,
-        target: Option<Target>,
+        section: &Section,
+        target: Option<&Target>,
         (name, text): (&str, &str),
         origin: &Origin,
     ) -> Result<(), Problem> {
         let (key, text) =
             setting::parse(name, text, origin).inspect_err(|_| self.note_refused(target, name))?;
         let Some(target) = target else { return Ok(()) };
-        let layers = self.scope(section.profile).layers.entry(target).or_default();
-        layers.entry(section.rank).or_default().insert(key, text, origin)
+        let layer = self.layer_mut(section, target);
+        if let Some((_, first)) = layer.get(&key) {
+            return Err(set_twice(key, first, origin));
+        }
+        layer.insert(key, (text, origin.clone()));
+        Ok(())
     }
 
-    /// The instance of a pool that has exactly this name.
-    pub(super) fn instance(&mut self, pool: usize, name: &str) -> Target {
-        let names = self.instances.entry(pool).or_default();
-        let next = names.len();
-        Target::Instance(pool, *names.entry(name.to_owned()).or_insert(next))
+    fn layer_mut(&mut self, section: &Section, target: &Target) -> &mut Layer {
+        self.sections.entry(section.clone()).or_default().entry(target.clone()).or_default()
     }
 
-    /// The instances of a pool that have settings of their own under a profile, all of them read.
-    pub(super) fn instances(
-        &self,
-        pool: usize,
-        profile: Option<&Scope>,
-    ) -> impl Iterator<Item = (&str, Target)> {
-        let names = self.instances.get(&pool).into_iter().flatten();
-        let all = names.map(move |(name, &number)| (name.as_str(), Target::Instance(pool, number)));
-        all.filter(move |(_, target)| {
-            let mut scopes = iter::once(&self.base).chain(profile);
-            scopes.any(|scope| scope.layers.contains_key(target))
-                && !self.incomplete.contains(target)
+    pub(super) fn note_refused(&mut self, target: Option<&Target>, key: &str) {
+        self.incomplete.extend(target.filter(|_| Key::sizes_the_pool(key)).cloned());
+    }
+
+    /// Whether a member's `core` and `max` are all that was written for them.
+    pub(super) fn has_sizes(&self, (pool, instance): Member<'_>) -> bool {
+        let target = instance.map_or(Target::One(pool), |name| Target::Instance(pool, name.into()));
+        !self.has_unread_source
+            && !self.incomplete.contains(&target)
+            && !target.wider().iter().any(|wider| self.incomplete.contains(wider))
+    }
+
+    /// The pools, out of `count`, for which a profile sets something.
+    pub(super) fn pools_changed_by(&self, profile: &str, count: usize) -> BTreeSet<usize> {
+        let sections = self.in_force(Some(profile));
+        let own = sections.filter(|(section, _)| matches!(section.part, Part::Profile(_)));
+        let pools = own.flat_map(|(_, tables)| tables.keys()).flat_map(|target| match *target {
+            Target::Every => 0..count,
+            Target::One(pool) | Target::Instance(pool, _) => pool..pool + 1,
+        });
+        pools.collect()
+    }
+
+    /// The sections that apply under a profile, from the weakest to the strongest.
+    fn in_force(&self, profile: Option<&str>) -> impl Iterator<Item = (&Section, &Tables)> {
+        let profile = profile.map(|name| Part::Profile(fold(name)));
+        (0..=self.sources).flat_map(move |source| {
+            let parts = [Some(Part::Base), profile.clone(), Some(Part::Variables)];
+            (parts.into_iter().flatten())
+                .filter_map(move |part| self.sections.get_key_value(&Section { source, part }))
         })
     }
 
-    pub(super) fn note_refused(&mut self, target: Option<Target>, key: &str) {
-        self.incomplete.extend(target.filter(|_| Key::sizes_the_pool(key)));
-    }
-
-    /// Whether a pool's `core` and `max` are all that was written for them.
-    pub(super) fn has_sizes(&self, pool: usize) -> bool {
-        let is_incomplete = |target| self.incomplete.contains(&target);
-        !self.has_unread_source
-            && !is_incomplete(Target::Every)
-            && !is_incomplete(Target::One(pool))
-    }
-
-    /// A profile exists from its first mention, even with no settings.
-    pub(super) fn scope(&mut self, profile: Option<&str>) -> &mut Scope {
-        let Some(name) = profile else { return &mut self.base };
-        let new = || Scope { name: name.to_owned(), ..Scope::default() };
-        self.profiles.entry(fold(name)).or_insert_with(new)
-    }
-
-    pub(super) fn profile(&self, name: &str) -> Option<&Scope> {
-        self.profiles.get(&fold(name))
-    }
-
-    pub(super) fn profiles(&self) -> impl Iterator<Item = &Scope> {
-        self.profiles.values()
-    }
-
-    /// The settings of a pool or of one of its instances, each key's from the weakest to the strongest.
+    /// The stack of each of `pools`, and of each of their instances that has a table.
+    ///
+    /// A layer gives figment `key = [number]` for each of its settings. `admerge` joins those lists,
+    /// so a key ends with every setting that it has, and `explain` can show those that lost. Each
+    /// member has a figment of its own, because a merge copies all the keys that came before it.
     pub(super) fn merge(
         &self,
-        pool: usize,
-        instance: Option<Target>,
-        profile: Option<&Scope>,
-    ) -> Vec<Setting> {
-        let scopes = iter::once(&self.base).chain(profile);
-        let mut layers = BTreeMap::from_iter(scopes.flat_map(|it| it.reaching(pool, instance)));
-        let no_attribute = Layer::default();
-        layers.entry((Section::ATTRIBUTES.rank, Target::One(pool))).or_insert(&no_attribute);
-        layer::merge(&Vec::from_iter(
-            layers.into_iter().map(|((_, target), layer)| (target, layer)),
-        ))
+        pools: Range<usize>,
+        profile: Option<&str>,
+    ) -> impl Iterator<Item = (Member<'_>, Vec<Setting>)> {
+        let layers = self.in_force(profile).flat_map(|(section, tables)| {
+            reaching(tables, pools.clone()).map(move |(target, layer)| (section, target, layer))
+        });
+        let mut figments = Figments::from_iter(pools.clone().map(|p| ((p, None), Figment::new())));
+        let mut settings = Vec::new();
+        for (rank, (section, target, layer)) in layers.enumerate() {
+            let precedence = match *section {
+                Section::ATTRIBUTES => Precedence::Declaration,
+                _ => Precedence::Source(rank),
+            };
+            let is_for_every_pool = *target == Target::Every;
+            let mut numbers = BTreeMap::new();
+            for (&key, (text, origin)) in layer {
+                numbers.insert(key.name(), [settings.len()]);
+                let (text, origin) = (text.clone(), origin.clone());
+                settings.push(Setting { key, text, origin, precedence, is_for_every_pool });
+            }
+            for figment in figments_of(target, &mut figments) {
+                *figment = mem::take(figment).admerge(Serialized::defaults(&numbers));
+            }
+        }
+        figments.into_iter().map(move |(member, figment)| {
+            let keys: BTreeMap<String, Vec<usize>> = figment.extract().expect("lists of numbers");
+            (member, keys.into_values().flatten().map(|number| settings[number].clone()).collect())
+        })
     }
+}
+
+/// The layers of one section that reach `pools` or their instances, the widest first.
+fn reaching(tables: &Tables, pools: Range<usize>) -> impl Iterator<Item = (&Target, &Layer)> {
+    let first_instance = |pool| Target::Instance(pool, String::new());
+    (tables.range(..=Target::Every))
+        .chain(tables.range(Target::One(pools.start)..Target::One(pools.end)))
+        .chain(tables.range(first_instance(pools.start)..first_instance(pools.end)))
+}
+
+type Figments<'a> = BTreeMap<Member<'a>, Figment>;
+
+/// The figments of the members that `target` reaches.
+fn figments_of<'a, 'f>(
+    target: &'a Target,
+    figments: &'f mut Figments<'a>,
+) -> impl Iterator<Item = &'f mut Figment> + use<'a, 'f> {
+    let reached = match *target {
+        Target::Every => figments.range_mut(..),
+        Target::One(pool) => figments.range_mut((pool, None)..(pool + 1, None)),
+        Target::Instance(pool, ref name) => {
+            // Up to its first table, an instance has the layers of its pool.
+            let instance = (pool, Some(name.as_str()));
+            if !figments.contains_key(&instance) {
+                figments.insert(instance, figments[&(pool, None)].clone());
+            }
+            figments.range_mut(instance..=instance)
+        }
+    };
+    reached.map(|(_, figment)| figment)
 }

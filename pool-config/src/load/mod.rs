@@ -1,9 +1,8 @@
 //! Gives declared pools their settings, from attributes, code, files and variables.
 //!
-//! `sources` reads each source in turn into a `draft`. One that has tables arrives as a figment,
-//! whose layout `document` knows; `environment` knows what a variable's name means. Either way the
-//! `catalog` finds the pool, and the checked setting is filed among the `layers`. Then figment merges
-//! each pool's layers, one `layer` at a time, and `metadata` turns each value's tag into its origin.
+//! `sources` reads each source in turn into a `draft`. `document` knows the layout of a source that
+//! has tables, and `environment` knows what a variable's name means. Either way the `catalog` finds
+//! the pool, and the checked setting is filed among the `layers`, which figment then merges.
 //! `explain`, `template` and `schema` describe what was `loaded`.
 
 #![cfg_attr(
@@ -20,7 +19,6 @@ mod environment;
 #[cfg(feature = "load")]
 mod explain;
 mod file;
-mod layer;
 mod layers;
 mod loaded;
 #[cfg(feature = "load")]

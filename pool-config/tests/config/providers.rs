@@ -60,7 +60,7 @@ fn an_application_extracts_its_own_keys_from_our_file() {
     assert_eq!(figment.extract_inner::<f64>("ratio").unwrap().to_string(), "1");
     assert_eq!(figment.extract_inner::<Vec<String>>("hosts").unwrap(), ["a"]);
     let error = figment.extract_inner::<bool>("ratio").unwrap_err();
-    assert!(error.to_string().contains("pools.toml:2:1"), "{error}");
+    assert!(error.to_string().contains("pools.toml:2\""), "{error}");
     assert_refused(sources().merge(figment), &["pools.toml:4", "ambiguous"]);
 }
 

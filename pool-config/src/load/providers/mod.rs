@@ -7,6 +7,7 @@ mod toml_file;
 mod variables;
 
 pub use self::overrides::Overrides;
+pub(super) use self::syntax::Position;
 pub use self::toml_file::TomlFile;
 pub use self::variables::Variables;
 use crate::Problem;

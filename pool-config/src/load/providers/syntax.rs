@@ -9,7 +9,6 @@ use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
 use crate::escape::{Escaped, Quoted};
-use crate::load::metadata::Position;
 use crate::name::fold;
 use crate::{Origin, Problem};
 
@@ -21,6 +20,9 @@ const MAX_BAD_LINES: usize = 20;
 
 /// Finding every error in a larger text can take hundreds of megabytes, so it reports its first.
 const MAX_RECOVERED_BYTES: usize = 64 << 10;
+
+/// A line, counted from 1, and an offset in the whole text, which orders the keys of one line.
+pub(in crate::load) type Position = (usize, usize);
 
 /// Where each key of a table is, and the keys of the tables within it. figment keeps no positions.
 #[derive(Debug, Default)]
@@ -104,7 +106,7 @@ impl Converter<'_> {
     fn dict(&mut self, table: DeTable<'_>, decimals: Decimals) -> (Dict, Spans) {
         let (mut dict, mut spans) = (Dict::new(), Spans::default());
         for (key, written) in table {
-            let position = self.lines.position(key.span().start);
+            let position = (self.lines.number(key.span().start), key.span().start);
             let name = key.into_inner().into_owned();
             let decimals = if fold(&name) == "pools" { Decimals::Text } else { decimals };
             let (value, within) = self.value(written, decimals);
@@ -158,7 +160,7 @@ fn is_malformed_number(value: &DeValue<'_>) -> bool {
     }
 }
 
-/// The offset at which each line starts, to find a position without rescanning the text.
+/// The offset at which each line starts, to find a line without rescanning the text.
 struct Lines(Vec<usize>);
 
 impl Lines {
@@ -168,10 +170,5 @@ impl Lines {
 
     fn number(&self, offset: usize) -> usize {
         self.0.partition_point(|&start| start <= offset)
-    }
-
-    fn position(&self, offset: usize) -> Position {
-        let line = self.number(offset);
-        (line, offset - self.0[line - 1] + 1)
     }
 }

@@ -8,7 +8,7 @@ use figment::value::{Dict, Map};
 use figment::{Metadata, Profile, Provider};
 
 use super::figment_error;
-use super::syntax::{self, Spans};
+use super::syntax::{self, Position, Spans};
 use crate::load::pipes::Pipes;
 use crate::load::{file, metadata};
 use crate::{Origin, Problem};
@@ -28,7 +28,7 @@ use crate::{Origin, Problem};
 #[derive(Clone)]
 pub struct TomlFile {
     name: String,
-    contents: Result<(Dict, Arc<Spans>), Vec<Problem>>,
+    contents: Result<Arc<(Dict, Spans)>, Vec<Problem>>,
 }
 
 impl TomlFile {
@@ -46,7 +46,7 @@ impl TomlFile {
         named_by: Option<&Origin>,
     ) -> Self {
         let contents = match bytes.map(String::from_utf8) {
-            Ok(Ok(text)) => syntax::parse(name, &text).map(|(dict, spans)| (dict, spans.into())),
+            Ok(Ok(text)) => syntax::parse(name, &text).map(Arc::new),
             Ok(Err(error)) => {
                 let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
                 let origin = Origin::line(name, valid.split(|&byte| byte == b'\n').count());
@@ -61,21 +61,28 @@ impl TomlFile {
         Self { name: name.to_owned(), contents }
     }
 
-    /// Why the file has no values, with the places that a figment's error would lose.
-    pub(in crate::load) fn problems(&self) -> Option<&[Problem]> {
-        self.contents.as_ref().err().map(Vec::as_slice)
+    /// The file's tables, or why it has none, with the places that a figment's error would lose.
+    pub(in crate::load) fn tables(&self) -> Result<&Dict, &[Problem]> {
+        self.contents.as_deref().map(|(tables, _)| tables).map_err(Vec::as_slice)
+    }
+
+    /// Where the key at a path is written.
+    pub(in crate::load) fn locate(&self, path: &[&str]) -> Option<(Origin, Position)> {
+        let (_, spans) = self.contents.as_deref().ok()?;
+        let position @ (line, _) = spans.position(path)?;
+        Some((Origin::line(self.name.as_str(), line), position))
     }
 }
 
 impl Provider for TomlFile {
     fn metadata(&self) -> Metadata {
-        let spans = self.contents.as_ref().map(|(_, spans)| Arc::clone(spans)).unwrap_or_default();
-        metadata::of_file(&self.name, move |path| spans.position(path))
+        let file = self.clone();
+        let origin = move |path: &[&str]| file.locate(path).map(|(origin, _)| origin);
+        metadata::with_origins(Metadata::from(metadata::FILE, self.name.clone()), origin)
     }
 
     fn data(&self) -> figment::Result<Map<Profile, Dict>> {
-        let (dict, _) = self.contents.as_ref().map_err(|problems| figment_error(problems))?;
-        Ok(Profile::Default.collect(dict.clone()))
+        Ok(Profile::Default.collect(self.tables().map_err(figment_error)?.clone()))
     }
 }
 

@@ -59,7 +59,7 @@ impl Variables {
 impl Provider for Variables {
     fn metadata(&self) -> Metadata {
         let pools = Arc::clone(&self.pools);
-        metadata::with_origins(VARIABLES, move |path| {
+        metadata::with_origins(Metadata::named(VARIABLES), move |path| {
             let [.., pool, key] = path else { return None };
             pools.get(*pool)?.get(key).map(|(_, origin)| origin.clone())
         })

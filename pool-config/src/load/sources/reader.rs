@@ -65,11 +65,11 @@ impl<'a> Reader<'a> {
             External::DefaultFile(path) => self.default_file(draft, path),
             External::Toml(text) => {
                 let bytes = file::within_limit(text.clone().into_bytes());
-                read_toml(draft, TomlFile::new("<toml>", bytes, None));
+                document::read_file(draft, &TomlFile::new("<toml>", bytes, None));
             }
             External::Environment | External::Variables(_) => self.environment(draft),
             External::Overrides(overrides) => {
-                document::read(draft, &overrides.figment(call), OtherKeys::Refuse, call);
+                document::read_figment(draft, &overrides.figment(call), OtherKeys::Refuse, call);
             }
             External::Provider(figment) => self.provider(draft, &figment(), call),
             External::Profile(name) => draft.select_profile(name, call),
@@ -91,7 +91,7 @@ impl<'a> Reader<'a> {
             );
             return draft.report_unread([Problem::at(call, message)]);
         }
-        document::read(draft, figment, OtherKeys::Ignore, call);
+        document::read_figment(draft, figment, OtherKeys::Ignore, call);
     }
 
     fn environment(&mut self, draft: &mut Draft) {
@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
             let reason = "it is empty, as if half saved; to set nothing, leave a comment in it";
             bytes = Err(io::Error::other(reason));
         }
-        read_toml(draft, TomlFile::new(&path.to_string_lossy(), bytes, named_by));
+        document::read_file(draft, &TomlFile::new(&path.to_string_lossy(), bytes, named_by));
     }
 }
 
@@ -165,11 +165,4 @@ fn is_empty(figment: &Figment) -> bool {
     let mut files = figment.metadata().filter_map(|metadata| metadata.source.as_ref()?.file_path());
     figment.data().is_ok_and(|profiles| profiles.values().all(Dict::is_empty))
         && !files.any(|path| path.metadata().is_ok_and(|file| file.len() > 0))
-}
-
-fn read_toml(draft: &mut Draft, file: TomlFile) {
-    match file.problems() {
-        Some(problems) => draft.report_unread(problems.iter().cloned()),
-        None => document::read(draft, &Figment::from(file), OtherKeys::Refuse, &Origin::default()),
-    }
 }
