@@ -169,16 +169,22 @@ impl Key {
         Self::known_elsewhere_as(text).or_else(|| Self::near(text))
     }
 
-    /// The key that Java, Spring or another Rust pool calls `text`.
+    /// The key that Java, Spring, Python or another Rust pool calls `text`.
     fn known_elsewhere_as(text: &str) -> Option<Self> {
         Some(match fold(text).as_str() {
-            "corepoolsize" | "coresize" | "corethreads" | "min" | "minthreads" => Self::Core,
-            "maximumpoolsize" | "maxpoolsize" | "maxsize" | "maxthreads" | "threads" => Self::Max,
+            "corepoolsize" | "coresize" | "corethreads" => Self::Core,
+            "min" | "minpoolsize" | "minsize" | "minthreads" | "minworkers" => Self::Core,
+            "maximumpoolsize" | "maxpoolsize" | "maxsize" | "poolsize" | "size" => Self::Max,
+            "maxthreads" | "nthreads" | "numthreads" | "threadcount" | "threads" => Self::Max,
+            "maxblockingthreads" | "maxworkers" | "numworkers" | "workers" | "workerthreads" => {
+                Self::Max
+            }
             "queuecapacity" | "queuesize" | "workqueue" => Self::Queue,
             "rejectionpolicy" | "rejectedexecutionhandler" => Self::Reject,
-            "keepalivetime" | "keepaliveseconds" => Self::KeepAlive,
+            "keepalivetime" | "keepaliveseconds" | "threadkeepalive" => Self::KeepAlive,
             "allowcorethreadtimeout" => Self::CoreTimeout,
             "threadnameprefix" => Self::ThreadName,
+            "threadstacksize" => Self::StackSize,
             "niceness" => Self::Nice,
             "cpuaffinity" | "cpuset" => Self::Affinity,
             _ => return None,

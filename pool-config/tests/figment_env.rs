@@ -1,11 +1,12 @@
-//! figment's `Env`. This test sets variables, so it has a process to itself.
+//! figment's `Env`. These tests set variables, so they have a process to themselves.
+
+#![expect(clippy::result_large_err, reason = "`Jail` chooses the error type")]
 
 use figment::providers::Env;
 use figment::{Figment, Jail};
 use pooltask_config::{Declared, Sources, TomlFile};
 
 #[test]
-#[expect(clippy::result_large_err, reason = "`Jail` chooses the error type")]
 fn env_split_on_double_underscores_overrides_a_file() {
     Jail::expect_with(|jail| {
         jail.create_file("app.toml", "[pools.image_resize]\ncore = 2\nmax = 3")?;
@@ -25,6 +26,19 @@ fn env_split_on_double_underscores_overrides_a_file() {
             ["core", "max"].map(|key| spec.origin(key).unwrap().to_string()),
             ["app.toml:2", "pools.image_resize.max in `APP_` environment variable(s)"]
         );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_count_with_a_point_is_refused_though_env_has_made_a_number_of_it() {
+    Jail::expect_with(|jail| {
+        jail.set_env("APP_POOLS__IO__MAX", "1.000");
+        let sources = Sources::new().merge(Figment::from(Env::prefixed("APP_").split("__")));
+        let error = sources.load(&[Declared { name: "io", ..Declared::default() }]).unwrap_err();
+        let message = error.to_string();
+        assert!(message.starts_with("pools.io.max in `APP_`"), "{message}");
+        assert!(message.contains("ambiguous"), "{message}");
         Ok(())
     });
 }

@@ -1,16 +1,15 @@
 //! The layout of a source's tables: `[pools.NAME]` and `[profile.PROFILE.pools.NAME]`.
 
-use std::convert::identity;
+use std::collections::BTreeSet;
 
-use figment::value::{Dict, Value};
+use figment::value::{Dict, Num, Value};
 use figment::{Figment, Metadata, Profile, Provider};
 
 use super::catalog::Target;
 use super::draft::Draft;
 use super::layers::Section;
 use super::providers::Position;
-use super::serialize::Scalar;
-use super::{TomlFile, metadata};
+use super::{Sourced, TomlFile, metadata};
 use crate::escape::{Escaped, Quoted};
 use crate::grammar::Syntax;
 use crate::name::{did_you_mean, fold};
@@ -40,39 +39,24 @@ pub(super) fn read_figment(
     other_keys: OtherKeys,
     call: &Origin,
 ) {
-    let (root, profiles) = match (figment.find_value(""), figment.data()) {
+    // The selected profile is read with the others, so that it ranks the same however it is chosen.
+    let unselected = figment.clone().select(Profile::Default);
+    let (root, profiles) = match (unselected.find_value(""), figment.data()) {
         (Ok(root), Ok(profiles)) => (root.into_dict().unwrap_or_default(), profiles),
         (Err(errors), _) | (_, Err(errors)) => {
             let problem = |error: figment::Error| Problem::at(call, Escaped(&error.to_string()));
             return draft.report_unread(errors.into_iter().map(problem));
         }
     };
+    if figment.profile().is_custom() {
+        let value = figment.profile().to_string();
+        draft.figment_profiles.push(Sourced { value, origin: call.clone() });
+    }
     let mut document = Document::new(draft, Input::Figment(figment), other_keys);
     document.root(&root);
     for (profile, tables) in profiles.iter().filter(|(profile, _)| profile.is_custom()) {
-        let name = profile.as_str().as_str();
-        let section = document.draft.layers.profile_section(&document.base, name);
-        // The profile that the figment has selected is already in `root`.
-        if profile != figment.profile() {
-            let tables = without(tables, profiles.get(&Profile::Global));
-            document.profile(document.entries(&tables, &[name]), &section);
-        }
+        document.figment_profile(profile.as_str().as_str(), tables);
     }
-}
-
-/// A profile's values, less those that figment's `global` profile overrides.
-fn without(profile: &Dict, global: Option<&Dict>) -> Dict {
-    let kept = profile.iter().filter_map(|(name, value)| {
-        let value = match (value, global.and_then(|global| global.get(name))) {
-            (_, None) => value.clone(),
-            (Value::Dict(tag, table), Some(Value::Dict(_, global))) => {
-                Value::Dict(*tag, without(table, Some(global)))
-            }
-            (_, Some(_)) => return None,
-        };
-        Some((name.clone(), value))
-    });
-    kept.collect()
 }
 
 /// What knows the origins of a document's values.
@@ -117,20 +101,29 @@ impl Entry<'_> {
         fold(self.name) == word
     }
 
-    /// A string, a number or a boolean, as text. The key's parser decides what it means.
+    /// A string, a whole number or a boolean, as text. The key's parser decides what it means.
     fn text(&self) -> Option<String> {
         match self.value {
-            Value::Dict(..) | Value::Array(..) => None,
             Value::String(_, text) => Some(text.clone()),
-            other => Some(other.deserialize::<Scalar>().map_or(String::new(), |s| s.to_string())),
+            Value::Char(_, letter) => Some(letter.to_string()),
+            Value::Bool(_, flag) => Some(flag.to_string()),
+            Value::Num(_, number) => (number.to_u128().map(|whole| whole.to_string()))
+                .or_else(|| number.to_i128().map(|whole| whole.to_string())),
+            Value::Dict(..) | Value::Array(..) | Value::Empty(..) => None,
         }
     }
 
     /// What is wrong with a pool's key that has no `text`.
     fn refusal(&self) -> Invalid {
-        let not_one =
-            |key: Key| Invalid(format!("`{key}` takes one value; write {}", key.values()));
-        Key::parse(self.name).map_or_else(identity, not_one)
+        match (Key::parse(self.name), self.value) {
+            (Err(unknown), _) => unknown,
+            // The provider has dropped the digits that tell `1.0` from `1.000`, a thousand to many.
+            (Ok(key), Value::Num(_, Num::F32(_) | Num::F64(_))) => Invalid(format!(
+                "invalid `{key}` value: a number with a `.` is ambiguous here, as `1.000` arrives \
+                 as 1.0; write a whole number, or put the value in double quotes"
+            )),
+            (Ok(key), _) => Invalid(format!("`{key}` takes one value; write {}", key.values())),
+        }
     }
 }
 
@@ -139,12 +132,16 @@ struct Document<'a> {
     input: Input<'a>,
     other_keys: OtherKeys,
     base: Section,
+    /// The keys that figment's `global` profile sets, the widest targets first.
+    globals: BTreeSet<(Target, Key)>,
+    /// The tables that a figment marks `optional` in `base`. Its profiles inherit the mark.
+    optional: BTreeSet<String>,
 }
 
 impl<'a> Document<'a> {
     fn new(draft: &'a mut Draft, input: Input<'a>, other_keys: OtherKeys) -> Self {
         let base = draft.layers.next_source();
-        Self { draft, input, other_keys, base }
+        Self { draft, input, other_keys, base, globals: BTreeSet::new(), optional: BTreeSet::new() }
     }
 
     fn root(&mut self, root: &Dict) {
@@ -170,6 +167,15 @@ impl<'a> Document<'a> {
             let section = self.draft.layers.profile_section(&self.base, profile.name);
             let entries = self.table(&profile, advice).unwrap_or_default();
             self.profile(entries, &section);
+        }
+    }
+
+    /// One of figment's own profiles is our profile of that name, except that `global` beats it.
+    fn figment_profile(&mut self, name: &str, tables: &Dict) {
+        let section = self.draft.layers.profile_section(&self.base, name);
+        self.profile(self.entries(tables, &[name]), &section);
+        for (target, key) in &self.globals {
+            self.draft.layers.prefer(&self.base, &section, target, *key);
         }
     }
 
@@ -203,8 +209,11 @@ impl<'a> Document<'a> {
         let (marks, keys): (Vec<_>, _) =
             entries.into_iter().partition(|entry| entry.is("optional"));
         let is_optional = self.is_optional(&marks);
+        if is_optional && *section == self.base && matches!(self.input, Input::Figment(_)) {
+            self.optional.insert(pool.name.to_owned());
+        }
         let absent = self.draft.catalog.lacks(pool.name);
-        let target = if absent && is_optional {
+        let target = if absent && (is_optional || self.optional.contains(pool.name)) {
             None
         } else {
             let hint = " (a table with `optional = true` may name a pool of another program)";
@@ -218,6 +227,9 @@ impl<'a> Document<'a> {
             self.draft.layers.note_refused(target, entry.name);
             return self.draft.problems.push(entry.refusal().at(&entry.origin));
         };
+        if *section == self.base && entry.value.tag().profile() == Some(Profile::Global) {
+            self.globals.extend(target.cloned().zip(Key::find(entry.name)));
+        }
         let section =
             if self.input.is_variable(entry.value) { &section.of_variables() } else { section };
         let added = self.draft.layers.add(section, target, (entry.name, &text), &entry.origin);

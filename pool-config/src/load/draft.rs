@@ -30,6 +30,8 @@ pub(super) struct Draft {
     /// Each pool's fixed keys.
     fixed: Vec<Fixed>,
     profile: Option<Sourced<String>>,
+    /// The profiles that applications' figments have selected, in the order of the sources.
+    pub(super) figment_profiles: Vec<Sourced<String>>,
     ignored: Vec<String>,
 }
 
@@ -59,6 +61,7 @@ impl Draft {
             provided: Vec::new(),
             fixed,
             profile: None,
+            figment_profiles: Vec::new(),
             ignored: Vec::new(),
         }
     }
@@ -145,6 +148,9 @@ impl Draft {
     pub(super) fn into_loaded(mut self) -> Result<Loaded, ConfigError> {
         let mut problems = Problems::new(std::mem::take(&mut self.problems));
         let cpus = self.cpus_in_force();
+        // A figment's choice is only a fallback: Rocket's, for one, always selects a profile.
+        self.figment_profiles.retain(|name| self.layers.profile(&name.value).is_some());
+        self.profile = self.profile.or(self.figment_profiles.pop());
         let mut pools = Vec::new();
         match self.selected_profile() {
             Ok(profile) => pools = self.resolve(self.all_pools(), profile, &cpus, &mut problems),

@@ -102,6 +102,19 @@ impl Layers {
         self.sections.entry(section.clone()).or_default().entry(target.clone()).or_default()
     }
 
+    /// Makes the value that `base` gives a target's key beat the stronger section `profile`.
+    pub(super) fn prefer(&mut self, base: &Section, profile: &Section, target: &Target, key: Key) {
+        let value = |section, target: &_| self.sections.get(section)?.get(target)?.get(&key);
+        let (preferred, is_set) = (value(base, target).cloned(), value(profile, target).is_some());
+        // A wider table of the profile, such as `*`, would win too. The value is repeated above it.
+        let is_covered = target.wider().iter().any(|wider| value(profile, wider).is_some());
+        match preferred {
+            Some(preferred) if is_covered => self.layer_mut(profile, target).insert(key, preferred),
+            _ if is_set => self.layer_mut(profile, target).remove(&key),
+            _ => None,
+        };
+    }
+
     pub(super) fn note_refused(&mut self, target: Option<&Target>, key: &str) {
         self.incomplete.extend(target.filter(|_| Key::sizes_the_pool(key)).cloned());
     }

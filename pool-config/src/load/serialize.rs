@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use crate::{Key, Origin, Spec};
 
@@ -26,12 +26,11 @@ impl Serialize for Spec {
 }
 
 /// A value as a typed format holds it.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(untagged, expecting = "expected a string, a number or a boolean")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub(super) enum Scalar {
     Flag(bool),
     Whole(i64),
-    Decimal(f64),
     Text(String),
 }
 
@@ -51,7 +50,6 @@ impl Display for Scalar {
         match self {
             Self::Flag(flag) => flag.fmt(f),
             Self::Whole(number) => number.fmt(f),
-            Self::Decimal(number) => number.fmt(f),
             Self::Text(text) => text.fmt(f),
         }
     }

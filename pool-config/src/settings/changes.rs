@@ -6,7 +6,7 @@ use std::slice;
 use crate::escape::Escaped;
 use crate::key::Reach;
 use crate::setting::{Precedence, Setting};
-use crate::{Key, Origin, Settings};
+use crate::{Grow, Key, Origin, Settings, Spec};
 
 /// One key whose value in force has changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,15 +25,32 @@ pub struct Change {
     pub origin: Origin,
     /// Whether threads that have already started keep the old value.
     pub new_threads_only: bool,
+    /// For a higher `max` that starts no thread by itself: when it does, and how to get one sooner.
+    pub takes_effect: Option<String>,
 }
 
 impl Display for Change {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { pool, key, old, new, origin, new_threads_only } = self;
+        let Self { pool, key, old, new, origin, new_threads_only, takes_effect } = self;
         let (pool, old, new) = (Escaped(pool), Escaped(old), Escaped(new));
         let reach = if *new_threads_only { ", for new threads" } else { "" };
-        write!(f, "{pool}: {key} {old} -> {new} ({origin}){reach}")
+        write!(f, "{pool}: {key} {old} -> {new} ({origin}){reach}")?;
+        takes_effect.iter().try_for_each(|when| write!(f, ", {when}"))
     }
+}
+
+/// When a raised `max` adds threads, unless that is as soon as there are tasks for them.
+fn when_max_takes_effect(before: &Spec, after: &Spec) -> Option<String> {
+    let adds_threads_beyond_core = after.max() > before.max().max(after.core());
+    if !adds_threads_beyond_core || after.grow() != Grow::QueueFirst {
+        return None;
+    }
+    let when = match after.queue().bound() {
+        Some(0) => return None,
+        Some(bound) => format!("once the queue of {bound} is full"),
+        None => "once the queue is full, which an unbounded one never is".to_owned(),
+    };
+    Some(format!("{when}; for threads sooner, raise `core` or set `grow` to `eager`"))
 }
 
 /// A value from a file or another source that has no effect, because a stronger one sets its key.
@@ -118,6 +135,8 @@ impl Changes {
                     new,
                     origin,
                     new_threads_only: key.reach() == Reach::NewThreads,
+                    takes_effect: when_max_takes_effect(before.spec(), after.spec())
+                        .filter(|_| key == Key::Max),
                 });
             }
         }

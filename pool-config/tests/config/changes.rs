@@ -15,7 +15,8 @@ fn tuned(pool: &Settings, pairs: &[(&str, &str)]) -> Result<(Settings, Changes),
 
 #[test]
 fn changes_print_old_and_new_values_with_their_origin() {
-    let (pool, changes) = tuned(&configured(""), &[("core", "4 * cpus"), ("max", "64")]).unwrap();
+    let eager = configured("grow = 'eager'");
+    let (pool, changes) = tuned(&eager, &[("core", "4 * cpus"), ("max", "64")]).unwrap();
     assert_eq!(sizes(pool.spec()), (32, 64));
     let lines = "image_resize: core 4 -> 32 (admin)\nimage_resize: max 16 -> 64 (admin)";
     assert_eq!(changes.to_string(), lines);
@@ -71,7 +72,7 @@ fn an_override_outlives_reloads_and_says_what_it_hides_until_reset() {
     );
     assert_eq!(changes.hidden()[0].value, "64");
     let (_, changes) = pool.reset().unwrap();
-    assert_eq!(changes.to_string(), "image_resize: max 30 -> 64 (<toml>:2)");
+    assert!(changes.to_string().starts_with("image_resize: max 30 -> 64 (<toml>:2)"), "{changes}");
 }
 
 #[test]
@@ -124,5 +125,30 @@ fn a_change_that_reaches_only_new_threads_says_so() {
     let reloaded = configured("").rebased(configured("stack_size = '1MiB'\nthread_name = 'w'"));
     for (_, changes) in [pool.reset().unwrap(), reloaded.unwrap()] {
         assert_eq!(changes.to_string().matches("for new threads").count(), 2, "{changes}");
+    }
+}
+
+#[test]
+fn a_max_that_is_raised_behind_a_queue_says_when_it_takes_effect() {
+    let line = "image_resize: max 16 -> 64 (admin), once the queue of 100 is full; \
+                for threads sooner, raise `core` or set `grow` to `eager`";
+    assert_eq!(tuned(&configured(""), &[("max", "64")]).unwrap().1.to_string(), line);
+    let (_, reloaded) = configured("").rebased(configured("max = 64")).unwrap();
+    assert_eq!(reloaded.to_string(), line.replace("admin", "<toml>:2"));
+
+    let endless = configured("queue = 'unbounded'\ngrow = 'queue_first'");
+    assert!(tuned(&endless, &[("max", "64")]).unwrap().1.to_string().contains("never"));
+}
+
+#[test]
+fn a_max_that_takes_effect_at_once_says_no_more() {
+    for pairs in [
+        [("max", "64"), ("grow", "eager")],
+        [("max", "64"), ("core", "64")],
+        [("max", "64"), ("queue", "handoff")],
+        [("max", "8"), ("timing", "true")],
+    ] {
+        let (_, changes) = tuned(&configured(""), &pairs).unwrap();
+        assert!(changes.to_string().lines().all(|line| line.ends_with("(admin)")), "{changes}");
     }
 }

@@ -198,3 +198,12 @@ fn every_word_that_a_file_explains_is_explained_in_a_variable() {
         }
     }
 }
+
+#[test]
+fn a_size_or_a_number_of_workers_after_a_pools_name_is_an_error() {
+    for word in ["SIZE", "POOL_SIZE", "NUM_THREADS", "WORKERS", "MAX_WORKERS", "WORKER_THREADS"] {
+        let name = format!("POOL_IO_{word}");
+        assert_refused(sources().env_from([(&name, "4")]), &[&name, "`POOL_IO_MAX`?"]);
+        assert_refused(sources().toml(format!("pools.io.{word} = 4")), &["`max`?"]);
+    }
+}

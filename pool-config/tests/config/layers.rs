@@ -147,7 +147,7 @@ fn a_flag_is_checked_and_named_by_its_call() {
 
 #[test]
 fn overrides_pass_through_serde_and_keep_their_origin() {
-    let table = json!({ "IO": { "max": 9, "core": 2.0, "timing": true, "keep-alive": "5s" } });
+    let table = json!({ "IO": { "max": 9, "core": 2, "timing": true, "keep-alive": "5s" } });
     let overrides: Overrides = serde_json::from_value(table.clone()).unwrap();
     assert_eq!(serde_json::to_value(&overrides).unwrap(), table);
     assert!(!overrides.is_empty() && Overrides::default().is_empty());

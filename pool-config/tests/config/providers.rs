@@ -145,3 +145,83 @@ fn a_reload_refuses_a_providers_file_that_is_cut_to_nothing_or_gone() {
         assert_eq!(spec(&sources.reload(&loaded).unwrap(), "io").max(), 8);
     }
 }
+
+/// `figment` as a source, with the profile `prod` chosen in each of the ways that there are.
+fn under_prod(figment: &Figment) -> [Sources; 4] {
+    let selected = figment.clone().select("prod");
+    [
+        sources().merge(figment.clone()).profile("prod"),
+        sources().merge(figment.clone()).env_from([("POOL_PROFILE", "prod")]),
+        sources().merge(selected.clone()).profile("prod"),
+        sources().merge(selected),
+    ]
+}
+
+fn nested_toml(text: &str) -> Figment {
+    Figment::from(Toml::string(text).nested())
+}
+
+#[test]
+fn our_variables_beat_a_figments_profile_however_it_is_chosen() {
+    let file = nested_toml("[prod.pools.io]\ncore = 2\nmax = 64");
+    for sources in under_prod(&file.merge(variables([("POOL_IO_MAX", "9")]))) {
+        let loaded = load(sources);
+        assert_eq!(sizes(spec(&loaded, "io")), (2, 9));
+        assert_eq!(origin(&loaded, "max"), "POOL_IO_MAX");
+    }
+}
+
+#[test]
+fn a_profiles_table_for_every_pool_beats_a_default_table_however_it_is_chosen() {
+    for sources in under_prod(&nested_toml("default.pools.io.max = 9\nprod.pools.'*'.max = 64")) {
+        assert_eq!(spec(&load(sources), "io").max(), 64);
+    }
+}
+
+#[test]
+fn the_global_profile_beats_a_profiles_table_for_every_pool_however_it_is_chosen() {
+    for sources in under_prod(&nested_toml("global.pools.io.max = 9\nprod.pools.'*'.max = 64")) {
+        let loaded = load(sources);
+        assert_eq!(["io", "image_resize"].map(|pool| spec(&loaded, pool).max()), [9, 64]);
+    }
+}
+
+#[test]
+fn a_figments_profile_inherits_the_mark_optional_however_it_is_chosen() {
+    let figment = nested_toml("default.pools.video.optional = true\nprod.pools.video.max = 2");
+    for sources in under_prod(&figment) {
+        assert_eq!(load(sources).profile().unwrap().value, "prod");
+    }
+}
+
+#[test]
+fn our_choice_of_profile_replaces_a_figments() {
+    let figment = nested_toml("prod.pools.io.max = 64\ndev.pools.io.core = 2").select("prod");
+    let dev = [("POOL_PROFILE", "dev")];
+    for sources in [
+        sources().merge(figment.clone()).env_from(dev),
+        sources().env_from(dev).merge(figment.clone()),
+        sources().profile("dev").merge(figment),
+    ] {
+        assert_eq!(sizes(spec(&load(sources), "io")), (2, 2));
+    }
+}
+
+#[test]
+fn a_figment_may_select_a_profile_that_has_no_tables() {
+    let loaded = load(sources().merge(nested_toml("default.pools.io.max = 9").select("debug")));
+    assert_eq!((spec(&loaded, "io").max(), loaded.profile()), (9, None));
+}
+
+#[test]
+fn a_number_with_a_point_is_refused_from_every_format() {
+    let json = r#"{ "pools": { "io": { "max": 1.000 } } }"#;
+    let overrides = Figment::from(Json::string(json)).extract_inner("pools").unwrap();
+    for sources in [
+        sources().merge(Json::string(json)),
+        sources().merge(Toml::string("pools.io.max = 1.000")),
+        sources().overrides(overrides),
+    ] {
+        assert_refused(sources, &["pools.io.max in", "ambiguous"]);
+    }
+}

@@ -11,7 +11,7 @@ use crate::Origin;
 ///
 /// Deserializing accepts any names and values. They are checked when the pools load, so that all
 /// mistakes are reported together. The format must describe itself, as TOML, JSON and YAML do.
-/// A null sets nothing. A number arrives as the format has read it, so JSON's `1.000` is 1.
+/// A null sets nothing. A number with a decimal point is refused, since `1.000` arrives as 1.0.
 ///
 /// ```
 /// use pooltask_config::Overrides;
