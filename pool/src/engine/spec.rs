@@ -8,7 +8,6 @@ use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
 use pooltask_config::{Reject, Spec};
 
-use super::ages::Age;
 use super::capacity::Limits;
 use crate::hooks::Callbacks;
 use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex, nanos};
@@ -131,7 +130,7 @@ impl LiveSpec {
     /// When a task expires. A task that bears no time was queued before `queue_timeout` was turned on, and has
     /// waited at least since then.
     #[inline]
-    pub(crate) fn expiry(&self, submitted: impl FnOnce() -> Age) -> Moment {
+    pub(crate) fn expiry(&self, submitted: impl FnOnce() -> Option<Moment>) -> Moment {
         let Some(timeout) = self.queue_timeout() else { return Moment::NEVER };
         let since = || Moment::from_bits(self.timeouts_since.load(SeqCst));
         submitted().unwrap_or_else(since) + timeout

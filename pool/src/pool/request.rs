@@ -7,7 +7,7 @@ use pooltask_config::Reject;
 use super::Shared;
 use super::overflow::RejectionHandler;
 use crate::engine::{
-    Cost, Engine, Eviction, InlineRun, Lack, Origin, Patience, Permit, Refusal, current,
+    Cost, Engine, Eviction, InlineRun, Lack, Newcomer, Origin, Patience, Permit, Refusal, current,
 };
 use crate::sync::Moment;
 use crate::sync::backoff::spin_until;
@@ -76,11 +76,9 @@ impl Request {
                 return Attempt::Removed(Removal::Expired);
             }
             let waits = matches!(policy, Reject::Block | Reject::BlockFor(_));
-            let lack = match engine.admit(
-                meta.terms,
-                limits,
-                if waits { Patience::Waits } else { Patience::None },
-            ) {
+            let patience = if waits { Patience::Waits } else { Patience::None };
+            let newcomer = Newcomer { terms: meta.terms, limits, patience };
+            let lack = match engine.admit(newcomer) {
                 Err(Refusal::Saturated(lack)) => lack,
                 admitted => return admitted.into(),
             };
@@ -100,16 +98,17 @@ impl Request {
                 Reject::Discard => Attempt::Removed(Removal::Discarded),
                 Reject::DiscardOldest => {
                     match eviction.insert(Eviction::new(engine)).admit(
-                        meta.terms,
+                        newcomer,
                         meta.priority,
-                        limits,
                         lack,
                     ) {
                         Err(Refusal::Saturated(_)) => Attempt::Removed(Removal::Discarded),
                         admitted => admitted.into(),
                     }
                 }
-                _ if must_pass() => engine.admit(meta.terms, limits, Patience::PassesBounds).into(),
+                _ if must_pass() => {
+                    engine.admit(Newcomer { patience: Patience::PassesBounds, ..newcomer }).into()
+                }
                 Reject::CallerRuns => {
                     engine.admit_inline().map_or_else(Attempt::Refused, Attempt::RunHere)
                 }
@@ -148,7 +147,9 @@ impl Request {
         // A model's clock stands still, so its race would never end.
         self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
             engine.hurry.signal();
-            spin_until(refusal.min(self.expiry(engine)), || engine.has_room(cost))
+            spin_until(refusal.min(self.expiry(engine)), || {
+                !engine.line.is_occupied() && !engine.is_saturated(cost)
+            })
         }
     }
 

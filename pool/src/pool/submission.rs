@@ -125,11 +125,9 @@ impl<'a, T: Task> Submission<'a, T> {
             meta,
             (Kind::Task, Home::Outside),
         );
-        let mut line = engine.lock_line();
         // A pool that has just been shut down leaves the job outside, and refuses the next attempt.
-        let _ = line.enter(Entry { task, priority, origin, since, phase, is_own });
-        line.admit_what_fits();
-        drop(line);
+        let _ = engine
+            .edit_line(|line| line.enter(Entry { task, priority, origin, since, phase, is_own }));
         let wait = RoomWait::new(engine, &cell, give_way_at);
         self.in_line = Some((cell, wait));
     }
@@ -138,9 +136,7 @@ impl<'a, T: Task> Submission<'a, T> {
     fn leave_line(&mut self) -> Option<ResultRef<T::Output>> {
         let (cell, _) = self.in_line.take()?;
         if cell.home() == Home::Line {
-            let mut line = self.pool.engine().lock_line();
-            line.withdraw(cell.id());
-            line.admit_what_fits();
+            self.pool.engine().edit_line(|line| line.withdraw(cell.id()));
         }
         Some(cell)
     }

@@ -21,7 +21,7 @@ pub(crate) trait Schema: 'static {
     type Context;
     type Meta: Send;
     /// Anyone who refers to a cell can read these.
-    type Terms: Copy + Send + Sync;
+    type Terms: Copy + Default + Send + Sync;
     type Panic: Send;
 }
 

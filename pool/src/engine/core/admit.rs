@@ -7,7 +7,6 @@ use super::threads::NewWorker;
 use crate::engine::Engine;
 use crate::engine::capacity::{Bounds, Cost, Ctl, Lack, Limits, Phase};
 use crate::engine::gate::{Held, LockedKey};
-use crate::engine::line::Position;
 use crate::raw::cell::{Home, Purpose};
 use crate::raw::ring::Vacancy;
 use crate::sync::Moment;
@@ -48,6 +47,15 @@ pub(crate) enum Patience {
     PassesBounds,
 }
 
+/// A task that the current thread submits.
+#[derive(Clone, Copy)]
+pub(crate) struct Newcomer {
+    pub(crate) terms: Terms,
+    /// The limits that were in force with the policy that `patience` comes from.
+    pub(crate) limits: Limits,
+    pub(crate) patience: Patience,
+}
+
 /// An admission. Later jobs, and its key's lane, wait for its job, so the holder runs no user code until it has
 /// filled the permit.
 #[must_use]
@@ -74,7 +82,10 @@ impl Permit<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn fill(self, job: impl FnOnce() -> Job, priority: i32, submitted: Option<Moment>) {
         let (engine, may_grow) = (self.engine, !matches!(self.growth, Growth::No));
-        self.place(job, priority, Home::Queue);
+        match self.key {
+            None => self.place_runnable(job, priority),
+            Some(_) => self.place_cell(job(), priority, Home::Queue),
+        }
         if may_grow {
             engine.ensure_workers();
         }
@@ -83,30 +94,11 @@ impl Permit<'_> {
         }
     }
 
-    /// The part of [`fill`](Self::fill) that runs no user code, for a job whose home is `from`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn place(self, job: impl FnOnce() -> Job, priority: i32, from: Home) {
-        if self.key.is_some() || from != Home::Queue {
-            return self.place_cell(job(), priority, from);
-        }
-        let Engine { queue, workers, capacity, .. } = self.engine;
-        if let Growth::Started(worker) = self.growth {
-            queue.skip(self.slot);
-            return worker.begin_with(job().claim(Purpose::Run));
-        }
-        queue.push(self.slot, job, priority);
-        workers.wake_for(capacity, self.ctl);
-    }
-
+    /// Moves a job from its home to the gate, or else makes it runnable. This runs no user code.
     #[inline(never)]
-    fn place_cell(mut self, job: Job, priority: i32, from: Home) {
-        let Job::Cell(mut task) = job else {
-            unreachable!("a task with a key or a home has a cell")
-        };
-        let to = if self.is_held { Home::Gate } else { Home::Queue };
-        if from != to {
-            task.relocate(from, to);
-        }
+    pub(super) fn place_cell(mut self, job: Job, priority: i32, from: Home) {
+        let Job::Cell(mut task) = job else { unreachable!("it has a key, or was in the line") };
+        task.relocate(from, if self.is_held { Home::Gate } else { Home::Queue });
         match self.key.take() {
             Some(mut key) if self.is_held => {
                 key.hold(Held { task, priority, serial: self.ctl.unfinished(0) });
@@ -116,11 +108,18 @@ impl Permit<'_> {
             Some(mut key) => key.open(task.duplicate()),
             None => {}
         }
-        self.place_runnable(Job::Cell(task), priority);
+        self.place_runnable(|| Job::Cell(task), priority);
     }
 
-    fn place_runnable(self, job: Job, priority: i32) {
-        self.place(|| job, priority, Home::Queue);
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn place_runnable(self, job: impl FnOnce() -> Job, priority: i32) {
+        let Engine { queue, workers, capacity, .. } = self.engine;
+        if let Growth::Started(worker) = self.growth {
+            queue.skip(self.slot);
+            return worker.begin_with(job().claim(Purpose::Run));
+        }
+        queue.push(self.slot, job, priority);
+        workers.wake_for(capacity, self.ctl);
     }
 }
 
@@ -156,45 +155,41 @@ impl Engine {
         Ok(Permit { engine: self, ctl, slot, key, is_held, growth: Growth::No })
     }
 
-    /// Admits the current thread's task in any state of the pool.
-    pub(crate) fn admit(
+    /// Admits a newcomer in any state of the pool.
+    pub(crate) fn admit(&self, newcomer: Newcomer) -> Result<Permit<'_>, Refusal> {
+        self.admit_within(newcomer, self.bounds_for(newcomer)?)
+    }
+
+    /// The pool's bounds, less the room that the line waits for.
+    pub(super) fn bounds_for(
         &self,
-        terms: Terms,
-        limits: Limits,
-        patience: Patience,
-    ) -> Result<Permit<'_>, Refusal> {
+        Newcomer { terms, limits, patience }: Newcomer,
+    ) -> Result<Bounds, Lack> {
         let mut bounds = self.bounds(limits, self.last_phase());
         if patience == Patience::PassesBounds {
-            return self.admit_within(terms, bounds.lifted(), patience);
+            return Ok(bounds.lifted());
         }
-        if self.line.is_occupied() && self.capacity.ctl().phase() <= bounds.phase {
-            let mut line = self.lock_line();
-            line.admit_what_fits();
-            line.check(Position::LAST, terms)?;
-            bounds.places = line.places_for_newcomer(bounds.places);
+        if self.line.is_occupied() && self.phase() <= bounds.phase {
+            self.announce_room();
+            bounds = self.line.lock().leave_room(terms, bounds)?;
         }
         if patience == Patience::Waits && self.id.owns_current_thread() {
             bounds.places = bounds.places.max(self.capacity.own_places());
         }
-        self.admit_within(terms, bounds, patience)
+        Ok(bounds)
     }
 
     /// As in Java, a task that calls for a thread is that thread's first. The thread is started before the task is
     /// admitted, so a refusal leaves nothing to undo.
     pub(super) fn admit_within(
         &self,
-        terms: Terms,
+        newcomer: Newcomer,
         bounds: Bounds,
-        patience: Patience,
     ) -> Result<Permit<'_>, Refusal> {
-        let cost = self.cost_of(terms);
+        let (Newcomer { terms, patience, .. }, cost) = (newcomer, self.cost_of(newcomer.terms));
         self.capacity.check(cost, bounds)?;
         let worker = if cost.is_held { None } else { NewWorker::for_newcomer(self, patience)? };
-        let permit = self.acquire(terms, |_| bounds).inspect_err(|_| {
-            if terms.weight > 0 {
-                self.announce_room();
-            }
-        })?;
+        let permit = self.acquire(terms, |_| bounds).inspect_err(|_| self.announce_room())?;
         Ok(Permit { growth: worker.map_or(Growth::Maybe, Growth::Started), ..permit })
     }
 
@@ -216,22 +211,13 @@ impl Engine {
         Bounds { places, held: limits.bound(), weight: self.spec.max_weight(), phase, threads: 0 }
     }
 
-    /// Whether a newcomer of this cost has anything to try for. This takes no lock, so a submitter can spin on it.
-    pub(crate) fn has_room(&self, cost: Cost) -> bool {
-        !self.line.is_occupied() && !self.is_saturated(cost)
-    }
-
-    /// Whether a newcomer of this cost would find no room just now. Room that the line waits for is not free.
+    /// Whether a task of this cost would find no room just now. Room that the line waits for is not free.
     pub(crate) fn is_saturated(&self, cost: Cost) -> bool {
-        let mut bounds = self.bounds(self.spec.limits(), Phase::Terminated);
-        if self.line.is_occupied() {
-            let line = self.line.lock();
-            bounds.places = line.places_for_newcomer(bounds.places);
-            if line.check(Position::LAST, Terms { weight: cost.weight, ..Terms::NONE }).is_err() {
-                return true;
-            }
-        }
-        self.capacity.check(cost, bounds).is_err()
+        let (terms, limits) = (Terms { weight: cost.weight, ..Terms::NONE }, self.spec.limits());
+        let bounds = self.bounds_for(Newcomer { terms, limits, patience: Patience::None });
+        bounds
+            .and_then(|bounds| self.capacity.check(cost, bounds))
+            .is_err_and(|lack| lack != Lack::Phase)
     }
 
     /// Whether the phase lets the current thread submit.

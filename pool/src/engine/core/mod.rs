@@ -11,7 +11,7 @@ mod shutdown;
 mod sources;
 mod threads;
 
-pub(crate) use self::admit::{Patience, Permit, Refusal};
+pub(crate) use self::admit::{Newcomer, Patience, Permit, Refusal};
 pub(crate) use self::evict::Eviction;
 pub(crate) use self::run::InlineRun;
 pub(crate) use self::serve::run_broadcasts;

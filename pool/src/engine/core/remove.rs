@@ -41,9 +41,7 @@ impl Engine {
             } else if task.is_claimed() {
                 return None;
             }
-            let mut line = self.lock_line();
-            line.withdraw(task.id());
-            line.admit_what_fits();
+            self.edit_line(|line| line.withdraw(task.id()));
         }
     }
 
@@ -84,7 +82,7 @@ impl Engine {
         self.record(Event::Removed(why, tasks.len() as u64));
         let (mut places, mut copies) = (0, 0);
         for task in tasks {
-            let terms = || task.cell().and_then(TaskRef::terms).unwrap_or_default();
+            let terms = || task.cell().map_or(Terms::NONE, TaskRef::terms);
             match task.cell().map_or(Home::Queue, TaskRef::home) {
                 Home::Timer | Home::Line | Home::Outside => continue,
                 Home::Worker => {

@@ -10,6 +10,9 @@ use crate::task::{Job, Removal};
 
 /// The least time between two searches for expired tasks, so that a steady stream of them is removed in batches.
 const EXPIRY_GAP: Duration = Duration::from_millis(1);
+/// A search looks at every key and every priority. Where those are many, the gap is this many times the search.
+const GAP_FACTOR: u32 = 16;
+const LONGEST_GAP: Duration = Duration::from_millis(100);
 
 impl Engine {
     /// Removes the tasks that have outstayed `queue_timeout`, ends lapsed offers, and asks again for a thread that the
@@ -17,8 +20,7 @@ impl Engine {
     pub(crate) fn review(&self) {
         self.clock.clear_review();
         if self.spec.queue_timeout().is_some() {
-            let next_expiry = expire_overdue(self);
-            self.clock.review_by(next_expiry.max(Moment::after(EXPIRY_GAP)));
+            expire_overdue(self);
         }
         self.settle();
     }
@@ -29,7 +31,7 @@ impl Engine {
         if self.spec.get().prestart() {
             self.prestart();
         }
-        self.lock_line().wake_submitters();
+        self.edit_line(|line| line.to_wake = line.entries.select(|it| !it.origin.is_accepted()));
         self.settle();
         for source in self.sources.all() {
             self.callbacks.contain("a destructor", || source.converge());
@@ -40,35 +42,31 @@ impl Engine {
     }
 }
 
-/// Returns when the next task will be overdue. Each holder is searched before the one that its tasks move on to.
-fn expire_overdue(engine: &Engine) -> Moment {
+/// Each holder is searched before the one that its tasks move on to.
+fn expire_overdue(engine: &Engine) {
     let (now, expiry) = (Moment::now(), |submitted| engine.spec.expiry(|| submitted));
-    let is_overdue = |submitted| expiry(submitted) <= now;
-    let _pin = HookPin::new(engine, Removal::Expired);
-
-    let (mut line, mut overdue) = (engine.lock_line(), Vec::new());
-    while let Some(id) =
-        line.oldest().filter(|entry| is_overdue(Some(entry.since))).map(|entry| entry.task.id())
-    {
-        // A submitter takes its own job back, and finds it overdue.
-        let accepted = line.withdraw(id).filter(|entry| entry.origin.is_accepted());
-        overdue.extend(accepted.and_then(|entry| Job::Cell(entry.task).claim(Purpose::Remove)));
-    }
-    let in_line = line.oldest().map(|entry| Some(entry.since));
-    drop(line);
-    let (held, at_gate) = engine.gate.take_overdue(is_overdue);
-    let (queued, in_queue) = engine.queue.take_overdue(is_overdue);
-    engine.remove(Vec::from_iter(queued.into_iter().chain(held).chain(overdue)), Removal::Expired);
-
-    let of_sources = engine.sources.all().into_iter().map(|source| {
-        let next = source.expire();
-        engine.callbacks.dispose(source);
-        next
+    let (_pin, mut overdue, mut next) =
+        (HookPin::new(engine, Removal::Expired), Vec::new(), Moment::NEVER);
+    // Each holder asks this of its oldest tasks, until it finds one that is not overdue.
+    let mut is_overdue = |submitted| {
+        next = next
+            .min(Some(expiry(submitted)).filter(|&expiry| expiry > now).unwrap_or(Moment::NEVER));
+        expiry(submitted) <= now
+    };
+    engine.edit_line(|line| {
+        while let Some(entry) = line.entries.oldest().filter(|it| is_overdue(Some(it.since))) {
+            // A submitter takes its own job back, and finds it overdue.
+            let accepted = line.withdraw(entry.task.id()).filter(|it| it.origin.is_accepted());
+            overdue.extend(accepted.and_then(|it| Job::Cell(it.task).claim(Purpose::Remove)));
+        }
     });
-    [in_line, at_gate, in_queue]
-        .into_iter()
-        .flatten()
-        .map(expiry)
-        .chain(of_sources)
-        .fold(Moment::NEVER, Moment::min)
+    let held = engine.gate.take_overdue(&mut is_overdue);
+    let queued = engine.queue.take_overdue(is_overdue);
+    let gap = (GAP_FACTOR * Moment::now().since(now)).clamp(EXPIRY_GAP, LONGEST_GAP);
+    engine.remove(Vec::from_iter(queued.into_iter().chain(held).chain(overdue)), Removal::Expired);
+    for source in engine.sources.all() {
+        next = next.min(source.expire());
+        engine.callbacks.dispose(source);
+    }
+    engine.clock.review_by(next.max(Moment::after(gap)));
 }

@@ -70,8 +70,8 @@ impl<'a> Run<'a> {
 
     #[inline(always)]
     fn start_cell(&mut self, claim: Claim<Types>) {
-        if let Some(terms) = claim.terms() {
-            self.start_with_terms(claim, terms);
+        if claim.has_terms() {
+            self.start_with_terms(claim);
         } else if self.is_overdue(&claim) {
             self.expire(Claimed::Cell(claim));
         } else {
@@ -98,16 +98,14 @@ impl<'a> Run<'a> {
     /// Like [`run_cell`](Self::run_cell), for a task with a key or a weight. A worker may go on with the later tasks
     /// of the key.
     #[inline(never)]
-    fn start_with_terms(&mut self, mut claim: Claim<Types>, terms: Terms) {
-        let engine = self.runner.engine;
-        let mut slice = terms
-            .key
-            .filter(|_| self.standing == Standing::Worker)
-            .map(|_| engine.gate.slices.begin());
+    fn start_with_terms(&mut self, mut claim: Claim<Types>) {
+        let (engine, has_key) = (self.runner.engine, claim.terms().key.is_some());
+        let may_stay = has_key && self.standing == Standing::Worker;
+        let mut slice = may_stay.then(|| engine.gate.slices.begin());
         while !self.is_overdue(&claim) {
-            match terms.key {
-                Some(_) => current::holding_key(claim.id(), || self.perform(&mut claim)),
-                None => self.perform(&mut claim),
+            match has_key {
+                true => current::holding_key(claim.id(), || self.perform(&mut claim)),
+                false => self.perform(&mut claim),
             }
             let next = self.finish_with_terms(Some(&claim), slice.as_mut());
             engine.resolve(claim, 0);
@@ -170,7 +168,7 @@ impl<'a> Run<'a> {
                 && (!is_in_the_way()
                     || !spec.is_prioritized() && slice.may_go_on(|| capacity.ctl().threads()))
         };
-        let terms = task.and_then(TaskRef::terms).unwrap_or_default();
+        let terms = task.map_or(Terms::NONE, TaskRef::terms);
         let next = engine.release_terms(terms, || slice.is_some_and(goes_on));
         // A worker that was awake for this task is awake for the key's next. An inline run had no worker.
         if self.standing == Standing::Inline {

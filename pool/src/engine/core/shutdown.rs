@@ -25,11 +25,10 @@ impl Engine {
             self.workers.keep_for_join();
         }
         self.capacity.advance(phase);
-        let mut line = self.lock_line();
-        for id in line.select(|entry| entry.phase < phase && !entry.origin.is_accepted()) {
-            line.withdraw(id);
-        }
-        drop(line);
+        self.edit_line(|line| {
+            let refused = line.entries.select(|it| it.phase < phase && !it.origin.is_accepted());
+            refused.into_iter().for_each(|id| _ = line.withdraw(id));
+        });
         self.callbacks.wake(match phase {
             Phase::Stop => self.waiters.take_all(),
             _ => self.waiters.take(Topic::Phase),
@@ -44,11 +43,10 @@ impl Engine {
     /// have run. Each holder is emptied before the one that its tasks move on to, and before any task is removed.
     pub(crate) fn take_back_queued(&self) -> Unstarted {
         let claim = |task| Job::Cell(task).claim(Purpose::Remove);
-        let mut line = self.lock_line();
-        let waiting = line.select(|entry| entry.origin.is_accepted());
-        let waiting =
-            Vec::from_iter(waiting.into_iter().filter_map(|id| claim(line.withdraw(id)?.task)));
-        drop(line);
+        let waiting = self.edit_line(|line| {
+            let accepted = line.entries.select(|entry| entry.origin.is_accepted());
+            accepted.into_iter().filter_map(|id| claim(line.withdraw(id)?.task)).collect()
+        });
         let held = self.gate.take_all();
         let queued = self.queue.take_all().filter(|tasks| !tasks.is_empty());
 

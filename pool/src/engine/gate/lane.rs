@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use crate::engine::ages::Age;
 use crate::stock::capacity_for;
 use crate::task::TaskRef;
 
@@ -32,10 +31,6 @@ impl Lane {
     /// The held tasks that are not stale, oldest first.
     pub(crate) fn held(&self) -> impl Iterator<Item = &Held> {
         self.held.iter().filter(|held| !held.task.is_claimed())
-    }
-
-    pub(super) fn oldest(&self) -> Option<Age> {
-        self.held.front().map(|held| held.task.submitted())
     }
 
     /// Counts a held task that has been claimed. Stale tasks are dropped once they outnumber the others.

@@ -18,10 +18,9 @@ pub(crate) use self::lane::Held;
 use self::lane::Lane;
 pub(crate) use self::slice::TimeSlice;
 use self::slice::TimeSlices;
-use super::ages::{Age, Ages};
 use crate::raw::cell::Purpose;
 use crate::stock::capacity_for;
-use crate::sync::{SpinLock, SpinLockGuard};
+use crate::sync::{Moment, SpinLock, SpinLockGuard};
 use crate::task::{Claimed, Job, OrderKey, TaskRef};
 
 /// The keys are spread over this many locks, so that a submitter and a worker seldom want the same lock.
@@ -34,12 +33,8 @@ pub(crate) struct Gate {
     pub(crate) slices: CachePadded<TimeSlices>,
 }
 
-#[derive(Default)]
-struct Shard {
-    /// A key has a lane for as long as it has a head.
-    lanes: HashMap<u128, Lane, BuildHasherDefault<Unmixed>>,
-    ages: Ages<u128>,
-}
+/// A key has a lane for as long as it has a head.
+type Shard = HashMap<u128, Lane, BuildHasherDefault<Unmixed>>;
 
 /// A key is a hash already.
 #[derive(Default)]
@@ -69,31 +64,26 @@ impl LockedKey<'_> {
     /// `None` if the key has no unfinished task.
     #[inline]
     pub(crate) fn lane(&mut self) -> Option<&mut Lane> {
-        self.shard.lanes.get_mut(&self.key)
+        self.shard.get_mut(&self.key)
     }
 
     /// Makes the first task of an idle key its head.
     #[inline]
     pub(crate) fn open(&mut self, head: TaskRef) {
-        self.shard.lanes.insert(self.key, Lane::new(head));
+        self.shard.insert(self.key, Lane::new(head));
     }
 
     /// Puts a task behind the others of a key that has a head.
     #[inline]
     pub(crate) fn hold(&mut self, held: Held) {
-        let Shard { lanes, ages } = &mut *self.shard;
-        let lane = lanes.get_mut(&self.key).expect("the key has a head");
-        if lane.held.is_empty() {
-            ages.note(|| held.task.submitted(), self.key);
-        }
-        lane.held.push_back(held);
+        self.lane().expect("the key has a head").held.push_back(held);
     }
 
     /// Replaces a head that has ended with the first held task that `release` accepts. `release` gives `None` for
     /// a stale task. Returns `None` if the key has no task left.
     #[inline]
     pub(crate) fn advance<R>(&mut self, mut release: impl FnMut(Held) -> Option<R>) -> Option<R> {
-        let Shard { lanes, ages } = &mut *self.shard;
+        let lanes = &mut *self.shard;
         let Entry::Occupied(mut entry) = lanes.entry(self.key) else { return None };
         let lane = entry.get_mut();
         while let Some(mut next) = lane.held.pop_front() {
@@ -104,7 +94,6 @@ impl LockedKey<'_> {
             }
         }
         entry.remove();
-        ages.trim(lanes.len());
         lanes.shrink_to(capacity_for(lanes.len(), lanes.capacity()));
         None
     }
@@ -132,32 +121,27 @@ impl Gate {
         self.shards.get().into_iter().flat_map(|shards| &**shards).map(|shard| shard.lock())
     }
 
-    /// Claims the held tasks that are overdue, and gives the age of the oldest that is left.
+    /// Claims the tasks at the front of each lane that are overdue, given when they were submitted.
     pub(crate) fn take_overdue(
         &self,
-        is_overdue: impl Fn(Age) -> bool,
-    ) -> (Vec<Claimed>, Option<Age>) {
+        mut is_overdue: impl FnMut(Option<Moment>) -> bool,
+    ) -> Vec<Claimed> {
         let mut overdue = Vec::new();
-        let oldest_left = self.lock_each().filter_map(|mut shard| {
-            let Shard { lanes, ages } = &mut *shard;
-            ages.index(lanes.iter().filter_map(|(&key, lane)| Some((lane.oldest()?, key))));
-            ages.take_overdue(&is_overdue, |key| {
-                let lane = lanes.get_mut(&key)?;
-                while is_overdue(lane.oldest()?) {
-                    overdue.extend(lane.held.pop_front().and_then(claim));
-                }
-                lane.oldest()
-            })
-        });
-        let oldest_left = oldest_left.min();
-        (overdue, oldest_left)
+        for mut shard in self.lock_each() {
+            for Lane { held, .. } in shard.values_mut() {
+                let count =
+                    held.iter().take_while(|held| is_overdue(held.task.submitted())).count();
+                overdue.extend(held.drain(..count).filter_map(claim));
+            }
+        }
+        overdue
     }
 
     /// Claims every held task, in the order of admission.
     pub(crate) fn take_all(&self) -> Vec<Claimed> {
         let mut held = Vec::new();
         for mut shard in self.lock_each() {
-            held.extend(shard.lanes.values_mut().flat_map(|lane| mem::take(&mut lane.held)));
+            held.extend(shard.values_mut().flat_map(|lane| mem::take(&mut lane.held)));
         }
         held.sort_by_key(|held| held.serial);
         held.into_iter().filter_map(claim).collect()

@@ -13,7 +13,7 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use self::offers::Offers;
-use super::capacity::{Lack, Phase};
+use super::capacity::{Bounds, Lack, Phase};
 use crate::sync::{AtomicBool, Moment, Mutex, MutexGuard};
 use crate::task::{OrderKey, TaskRef, Terms};
 
@@ -50,8 +50,10 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub(crate) fn terms(&self) -> Terms {
-        self.task.terms().unwrap_or_default()
+    /// For a job that the pool has accepted already. Only a stop keeps it out.
+    pub(crate) fn accepted(task: TaskRef, priority: i32, origin: Origin) -> Self {
+        let since = task.submitted().unwrap_or_else(Moment::now);
+        Self { task, priority, origin, since, phase: Phase::Shutdown, is_own: false }
     }
 }
 
@@ -67,7 +69,7 @@ pub(crate) struct Position {
 impl Position {
     const FIRST: Self = Self { since: Moment::START, serial: 0, id: 0 };
     /// A newcomer's.
-    pub(crate) const LAST: Self = Self { since: Moment::NEVER, serial: u64::MAX, id: 0 };
+    const LAST: Self = Self { since: Moment::NEVER, serial: u64::MAX, id: 0 };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +82,16 @@ pub(crate) enum List {
     Offered(Moment),
     /// The entry's future has not been polled, so the entry holds up nobody. It asks for this grace when it is.
     Absent(Duration),
+}
+
+impl List {
+    /// The lists that more room can help.
+    pub(crate) const TO_TRY: [Self; 4] = [
+        Self::Lacking(Lack::Place),
+        Self::Lacking(Lack::Weight),
+        Self::Lacking(Lack::Held),
+        Self::Own,
+    ];
 }
 
 #[derive(Default)]
@@ -140,6 +152,11 @@ impl Entries {
         self.by_id.get(&id).map(|(entry, ..)| entry)
     }
 
+    /// For an entry that is known to be in the line.
+    pub(crate) fn at(&self, id: usize) -> &Entry {
+        &self.by_id[&id].0
+    }
+
     pub(crate) fn push(&mut self, entry: Entry) {
         self.arrivals += 1;
         self.by_origin[entry.origin as usize] += 1;
@@ -150,8 +167,10 @@ impl Entries {
     pub(crate) fn remove(&mut self, id: usize) -> Option<Entry> {
         let (entry, ..) = self.unlink(id)?;
         self.by_origin[entry.origin as usize] -= 1;
-        entry.terms().key.inspect(|&key| self.retry_key(key));
-        self.offers.reset_if(self.by_id.is_empty());
+        entry.task.terms().key.inspect(|&key| self.retry_key(key));
+        if self.by_id.is_empty() {
+            self.offers = Offers::default();
+        }
         Some(entry)
     }
 
@@ -165,7 +184,7 @@ impl Entries {
     fn link(&mut self, entry: Entry, position: Position, list: Option<List>) {
         let list =
             list.unwrap_or(if entry.is_own { List::Own } else { List::Lacking(Lack::Place) });
-        let terms = entry.terms();
+        let terms = entry.task.terms();
         self.by_list.insert((list, position));
         if let Some(key) = terms.key.filter(|_| !matches!(list, List::Absent(_))) {
             self.by_key.insert((key.to_bits(), position));
@@ -176,7 +195,7 @@ impl Entries {
 
     fn unlink(&mut self, id: usize) -> Option<(Entry, Position, List)> {
         let (entry, position, list) = self.by_id.remove(&id)?;
-        let terms = entry.terms();
+        let terms = entry.task.terms();
         self.by_list.remove(&(list, position));
         terms.key.map(|key| self.by_key.remove(&(key.to_bits(), position)));
         self.offers.count(list, terms, -1);
@@ -227,12 +246,12 @@ impl Entries {
         }
     }
 
-    /// How many of the pool's `places` may be taken, with a newcomer's.
-    pub(crate) fn places_for_newcomer(&self, places: u64) -> u64 {
-        match self.first_of([List::Lacking(Lack::Place), List::Own]) {
-            Some(_) => 0,
-            None => places.saturating_sub(self.offered_places()),
-        }
+    /// What is left of `bounds` for a newcomer, who stands behind every entry.
+    pub(crate) fn leave_room(&self, terms: Terms, bounds: Bounds) -> Result<Bounds, Lack> {
+        self.check(Position::LAST, terms)?;
+        let lacks_place = self.first_of([List::Lacking(Lack::Place), List::Own]).is_some();
+        let kept = if lacks_place { u64::MAX } else { self.offered_places() };
+        Ok(Bounds { places: bounds.places.saturating_sub(kept), ..bounds })
     }
 
     /// The ids of the entries that `select` picks, in order.

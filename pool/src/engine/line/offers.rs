@@ -39,12 +39,6 @@ impl Offers {
         self.weighted > 0
     }
 
-    pub(super) fn reset_if(&mut self, is_line_empty: bool) {
-        if is_line_empty {
-            self.grace = Duration::ZERO;
-        }
-    }
-
     fn grace(&self) -> Duration {
         self.grace.clamp(FIRST_GRACE, LONGEST_GRACE)
     }
@@ -93,7 +87,7 @@ impl Entries {
             };
             called.extend(grace.is_zero().then_some(id));
             self.relist(id, Some(List::Absent(grace)));
-            self.by_id[&id].0.terms().key.inspect(|&key| self.retry_key(key));
+            self.at(id).task.terms().key.inspect(|&key| self.retry_key(key));
         }
         called
     }

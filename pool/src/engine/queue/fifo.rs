@@ -1,17 +1,15 @@
 //! Jobs in the order of their admission.
 //!
-//! Jobs run from three places, in this order. `front` has the oldest, under a lock, where they can also be
-//! inspected and removed. `spilled` has whole segments that did not fit in the ring. The ring has the newest
-//! jobs, and in a steady state all of them. Whoever moves jobs out of the ring first diverts the workers to
-//! `front`, and the workers return to the ring only once `front` and `spilled` are empty.
+//! In a steady state they are all in the ring. Jobs that do not fit there, or that someone wants to inspect or remove,
+//! are *spilled* into segments under a lock. Whoever spills first diverts the workers to the segments, and the workers
+//! return to the ring only once the segments are empty.
 
 use std::collections::VecDeque;
-use std::{iter, mem};
+use std::mem;
 
 use crossbeam_utils::CachePadded;
 
 use crate::raw::ring::{Drain, Head, Missed, Opening, Vacancy};
-use crate::stock::capacity_for;
 use crate::sync::SpinLock;
 use crate::sync::backoff::Backoff;
 use crate::task::Job;
@@ -21,15 +19,13 @@ const SMALL_SEGMENT: usize = 256;
 
 pub(super) struct Fifo {
     ring: Head<Job>,
-    /// Pushed to only during a drain of the ring, which keeps the segments in order. The lock is not
-    /// `front`'s, because a submitter spills while it holds a slot, and `front`'s holder may wait for that slot.
+    /// Oldest first. Added to only during a drain of the ring, which keeps the segments in order.
     spilled: CachePadded<SpinLock<VecDeque<VecDeque<Job>>>>,
-    front: CachePadded<SpinLock<VecDeque<Job>>>,
 }
 
 impl Fifo {
     pub(super) fn new(ring: Head<Job>) -> Self {
-        Self { ring, spilled: CachePadded::default(), front: CachePadded::default() }
+        Self { ring, spilled: CachePadded::default() }
     }
 
     /// Waits for the last lap's job to leave the slot.
@@ -87,14 +83,6 @@ impl Fifo {
         }
     }
 
-    fn next_segment(&self) -> Option<VecDeque<Job>> {
-        let mut spilled = self.spilled.lock();
-        let (segment, capacity) =
-            (spilled.pop_front(), capacity_for(spilled.len(), spilled.capacity()));
-        spilled.shrink_to(capacity);
-        segment
-    }
-
     #[inline(always)]
     pub(super) fn pop(&self) -> Option<Job> {
         let mut backoff = Backoff::new();
@@ -103,32 +91,31 @@ impl Fifo {
                 Ok(job) => return Some(job),
                 Err(Missed::Empty) => return None,
                 Err(Missed::Contended) => backoff.after_contention(),
-                Err(Missed::Diverted) => {
-                    if let Some(job) = self.front.lock().pop_front() {
-                        return Some(job);
-                    }
-                    if !self.refill_or_resume() {
-                        backoff.snooze();
-                    }
-                }
+                Err(Missed::Diverted) => match self.pop_spilled() {
+                    None => self.resume(&mut backoff),
+                    job => return job,
+                },
             }
         }
     }
 
-    /// Returns `false` if that has to wait for another thread's drain.
-    #[cold]
-    fn refill_or_resume(&self) -> bool {
-        let mut front = self.front.lock();
-        if front.is_empty() {
-            *front = self.next_segment().unwrap_or_default();
+    #[inline]
+    fn pop_spilled(&self) -> Option<Job> {
+        let mut spilled = self.spilled.lock();
+        while spilled.front()?.is_empty() {
+            spilled.pop_front();
         }
-        !front.is_empty()
-            || self
-                .ring
-                .drain()
-                .filter(|_| self.spilled.lock().is_empty())
-                .map(Drain::resume)
-                .is_some()
+        spilled[0].pop_front()
+    }
+
+    /// Sends the workers back to the ring, unless another thread is spilling or has just done so.
+    #[cold]
+    fn resume(&self, backoff: &mut Backoff) {
+        match self.ring.drain() {
+            Some(drain) if self.spilled.lock().is_empty() => drain.resume(),
+            Some(_) => {}
+            None => backoff.snooze(),
+        }
     }
 
     #[inline]
@@ -138,18 +125,18 @@ impl Fifo {
 
     /// Edits every job, oldest first.
     pub(super) fn edit<R>(&self, edit: impl FnOnce(&mut VecDeque<Job>) -> R) -> R {
-        let mut front = self.front.lock();
         self.spill_all(None);
-        while let Some(mut segment) = self.next_segment() {
-            front.append(&mut segment);
-        }
-        edit(&mut front)
+        let mut spilled = self.spilled.lock();
+        let mut jobs = spilled.pop_front().unwrap_or_default();
+        spilled.drain(..).for_each(|mut segment| jobs.append(&mut segment));
+        let result = edit(&mut jobs);
+        spilled.extend(Some(jobs).filter(|jobs| !jobs.is_empty()));
+        result
     }
 
     /// Takes every job out, without copying a deep queue.
-    pub(super) fn take_all(&self) -> Vec<VecDeque<Job>> {
-        let mut front = self.front.lock();
+    pub(super) fn take_all(&self) -> VecDeque<VecDeque<Job>> {
         self.spill_all(None);
-        iter::once(mem::take(&mut *front)).chain(iter::from_fn(|| self.next_segment())).collect()
+        mem::take(&mut *self.spilled.lock())
     }
 }

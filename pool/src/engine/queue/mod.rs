@@ -14,9 +14,9 @@ use crossbeam_utils::CachePadded;
 
 use self::fifo::Fifo;
 use self::priority::PriorityQueue;
-use super::ages::Age;
 use crate::raw::cell::{Claim, Purpose};
 use crate::raw::ring::{Head, Vacancy};
+use crate::sync::Moment;
 use crate::task::{Claimed, Job, TaskRef, Types};
 
 /// Fewer stale jobs than this are left for the workers to drop.
@@ -112,14 +112,14 @@ impl Queue {
     pub(crate) fn take_oldest(&self, priority: i32, queued: impl Fn() -> usize) -> Oldest {
         let take = |lowest, level: &mut VecDeque<Job>| {
             while level.front().is_some_and(Job::is_stale) {
-                self.claim(level.pop_front()?, Purpose::Remove);
+                self.claim(level.pop_front()?);
             }
             if priority < lowest {
                 return (!level.is_empty()).then_some(Oldest::None);
             }
             // Jobs ahead of the last `queued` have a thread, which has yet to pick them up.
             let spared = level.len().saturating_sub(self.stale() + queued());
-            self.claim(level.remove(spared)?, Purpose::Remove).map(Oldest::Task)
+            self.claim(level.remove(spared)?).map(Oldest::Task)
         };
         let taken = match &self.by_priority {
             _ if queued() == 0 => Some(Oldest::None),
@@ -138,25 +138,17 @@ impl Queue {
         });
     }
 
-    /// Claims the tasks at the front that are overdue, and gives the age of the oldest that is left.
+    /// Claims the tasks at the front of each priority that are overdue, given when they were submitted.
     pub(crate) fn take_overdue(
         &self,
-        is_overdue: impl Fn(Age) -> bool,
-    ) -> (Vec<Claimed>, Option<Age>) {
+        mut is_overdue: impl FnMut(Option<Moment>) -> bool,
+    ) -> Vec<Claimed> {
         let mut overdue = Vec::new();
-        let mut take = |level: &mut VecDeque<Job>| {
-            while level.front().is_some_and(|oldest| is_overdue(oldest.submitted())) {
-                overdue.extend(level.pop_front().and_then(|job| self.claim(job, Purpose::Remove)));
-            }
-        };
-        let oldest_left = match &self.by_priority {
-            None => self.fifo.edit(|jobs| {
-                take(jobs);
-                jobs.front().map(Job::submitted)
-            }),
-            Some(queue) => queue.edit_overdue(&is_overdue, take),
-        };
-        (overdue, oldest_left)
+        self.edit_each(|_, level| {
+            let count = level.iter().take_while(|job| is_overdue(job.submitted())).count();
+            overdue.extend(level.drain(..count).filter_map(|job| self.claim(job)));
+        });
+        overdue
     }
 
     /// Claims every task, a segment at a time, in the order that they would have run.
@@ -164,17 +156,17 @@ impl Queue {
         let mut segments = self.fifo.take_all();
         segments.extend(self.by_priority.iter().flat_map(|queue| queue.take_all()));
         // Collecting from a `Vec` reuses its memory.
-        let claim = |job| self.claim(job, Purpose::Remove);
+        let claim = |job| self.claim(job);
         segments
             .into_iter()
             .map(move |jobs| Vec::from(jobs).into_iter().filter_map(claim).collect())
     }
 
-    #[inline]
-    fn claim(&self, job: Job, purpose: Purpose) -> Option<Claimed> {
+    /// Claims a job's task to remove it.
+    fn claim(&self, job: Job) -> Option<Claimed> {
         match job {
             Job::Inline(task) => Some(Claimed::Inline(task)),
-            Job::Cell(task) => self.claim_cell(task, purpose).map(Claimed::Cell),
+            Job::Cell(task) => self.claim_cell(task, Purpose::Remove).map(Claimed::Cell),
         }
     }
 

@@ -59,12 +59,29 @@ struct Edge {
     /// `None` for a future. The pool cannot see whether the thread blocks on that, and assumes so.
     parked: Option<Parked>,
     waker: Waker,
-    /// These two are used under the graph's lock.
+    /// Set under the graph's lock, before `waker` is woken.
     must_give_way: AtomicBool,
-    is_reported: AtomicBool,
 }
 
 impl Edge {
+    /// `None` if no pool depends on the current thread, or none can end its wait.
+    fn new(to: &Engine, need: Need, waker: &Waker) -> Option<Self> {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        let from = current::dependent_pools();
+        (!from.is_empty() && need != Need::Nothing).then(|| Self {
+            serial: SERIALS.fetch_add(1, Relaxed),
+            home: current::engine(),
+            from,
+            to: to.arc(),
+            need,
+            is_endless: false,
+            thread_key: current::thread_key(),
+            parked: None,
+            waker: waker.clone(),
+            must_give_way: AtomicBool::new(false),
+        })
+    }
+
     /// A thread that has been woken will go on, or else enter the graph again.
     fn is_blocked(&self) -> bool {
         !self.must_give_way.load(Relaxed) && !self.parked.as_ref().is_some_and(Parked::is_woken)
@@ -75,108 +92,69 @@ impl Edge {
     }
 }
 
-/// What a thread learns as it is about to park.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Advice {
-    ParkUntil(Moment),
-    GiveWay,
-}
-
 /// The current thread's wait, which is in the graph from its first park until this is dropped.
 #[derive(Default)]
 pub(super) struct Wait {
     edge: Option<Arc<Edge>>,
-    /// Since when the wait has been part of a cycle that nobody can break.
-    stuck_since: Option<Moment>,
+    /// When the cycle that this wait has closed will count as a deadlock. `NEVER` once that has been reported.
+    confirmed_at: Option<Moment>,
 }
 
 impl Wait {
-    /// Call this after the last look at what is awaited. The thread is woken if the advice changes.
+    /// Call this after the last look at what is awaited. Returns until when to park, or `None` if the wait must give
+    /// way. The thread is woken if that changes.
     pub(super) fn before_park(
         &mut self,
         pool: &Engine,
         need: Need,
         thread: &Parked,
         deadline: Moment,
-    ) -> Advice {
-        self.enter(pool, need, (Some(thread), thread.waker()), deadline)
+    ) -> Option<Moment> {
+        let is_endless = deadline == Moment::NEVER && need != Need::Room;
+        let edge = Edge::new(pool, need, thread.waker());
+        let edge = edge.map(|edge| Edge { is_endless, parked: Some(thread.clone()), ..edge });
+        Some(self.enter(edge)?.min(deadline))
     }
 
     /// For a future that finds no room. Only a worker of the same pool is taken to be blocked by that.
-    pub(super) fn before_pending(&mut self, pool: &Engine, waker: &Waker) -> Advice {
-        let need = if pool.id.owns_current_thread() { Need::Room } else { Need::Nothing };
-        self.enter(pool, need, (None, waker), Moment::NEVER)
+    pub(super) fn before_pending(&mut self, pool: &Engine, waker: &Waker) -> Option<Moment> {
+        self.enter(
+            pool.id.owns_current_thread().then(|| Edge::new(pool, Need::Room, waker)).flatten(),
+        )
     }
 
-    fn enter(
-        &mut self,
-        pool: &Engine,
-        need: Need,
-        (parked, waker): (Option<&Parked>, &Waker),
-        deadline: Moment,
-    ) -> Advice {
-        static SERIALS: AtomicU64 = AtomicU64::new(0);
-        let from = current::dependent_pools();
-        let earlier = self.leave();
-        if earlier
-            .as_ref()
-            .is_some_and(|edge| edge.must_give_way.load(Relaxed) && edge.need == need)
-        {
-            return Advice::GiveWay;
-        } else if from.is_empty() || need == Need::Nothing {
-            return Advice::ParkUntil(deadline);
+    fn enter(&mut self, edge: Option<Edge>) -> Option<Moment> {
+        if self.leave().is_some_and(|earlier| earlier.must_give_way.load(Relaxed)) {
+            return None;
         }
-        let edge = Arc::new(Edge {
-            serial: SERIALS.fetch_add(1, Relaxed),
-            home: current::engine(),
-            from,
-            to: pool.arc(),
-            need,
-            is_endless: deadline == Moment::NEVER && need != Need::Room,
-            thread_key: current::thread_key(),
-            parked: parked.cloned(),
-            waker: waker.clone(),
-            must_give_way: AtomicBool::new(false),
-            is_reported: earlier.is_some_and(|edge| edge.is_reported.load(Relaxed)).into(),
-        });
+        let Some(edge) = edge.map(Arc::new) else { return Some(Moment::NEVER) };
         self.edge = Some(Arc::clone(&edge));
         // Counted before the sleepers are read. A sleeper does the reverse in `nudge`, so one sees the other.
         edge.home.as_ref().map(|home| home.blocked_workers.fetch_add(1, SeqCst));
 
         let mut graph = lock();
-        edge.from.iter().for_each(|&from| {
-            _ = graph.entry(from).or_default().insert(edge.serial, Arc::clone(&edge))
-        });
-        let mut yielders = match edge.is_worker_of(pool.id) {
-            true => Vec::from_iter(yielder_within(&graph, pool)),
+        for &from in &edge.from {
+            graph.entry(from).or_default().insert(edge.serial, Arc::clone(&edge));
+        }
+        let mut yielders = match edge.is_worker_of(edge.to.id) {
+            true => Vec::from_iter(yielder_within(&graph, &edge.to)),
             false => yielders_in_cycle(&graph, &edge),
         };
-        let stuck = if yielders.is_empty() && edge.is_endless {
-            stuck_with(&graph, &edge)
-        } else {
-            Vec::new()
-        };
-        let (mut until, mut to_report) = (deadline, Vec::new());
-        if stuck.is_empty() {
-            self.stuck_since = None;
-        } else if let confirmed = *self.stuck_since.get_or_insert_with(Moment::now) + SUSPICION
-            && !confirmed.has_passed()
-        {
-            until = confirmed;
-        } else if let Some(&yielder) = stuck.iter().rfind(|edge| edge.need == Need::Key) {
-            yielders.push(yielder);
-        } else if !edge.is_reported.load(Relaxed) {
-            stuck.iter().for_each(|edge| edge.is_reported.store(true, Relaxed));
-            to_report.extend(stuck.into_iter().cloned());
-        }
+        let mut stuck = stuck_with(&graph, &edge).filter(|_| yielders.is_empty());
+        let confirmed_at = self.confirmed_at.unwrap_or_else(|| Moment::after(SUSPICION));
+        self.confirmed_at = stuck.as_ref().map(|_| confirmed_at);
+        stuck.take_if(|_| !confirmed_at.has_passed());
+        yielders.extend(stuck.iter().flatten().rfind(|edge| edge.need == Need::Key).cloned());
         yielders.iter().for_each(|edge| edge.must_give_way.store(true, Relaxed));
-        let yielders = Vec::from_iter(yielders.into_iter().cloned());
         drop(graph);
 
-        report(&to_report);
+        if let Some(stuck) = stuck {
+            self.confirmed_at = Some(Moment::NEVER).filter(|_| yielders.is_empty());
+            self.confirmed_at.inspect(|_| report(&stuck));
+        }
         let others = yielders.iter().filter(|other| other.serial != edge.serial);
-        pool.callbacks.wake(others.map(|other| other.waker.clone()));
-        if edge.must_give_way.load(Relaxed) { Advice::GiveWay } else { Advice::ParkUntil(until) }
+        edge.to.callbacks.wake(others.map(|other| other.waker.clone()));
+        (!edge.must_give_way.load(Relaxed)).then(|| self.confirmed_at.unwrap_or(Moment::NEVER))
     }
 
     /// Returns the edge, to be dropped outside the lock, since its waker is user code.
@@ -185,10 +163,9 @@ impl Wait {
         edge.home.as_ref().map(|home| home.blocked_workers.fetch_sub(1, SeqCst));
         let mut graph = lock();
         for from in &edge.from {
-            if graph
-                .get_mut(from)
-                .is_some_and(|edges| edges.remove(&edge.serial).is_some() && edges.is_empty())
-            {
+            let edges = graph.entry(*from).or_default();
+            edges.remove(&edge.serial);
+            if edges.is_empty() {
                 graph.remove(from);
             }
         }
@@ -228,73 +205,60 @@ fn all_may_be_blocked(pool: &Engine) -> Option<usize> {
 }
 
 /// If all of a pool's awake workers wait on that pool, the newest wait that can do something about it.
-fn yielder_within<'g>(graph: &'g Graph, pool: &Engine) -> Option<&'g Arc<Edge>> {
+fn yielder_within(graph: &Graph, pool: &Engine) -> Option<Arc<Edge>> {
     let awake = all_may_be_blocked(pool)?;
     let is_within = |edge: &&Arc<Edge>| edge.is_worker_of(pool.id) && edge.to.id == pool.id;
     let waits = Vec::from_iter(blocked(graph, pool.id).filter(is_within));
-    let newest = |need| waits.iter().copied().rfind(|edge| edge.need == need);
-    let joiner = || newest(Need::ReluctantResult).or_else(|| newest(Need::DeepResult));
+    let newest = |need| waits.iter().rfind(|edge| edge.need == need).map(|&edge| Arc::clone(edge));
+    let joiner = newest(Need::ReluctantResult).or_else(|| newest(Need::DeepResult));
+    let joiner = joiner.filter(|_| waits.iter().all(|edge| edge.is_endless));
     let all_wait = BTreeSet::from_iter(waits.iter().map(|edge| edge.thread_key)).len() >= awake;
-    newest(Need::Room)
-        .or_else(|| joiner().filter(|_| waits.iter().all(|edge| edge.is_endless)))
-        .filter(|_| all_wait)
+    newest(Need::Room).or(joiner).filter(|_| all_wait)
 }
 
-/// The edges that `follows` leads along, starting with those of the pool that `start` waits for.
-fn reachable<'g>(
-    graph: &'g Graph,
+/// The edges that `follows` leads along from `start`, oldest first, if they lead back to `start`.
+fn cycle(
+    graph: &Graph,
     start: &Edge,
-    follows: impl Fn(PoolId, &Edge) -> bool,
-) -> BTreeMap<u64, &'g Arc<Edge>> {
-    let (mut seen, mut unvisited, mut edges) =
-        (BTreeSet::from([start.to.id]), vec![start.to.id], BTreeMap::new());
+    follows: fn(PoolId, &Edge) -> bool,
+) -> Option<Vec<Arc<Edge>>> {
+    let (mut seen, mut edges) = (BTreeSet::from([start.to.id]), BTreeMap::new());
+    let mut unvisited = vec![start.to.id];
     while let Some(pool) = unvisited.pop() {
         for edge in blocked(graph, pool).filter(|edge| follows(pool, edge)) {
             edges.insert(edge.serial, edge);
             unvisited.extend(Some(edge.to.id).filter(|&to| seen.insert(to)));
         }
     }
-    edges
+    edges.contains_key(&start.serial).then(|| edges.into_values().cloned().collect())
 }
 
 /// If `edge` closes a cycle between pools, the waits for room that must give way: `edge` alone, if it is one.
-fn yielders_in_cycle<'g>(graph: &'g Graph, edge: &Edge) -> Vec<&'g Arc<Edge>> {
-    let behind = reachable(graph, edge, |pool, edge| edge.to.id != pool);
-    match behind.get(&edge.serial) {
-        None => Vec::new(),
-        Some(&own) if own.need == Need::Room => vec![own],
-        Some(_) => behind.into_values().filter(|edge| edge.need == Need::Room).collect(),
-    }
+fn yielders_in_cycle(graph: &Graph, edge: &Edge) -> Vec<Arc<Edge>> {
+    let mut edges = cycle(graph, edge, |pool, edge| edge.to.id != pool).unwrap_or_default();
+    edges.retain(|it| {
+        it.need == Need::Room && (edge.need != Need::Room || it.serial == edge.serial)
+    });
+    edges
 }
 
-/// If `edge` is among endless waits that wait only for each other, all of those, oldest first. Otherwise none.
-fn stuck_with<'g>(graph: &'g Graph, edge: &Edge) -> Vec<&'g Arc<Edge>> {
-    let may_be_stuck =
-        |edge: &Edge| edge.need == Need::Everything || all_may_be_blocked(&edge.to).is_some();
-    if !may_be_stuck(edge) {
-        return Vec::new();
-    }
-    let mut stuck = reachable(graph, edge, |_, edge| edge.is_endless);
-    loop {
-        // For each pool: whether it depends on a stuck thread, and whether all of its awake workers are stuck.
-        let mut pools = BTreeMap::new();
-        for pool in stuck.values().map(|edge| &edge.to) {
-            pools.entry(pool.id).or_insert_with(|| {
-                let workers = stuck.values().filter(|edge| edge.is_worker_of(pool.id)).count();
-                let has_any = stuck.values().any(|edge| edge.from.contains(&pool.id));
-                (has_any, all_may_be_blocked(pool).is_some_and(|awake| workers >= awake.max(1)))
-            });
+/// If `edge` is among endless waits that wait only for each other, all of those.
+fn stuck_with(graph: &Graph, edge: &Edge) -> Option<Vec<Arc<Edge>>> {
+    // Idleness needs only one stuck task to be out of reach. Anything else needs all the awake workers to be stuck.
+    let is_out_of_reach = |to: &Engine, needs_everything| {
+        let mut stuck = blocked(graph, to.id).filter(|edge| edge.is_endless);
+        match needs_everything {
+            true => stuck.next().is_some(),
+            false => all_may_be_blocked(to)
+                .is_some_and(|awake| stuck.filter(|it| it.is_worker_of(to.id)).count() >= awake),
         }
-        let before = stuck.len();
-        stuck.retain(|_, edge| {
-            if edge.need == Need::Everything { pools[&edge.to.id].0 } else { pools[&edge.to.id].1 }
-        });
-        if !stuck.contains_key(&edge.serial) {
-            return Vec::new();
-        } else if stuck.len() == before {
-            return stuck.into_values().collect();
-        }
+    };
+    if !edge.is_endless || !is_out_of_reach(&edge.to, edge.need == Need::Everything) {
+        return None;
     }
+    let (edges, mut seen) = (cycle(graph, edge, |_, edge| edge.is_endless)?, BTreeSet::new());
+    let mut needs = edges.iter().map(|edge| (&edge.to, edge.need == Need::Everything));
+    needs.all(|(to, all)| !seen.insert((to.id, all)) || is_out_of_reach(to, all)).then_some(edges)
 }
 
 /// Warns of waits that can never end, with their pools and the labels of the tasks that those are running.
@@ -310,7 +274,5 @@ fn report(stuck: &[Arc<Edge>]) {
         let (from, to) = (Escaped(pools[&from].name()), Escaped(pools[&to].name()));
         format!("pool `{from}` (running {labels}) waits for pool `{to}`")
     };
-    if !links.is_empty() {
-        warn(&format!("deadlock: {}", Vec::from_iter(links.into_iter().map(describe)).join("; ")));
-    }
+    warn(&format!("deadlock: {}", Vec::from_iter(links.into_iter().map(describe)).join("; ")));
 }

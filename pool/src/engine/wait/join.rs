@@ -15,7 +15,7 @@ impl Engine {
     /// Runs a task on this worker, after the tasks of its key that are ahead of it, unless another thread does.
     /// Returns `false` if no thread can while this one waits.
     pub(crate) fn see_started(&self, task: &TaskRef) -> bool {
-        let key = task.terms().and_then(|terms| terms.key);
+        let key = task.terms().key;
         let (mut is_reluctant, mut backoff) = (Borrow::is_active(), Backoff::new());
         while !task.is_claimed() {
             let next = match (task.home(), key) {

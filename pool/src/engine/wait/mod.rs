@@ -8,7 +8,7 @@ mod room;
 use std::ops::ControlFlow::{Break, Continue};
 use std::task::Waker;
 
-use self::graph::{Advice, Wait};
+use self::graph::Wait;
 pub(crate) use self::graph::{Need, nudge};
 pub(crate) use self::room::RoomWait;
 use super::Engine;
@@ -73,9 +73,9 @@ impl Engine {
                     has_copies && need != Need::Room && self.id.owns_current_thread();
                 let need = if defers_copies { Need::ReluctantResult } else { need };
                 match wait.before_park(self, need, thread, deadline) {
-                    Advice::ParkUntil(until) => return Continue(until),
-                    Advice::GiveWay if !defers_copies => return Break(Waited::Deadlock),
-                    Advice::GiveWay => {}
+                    Some(until) => return Continue(until),
+                    None if !defers_copies => return Break(Waited::Deadlock),
+                    None => {}
                 }
             }
             wait = Wait::default();

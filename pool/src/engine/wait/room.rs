@@ -3,7 +3,7 @@
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::graph::{Advice, Wait};
+use super::graph::Wait;
 use super::{Need, Topic, Waited};
 use crate::engine::Engine;
 use crate::engine::clock::Alarm;
@@ -46,7 +46,7 @@ impl RoomWait {
             if stall.has_passed()
                 || engine.wait(Need::Room, until.min(stall), has_news) == Waited::Deadlock
             {
-                engine.lock_line().admit_past_bounds(task);
+                engine.edit_line(|line| line.admit_past_bounds(task));
             }
         }
     }
@@ -59,21 +59,16 @@ impl RoomWait {
         deadline: impl Fn() -> Moment,
         waker: &Waker,
     ) -> Poll<()> {
-        let lock_line = || {
-            let mut line = engine.lock_line();
-            line.poll(task);
-            line
-        };
         if task.home() == Home::Line {
             self.news.renew(waker);
-            lock_line().admit_what_fits();
+            engine.edit_line(|line| line.poll(task));
         }
         let (until, stall) = (deadline(), self.stall_time(engine));
         if task.home() != Home::Line || until.has_passed() {
             return Poll::Ready(());
         }
-        if stall.has_passed() || self.wait.before_pending(engine, waker) == Advice::GiveWay {
-            lock_line().admit_past_bounds(task);
+        if stall.has_passed() || self.wait.before_pending(engine, waker).is_none() {
+            engine.edit_line(|line| (line.poll(task), line.admit_past_bounds(task)));
         }
         // If the system refuses the timer a thread, the deadline is seen at the next poll.
         self.alarm = engine.clock.alarm(until.min(stall), waker);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::Workers;
 use super::pace::Pace;
-use super::set::{IdleView, Verdict, WorkerSet};
+use super::set::WorkerSet;
 use super::worker::Worker;
-use crate::engine::capacity::Capacity;
+use crate::engine::capacity::{Capacity, Load, Phase};
 use crate::sync::{Moment, block_on};
 
 /// What a worker does next.
@@ -32,7 +32,6 @@ impl Workers {
                 pace.was_woken();
                 return Break(Next::Work);
             }
-            let now = if is_first_poll { idle_since } else { Moment::now() };
             let mut set = self.set.lock();
             if worker.broadcasts().is_pending() {
                 set.remove_sleeper(worker);
@@ -44,22 +43,16 @@ impl Workers {
             } else if !worker.is_asleep() {
                 return Break(Next::Work);
             }
-            let verdict = judge(capacity, &mut set, worker, idle_since, now);
+            let until = sleep_until(capacity, &mut set, worker, idle_since);
             self.unlock(capacity, set);
-            match verdict {
-                Verdict::Retire => Break(Next::Exit),
+            let Some(until) = until else { return Break(Next::Exit) };
+            if !worker.is_asleep() {
                 // The wake rule has woken this worker at once: a task is admitted, and not yet in the queue.
-                _ if !worker.is_asleep() => {
-                    pace.await_push();
-                    Break(Next::Work)
-                }
-                // The rule would have woken this worker, had a task not finished meanwhile. So look again.
-                Verdict::Work => Continue(now),
-                Verdict::SleepUntil(deadline) => {
-                    before_park();
-                    Continue(pace.tidy_up(idle_since, now).min(deadline))
-                }
+                pace.await_push();
+                return Break(Next::Work);
             }
+            before_park();
+            Continue(pace.tidy_up(idle_since).min(until))
         });
         pace.slept(Moment::now().since(idle_since));
         next
@@ -81,34 +74,29 @@ impl Workers {
     }
 }
 
-/// A worker retires while it is still among the sleepers, by a compare-and-swap on the word that admits tasks.
-/// Otherwise a submitter could count on a thread that is leaving.
-fn judge(
+/// Says how long an idle worker sleeps, or retires it and gives `None`. A worker retires while it is still among the
+/// sleepers, by a compare-and-swap on the word that admits tasks. Otherwise a submitter could count on a thread that
+/// is leaving.
+fn sleep_until(
     capacity: &Capacity,
     set: &mut WorkerSet,
     worker: &Worker,
     idle_since: Moment,
-    now: Moment,
-) -> Verdict {
+) -> Option<Moment> {
+    let kept = if set.spec.core_timeout() { 0 } else { set.spec.core() };
     loop {
-        let load = capacity.load();
-        let view = IdleView {
-            phase: load.ctl.phase(),
-            threads: load.ctl.threads(),
-            unready: set.unready,
-            work: load.work,
-            kept: if set.spec.core_timeout() { 0 } else { set.spec.core() },
-            max: set.spec.max(),
-            expiry: idle_since + set.spec.keep_alive(),
-            now,
-        };
-        match view.verdict() {
-            Verdict::Retire if capacity.try_remove_thread(load.ctl) => {
-                set.remove_sleeper(worker);
-                return Verdict::Retire;
-            }
-            Verdict::Retire => {}
-            verdict => return verdict,
+        let Load { ctl, work, .. } = capacity.load();
+        let must_go = ctl.phase() >= Phase::Stop || ctl.threads() > set.spec.max();
+        let expiry =
+            if ctl.threads() > kept { idle_since + set.spec.keep_alive() } else { Moment::NEVER };
+        if !must_go && work >= (ctl.threads() - set.unready) as u64 {
+            // The wake rule wakes this worker, unless a task finishes first. So look again.
+            return Some(Moment::START);
+        } else if !must_go && ctl.phase() < Phase::Shutdown && !expiry.has_passed() {
+            return Some(expiry);
+        } else if capacity.try_remove_thread(ctl) {
+            set.remove_sleeper(worker);
+            return None;
         }
     }
 }

@@ -66,8 +66,8 @@ impl Pace {
     }
 
     /// Frees the memory for reuse if that is due, and else says when it will be.
-    pub(super) fn tidy_up(&mut self, idle_since: Moment, now: Moment) -> Moment {
-        if self.ran - self.tidied >= BURST && now >= idle_since + TIDY_AFTER {
+    pub(super) fn tidy_up(&mut self, idle_since: Moment) -> Moment {
+        if self.ran - self.tidied >= BURST && (idle_since + TIDY_AFTER).has_passed() {
             stock::release();
             self.tidied = self.ran;
         }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use pooltask_config::Spec;
 
 use super::worker::Worker;
-use crate::engine::capacity::Phase;
 use crate::sync::Moment;
 use crate::sync::thread::JoinHandle;
 
@@ -85,47 +84,8 @@ pub(super) fn shortfall(threads: usize, idle: usize, work: u64) -> usize {
     (needed + idle).saturating_sub(threads)
 }
 
-/// The pool as an idle worker finds it.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct IdleView {
-    pub(super) phase: Phase,
-    pub(super) threads: usize,
-    pub(super) unready: usize,
-    pub(super) work: u64,
-    /// How many threads never expire.
-    pub(super) kept: usize,
-    pub(super) max: usize,
-    /// When this worker's keep-alive ends.
-    pub(super) expiry: Moment,
-    pub(super) now: Moment,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verdict {
-    Retire,
-    /// A task is on its way that no other worker can be relied on for.
-    Work,
-    SleepUntil(Moment),
-}
-
-impl IdleView {
-    pub(super) fn verdict(self) -> Verdict {
-        let may_expire = self.threads > self.kept;
-        if self.phase >= Phase::Stop || self.threads > self.max {
-            Verdict::Retire
-        } else if self.work >= (self.threads - self.unready) as u64 {
-            Verdict::Work
-        } else if self.phase == Phase::Shutdown || (may_expire && self.expiry <= self.now) {
-            Verdict::Retire
-        } else {
-            Verdict::SleepUntil(if may_expire { self.expiry } else { Moment::NEVER })
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::Verdict::*;
     use super::*;
 
     #[test]
@@ -148,35 +108,5 @@ mod tests {
         assert_eq!(first.index(), second.index());
         let [first, second] = [first, second].map(|worker| (worker.step(), worker.running()).1);
         assert_ne!(first.unwrap().id, second.unwrap().id);
-    }
-
-    #[test]
-    fn an_idle_worker_retires_only_when_the_pool_can_spare_it() {
-        let (now, later) = (Moment::from_bits(10), Moment::from_bits(11));
-        let expired = IdleView {
-            phase: Phase::Running,
-            threads: 3,
-            unready: 0,
-            work: 2,
-            kept: 2,
-            max: 3,
-            expiry: now,
-            now,
-        };
-        let table = [
-            (expired, Retire),
-            (IdleView { expiry: later, ..expired }, SleepUntil(later)),
-            (IdleView { kept: 3, ..expired }, SleepUntil(Moment::NEVER)),
-            (IdleView { work: 3, ..expired }, Work),
-            (IdleView { unready: 1, ..expired }, Work),
-            (IdleView { max: 2, work: 9, expiry: later, ..expired }, Retire),
-            (IdleView { phase: Phase::Draining, expiry: later, ..expired }, SleepUntil(later)),
-            (IdleView { phase: Phase::Shutdown, kept: 3, ..expired }, Retire),
-            (IdleView { phase: Phase::Shutdown, work: 3, ..expired }, Work),
-            (IdleView { phase: Phase::Stop, work: 3, ..expired }, Retire),
-        ];
-        for (view, expected) in table {
-            assert_eq!(view.verdict(), expected, "{view:?}");
-        }
     }
 }

@@ -227,11 +227,17 @@ impl<S: Schema> TaskRef<S> {
         self.state() & CANCEL_REQUESTED != 0
     }
 
+    #[inline(always)]
+    pub(crate) fn has_terms(&self) -> bool {
+        self.state() & HAS_TERMS != 0
+    }
+
+    /// The default, for a cell that was made with none.
     #[inline]
-    pub(crate) fn terms(&self) -> Option<S::Terms> {
+    pub(crate) fn terms(&self) -> S::Terms {
         let at = self.0.as_ptr().wrapping_byte_add(self.header().shape.terms_offset);
         // SAFETY: the terms were written with the cell, and never change.
-        (self.state() & HAS_TERMS != 0).then(|| unsafe { at.cast::<S::Terms>().read() })
+        if self.has_terms() { unsafe { at.cast::<S::Terms>().read() } } else { Default::default() }
     }
 
     #[inline]
@@ -257,6 +263,7 @@ impl<S: Schema> TaskRef<S> {
     pub(crate) fn relocate(&mut self, from: Home, to: Home) -> bool {
         let moved = |state| waits_in(state, from).then(|| state - from.bits() + to.bits());
         match self.state() {
+            state if from == to => waits_in(state, from),
             // This is the only reference, so nobody can race the store.
             state if state / REF == 1 => {
                 moved(state).map(|state| self.header().state.store(state, Relaxed)).is_some()
