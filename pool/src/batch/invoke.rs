@@ -4,12 +4,13 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use super::crew::Helping;
+use super::wait::Helping;
 use super::stream::{Manner, Stream};
 use super::window::Limit;
 use super::work::RunUntil;
-use crate::engine::Order;
+use super::results::Order;
 use crate::pool::PoolRef;
+use crate::raw::Loan;
 use crate::sync::Moment;
 use crate::task::{JoinError, Task};
 
@@ -21,7 +22,7 @@ pub(super) fn all<T: Task>(
     let (limit, deadline) = (Limit::Exactly(usize::MAX), Moment::after(timeout));
     let helping = if deadline == Moment::NEVER { Helping::Eager } else { Helping::Reluctant(None) };
     let manner = Manner { order: Order::OfInput, limit, helping, deadline };
-    Stream::new(pool, RunUntil::END, manner).finish(tasks)
+    Stream::new(pool, RunUntil::END, manner, Loan::owning).finish(tasks)
 }
 
 pub(super) fn any<V: Send + 'static, E: Send + 'static>(
@@ -34,12 +35,11 @@ pub(super) fn any<V: Send + 'static, E: Send + 'static>(
     let manner =
         Manner { order, limit: Limit::Narrow, helping: Helping::Reluctant(None), deadline };
     let mut tasks = tasks.fuse();
-    let mut results = Stream::new(pool, RunUntil(Result::is_ok), manner);
+    let mut results = Stream::new(pool, RunUntil(Some(Result::is_ok)), manner, Loan::owning);
     while let Some(result) = results.next(&mut tasks) {
         match result {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => none.errors.push(error),
-            Err(JoinError::TimedOut) => {}
             Err(error) => none.unfinished.push(error),
         }
     }

@@ -5,8 +5,9 @@ use std::iter::{Fuse, FusedIterator};
 
 use super::stream::{Manner, Stream};
 use super::work::Work;
-use crate::engine::Order;
+use super::results::Order;
 use crate::pool::PoolRef;
+use crate::raw::Loan;
 use crate::task::{JoinError, Task};
 
 macro_rules! results_iterator {
@@ -19,13 +20,13 @@ macro_rules! results_iterator {
         pub struct $name<I: Iterator, O = <<I as Iterator>::Item as Task>::Output>(Stream<'static, I::Item, O>, Fuse<I>);
 
         impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> $name<I, O> {
-            pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<'static, I::Item, O> + 'static) -> Self {
-                Self(Stream::new(pool, work, Manner::streaming($order)), input.fuse())
+            pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<I::Item, O> + 'static) -> Self {
+                Self(Stream::new(pool, work, Manner::streaming($order), Loan::owning), input.fuse())
             }
 
             /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
-            /// pool's `max`, and at least 64 unless the pool has a `queue_timeout`. It grows to some thousands
-            /// while making and running an item take under 5 µs.
+            /// pool's `max`, and at least 64 unless the pool has a `queue_timeout`. For quick items it grows to about
+            /// a millisecond of work for each thread, counting the time to make an item.
             ///
             /// The input is read on this thread, ahead of the results. If its next item may depend on a
             /// result, as a channel's may, use a window of 1.
@@ -44,7 +45,7 @@ macro_rules! results_iterator {
             }
 
             fn size_hint(&self) -> (usize, Option<usize>) {
-                self.0.size_hint(&self.1)
+                self.0.size_hint(&self.1, 0)
             }
         }
 

@@ -94,7 +94,7 @@ impl PoolRef {
         R: Send + 'static,
         F: Fn(I::Item) -> R + Send + Sync + 'static,
     {
-        Map::new(self, items.into_iter(), Apply(f))
+        Map::new(self, items.into_iter(), Apply::new(f, self))
     }
 
     /// Like [`map`](Self::map), but yields each result as soon as it comes.
@@ -104,7 +104,7 @@ impl PoolRef {
         R: Send + 'static,
         F: Fn(I::Item) -> R + Send + Sync + 'static,
     {
-        MapUnordered::new(self, items.into_iter(), Apply(f))
+        MapUnordered::new(self, items.into_iter(), Apply::new(f, self))
     }
 
     /// Runs every closure, and returns their results in order.

@@ -1,19 +1,39 @@
-//! Many tasks at a time: maps, pipes and scopes. Each waits for room whatever the policy. This is their user's
-//! side; their runners are in `engine`.
+//! Many tasks at a time: maps, invokes, pipes and scopes. All four are fronts on one mechanism.
 //!
-//! Items go in through an [`Inlet`](inlet::Inlet), which puts them in chunks, and results come out through an
-//! [`Outlet`](outlet::Outlet). The [`Crew`](crew::Crew) hires the runners, and waits for them.
+//! ```text
+//!             input deque          each runner's share          outboxes
+//! Feeder --> [ | | | | | ] --steal--> [ | | ] --pop, run--> [ | | | ] --> Collector
+//!    |                                                          ^
+//!    '--> a single: an ordinary task, in the pool's line -------'
+//! ```
+//!
+//! A batch's tasks are its *items*, and an item's *position* is how many were added before it. Items take no place in
+//! the pool. The batch asks the engine for *runners*, each of which takes items on a worker until there are none, or
+//! until other tasks need the thread. An item with an order key, a weight or a priority of its own is a *single*.
+//!
+//! | Part | Owns |
+//! |---|---|
+//! | `source` | `Batch`, which is all that the engine sees: how many runners there are, and who is using the items |
+//! | `items`, `singles` | `Items`, which knows their type and may borrow: running an item, or removing it |
+//! | `feeder`, `deques`, `results` | the way in, the items that have not started, and the way out |
+//! | `signal`, `wait` | waking a thread once for many results; a worker that runs the items that it waits for |
+//!
+//! Locks are taken in this order: a front's own, `Batch::state`, `Batch::intake`, `Deques::shares`, `Items::singles`.
 
-mod crew;
-mod inlet;
+mod deques;
+mod feeder;
 mod invoke;
+mod items;
 mod map;
 mod methods;
-mod outlet;
 mod pipe;
+mod results;
 mod scope;
-mod slots;
+mod signal;
+mod singles;
+mod source;
 mod stream;
+mod wait;
 mod window;
 mod work;
 

@@ -1,23 +1,22 @@
-//! How many items a batch keeps in flight, and in what chunks.
+//! How many items a batch keeps in flight, and how many it handles at a time.
 
 use std::time::Duration;
 
-use super::crew::Crew;
-use crate::engine::{Engine, Sharing};
+use super::source::Batch;
 use crate::sync::nanos;
 
 /// The least default window. Small tasks need this many in flight to keep the workers fed.
 const LEAST_DEFAULT: usize = 64;
-/// An item that takes less than this to make and run is *quick*. It cannot be large.
-const QUICK: Duration = Duration::from_micros(5);
-/// A chunk of quick items is this much work, within the two limits.
-const CHUNK_TIME: Duration = Duration::from_micros(200);
-const CHUNK_ITEMS: usize = 512;
-const CHUNK_BYTES: usize = 32 << 10;
-/// The default window for quick items, in chunks.
-const CHUNKS: usize = 16;
+/// A map's default window grows to hold this much work for each thread, within the next three limits.
+const WORK_AHEAD: Duration = Duration::from_millis(1);
+const MOST_ITEMS: usize = 8_192;
+const MOST_BYTES: usize = 256 << 10;
+/// Times the results so far, so that a consumer who wants only a few does not wait for thousands to be read.
+const GROWTH: u64 = 16;
 /// A consumer may sleep through this much of each runner's work.
-const DOZE: Duration = Duration::from_millis(2);
+const WORK_PER_WAKE: Duration = Duration::from_millis(2);
+/// Fewer results than this are not worth a sleep with a timeout.
+const LEAST_PER_WAKE: usize = 8;
 
 /// How many items may have been read and not yet yielded.
 #[derive(Clone, Copy)]
@@ -29,62 +28,46 @@ pub(super) enum Limit {
     Exactly(usize),
 }
 
-/// What a batch's user has measured.
-#[derive(Clone, Copy)]
+/// What a map has measured.
 pub(super) struct Measures {
+    /// How long an item has lately taken to read.
     pub(super) making: Duration,
     pub(super) yielded: u64,
     pub(super) bytes_each: usize,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Window {
-    pub(super) size: usize,
-    /// While results are ready it is refilled only from here down. Working in runs keeps the consumer off
-    /// the cache lines that the runners are on.
-    pub(super) low_water: usize,
-    pub(super) chunk: usize,
-    pub(super) sharing: Sharing,
-    /// The most runners that the batch may have.
-    pub(super) threads: usize,
-    /// How many results are worth sleeping for at once.
-    pub(super) doze: usize,
+/// The window that follows from the pool's settings.
+#[inline]
+pub(super) fn narrow(batch: &Batch) -> usize {
+    LEAST_DEFAULT.max(2 * batch.max_threads())
 }
 
-impl Window {
-    /// The size that follows from the pool's settings.
-    #[inline]
-    pub(super) fn narrow(engine: &Engine) -> usize {
-        LEAST_DEFAULT.max(2 * engine.spec().limits().max())
-    }
+/// A map's default window.
+pub(super) fn adaptive(batch: &Batch, Measures { making, yielded, bytes_each }: Measures) -> usize {
+    let threads = batch.max_threads();
+    // One thread makes the items while all run them.
+    let each = making.saturating_add(batch.item_time() / threads as u32);
+    let wide = items_in(WORK_AHEAD, each).min(MOST_ITEMS).min(MOST_BYTES / bytes_each.max(1));
+    // Under a `queue_timeout`, all that a map has read ahead expires together when the pool is stuck.
+    let least = batch.engine().spec().queue_timeout().map_or(narrow(batch), |_| 2 * threads);
+    least.max((wide as u64).min(GROWTH * yielded) as usize)
+}
 
-    pub(super) fn new(limit: Limit, crew: &Crew, measures: Measures) -> Self {
-        let Measures { making, yielded, bytes_each } = measures;
-        let (engine, running) = (crew.engine(), crew.batch().item_time());
-        let threads = engine.spec().limits().max();
-        let items_in = |time: Duration| (nanos(time) / nanos(running).max(1)) as usize;
-        let fitting = (CHUNK_BYTES / bytes_each).max(1);
-        let quick_chunk = items_in(CHUNK_TIME).min(CHUNK_ITEMS).min(fitting);
-        let is_quick = making.saturating_add(running) < QUICK && !matches!(limit, Limit::Narrow);
+/// How many results a consumer that has none should sleep for, since waking it for each would cost more than a quick
+/// item does. If the input `has_more`, enough items are left over to keep the runners busy while the consumer wakes.
+pub(super) fn results_per_wake(batch: &Batch, in_flight: usize, has_more: bool) -> usize {
+    let threads = batch.max_threads();
+    let reserve = if has_more { (in_flight / 8).max(2 * threads).min(in_flight / 2) } else { 0 };
+    let count = (in_flight - reserve).min(items_in(WORK_PER_WAKE, batch.item_time()) * threads);
+    if count < LEAST_PER_WAKE || batch.is_on_worker() { 1 } else { count }
+}
 
-        // Under a `queue_timeout`, all that a map has read ahead expires together when the pool is stuck.
-        let narrow = match (limit, engine.spec().queue_timeout()) {
-            (Limit::Adaptive, Some(_)) => 2 * threads,
-            _ => Self::narrow(engine),
-        };
-        let size = match limit {
-            Limit::Exactly(size) => size.max(1),
-            Limit::Adaptive if is_quick => {
-                let wide = (quick_chunk * CHUNKS.max(2 * threads)) as u64;
-                narrow.max(wide.min(4 * yielded) as usize)
-            }
-            Limit::Adaptive | Limit::Narrow => narrow,
-        };
-        let (chunk, sharing) = match quick_chunk.min(size / (2 * threads)) {
-            chunk @ 8.. if is_quick => (chunk, Sharing::Apart),
-            _ => (LEAST_DEFAULT.min(fitting), Sharing::InOrder),
-        };
-        let (low_water, doze) = ((size / 2).max(2 * threads), items_in(DOZE) * threads);
-        Self { size, low_water, chunk, sharing, threads, doze }
-    }
+pub(super) fn items_in(time: Duration, each: Duration) -> usize {
+    (nanos(time) / nanos(each).max(1)) as usize
+}
+
+/// The next estimate of a time for each item. It takes two samples to rise far, as a thread that was
+/// preempted gives one.
+pub(super) fn estimate(earlier: Duration, sample: Duration) -> Duration {
+    sample.min(earlier.saturating_mul(8).saturating_add(Duration::from_nanos(500)))
 }

@@ -3,50 +3,64 @@
 use std::any::type_name;
 use std::sync::Arc;
 
-use crate::engine::{Items, Verdict};
 use crate::pool::PoolRef;
-use crate::task::{Claimed, Context, JoinError, Task, TaskMeta, Terms, TypeLabel, label_of};
+use crate::raw::cell::{Home, Kind};
+use crate::task::{
+    Context, Job, JoinError, ResultRef, Task, TaskMeta, TaskRef, Terms, TypeLabel, label_of,
+};
 
-/// One for the whole batch, so that an item carries no reference to it. It and its items may borrow for `'w`.
-pub(super) trait Work<'w, A, O>: Send + Sync {
-    fn run(&self, item: A, cx: &Context) -> O;
+/// An ordinary task, as the pool and as its handle refer to it.
+pub(super) type Cell<O> = (TaskRef, ResultRef<O>);
+
+/// Turns inputs of type `A` into outputs of type `O`. A batch has one, so an item carries no reference to it.
+pub(super) trait Work<A, O>: Send + Sync {
+    fn run(&self, input: A, cx: &Context) -> O;
 
     fn label(&self) -> TypeLabel;
 
     /// An item's priority and terms, when it is submitted through this view.
     fn class(&self, pool: &PoolRef, _: &A) -> (i32, Terms) {
-        (pool.priority_or(|| 0), pool.terms_of_view())
+        class_of_view(pool)
     }
 
-    fn verdict(&self, _: &O) -> Verdict {
-        Verdict::default()
+    /// See [`Task::is_failure`].
+    fn is_failure(&self, _: &O) -> bool {
+        false
     }
 
-    /// What becomes the result of the item at this position, which has failed.
-    fn failure(&self, _position: u64, error: JoinError) -> JoinError {
-        error
+    /// Whether this output is all that the batch was for, so that its other items are cancelled.
+    fn has_won(&self, _: &O) -> bool {
+        false
     }
 
-    /// Takes a result that the batch's consumer never will.
-    fn discard(&self, _: Result<O, JoinError>) {}
+    /// Takes a result that no consumer will.
+    fn discard(&self, _position: u64, _: Result<O, JoinError>) {}
 
-    /// Makes a chunk's items fit for any thread.
-    fn share(&self, items: Arc<dyn Items + 'w>) -> Arc<dyn Items>;
-
-    /// The task that a shutdown hands back for an item, unless that borrows.
-    fn to_task(self: Arc<Self>, _item: &mut dyn FnMut() -> A, _: TaskMeta) -> Option<Claimed> {
-        None
+    /// Makes an ordinary task of an item, for the pool's line, a report or a hook. An input that borrows comes back.
+    fn to_task(&self, input: A, _: &TaskMeta) -> Result<Cell<O>, A> {
+        Err(input)
     }
 }
 
-/// Runs items that are tasks, until one's output satisfies the function.
-pub(super) struct RunUntil<O>(pub(super) fn(&O) -> bool);
+/// The priority and terms of an item that is no task type, and so has none of its own.
+#[inline]
+pub(super) fn class_of_view(pool: &PoolRef) -> (i32, Terms) {
+    (pool.priority_or(|| 0), pool.terms_of_view())
+}
+
+fn cell_of<T: Task>(task: T, meta: &TaskMeta) -> Cell<T::Output> {
+    Job::with_result(task, Some(meta.clone()), (Kind::Task, Home::Queue))
+}
+
+/// Runs items that are tasks, until one's output satisfies the function, if there is one.
+pub(super) struct RunUntil<O>(pub(super) Option<fn(&O) -> bool>);
 
 impl<O> RunUntil<O> {
-    pub(super) const END: Self = Self(|_| false);
+    pub(super) const END: Self = Self(None);
 }
 
-impl<T: Task> Work<'static, T, T::Output> for RunUntil<T::Output> {
+impl<T: Task> Work<T, T::Output> for RunUntil<T::Output> {
+    #[inline]
     fn run(&self, task: T, cx: &Context) -> T::Output {
         task.run(cx)
     }
@@ -59,51 +73,79 @@ impl<T: Task> Work<'static, T, T::Output> for RunUntil<T::Output> {
         (pool.priority_or(|| task.priority()), pool.terms_of(task))
     }
 
-    fn verdict(&self, output: &T::Output) -> Verdict {
-        Verdict { is_failure: T::is_failure(output), has_won: (self.0)(output) }
+    fn is_failure(&self, output: &T::Output) -> bool {
+        T::is_failure(output)
     }
 
-    fn share(&self, items: Arc<dyn Items>) -> Arc<dyn Items> {
-        items
+    fn has_won(&self, output: &T::Output) -> bool {
+        self.0.is_some_and(|is_enough| is_enough(output))
     }
 
-    fn to_task(self: Arc<Self>, task: &mut dyn FnMut() -> T, meta: TaskMeta) -> Option<Claimed> {
-        Some(Claimed::of(task(), meta))
+    fn to_task(&self, task: T, meta: &TaskMeta) -> Result<Cell<T::Output>, T> {
+        Ok(cell_of(task, meta))
+    }
+}
+
+/// A batch's function. Any thread may turn out to be the last to use it, so a panic in its destructor is contained.
+pub(super) struct Function<F> {
+    /// `None` only while it is being dropped.
+    function: Option<F>,
+    pool: PoolRef,
+}
+
+impl<F> Function<F> {
+    pub(super) fn new(function: F, pool: &PoolRef) -> Self {
+        Self { function: Some(function), pool: pool.clone() }
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> &F {
+        self.function.as_ref().expect("it has not been dropped")
+    }
+}
+
+impl<F> Drop for Function<F> {
+    fn drop(&mut self) {
+        self.pool.engine().callbacks().dispose(self.function.take());
     }
 }
 
 /// Calls a function on each item.
-pub(super) struct Apply<F>(pub(super) F);
+pub(super) struct Apply<F>(Arc<Function<F>>);
 
-impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static>
-    Work<'static, A, R> for Apply<F>
+impl<F> Apply<F> {
+    pub(super) fn new(function: F, pool: &PoolRef) -> Self {
+        Self(Arc::new(Function::new(function, pool)))
+    }
+}
+
+impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static> Work<A, R>
+    for Apply<F>
 {
-    fn run(&self, item: A, _: &Context) -> R {
-        (self.0)(item)
+    #[inline]
+    fn run(&self, input: A, _: &Context) -> R {
+        self.0.get()(input)
     }
 
     fn label(&self) -> TypeLabel {
         type_name::<F>
     }
 
-    fn share(&self, items: Arc<dyn Items>) -> Arc<dyn Items> {
-        items
-    }
-
-    fn to_task(self: Arc<Self>, item: &mut dyn FnMut() -> A, meta: TaskMeta) -> Option<Claimed> {
-        Some(Claimed::of(Call(item(), self), meta))
+    fn to_task(&self, input: A, meta: &TaskMeta) -> Result<Cell<R>, A> {
+        Ok(cell_of(Applied(input, Arc::clone(&self.0)), meta))
     }
 }
 
-struct Call<A, F>(A, Arc<Apply<F>>);
+/// One input and its batch's function, as an ordinary task.
+struct Applied<A, F>(A, Arc<Function<F>>);
 
 impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static> Task
-    for Call<A, F>
+    for Applied<A, F>
 {
     type Output = R;
 
-    fn run(self, cx: &Context) -> R {
-        self.1.run(self.0, cx)
+    fn run(self, _: &Context) -> R {
+        self.1.get()(self.0)
     }
 
     fn type_label() -> &'static str {

@@ -9,10 +9,14 @@ use super::{Runnable, Schema, Spent, VTable};
 /// Three words hold a `PathBuf`, a `String` or a `Vec`.
 type Words = MaybeUninit<[usize; 3]>;
 
+const fn fits<T>() -> bool {
+    size_of::<T>() <= size_of::<Words>() && align_of::<T>() <= align_of::<Words>()
+}
+
 /// Hands back a value that does not fit.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn to_words<T>(value: T) -> Result<Words, T> {
-    if size_of::<T>() > size_of::<Words>() || align_of::<T>() > align_of::<Words>() {
+    if !fits::<T>() {
         return Err(value);
     }
     let mut words = Words::uninit();
@@ -97,13 +101,14 @@ enum Ending {
 }
 
 impl<'a> InlineFn<'a> {
+    /// A large closure goes straight to its box, since a debug build copies it for each call that it passes through.
     #[inline]
-    pub(crate) fn new(f: impl FnOnce() + Send + 'a) -> Self {
-        Self::if_small(f).or_else(|f| Self::if_small(Box::new(f))).ok().expect("a box is one word")
+    pub(crate) fn new<F: FnOnce() + Send + 'a>(f: F) -> Self {
+        if const { fits::<F>() } { Self::small(f) } else { Self::small(Box::new(f)) }
     }
 
     #[inline]
-    fn if_small<F: FnOnce() + Send + 'a>(f: F) -> Result<Self, F> {
+    fn small<F: FnOnce() + Send + 'a>(f: F) -> Self {
         let end = |at: *mut u8, ending| {
             // SAFETY: the caller gives up a live `F`.
             let f = unsafe { at.cast::<F>().read() };
@@ -111,7 +116,7 @@ impl<'a> InlineFn<'a> {
                 f();
             }
         };
-        Ok(Self { words: to_words(f)?, end, closure: PhantomData })
+        Self { words: to_words(f).ok().expect("the closure fits"), end, closure: PhantomData }
     }
 
     #[inline]

@@ -1,25 +1,28 @@
-//! Lending a function that borrows to threads that only take what is `'static`.
+//! Lending a value that borrows to threads that only take what is `'static`.
 //!
 //! Why that is sound:
 //!
-//! - A [`Loan`] only lets its function be called, with arguments that have no part in
-//!   `'scope`. So nothing borrowed gets out of it.
-//! - A loan is made only while the count is above zero, and keeps it there until its function has been
+//! - A [`Loan`] only shows its value to a function that must work for any lifetime. So nothing borrowed gets out of
+//!   the value, and nothing short-lived gets in.
+//! - A loan is made only while the count is above zero, and keeps it there until its value has been
 //!   dropped, even by a destructor that panics.
-//! - The count leaves zero only in [`Lender::open`], which neither returns nor unwinds until it has seen zero
+//! - The count leaves zero only in [`Lender::open`], which neither returns nor unwinds until it has itself read zero
 //!   again. `'scope` outlasts that call, as it is in the type of `self`, and that type is invariant.
 //! - A loan that is forgotten never counts itself out, so `open` waits for ever.
 //! - The count is in an `Arc`, so the last loan touches nothing of the lender's after counting itself out.
 
 use std::marker::PhantomData;
-use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::task::Waker;
+use std::{mem, process};
 
-use crate::sync::backoff::spin_until;
 use crate::sync::{AtomicUsize, Moment, WaitList};
 
-type Function<'a, C, E> = Box<dyn Fn(usize, Result<&C, E>) + Send + Sync + 'a>;
+/// Names a type for each lifetime, so that a [`Loan`] can leave the lifetime out.
+pub(crate) trait Lendable: 'static {
+    type Borrowing<'a>: Send + Sync + 'a;
+}
 
 #[derive(Default)]
 pub(crate) struct Lender<'scope> {
@@ -29,7 +32,8 @@ pub(crate) struct Lender<'scope> {
 
 #[derive(Default)]
 struct Ledger {
-    /// The loans, and the calls of `open` that are still in their bodies.
+    /// The loans, and the calls of `open` that are still in their bodies. Every access is `SeqCst`, as `WaitList`
+    /// asks, so a thread that reads zero also sees all that each loan's holder did.
     count: AtomicUsize,
     waiters: WaitList<()>,
 }
@@ -40,7 +44,7 @@ struct Entry(Arc<Ledger>);
 impl Drop for Entry {
     fn drop(&mut self) {
         if self.0.count.fetch_sub(1, SeqCst) == 1 {
-            self.0.waiters.take_all().into_iter().for_each(std::task::Waker::wake);
+            self.0.waiters.take_all().into_iter().for_each(Waker::wake);
         }
     }
 }
@@ -49,11 +53,21 @@ impl Drop for Entry {
 struct Settlement<'a>(&'a Ledger);
 
 impl Drop for Settlement<'_> {
+    /// Trusts nothing about `WaitList`, which is safe code: not what it returns, nor that it returns at all.
     fn drop(&mut self) {
-        let is_settled = || self.0.count.load(SeqCst) == 0;
-        while !spin_until(Moment::NEVER, is_settled) {
+        struct AbortOnUnwind;
+
+        impl Drop for AbortOnUnwind {
+            fn drop(&mut self) {
+                process::abort();
+            }
+        }
+
+        let (guard, is_settled) = (AbortOnUnwind, || self.0.count.load(SeqCst) == 0);
+        while !is_settled() {
             self.0.waiters.wait((), Moment::NEVER, is_settled);
         }
+        mem::forget(guard);
     }
 }
 
@@ -69,60 +83,73 @@ impl<'scope> Lender<'scope> {
     /// # Panics
     ///
     /// If the lender is not open.
-    pub(crate) fn lend<C: 'static, E: 'static>(
-        &self,
-        function: impl Fn(usize, Result<&C, E>) + Send + Sync + 'scope,
-    ) -> Loan<C, E> {
-        let counted = self.ledger.count.fetch_update(SeqCst, SeqCst, |n| (n > 0).then(|| n + 1));
-        assert!(counted.is_ok(), "the scope has ended");
-        let entry = Entry(Arc::clone(&self.ledger));
+    pub(crate) fn lend<L: Lendable>(&self, value: L::Borrowing<'scope>) -> Loan<L> {
+        let (ledger, value) = (Arc::clone(&self.ledger), Box::new(value));
+        let add_one = |count: usize| count.checked_add(1).filter(|_| count > 0);
+        assert!(ledger.count.fetch_update(SeqCst, SeqCst, add_one).is_ok(), "the scope has ended");
         // SAFETY: this changes only a lifetime, which the module's comment justifies.
-        let function = unsafe {
-            mem::transmute::<Function<'scope, C, E>, Function<'static, C, E>>(Box::new(function))
+        let value = unsafe {
+            mem::transmute::<Box<L::Borrowing<'scope>>, Box<L::Borrowing<'static>>>(value)
         };
-        Loan { function, _entry: entry }
+        Loan { value, _entry: Some(Entry(ledger)) }
     }
 }
 
 /// The fields are dropped in this order.
-pub(crate) struct Loan<C: 'static, E: 'static> {
-    function: Function<'static, C, E>,
-    _entry: Entry,
+pub(crate) struct Loan<L: Lendable> {
+    /// Boxed, so that no function has the borrows among its arguments when `_entry` lets `open` return.
+    value: Box<L::Borrowing<'static>>,
+    _entry: Option<Entry>,
 }
 
-impl<C, E> Loan<C, E> {
-    #[inline]
-    pub(crate) fn call(&self, index: usize, argument: Result<&C, E>) {
-        (self.function)(index, argument);
+impl<L: Lendable> Loan<L> {
+    /// For a value that borrows nothing, and so needs no lender.
+    pub(crate) fn owning(value: L::Borrowing<'static>) -> Self {
+        Self { value: Box::new(value), _entry: None }
+    }
+
+    pub(crate) fn with<R>(&self, access: impl for<'a> FnOnce(&L::Borrowing<'a>) -> R) -> R {
+        access(&self.value)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::panic::{self, AssertUnwindSafe};
     use std::sync::atomic::AtomicBool;
     use std::thread;
     use std::time::Duration;
 
     use super::*;
 
+    struct Flag;
+
+    impl Lendable for Flag {
+        type Borrowing<'a> = &'a AtomicBool;
+    }
+
     #[test]
-    fn open_outlasts_a_loan_that_another_thread_holds() {
-        let (was_called, lender) = (AtomicBool::new(false), Lender::default());
-        lender.open(|| {
-            let loan = lender.lend::<(), ()>(|_, _| was_called.store(true, SeqCst));
-            thread::spawn(move || {
-                thread::sleep(Duration::from_millis(20));
-                loan.call(0, Ok(&()));
-            });
-        });
-        assert!(was_called.load(SeqCst));
+    fn open_outlasts_a_loan_that_another_thread_holds_even_if_its_body_panics() {
+        for panics in [false, true] {
+            let (was_set, lender) = (AtomicBool::new(false), Lender::default());
+            let body = || {
+                let loan = lender.lend::<Flag>(&was_set);
+                thread::spawn(move || {
+                    thread::sleep(Duration::from_millis(20));
+                    loan.with(|flag| flag.store(true, SeqCst));
+                });
+                assert!(!panics);
+            };
+            let ended = panic::catch_unwind(AssertUnwindSafe(|| lender.open(body)));
+            assert_eq!((ended.is_err(), was_set.load(SeqCst)), (panics, true));
+        }
     }
 
     #[test]
     #[should_panic = "the scope has ended"]
     fn nothing_is_lent_once_open_has_returned() {
-        let lender = Lender::default();
+        let (flag, lender) = (AtomicBool::new(false), Lender::default());
         lender.open(|| ());
-        lender.lend::<(), ()>(|_, _| ());
+        lender.lend::<Flag>(&flag);
     }
 }

@@ -14,7 +14,7 @@ use std::any::TypeId;
 use std::mem::needs_drop;
 
 pub(crate) use self::inline::{InlineFn, InlineTask};
-pub(crate) use self::loan::{Lender, Loan};
+pub(crate) use self::loan::{Lendable, Lender, Loan};
 
 /// The types that the layers above keep with a task.
 pub(crate) trait Schema: 'static {

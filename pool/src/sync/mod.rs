@@ -16,9 +16,9 @@ pub(crate) use self::clock::{Moment, nanos};
 #[cfg(pooltask_loom)]
 pub use self::machine::advance_clock;
 pub(crate) use self::machine::{
-    AtomicBool, AtomicU64, AtomicUsize, Injector, MutexGuard, SpinLockGuard, UnsafeCell, mpsc,
+    AtomicBool, AtomicU64, AtomicUsize, Injector, MutexGuard, SpinLockGuard, Stealer, UnsafeCell, Worker, mpsc,
     thread, thread_local,
 };
 pub(crate) use self::mutex::{Mutex, SpinLock};
 pub(crate) use self::parker::{Parked, block_on, block_until, thread_waker};
-pub(crate) use self::wait_list::{Subscription, WaitList};
+pub(crate) use self::wait_list::{Registration, Subscription, WaitList};

@@ -104,6 +104,47 @@ impl<T> Injector<T> {
     }
 }
 
+/// Either end of a work-stealing deque, in which every operation is one step too.
+pub(crate) struct Worker<T>(Arc<Mutex<VecDeque<T>>>);
+pub(crate) type Stealer<T> = Worker<T>;
+
+impl<T> Worker<T> {
+    pub(crate) fn new_fifo() -> Self {
+        Self(Arc::new(Mutex::new(VecDeque::new())))
+    }
+
+    pub(crate) fn stealer(&self) -> Stealer<T> {
+        Self(Arc::clone(&self.0))
+    }
+
+    pub(crate) fn push(&self, item: T) {
+        lock(&self.0).push_back(item);
+    }
+
+    pub(crate) fn pop(&self) -> Option<T> {
+        lock(&self.0).pop_front()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        lock(&self.0).len()
+    }
+
+    /// Takes half of the items, and so leaves them in neither deque for a moment, as crossbeam's does.
+    pub(crate) fn steal_batch_with_limit_and_pop(&self, into: &Self, limit: usize) -> Steal<T> {
+        let mut items = lock(&self.0);
+        let count = items.len().div_ceil(2).min(limit);
+        let mut stolen = Vec::from_iter(items.drain(..count)).into_iter();
+        drop(items);
+        let first = stolen.next();
+        stolen.for_each(|item| into.push(item));
+        first.map_or(Steal::Empty, Steal::Success)
+    }
+
+    pub(crate) fn steal(&self) -> Steal<T> {
+        self.pop().map_or(Steal::Empty, Steal::Success)
+    }
+}
+
 /// Stands still unless a model moves it, so a timeout is an event that the model fires.
 #[derive(Default)]
 struct Clock {

@@ -7,7 +7,7 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 pub(crate) use std::sync::{Mutex, MutexGuard, mpsc};
 pub(crate) use std::{thread, thread_local};
 
-pub(crate) use crossbeam_deque::Injector;
+pub(crate) use crossbeam_deque::{Injector, Stealer, Worker};
 pub(crate) use spin::mutex::{SpinMutex as SpinLock, SpinMutexGuard as SpinLockGuard};
 
 #[inline]

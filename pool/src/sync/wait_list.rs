@@ -96,6 +96,11 @@ impl<Topic: Copy + Ord> WaitList<Topic> {
         })
     }
 
+    /// Of the lowest topic, the waiter that registered first.
+    pub(crate) fn take_first(&self) -> Option<Waker> {
+        self.edit(|entries| entries.wakers.pop_first()).map(|(_, waker)| waker)
+    }
+
     pub(crate) fn take_all(&self) -> Vec<Waker> {
         self.take_all_if(|| true)
     }

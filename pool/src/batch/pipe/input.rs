@@ -3,110 +3,74 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{SendError, TrySendError};
 use std::task::Poll;
 
-use super::{Arrivals, Channel};
-use crate::batch::crew::{Helping, Wait};
-use crate::batch::inlet::{Inlet, Ticket};
-use crate::batch::work::Work;
-use crate::engine::{BatchTopic, Need, Supplier, Watch};
+use super::window::{Sender, Window};
+use crate::batch::feeder::{Added, Feeder, Ticket};
+use crate::batch::items::DynItems;
+use crate::batch::wait::{Helping, Wait};
+use crate::engine::Need;
 use crate::sync::{Moment, SpinLock};
 
 /// Takes the items of a [pipe](crate::PoolRef::pipe). The output ends after its last clone has been dropped.
-pub struct PipeInput<A>(Arc<dyn Intake<A>>);
+pub struct PipeInput<A>(Arc<dyn AnyInput<A>>);
 
-trait Intake<A>: Send + Sync {
-    fn channel(&self) -> &Channel;
+/// An [`Input`], whatever the type of its results.
+trait AnyInput<A>: Send + Sync {
+    fn window(&self) -> &Arc<Window>;
 
     fn try_send(&self, item: A) -> Result<(), TrySendError<A>>;
 }
 
-struct Feeder<A, O> {
-    channel: Arc<Channel>,
-    arrivals: Arc<Arrivals<O>>,
-    work: Arc<dyn Work<'static, A, O>>,
+struct Input<A, O> {
+    window: Arc<Window>,
+    items: Arc<DynItems<'static, A, O>>,
     sending: SpinLock<Sending<A, O>>,
 }
 
 struct Sending<A, O> {
-    inlet: Inlet<'static, A, O>,
-    /// A copy of the channel's that may lag, so that a send need not take its cache line from the output.
+    feeder: Feeder<'static, A, O>,
+    /// A copy of the window's that may lag, so that a send need not take its cache line from the output.
     received: u64,
 }
 
-impl<A: Send + 'static, O: Send + 'static> Intake<A> for Feeder<A, O> {
-    fn channel(&self) -> &Channel {
-        &self.channel
+impl<A: Send + 'static, O: Send + 'static> AnyInput<A> for Input<A, O> {
+    fn window(&self) -> &Arc<Window> {
+        &self.window
     }
 
     fn try_send(&self, item: A) -> Result<(), TrySendError<A>> {
-        let (channel @ Channel { crew, .. }, pool) = (&*self.channel, self.channel.crew.pool());
-        let ticket = Ticket::new(pool, self.work.class(pool, &item), false);
-        let (size, mut sending) = (channel.size() as u64, self.sending.lock());
-        if !crew.engine().accepts_tasks() || !channel.has_output.load(SeqCst) {
-            drop(sending);
-            return Err(TrySendError::Disconnected(item));
-        }
-        let Sending { inlet, received } = &mut *sending;
-        if inlet.added() - *received >= size {
-            *received = channel.received.load(SeqCst);
-            if inlet.added() - *received >= size {
-                drop(sending);
+        let (batch, size) = (&self.window.batch, self.window.size());
+        let class = self.items.work.class(batch.pool(), &item);
+        let ticket = Ticket::new(batch, class, Ticket::needs_meta(batch));
+        let mut sending = self.sending.lock();
+        if batch.added() - sending.received >= size {
+            sending.received = self.window.received();
+            if batch.added() - sending.received >= size && batch.accepts_items() {
                 return Err(TrySendError::Full(item));
             }
         }
-        let added = inlet.add(
-            item,
-            ticket,
-            crew,
-            || (channel.window(), usize::MAX),
-            |it| self.arrivals.push(it),
-        );
+        let added = sending.feeder.add(item, ticket, batch.max_threads());
         drop(sending);
-        added.publish(crew);
+        match added {
+            Added::Refused(_, item, _) => return Err(TrySendError::Disconnected(item)),
+            added => added.publish(batch),
+        };
         Ok(())
     }
 }
 
-impl<A: Send, O: Send> Supplier for Feeder<A, O> {
-    /// A send reads the phase and lists its item under this lock.
-    fn flush(self: Arc<Self>) {
-        drop(self.sending.lock());
-    }
-}
-
-impl<A, O> Drop for Feeder<A, O> {
+impl<A, O> Drop for Input<A, O> {
     fn drop(&mut self) {
-        let Channel { crew, has_input, .. } = &*self.channel;
-        has_input.store(false, SeqCst);
-        crew.batch().set_feeding(false);
-        crew.engine().wake_watchers(crew.batch());
-    }
-}
-
-impl Channel {
-    /// Whether a send would not find the window full.
-    fn is_worth_a_send(&self) -> bool {
-        let received = self.received.load(SeqCst);
-        self.crew.batch().items().saturating_sub(received) < self.size() as u64
-            || !self.has_output.load(SeqCst)
-            || !self.crew.engine().accepts_tasks()
+        self.window.close_input();
     }
 }
 
 impl<A: Send + 'static> PipeInput<A> {
-    pub(super) fn new<O: Send + 'static>(
-        channel: &Arc<Channel>,
-        arrivals: &Arc<Arrivals<O>>,
-        work: Arc<dyn Work<'static, A, O>>,
-    ) -> Self {
-        let sending = SpinLock::new(Sending { inlet: Inlet::new(Arc::clone(&work)), received: 0 });
-        let (channel, arrivals) = (Arc::clone(channel), Arc::clone(arrivals));
-        let feeder = Arc::new(Feeder { channel, arrivals, work, sending });
-        feeder.channel.crew.batch().set_sender(Arc::<Feeder<A, O>>::downgrade(&feeder));
-        Self(feeder)
+    pub(super) fn new<O: Send + 'static>(window: Arc<Window>, feeder: Feeder<'static, A, O>) -> Self {
+        let items = Arc::clone(feeder.items());
+        Self(Arc::new(Input { window, items, sending: SpinLock::new(Sending { feeder, received: 0 }) }))
     }
 
     /// Sends an item, and blocks while the window is full. The pool's own worker runs items meanwhile.
@@ -115,27 +79,20 @@ impl<A: Send + 'static> PipeInput<A> {
     ///
     /// With the item, if the output has been dropped or the pool is shut down.
     pub fn send(&self, mut item: A) -> Result<(), SendError<A>> {
-        let mut helping = Helping::Eager;
+        let window = self.0.window();
+        let (batch, mut sender) = (&window.batch, Sender::thread(window));
         loop {
             item = match self.try_send(item) {
                 Ok(()) => return Ok(()),
                 Err(TrySendError::Disconnected(item)) => return Err(SendError(item)),
                 Err(TrySendError::Full(item)) => item,
             };
-            let channel @ Channel { crew, .. } = self.0.channel();
-            let mut sender = crew.batch().watcher(BatchTopic::Window);
-            let mut has_room = |waker: Option<&_>| {
-                waker.map(|waker| sender.renew(waker));
-                channel.is_worth_a_send()
-            };
-            if crew.is_on_worker() {
-                let wait = Wait {
-                    need: Need::Nothing,
-                    ..Wait::for_results(Watch::Anything, &mut helping)
-                };
-                crew.wait(wait, |_, waker| has_room(waker));
+            if batch.is_on_worker() {
+                let mut helping = Helping::Eager;
+                let wait = Wait { need: Need::Nothing, ..Wait::helping(&mut helping) };
+                batch.wait(wait, || false, |waker| sender.is_ready(waker));
             } else {
-                crew.engine().block_until(Need::Nothing, Moment::NEVER, has_room);
+                batch.engine().wait(Need::Nothing, Moment::NEVER, |waker| sender.is_ready(waker));
             }
         }
     }
@@ -156,17 +113,17 @@ impl<A: Send + 'static> PipeInput<A> {
     ///
     /// As [`send`](Self::send).
     pub async fn send_async(&self, mut item: A) -> Result<(), SendError<A>> {
+        let mut sender = None;
         loop {
             item = match self.try_send(item) {
                 Ok(()) => return Ok(()),
                 Err(TrySendError::Disconnected(item)) => return Err(SendError(item)),
                 Err(TrySendError::Full(item)) => item,
             };
-            let channel = self.0.channel();
-            let mut sender = channel.crew.batch().watcher(BatchTopic::Window);
-            poll_fn(|cx| {
-                sender.renew(cx.waker());
-                if channel.is_worth_a_send() { Poll::Ready(()) } else { Poll::Pending }
+            let sender = sender.get_or_insert_with(|| Sender::future(self.0.window()));
+            poll_fn(|cx| match sender.is_ready(Some(cx.waker())) {
+                true => Poll::Ready(()),
+                false => Poll::Pending,
             })
             .await;
         }
@@ -182,7 +139,7 @@ impl<A> Clone for PipeInput<A> {
 impl<A> fmt::Debug for PipeInput<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PipeInput")
-            .field("in_flight", &self.0.channel().in_flight())
+            .field("in_flight", &self.0.window().in_flight())
             .finish_non_exhaustive()
     }
 }

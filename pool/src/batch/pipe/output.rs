@@ -4,15 +4,16 @@ use std::fmt;
 use std::future::poll_fn;
 use std::iter::FusedIterator;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{RecvError, RecvTimeoutError, TryRecvError};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::{Arrivals, Channel};
-use crate::batch::crew::{Helping, Wait};
-use crate::batch::outlet::Outlet;
-use crate::engine::{Alarm, BatchTopic, Need, Order, Watch, Watcher};
+use super::window::Window;
+use crate::batch::results::Collector;
+use crate::batch::signal::{Armed, News};
+use crate::batch::wait::{Helping, Wait};
+use crate::batch::window::results_per_wake;
+use crate::engine::Need;
 use crate::sync::Moment;
 use crate::task::JoinError;
 
@@ -22,23 +23,21 @@ use crate::task::JoinError;
 /// flight, and makes every send fail.
 #[must_use = "dropping the output closes the pipe"]
 pub struct PipeOutput<R> {
-    channel: Arc<Channel>,
-    arrivals: Arc<Arrivals<R>>,
-    outlet: Outlet<'static, R>,
-    /// For a future: its registration, and its wake-up for when an item may expire.
-    polling: Option<(Watcher, Option<Alarm>)>,
+    window: Arc<Window>,
+    collector: Collector<R>,
+    /// A future's wait for the next result.
+    polling: Option<Armed>,
 }
 
 impl<R> PipeOutput<R> {
-    pub(super) fn new(channel: Arc<Channel>, arrivals: Arc<Arrivals<R>>, order: Order) -> Self {
-        Self { channel, arrivals, outlet: Outlet::new(order), polling: None }
+    pub(super) fn new(window: Arc<Window>, collector: Collector<R>) -> Self {
+        Self { window, collector, polling: None }
     }
 
     /// How many items may have been sent and not yet received, at least 1. The default is twice the pool's `max`,
     /// and at least 64.
     pub fn window(self, items: usize) -> Self {
-        self.channel.window.store(items.max(1), SeqCst);
-        self.wake_senders();
+        self.window.set_size(items);
         self
     }
 
@@ -49,19 +48,17 @@ impl<R> PipeOutput<R> {
     /// If it is not, or none will ever come.
     #[inline]
     pub fn try_recv(&mut self) -> Result<Result<R, JoinError>, TryRecvError> {
-        if !self.outlet.gather() && !self.gather_arrivals() {
-            self.channel.crew.expire_items();
-            if !self.has_ended() {
-                return Err(TryRecvError::Empty);
-            }
-            // The last chunk holds the function, which may own the input of another pipe.
-            self.discard_results();
-            return Err(TryRecvError::Disconnected);
+        if self.collector.has_next() {
+            let result = self.collector.pop().expect("there is a result");
+            self.window.set_received(self.collector.popped());
+            Ok(result)
+        } else if self.window.has_ended() {
+            // This drops the function, which may own the input of another pipe.
+            self.window.batch.close();
+            Err(TryRecvError::Disconnected)
+        } else {
+            Err(TryRecvError::Empty)
         }
-        let result = self.outlet.pop().expect("there is a result");
-        self.channel.received.store(self.outlet.popped(), SeqCst);
-        self.wake_senders();
-        Ok(result)
     }
 
     /// Blocks for the next result.
@@ -107,7 +104,7 @@ impl<R> PipeOutput<R> {
         deadline: Moment,
         mut helping: Helping,
     ) -> Result<Result<R, JoinError>, RecvTimeoutError> {
-        let mut may_doze = true;
+        let mut is_first_wait = true;
         loop {
             match self.try_recv() {
                 Ok(result) => return Ok(result),
@@ -116,24 +113,24 @@ impl<R> PipeOutput<R> {
                     return Err(RecvTimeoutError::Timeout);
                 }
                 Err(TryRecvError::Empty) => {
-                    self.wait(deadline, &mut helping, std::mem::take(&mut may_doze))
+                    self.wait(deadline, &mut helping, std::mem::take(&mut is_first_wait))
                 }
             }
         }
     }
 
     #[inline(never)]
-    fn wait(&mut self, deadline: Moment, helping: &mut Helping, may_doze: bool) {
-        let channel = Arc::clone(&self.channel);
-        let (crew, in_flight) = (&channel.crew, channel.in_flight());
-        let doze =
-            || self.outlet.doze(in_flight, !channel.has_input.load(SeqCst), &channel.window());
-        let doze = (may_doze && !crew.is_on_worker()).then(doze).flatten();
-        let (watch, until) = doze.unwrap_or((self.outlet.next_result(), deadline));
+    fn wait(&mut self, deadline: Moment, helping: &mut Helping, is_first_wait: bool) {
+        let Self { window, collector, .. } = self;
+        let (batch, in_flight) = (&window.batch, window.in_flight());
+        let count = match is_first_wait {
+            true => results_per_wake(batch, in_flight, window.has_input()),
+            false => 1,
+        };
         // With nothing in flight, it waits for a sender and not for the pool.
         let need = if in_flight == 0 { Need::Nothing } else { Need::Result };
-        let wait = Wait { until: until.min(deadline), need, ..Wait::for_results(watch, helping) };
-        crew.wait(wait, |_, _| self.has_come(watch));
+        let wait = Wait { need, until: deadline, ..Wait::helping(helping) };
+        batch.await_results(collector, count, wait, || window.has_ended());
     }
 
     fn poll_recv(&mut self, waker: &Waker) -> Poll<Option<Result<R, JoinError>>> {
@@ -145,46 +142,13 @@ impl<R> PipeOutput<R> {
                     return Poll::Ready(received.ok());
                 }
             }
-            let (crew, watch) = (&self.channel.crew, self.outlet.next_result());
-            let watcher = || (crew.batch().watcher(BatchTopic::Items), None);
-            let (watcher, alarm) = self.polling.get_or_insert_with(watcher);
-            crew.batch().watch(watcher, watch, waker);
-            crew.top_up();
-            *alarm = crew.engine().alarm(crew.expire_items(), waker);
-            if !self.has_come(watch) {
+            let signal = &self.window.batch.signal;
+            let armed = self.polling.insert(signal.arm(News::Ended(self.collector.position_ahead(1))));
+            let has_come = self.collector.has_next() || self.window.has_ended();
+            if !has_come && !signal.has_fired(armed, Some(waker)) {
                 return Poll::Pending;
             }
         }
-    }
-
-    fn has_come(&mut self, watch: Watch) -> bool {
-        self.track_arrivals();
-        self.outlet.has_come(watch) || self.has_ended()
-    }
-
-    fn gather_arrivals(&mut self) -> bool {
-        self.track_arrivals();
-        self.outlet.gather()
-    }
-
-    fn track_arrivals(&mut self) {
-        self.arrivals.take().into_iter().for_each(|part| self.outlet.track(part));
-    }
-
-    fn discard_results(&mut self) {
-        self.track_arrivals();
-        let callbacks = self.channel.crew.engine().callbacks();
-        self.outlet.drain().into_iter().for_each(|result| callbacks.dispose(result));
-    }
-
-    /// The count of items is final once the input has gone.
-    fn has_ended(&self) -> bool {
-        !self.channel.has_input.load(SeqCst) && self.channel.in_flight() == 0
-    }
-
-    #[inline]
-    fn wake_senders(&self) {
-        self.channel.crew.engine().wake_senders(self.channel.crew.batch());
     }
 }
 
@@ -201,17 +165,17 @@ impl<R> FusedIterator for PipeOutput<R> {}
 
 impl<R> Drop for PipeOutput<R> {
     fn drop(&mut self) {
-        self.channel.has_output.store(false, SeqCst);
-        self.wake_senders();
-        self.channel.crew.dismiss();
-        self.discard_results();
+        let batch = &self.window.batch;
+        batch.close();
+        self.window.wake_all_senders();
+        self.collector.drain().into_iter().for_each(|result| batch.engine().callbacks().dispose(result));
     }
 }
 
 impl<R> fmt::Debug for PipeOutput<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PipeOutput")
-            .field("in_flight", &self.channel.in_flight())
+            .field("in_flight", &self.window.in_flight())
             .finish_non_exhaustive()
     }
 }

@@ -1,38 +1,59 @@
 //! A `map` whose function, items and results may borrow.
 
-use std::fmt;
-use std::iter::{Fuse, FusedIterator};
+use std::any::type_name;
+use std::collections::VecDeque;
+use std::iter::{self, Fuse, FusedIterator};
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use super::Scope;
-use super::keepsakes::Keepsake;
-use super::work::ApplyBorrowed;
-use crate::batch::crew::{Crew, Departure};
+use super::failures::Failures;
+use super::members::Release;
+use crate::batch::results::Order;
 use crate::batch::stream::{Manner, Stream};
-use crate::engine::Order;
-use crate::sync::{Moment, SpinLock};
-use crate::task::JoinError;
+use crate::batch::work::{Function, Work};
+use crate::sync::SpinLock;
+use crate::task::{Context, JoinError, TypeLabel};
 
 /// The results of [`Scope::map`], in the order of the input. It behaves as a [`Map`](crate::Map) does.
 #[must_use = "nothing is submitted until it is iterated"]
 pub struct ScopedMap<'scope, I: Iterator, R> {
     input: Fuse<I>,
     state: Arc<State<'scope, I::Item, R>>,
+    /// The next outputs, taken out of `state` together to save locking it for each. Only those with no destructor
+    /// come here, as the scope could not drop them if the map were forgotten.
+    at_hand: VecDeque<R>,
 }
 
 /// Only the map locks it, until the scope's end finds that forgotten.
 struct State<'scope, A, R>(SpinLock<Option<Stream<'scope, A, R>>>);
 
-impl<A: Send, R: Send> Keepsake for State<'_, A, R> {
+impl<A: Send, R: Send> Release for State<'_, A, R> {
     fn release(&self) {
         let stream = self.0.lock().take();
         drop(stream);
     }
 }
 
-impl Keepsake for Departure {
-    fn release(&self) {
-        self.wait(Moment::NEVER);
+/// Calls a function that borrows on each item.
+struct ApplyBorrowed<'scope, F>(Function<F>, &'scope Failures);
+
+impl<A, R, F: Fn(A) -> R + Send + Sync> Work<A, R> for ApplyBorrowed<'_, F> {
+    #[inline]
+    fn run(&self, input: A, _: &Context) -> R {
+        self.0.get()(input)
+    }
+
+    fn label(&self) -> TypeLabel {
+        type_name::<F>
+    }
+
+    /// An item that the end of its own map cancelled has not failed.
+    fn discard(&self, _: u64, result: Result<R, JoinError>) {
+        match result {
+            Ok(_) | Err(JoinError::Cancelled) => self.1.catch(|| drop(result)),
+            Err(error) => self.1.record(None, error),
+        }
     }
 }
 
@@ -54,16 +75,14 @@ impl<'scope> Scope<'scope, '_> {
         R: Send + 'scope,
         F: Fn(I::Item) -> R + Send + Sync + 'scope,
     {
-        let (input, crew) = (items.into_iter().fuse(), Crew::new(self.crew.pool(), Order::OfInput));
-        let departure = Arc::new(crew.departure());
-        let (lender, failures, _departure) = (&self.lender, &self.failures, Arc::clone(&departure));
-        let work = ApplyBorrowed { f, lender, failures, _departure };
-        let stream = Stream::with_crew(crew, work, Manner::streaming(Order::OfInput));
+        let (input, pool) = (items.into_iter().fuse(), self.batch.pool());
+        let work = ApplyBorrowed(Function::new(f, pool), &self.failures);
+        let manner = Manner::streaming(Order::OfInput);
+        let stream = Stream::new(pool, work, manner, |items| self.lender.lend(items));
+        let batch = Arc::clone(stream.batch());
         let state = Arc::new(State(SpinLock::new(Some(stream))));
-        let maps = &mut self.owned.lock().maps;
-        maps.keep(Arc::<State<'scope, I::Item, R>>::downgrade(&state));
-        maps.keep(Arc::<Departure>::downgrade(&departure));
-        ScopedMap { input, state }
+        self.members.lock().add_map(batch, Arc::<State<'scope, I::Item, R>>::downgrade(&state));
+        ScopedMap { input, state, at_hand: VecDeque::new() }
     }
 }
 
@@ -82,11 +101,21 @@ impl<'scope, I: Iterator<Item: Send + 'scope>, R: Send + 'scope> Iterator
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.state.0.lock().as_mut()?.next(&mut self.input)
+        if let Some(output) = self.at_hand.pop_front() {
+            return Some(Ok(output));
+        }
+        let mut state = self.state.0.lock();
+        let stream = state.as_mut()?;
+        let result = stream.next(&mut self.input);
+        if !mem::needs_drop::<R>() {
+            self.at_hand.extend(iter::from_fn(|| stream.next_at_hand()));
+        }
+        result
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.state.0.lock().as_ref().map_or((0, Some(0)), |stream| stream.size_hint(&self.input))
+        let hint = |stream: &Stream<_, _>| stream.size_hint(&self.input, self.at_hand.len());
+        self.state.0.lock().as_ref().map_or((0, Some(0)), hint)
     }
 }
 

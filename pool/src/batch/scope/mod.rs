@@ -1,61 +1,79 @@
 //! A batch whose tasks borrow from their caller.
 //!
-//! Nothing here is `unsafe`. A chunk reaches the runners as a [loan](Lender::lend), and the scope cannot end
-//! while one exists. What this module adds is that the wait for that ends: it runs the tasks, and then drops all
-//! that a forgotten handle or map would keep.
+//! Nothing here is `unsafe`. The items of the scope, and of each of its maps, reach other threads as a
+//! [loan](Lender::lend), and the scope cannot end while one exists. What this module adds is that the wait for that
+//! ends: it runs the tasks, and then drops all that a forgotten handle or map would keep.
 
+mod failures;
 mod handle;
-mod keepsakes;
 mod map;
-mod work;
+mod members;
 
 use std::any::type_name;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
-use std::sync::Arc;
-use std::time::Duration;
+use std::mem::ManuallyDrop;
+use std::sync::{Arc, Weak};
 use std::{fmt, panic};
 
+use self::failures::Failures;
 pub use self::handle::ScopedHandle;
-use self::keepsakes::Keepsakes;
 pub use self::map::ScopedMap;
-use self::work::{Errand, Errands, Failures};
-use super::crew::{Crew, Helping, Look, Wait};
-use super::inlet::{Inlet, Ticket};
-use super::slots::Slots;
-use super::window::{Limit, Measures, Window};
-use crate::engine::{Chunk, Order, Watch};
+use self::members::Members;
+use super::feeder::{Feeder, Ticket};
+use super::items::AnyItems;
+use super::signal::News;
+use super::source::Batch;
+use super::wait::{Helping, LONGEST_DELAY, Wait};
+use super::window;
+use super::work::{Work, class_of_view};
 use crate::pool::PoolRef;
-use crate::raw::Lender;
-use crate::sync::{Moment, SpinLock};
-use crate::task::{JoinError, Panic, TypeLabel};
+use crate::raw::{InlineFn, Lender};
+use crate::sync::{Moment, Mutex, SpinLock};
+use crate::task::{Context, JoinError, TypeLabel};
 
-/// A submitter looks at the window once in this many tasks.
+/// A submitter looks at how many tasks wait once in this many.
 const STRIDE: u64 = 64;
-/// A submitter that has filled the window waits this long for half of it to start, before it takes what it can get.
-const PATIENCE: Duration = Duration::from_millis(5);
 
 /// Runs tasks that may borrow whatever outlives it. See [`PoolRef::scope`].
 ///
 /// `'scope` is how long its tasks may run, and `'env` how long what they borrow from outside lives.
 pub struct Scope<'scope, 'env: 'scope> {
-    crew: Crew,
+    /// That of `execute` and `submit`. Each map has a batch of its own.
+    batch: Arc<Batch>,
     lender: Lender<'scope>,
     failures: Failures,
-    /// What its tasks are called, which is the type of its body.
-    label: TypeLabel,
-    /// Emptied by [`Scope::end`]. A destructor here would forbid tasks to refer to the scope.
-    owned: SpinLock<ManuallyDrop<Owned<'scope>>>,
+    /// These two are emptied by [`Scope::end`]. A destructor here would forbid tasks to refer to the scope.
+    tasks: SpinLock<ManuallyDrop<Option<Tasks<'scope>>>>,
+    members: Mutex<ManuallyDrop<Members<'scope>>>,
     env: PhantomData<&'env mut &'env ()>,
 }
 
-#[derive(Default)]
-struct Owned<'scope> {
-    /// Made for the first task.
-    inlet: Option<Inlet<'scope, Errand<'scope>, ()>>,
-    maps: Keepsakes<'scope>,
-    outputs: Keepsakes<'scope>,
-    has_ended: bool,
+/// The way into the scope's batch, and the way for a handle to find its task there.
+type Tasks<'scope> = (Feeder<'scope, InlineFn<'scope>, ()>, Weak<dyn AnyItems + 'scope>);
+
+/// Runs the tasks of `execute` and `submit`.
+struct RunClosures<'scope> {
+    failures: &'scope Failures,
+    /// The type of the scope's body.
+    label: TypeLabel,
+}
+
+impl<'scope> Work<InlineFn<'scope>, ()> for RunClosures<'scope> {
+    #[inline]
+    fn run(&self, task: InlineFn<'scope>, _: &Context) {
+        task.call();
+    }
+
+    fn label(&self) -> TypeLabel {
+        self.label
+    }
+
+    #[inline]
+    fn discard(&self, position: u64, result: Result<(), JoinError>) {
+        if let Err(error) = result {
+            self.failures.record(Some(position), error);
+        }
+    }
 }
 
 impl PoolRef {
@@ -89,15 +107,15 @@ impl PoolRef {
         F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     {
         let scope = Scope {
-            crew: Crew::new(self, Order::OfInput),
+            batch: Batch::new(self),
             lender: Lender::default(),
             failures: Failures::default(),
-            label: type_name::<F>,
-            owned: SpinLock::default(),
+            tasks: SpinLock::default(),
+            members: Mutex::default(),
             env: PhantomData,
         };
-        scope.crew.batch().set_feeding(true);
         let result = scope.lender.open(|| {
+            scope.begin(type_name::<F>);
             let result = panic::catch_unwind(panic::AssertUnwindSafe(|| body(&scope)));
             scope.end();
             result
@@ -112,110 +130,70 @@ impl<'scope> Scope<'scope, '_> {
     /// queue would hold, and more than 64 and twice its `max`, unless this is one of the pool's workers.
     #[inline]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) {
-        self.add(Errand::new(f), self.ticket(), |_| ());
+        self.add(InlineFn::new(f), self.ticket(), |_| ());
+    }
+
+    fn begin(&'scope self, label: TypeLabel) {
+        let (batch, work) = (Arc::clone(&self.batch), RunClosures { failures: &self.failures, label });
+        let (feeder, items) = Feeder::open(batch, work, None, |items| self.lender.lend(items));
+        **self.tasks.lock() = Some((feeder, Arc::downgrade(&items)));
+        self.batch.set_feeding(true);
     }
 
     #[inline]
     fn ticket(&self) -> Ticket {
-        let pool = self.crew.pool();
-        Ticket::new(pool, (pool.priority_or(|| 0), pool.terms_of_view()), false)
+        Ticket::new(&self.batch, class_of_view(self.batch.pool()), Ticket::needs_meta(&self.batch))
     }
 
-    /// Returns the task's position, and what `read` makes of its chunk.
+    /// Returns the task's position, and what `read` makes of the items that it is among.
     #[inline]
     fn add<R>(
         &'scope self,
-        errand: Errand<'scope>,
+        task: InlineFn<'scope>,
         ticket: Ticket,
-        read: impl FnOnce(&Arc<Chunk>) -> R,
+        read: impl FnOnce(&Weak<dyn AnyItems + 'scope>) -> R,
     ) -> (u64, R) {
-        let mut owned = self.owned.lock();
-        let work = || {
-            Arc::new(Errands { lender: &self.lender, failures: &self.failures, label: self.label })
-        };
-        let inlet = owned.inlet.get_or_insert_with(|| Inlet::new(work()));
-        let position = inlet.added();
-        let added = inlet.add(errand, ticket, &self.crew, || (self.window(), usize::MAX), |_| ());
-        let read = read(inlet.chunk().expect("the task is in it"));
-        // Only the destructor of a task that another thread is removing comes so late. The batch refuses it.
-        let _late = if owned.has_ended { owned.inlet.take() } else { None };
-        drop(owned);
-        added.publish(&self.crew);
-        if position.is_multiple_of(STRIDE) && position > 0 && !self.crew.is_on_worker() {
-            self.await_window(position);
+        let tasks = self.tasks.lock();
+        let (feeder, items) = tasks.as_ref().expect("no user code runs once the scope has ended");
+        let (added, read) = (feeder.add(task, ticket, self.batch.max_threads()), read(items));
+        drop(tasks);
+        let position = added.publish(&self.batch);
+        if position.is_multiple_of(STRIDE) && position > 0 && !self.batch.is_on_worker() {
+            self.await_room(position);
         }
         (position, read)
     }
 
-    fn window(&self) -> Window {
-        let engine = self.crew.engine();
-        let size = Window::narrow(engine).max(engine.spec().limits().bound() as usize);
-        let bytes_each = Slots::<Errand<'_>, ()>::BYTES_EACH;
-        Window::new(
-            Limit::Exactly(size),
-            &self.crew,
-            Measures { making: Duration::ZERO, yielded: 0, bytes_each },
-        )
-    }
-
-    /// For the submitter of the task at `position`.
-    fn await_window(&self, position: u64) {
-        let size = self.window().size;
-        let waiting = || {
-            let staff = self.crew.batch().staff(size + 1);
-            staff.unstarted + staff.pending
-        };
-        let (mut helping, half) = (Helping::Never, size / 2);
-        if position < size as u64 || waiting() <= size {
-            return;
-        }
-        let watch = Watch::Item(position - half as u64);
-        let wait =
-            Wait { until: Moment::after(PATIENCE), ..Wait::for_results(watch, &mut helping) };
-        // Chunks run side by side, so more than half may still wait when that item has ended.
-        let mut has_slept = false;
-        self.crew.wait(wait, |look, _| {
-            look == Look::Thorough
-                && (mem::replace(&mut has_slept, true) || waiting() <= half + half / 2)
-        });
-        while waiting() > size {
-            self.crew.wait(Wait::for_results(Watch::Anything, &mut helping), |look, _| {
-                look == Look::Thorough && waiting() <= size
-            });
+    /// Blocks the submitter of the task at `position`, while too many wait.
+    fn await_room(&self, position: u64) {
+        let (batch, mut helping) = (&self.batch, Helping::Never);
+        let size = window::narrow(batch).max(batch.engine().spec().limits().bound() as usize);
+        let has_room = || batch.inspect(|it| it.unstarted().max(it.singles())).unwrap_or(0) <= size;
+        // At first it sleeps until half of them have run, so as not to be woken for each.
+        let mut news = News::Ended(position.saturating_sub(size as u64 / 2));
+        let mut until = Moment::after(LONGEST_DELAY);
+        while position >= size as u64 && !has_room() {
+            batch.wait(Wait { news, until, ..Wait::helping(&mut helping) }, has_room, |_| false);
+            (news, until) = (News::Ended(0), Moment::NEVER);
         }
     }
 
     /// Waits for every task, and drops what is left. A destructor may add tasks, so this goes on until none does.
     fn end(&self) {
-        let (crew, batch) = (&self.crew, self.crew.batch());
-        batch.set_feeding(false);
-        let is_at_rest =
-            |look| (look == Look::Thorough || batch.seats() == 0) && batch.staff(1).is_at_rest();
-        let mut helping = Helping::Eager;
+        self.batch.set_feeding(false);
         loop {
-            while !is_at_rest(Look::Thorough) {
-                crew.wait(Wait::for_results(Watch::Rest, &mut helping), |look, _| is_at_rest(look));
-            }
-            // A map's items may still join a handle or add a task, so the outputs go only once no map is left.
-            let keepsakes = {
-                let Owned { maps, outputs, .. } = &mut **self.owned.lock();
-                mem::take(if maps.is_empty() { outputs } else { maps })
-            };
-            if keepsakes.is_empty() {
-                break;
-            }
-            keepsakes.release(&self.failures);
+            members::await_rest(&self.batch, &self.members);
+            // No user code of the scope is running. So a map or a handle that is still alive has been forgotten.
+            let Some(forgotten) = self.members.lock().pop_alive() else { break };
+            self.failures.catch(|| forgotten.release());
         }
-        crew.dismiss();
-        crew.departure().wait(Moment::NEVER);
-        let ended = Owned { has_ended: true, ..Owned::default() };
-        let owned = mem::replace(&mut **self.owned.lock(), ended);
-        drop(Panic::catch(|| drop(owned)));
+        self.batch.close();
+        drop((self.tasks.lock().take(), std::mem::take(&mut **self.members.lock())));
     }
 }
 
 impl fmt::Debug for Scope<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").field("pool", &self.crew.pool().name()).finish_non_exhaustive()
+        f.debug_struct("Scope").field("pool", &self.batch.pool().name()).finish_non_exhaustive()
     }
 }

@@ -1,0 +1,246 @@
+//! Items that are kept by position, since something other than a runner may start them.
+//!
+//! - A *single* goes through the pool's line as an ordinary task. If it borrows, it stays here, and a [`Proxy`] goes.
+//! - A scoped task that has a handle stays here while a marker keeps its turn in the deques. A runner that reaches
+//!   the marker runs the task, unless a join has already.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
+
+use super::feeder::refusal;
+use super::items::{Item, Items};
+use super::source::{Batch, Visit};
+use super::work::Work;
+use crate::engine::Need;
+use crate::raw::cell::{Home, Kind, Outcome};
+use crate::stats::Event;
+use crate::sync::Moment;
+use crate::task::{Context, Job, JoinError, Removal, ResultRef, Task, TaskMeta, TaskRef};
+
+/// Stale markers are swept out once there are this many, and they are most of what the deques hold. Otherwise a worker
+/// that submits and joins in a loop, on a pool with no other thread, would pile them up.
+const SWEEP_AT: usize = 256;
+
+/// An item that has not ended.
+pub(super) struct Aside<A, O> {
+    /// Until something claims it.
+    item: Option<Item<A>>,
+    /// A single's.
+    handle: Option<Handle<O>>,
+    joiner: Option<Waker>,
+}
+
+enum Handle<O> {
+    OfItem(ResultRef<O>),
+    /// With the item's output, once the proxy has run it.
+    OfProxy(ResultRef<()>, Option<O>),
+}
+
+impl<A, O> Aside<A, O> {
+    fn cell(&self) -> Option<&TaskRef> {
+        Some(match self.handle.as_ref()? {
+            Handle::OfItem(handle) => handle,
+            Handle::OfProxy(handle, _) => handle,
+        })
+    }
+}
+
+/// A single's way back to its batch. It is the waker of the single's handle, so it lasts until the single has ended.
+struct Link {
+    visit: Visit<Arc<Batch>>,
+    position: u64,
+}
+
+impl Wake for Link {
+    fn wake(self: Arc<Self>) {
+        self.visit.items(|items| items.end_single(self.position));
+    }
+}
+
+/// Stands in the pool for a single that borrows.
+struct Proxy(Weak<Link>);
+
+impl Task for Proxy {
+    type Output = ();
+
+    fn run(self, cx: &Context) {
+        self.0.upgrade().inspect(|it| it.visit.items(|items| items.run_single(it.position, cx)));
+    }
+}
+
+/// The singles of [`Items`] of any type.
+pub(super) trait AnySingles: Send + Sync {
+    fn run_single(&self, position: u64, cx: &Context);
+
+    /// Delivers the result of a single whose task has resolved.
+    fn end_single(&self, position: u64);
+
+    fn cancel_singles(&self);
+
+    /// How many items are kept here, whether or not they have started.
+    fn singles(&self) -> usize;
+
+    /// The first single that has not started.
+    fn waiting_single(&self) -> Option<TaskRef>;
+
+    /// Whether a joinable item has ended. If not, `waker` is woken when it does.
+    fn has_ended(&self, position: u64, waker: Option<&Waker>) -> bool;
+
+    /// Blocks until a joinable item has ended. A worker runs that item if it can, and no other of the batch's but
+    /// those that are ahead of it in its key.
+    fn join(&self, position: u64);
+}
+
+impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
+    fn run_single(&self, position: u64, cx: &Context) {
+        let item = self.singles.lock().get_mut(&position).and_then(|it| it.item.take());
+        let input = item.and_then(|item| item.input).expect("a proxy runs once");
+        let output = self.work.run(input, cx);
+        if let Some(Aside { handle: Some(Handle::OfProxy(_, slot)), .. }) =
+            self.singles.lock().get_mut(&position)
+        {
+            *slot = Some(output);
+        }
+    }
+
+    fn end_single(&self, position: u64) {
+        let take = |aside: &mut Aside<A, O>| (aside.item.take(), aside.handle.take());
+        let taken = self.singles.lock().get_mut(&position).map(take);
+        let (unstarted, handle) = taken.expect("a single ends once");
+        self.batch.engine().callbacks().dispose(unstarted);
+        let result = match handle.expect("a single has a handle") {
+            Handle::OfItem(handle) => result_of(handle),
+            Handle::OfProxy(handle, output) => result_of(handle).map(|()| output.expect("it ran")),
+        };
+        self.deliver(0, position, result);
+        self.tick();
+        self.forget_aside(position);
+    }
+
+    fn cancel_singles(&self) {
+        let cells = Vec::from_iter(self.singles.lock().values().filter_map(Aside::cell).cloned());
+        // Last first, or removing a key's first task would let its next one start.
+        cells.iter().rev().for_each(|cell| _ = self.batch.engine().cancel(cell));
+    }
+
+    fn singles(&self) -> usize {
+        self.singles.lock().len()
+    }
+
+    fn waiting_single(&self) -> Option<TaskRef> {
+        let singles = self.singles.lock();
+        singles.values().map_while(Aside::cell).find(|cell| !cell.is_claimed()).cloned()
+    }
+
+    fn has_ended(&self, position: u64, waker: Option<&Waker>) -> bool {
+        let (waker, mut singles) = (waker.cloned(), self.singles.lock());
+        singles.get_mut(&position).map(|aside| aside.joiner = waker).is_none()
+    }
+
+    fn join(&self, position: u64) {
+        let (batch, has_ended) = (&self.batch, |waker: Option<&_>| self.has_ended(position, waker));
+        let look = |aside: &Aside<A, O>| (aside.cell().cloned(), aside.item.is_some());
+        let found = batch.is_on_worker().then(|| self.singles.lock().get(&position).map(look));
+        match found.flatten() {
+            Some((Some(cell), _)) => batch.see_started(&cell),
+            Some((None, true)) => {
+                let run = |runner: &mut _| {
+                    self.take_out_of_turn(position).map(|item| self.run_item(runner, item, 0))
+                };
+                match batch.run_here(Moment::NEVER, has_ended, run) {
+                    Ok(ran) => _ = ran.flatten().inspect(|()| self.forget_aside(position)),
+                    Err(why) => {
+                        self.take_out_of_turn(position).map(|item| self.remove_item(item, why));
+                    }
+                }
+            }
+            _ => {}
+        }
+        while !has_ended(None) {
+            batch.engine().wait(Need::Result, Moment::NEVER, has_ended);
+        }
+    }
+}
+
+fn result_of<O>(handle: ResultRef<O>) -> Result<O, JoinError> {
+    match handle.into_outcome() {
+        Outcome::Returned(output) => Ok(output),
+        Outcome::Panicked(panic) => Err(JoinError::Panicked(panic)),
+        Outcome::Removed(why) => Err(Removal::from_byte(why).error()),
+    }
+}
+
+impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
+    /// Puts an item into the pool's line.
+    pub(super) fn submit_single(&self, item: Item<A>) {
+        let (batch, engine, position) = (&self.batch, self.batch.engine(), item.position);
+        let Some(visit) = Visit::begin(Arc::clone(batch)) else {
+            engine.record(Event::Offered(1));
+            return drop(self.remove_item(item, refusal(batch)));
+        };
+        let (link, meta) = (Arc::new(Link { visit, position }), item.meta.expect("it has terms"));
+        let (proxy, waker) = (Proxy(Arc::downgrade(&link)), Waker::from(link));
+        let (cell, handle, item) = match self.work.to_task(item.input.expect("it is new"), &meta) {
+            Ok((cell, mut handle)) => {
+                handle.register(&waker);
+                (cell, Handle::OfItem(handle), None)
+            }
+            Err(input) => {
+                let label = Some(meta.label_or(self.work.label()));
+                let meta = Some(TaskMeta { label, ..TaskMeta::clone(&meta) });
+                let (cell, mut handle) = Job::with_result(proxy, meta, (Kind::Scoped, Home::Queue));
+                handle.register(&waker);
+                let item = Item { position, meta: None, input: Some(input) };
+                (cell, Handle::OfProxy(handle, None), Some(item))
+            }
+        };
+        self.singles.lock().insert(position, Aside { item, handle: Some(handle), joiner: None });
+        if let Err(cell) = engine.accept(cell.clone(), meta.priority) {
+            engine.refuse(cell);
+        } else if batch.is_cancelled() {
+            engine.cancel(&cell);
+        }
+    }
+
+    /// Keeps an item where a join can find it, and returns its marker.
+    pub(super) fn set_aside(&self, item: Item<A>) -> Item<A> {
+        let (position, submitted) = (item.position, item.submitted());
+        self.singles.lock().insert(position, Aside { item: Some(item), handle: None, joiner: None });
+        let meta = submitted.map(|_| Box::new(TaskMeta { submitted, ..TaskMeta::default() }));
+        Item { position, meta, input: None }
+    }
+
+    /// The item that an entry of the deques stands for, unless a join has taken that.
+    #[inline(always)]
+    pub(super) fn claim(&self, entry: Item<A>) -> Option<Item<A>> {
+        if entry.input.is_some() { Some(entry) } else { self.claim_aside(entry.position) }
+    }
+
+    fn claim_aside(&self, position: u64) -> Option<Item<A>> {
+        let mut singles = self.singles.lock();
+        let item = singles.get_mut(&position).and_then(|aside| aside.item.take());
+        self.stale_markers.fetch_sub(item.is_none().into(), Relaxed);
+        item
+    }
+
+    /// Claims an item for its joiner, and leaves the marker behind.
+    fn take_out_of_turn(&self, position: u64) -> Option<Item<A>> {
+        let mut singles = self.singles.lock();
+        let item = singles.get_mut(&position)?.item.take()?;
+        let stale = self.stale_markers.fetch_add(1, Relaxed) + 1;
+        drop(singles);
+        if stale.is_multiple_of(SWEEP_AT) && 2 * stale > self.deques.len() {
+            let is_aside = |at| self.singles.lock().get(&at).is_some_and(|it| it.item.is_some());
+            let swept = self.deques.extract(|it| it.input.is_none() && !is_aside(it.position));
+            self.stale_markers.fetch_sub(swept.len(), Relaxed);
+        }
+        Some(item)
+    }
+
+    /// For an item whose result has been delivered. Wakes its joiner, if it was set aside and has one.
+    pub(super) fn forget_aside(&self, position: u64) {
+        let aside = self.singles.lock().remove(&position);
+        self.batch.engine().callbacks().wake(aside.and_then(|aside| aside.joiner));
+    }
+}

@@ -1,0 +1,349 @@
+//! A batch as the engine sees it: a [`Source`] of work, which knows nothing of its items' type.
+//!
+//! An item is added, and a runner leaves, only under the `intake` lock. So while a deque has an item, the batch has a
+//! runner, and that is what makes `wait_idle`, a drain and a shutdown take the item into account.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::mem;
+
+use crossbeam_utils::CachePadded;
+
+use super::items::{AnyItems, Turn};
+use super::signal::{News, Signal};
+use super::window;
+use crate::engine::{Engine, Runner, Source, TurnEnd};
+use crate::pool::{Plain, PoolRef};
+use crate::raw::cell::Kind;
+use crate::raw::{Lendable, Loan};
+use crate::stats::Event;
+use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex, SpinLock, SpinLockGuard, nanos};
+use crate::task::{Claimed, Job, RejectReason, Removal, TaskMeta, TaskRef};
+
+pub(super) type ErasedItems<'w> = Arc<dyn AnyItems + 'w>;
+pub(super) type LentItems = Loan<Erased>;
+
+pub(super) struct Erased;
+
+impl Lendable for Erased {
+    type Borrowing<'w> = ErasedItems<'w>;
+}
+
+pub(super) struct Batch {
+    pool: PoolRef,
+    /// That of its runners, and of each item that is no single.
+    priority: i32,
+    /// A task that never runs. Every item's `Context` refers to it, so a request to cancel it reaches them all.
+    cancel: TaskRef,
+    state: CachePadded<Mutex<State>>,
+    intake: CachePadded<SpinLock<Intake>>,
+    /// How many items there have been. Written under `intake`. A reader on another thread may see an older count,
+    /// unless it is ordered after the add by something else, such as the item's result.
+    added: CachePadded<AtomicU64>,
+    /// How long an item has lately taken to run, or `u64::MAX`. It orders nothing.
+    item_nanos: CachePadded<AtomicU64>,
+    /// Whether more items are likely to come at once. It orders nothing.
+    is_feeding: AtomicBool,
+    pub(super) signal: Signal,
+}
+
+struct State {
+    /// `None` once the batch is closed.
+    items: Option<Arc<LentItems>>,
+    /// How many [`Visit`]s there are now, and how many there have been.
+    visitors: usize,
+    visits: u64,
+    /// How many threads are running items, and when one last was.
+    turns: usize,
+    last_turn: Moment,
+}
+
+#[derive(Default)]
+pub(super) struct Intake {
+    /// Those on a thread, and those that wait for one.
+    runners: usize,
+    /// The items in the deques that the pool's `submitted` does not count yet.
+    pub(super) uncounted: u64,
+}
+
+/// The right to call a batch's items, and so to run user code. A scope cannot end during a visit to one of its batches.
+pub(super) struct Visit<B: Deref<Target = Batch>> {
+    batch: B,
+    /// `None` only while the visit is being dropped.
+    items: Option<Arc<LentItems>>,
+}
+
+impl<B: Deref<Target = Batch>> Visit<B> {
+    /// `None` if the batch is closed.
+    pub(super) fn begin(batch: B) -> Option<Self> {
+        let mut state = batch.state.lock();
+        let items = Some(state.items.clone()?);
+        (state.visitors, state.visits) = (state.visitors + 1, state.visits + 1);
+        drop(state);
+        Some(Self { batch, items })
+    }
+
+    pub(super) fn items<R>(&self, access: impl FnOnce(&dyn AnyItems) -> R) -> R {
+        self.items.as_ref().expect("the visit has not ended").with(|items| access(&**items))
+    }
+}
+
+impl<B: Deref<Target = Batch>> Drop for Visit<B> {
+    fn drop(&mut self) {
+        // This may drop the batch's function, which is part of the visit.
+        self.items = None;
+        self.batch.state.lock().visitors -= 1;
+        self.batch.notify(News::Change);
+    }
+}
+
+impl Batch {
+    /// It is closed until it is [given its items](Self::open).
+    pub(super) fn new(pool: &PoolRef) -> Arc<Self> {
+        let state =
+            State { items: None, visitors: 0, visits: 0, turns: 0, last_turn: Moment::START };
+        Arc::new(Self {
+            pool: pool.clone(),
+            priority: pool.priority_or(|| 0),
+            cancel: Job::unwatched(Plain(|| ()), TaskMeta::default(), Kind::Task),
+            state: Mutex::new(state).into(),
+            intake: CachePadded::default(),
+            added: CachePadded::default(),
+            item_nanos: AtomicU64::new(u64::MAX).into(),
+            is_feeding: AtomicBool::new(false),
+            signal: Signal::new(),
+        })
+    }
+
+    pub(super) fn open(&self, items: LentItems) {
+        self.state.lock().items = Some(Arc::new(items));
+    }
+
+    /// Cancels the batch, and lets go of its items. The front that opened the batch must call this.
+    pub(super) fn close(&self) {
+        self.cancel();
+        let items = self.state.lock().items.take();
+        drop(items);
+    }
+
+    /// Drops the items that have not started and any later ones, and asks those that are running to stop. No more
+    /// results reach the consumer.
+    pub(super) fn cancel(&self) {
+        self.engine().request_cancel(&self.cancel);
+        self.remove_all(Removal::Cancelled);
+        self.with_items(|items| items.cancel_singles());
+    }
+
+    /// Withdraws the runners that wait for a thread, and removes the items that they were for.
+    pub(super) fn remove_all(&self, why: Removal) {
+        let remove = || self.with_items(|items| items.remove(&mut |_| true, why));
+        remove();
+        if self.intake().runners > 0 {
+            let withdrawn = self.engine().withdraw_runners(self);
+            self.intake().runners -= withdrawn;
+            // An item that was added meanwhile may have counted on one of those runners.
+            (!self.is_cancelled()).then(remove);
+        }
+    }
+
+    #[inline]
+    pub(super) fn pool(&self) -> &PoolRef {
+        &self.pool
+    }
+
+    #[inline]
+    pub(super) fn engine(&self) -> &Arc<Engine> {
+        self.pool.engine()
+    }
+
+    #[inline]
+    pub(super) fn max_threads(&self) -> usize {
+        self.engine().spec().limits().max()
+    }
+
+    #[inline]
+    pub(super) fn is_on_worker(&self) -> bool {
+        self.engine().id().owns_current_thread()
+    }
+
+    #[inline]
+    pub(super) fn priority(&self) -> i32 {
+        self.priority
+    }
+
+    #[inline]
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancel_requested()
+    }
+
+    #[inline]
+    pub(super) fn may_start_items(&self) -> bool {
+        !self.is_cancelled() && !self.engine().is_stopped()
+    }
+
+    #[inline]
+    pub(super) fn accepts_items(&self) -> bool {
+        self.engine().accepts_tasks() && !self.is_cancelled()
+    }
+
+    #[inline]
+    pub(super) fn notify(&self, news: News) {
+        self.signal.notify(news, |wakers| self.engine().callbacks().wake(wakers));
+    }
+
+    pub(super) fn is_feeding(&self) -> bool {
+        self.is_feeding.load(Relaxed)
+    }
+
+    pub(super) fn set_feeding(&self, is_feeding: bool) {
+        self.is_feeding.store(is_feeding, Relaxed);
+    }
+
+    pub(super) fn item_time(&self) -> Duration {
+        Duration::from_nanos(self.item_nanos.load(Relaxed))
+    }
+
+    pub(super) fn note_item_time(&self, sample: Duration) {
+        self.item_nanos.store(nanos(window::estimate(self.item_time(), sample)), Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn intake(&self) -> SpinLockGuard<'_, Intake> {
+        self.intake.lock()
+    }
+
+    #[inline]
+    pub(super) fn added(&self) -> u64 {
+        self.added.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn next_position(&self, _: &mut Intake) -> u64 {
+        let position = self.added();
+        self.added.store(position + 1, Relaxed);
+        position
+    }
+
+    /// Queues one more runner, unless there are `limit`. If this returns `Ok(true)`, the caller unlocks `intake` and
+    /// calls [`find_thread`](Self::find_thread).
+    #[inline]
+    pub(super) fn add_runner(
+        self: &Arc<Self>,
+        intake: &mut Intake,
+        limit: usize,
+    ) -> Result<bool, RejectReason> {
+        let is_needed = intake.runners < limit;
+        if is_needed {
+            self.engine().add_runner(self.clone(), self.priority)?;
+            intake.runners += 1;
+        }
+        Ok(is_needed)
+    }
+
+    /// Wakes or starts a worker for a new runner. This runs user code.
+    #[inline(never)]
+    pub(super) fn find_thread(&self) {
+        if let Err(reason) = self.engine().find_thread_for_runner() {
+            self.remove_all(Removal::Refused(reason));
+        }
+    }
+
+    /// `None` if the batch is closed.
+    pub(super) fn with_items<R>(&self, access: impl FnOnce(&dyn AnyItems) -> R) -> Option<R> {
+        Some(Visit::begin(self)?.items(access))
+    }
+
+    /// Asks the items a question that runs no user code, and so needs no [`Visit`]. Every add that has taken `intake`
+    /// is complete by then.
+    pub(super) fn inspect<R>(&self, ask: impl FnOnce(&dyn AnyItems) -> R) -> Option<R> {
+        let state = self.state.lock();
+        let _intake = self.intake.lock_ahead();
+        Some(state.items.as_ref()?.with(|items| ask(&**items)))
+    }
+
+    /// How many visits there have been, if no item waits and no user code is running for the batch.
+    pub(super) fn visits_at_rest(&self) -> Option<u64> {
+        let State { items, visitors, visits, .. } = &*self.state.lock();
+        let is_empty = || items.as_ref().is_none_or(|it| it.with(|items| items.entries() == 0));
+        (*visitors == 0 && is_empty()).then_some(*visits)
+    }
+
+    /// Runs items on this thread, which is one of the pool's workers.
+    pub(super) fn take_turn(&self, runner: &mut Runner<'_>, turn: Turn<'_>) {
+        let Some(visit) = Visit::begin(self) else { return };
+        let outer = runner.lend_context(Some(self.cancel.clone()));
+        self.state.lock().turns += 1;
+        let end = visit.items(|items| items.run(runner, turn));
+        let mut state = self.state.lock();
+        (state.turns, state.last_turn) = (state.turns - 1, end);
+        drop(state);
+        runner.lend_context(outer);
+    }
+
+    /// Brings the pool's `submitted` up to date. That is a line that all threads share, so it is not done for each item.
+    pub(super) fn count_items(&self, intake: &mut Intake) {
+        if intake.uncounted > 0 {
+            self.engine().record(Event::Offered(mem::take(&mut intake.uncounted)));
+        }
+    }
+}
+
+impl Source for Batch {
+    fn run(&self, runner: &mut Runner<'_>) -> TurnEnd {
+        self.expire();
+        self.take_turn(runner, Turn::OfRunner);
+        let (state, mut intake) = (self.state.lock(), self.intake.lock_ahead());
+        self.count_items(&mut intake);
+        let has_items = state.items.as_ref().is_some_and(|it| it.with(|it| it.entries() > 0));
+        if has_items && intake.runners <= self.max_threads() {
+            return TurnEnd::Yielded;
+        }
+        intake.runners -= 1;
+        TurnEnd::Finished
+    }
+
+    fn len(&self) -> usize {
+        self.count_items(&mut self.intake.lock_ahead());
+        self.inspect(|items| items.unstarted()).unwrap_or(0)
+    }
+
+    /// An item is overdue only if its batch has had no thread for the whole of `queue_timeout`. So items expire behind
+    /// other tasks, and never behind each other.
+    fn expire(&self) -> Moment {
+        let spec = self.engine().spec();
+        if spec.queue_timeout().is_none() {
+            return Moment::NEVER;
+        }
+        let (state, now) = (self.state.lock(), Moment::now());
+        let last_turn = if state.turns > 0 { now } else { state.last_turn };
+        drop(state);
+        let expiry = |since| spec.expiry(|| since);
+        if expiry(Some(last_turn)) > now {
+            return expiry(Some(last_turn));
+        }
+        let mut next = expiry(Some(now));
+        let mut is_overdue = |submitted| {
+            next = if expiry(submitted) > now { next.min(expiry(submitted)) } else { next };
+            expiry(submitted) <= now
+        };
+        self.with_items(|items| items.remove(&mut is_overdue, Removal::Expired));
+        next
+    }
+
+    fn take_all(&self) -> Vec<Claimed> {
+        self.with_items(|items| items.remove(&mut |_| true, Removal::ShutDown)).unwrap_or_default()
+    }
+
+    /// A higher `max` allows more runners.
+    fn converge(self: Arc<Self>) {
+        for _ in 0..self.len() {
+            let is_added = self.add_runner(&mut self.intake(), self.max_threads());
+            if is_added != Ok(true) {
+                return;
+            }
+            self.find_thread();
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Waiting for a batch. One of the pool's own workers runs items meanwhile, since no other thread may be free to.
+
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use super::items::Turn;
+use super::results::Collector;
+use super::signal::News;
+use super::source::Batch;
+use crate::engine::{Need, Runner, Waited};
+use crate::sync::Moment;
+use crate::task::{Removal, TaskRef};
+
+/// How long a reluctant worker leaves the items to other threads, and how often it looks again.
+const HEAD_START: Duration = Duration::from_millis(1);
+/// A thread that sleeps until many items have ended is this late, at worst, for the first. A shorter sleep would end
+/// before the kernel's next tick, which costs setting the machine's timer twice.
+pub(super) const LONGEST_DELAY: Duration = Duration::from_millis(5);
+
+/// When the pool's own worker runs items of the batch that it waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Helping {
+    Eager,
+    /// Only if no other thread is free to, since an item may outlast the deadline or the winner. It has the end of the
+    /// other threads' head start, once that has begun.
+    Reluctant(Option<Moment>),
+    Never,
+}
+
+pub(super) struct Wait<'a> {
+    /// The least that is worth waking for.
+    pub(super) news: News,
+    pub(super) need: Need,
+    /// When this wait ends at the latest.
+    pub(super) until: Moment,
+    /// When the whole batch does. It is cancelled then, if the waiter is busy with an item.
+    pub(super) deadline: Moment,
+    pub(super) helping: &'a mut Helping,
+}
+
+impl<'a> Wait<'a> {
+    pub(super) fn helping(helping: &'a mut Helping) -> Self {
+        let (until, deadline) = (Moment::NEVER, Moment::NEVER);
+        Self { news: News::Change, need: Need::Result, until, deadline, helping }
+    }
+}
+
+impl Batch {
+    /// Waits for the next `count` results, or for the collector's batch to be `is_over`. It may return sooner.
+    pub(super) fn await_results<O>(
+        self: &Arc<Self>,
+        collector: &mut Collector<O>,
+        count: usize,
+        wait: Wait<'_>,
+        is_over: impl FnOnce(&Collector<O>) -> bool,
+    ) {
+        let news = News::Ended(collector.position_ahead(count));
+        let until = if count > 1 { wait.until.min(Moment::after(LONGEST_DELAY)) } else { wait.until };
+        self.wait(Wait { news, until, ..wait }, || collector.has_reached(count) || is_over(collector));
+    }
+
+    /// Waits for news unless `has_come`, and may return sooner.
+    pub(super) fn wait(self: &Arc<Self>, wait: Wait<'_>, has_come: impl FnOnce() -> bool) {
+        let Wait { news, need, until, deadline, helping } = wait;
+        let helps = *helping != Helping::Never && self.is_on_worker();
+        // A worker must hear of each new item, as it may be the only thread that can run that.
+        let mut armed = self.signal.arm(if helps { News::Traffic } else { news });
+        let mut has_news = |waker: Option<&Waker>| self.signal.has_fired(&mut armed, waker);
+        if has_come() {
+            return;
+        }
+        let mut until = until.min(deadline);
+        let look = || self.inspect(|items| (items.entries() > 0, items.waiting_single()));
+        let (has_items, single) = helps.then(look).flatten().unwrap_or_default();
+        if has_items || single.is_some() {
+            match self.postponement(helping) {
+                None => return self.help(single.filter(|_| !has_items), deadline, has_news),
+                Some(later) => until = until.min(later),
+            }
+        }
+        self.engine().wait(need, until, &mut has_news);
+    }
+
+    /// When a worker should think again about helping, unless it should help now.
+    fn postponement(&self, helping: &mut Helping) -> Option<Moment> {
+        let Helping::Reluctant(head_start) = helping else { return None };
+        let is_due = head_start.get_or_insert_with(|| Moment::after(HEAD_START)).has_passed();
+        (!is_due || !self.engine().has_backlog()).then(|| Moment::after(HEAD_START))
+    }
+
+    /// Runs a single, or else items from the deques until there is news.
+    fn help(
+        self: &Arc<Self>,
+        single: Option<TaskRef>,
+        deadline: Moment,
+        mut has_news: impl FnMut(Option<&Waker>) -> bool,
+    ) {
+        let canceller = || Waker::from(Arc::new(Canceller(Arc::clone(self))));
+        let _alarm = (deadline != Moment::NEVER).then(|| self.engine().alarm(deadline, &canceller()));
+        if let Some(cell) = single {
+            return self.see_started(&cell);
+        }
+        let run = |runner: &mut Runner<'_>, has_news: &mut dyn FnMut(Option<&Waker>) -> bool| {
+            self.take_turn(runner, Turn::OfWaiter(&mut || has_news(None)));
+        };
+        todo!()
+    }
+}
+
+/// Cancels a batch at its deadline, while its consumer is running an item.
+struct Canceller(Arc<Batch>);
+
+impl Wake for Canceller {
+    fn wake(self: Arc<Self>) {
+        self.0.cancel();
+    }
+}
