@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use super::deques::Deques;
-use super::items::{DynItems, Item, Items};
+use super::items::{DynItems, Item, Items, SPAWN_FAILED};
 use super::results::Outboxes;
 use super::signal::News;
-use super::source::{Batch, ErasedItems, LentItems};
+use super::source::{Batch, ErasedItems, LentItems, NewRunner};
 use super::work::Work;
 use crate::stats::Event;
 use crate::sync::Worker;
@@ -34,6 +34,8 @@ enum Route {
     Joinable,
     /// As a single.
     Line,
+    /// The pool has no thread, and the system refuses it one.
+    Nowhere,
 }
 
 impl Ticket {
@@ -41,7 +43,7 @@ impl Ticket {
     #[inline]
     pub(super) fn needs_meta(batch: &Batch) -> bool {
         let engine = batch.engine();
-        engine.needs_submit_time()
+        engine.spec().needs_submit_time()
             || engine.callbacks().captures_context()
             || Span::current().is_some()
     }
@@ -50,7 +52,12 @@ impl Ticket {
     pub(super) fn new(batch: &Batch, (priority, terms): (i32, Terms), needs_meta: bool) -> Self {
         let is_single = !terms.is_none() || priority != batch.priority();
         let meta = (is_single || needs_meta).then(|| Self::meta(batch, priority, terms));
-        Self { route: if is_single { Route::Line } else { Route::Deque }, meta }
+        let route = match batch.engine().ensure_first_worker() {
+            Err(_) => Route::Nowhere,
+            Ok(()) if is_single => Route::Line,
+            Ok(()) => Route::Deque,
+        };
+        Self { route, meta }
     }
 
     #[inline(never)]
@@ -60,25 +67,40 @@ impl Ticket {
 
     /// For an item that has a handle.
     pub(super) fn joinable(self) -> Self {
-        Self { route: if self.route == Route::Line { Route::Line } else { Route::Joinable }, ..self }
+        Self {
+            route: if self.route == Route::Deque { Route::Joinable } else { self.route },
+            ..self
+        }
     }
 }
 
 /// What is left to do for an item once every lock has been released.
 #[must_use]
 pub(super) enum Added<'w, A, O> {
-    Queued { position: u64, has_new_runner: bool },
+    Queued(u64, NewRunner),
     Single(Arc<DynItems<'w, A, O>>, Item<A>),
     /// It has no position yet, so a pipe can still hand it back.
-    Refused(Arc<DynItems<'w, A, O>>, A, Ticket),
+    Refused(Arc<DynItems<'w, A, O>>, A, Ticket, Removal),
 }
 
 impl<A: Send, O: Send> Added<'_, A, O> {
+    /// Like [`publish`](Self::publish), but an item that came too late is handed back, and not counted.
+    #[inline]
+    pub(super) fn publish_or_return(self, batch: &Batch) -> Result<u64, A> {
+        match self {
+            Self::Refused(_, input, _, why) if why != SPAWN_FAILED => {
+                batch.engine().announce_runner();
+                Err(input)
+            }
+            added => Ok(added.publish(batch)),
+        }
+    }
+
     /// Returns the item's position.
     #[inline]
     pub(super) fn publish(self, batch: &Batch) -> u64 {
         let position = match self {
-            Self::Queued { position, has_new_runner: false } => position,
+            Self::Queued(position, NewRunner::Needless) => position,
             other => other.finish(batch),
         };
         batch.notify(News::Added);
@@ -88,12 +110,16 @@ impl<A: Send, O: Send> Added<'_, A, O> {
     #[inline(never)]
     fn finish(self, batch: &Batch) -> u64 {
         match self {
-            Self::Queued { position, .. } => (batch.find_thread(), position).1,
-            Self::Single(items, item) => (item.position, items.submit_single(item)).0,
-            Self::Refused(items, input, Ticket { meta, .. }) => {
+            Self::Queued(position, _) => {
+                batch.engine().announce_runner();
+                position
+            }
+            Self::Single(items, item) => items.submit_single(item),
+            Self::Refused(items, input, Ticket { meta, .. }, why) => {
+                batch.engine().announce_runner();
                 let position = batch.next_position(&mut batch.intake());
                 batch.engine().record(Event::Offered(1));
-                items.remove_item(Item { position, meta, input: Some(input) }, refusal(batch));
+                items.remove_item(Item { position, meta, input: Some(input) }, why);
                 position
             }
         }
@@ -124,23 +150,25 @@ impl<'w, A: Send + 'w, O: Send + 'w> Feeder<'w, A, O> {
     pub(super) fn add(&self, input: A, ticket: Ticket, runners: usize) -> Added<'w, A, O> {
         let (batch, route) = (self.batch(), ticket.route);
         let mut intake = batch.intake();
-        let has_new_runner = match route {
-            _ if !batch.accepts_items() => None,
-            Route::Line => Some(false),
-            Route::Deque | Route::Joinable => batch.add_runner(&mut intake, runners).ok(),
+        let runner = match route {
+            _ if !batch.accepts_items() => NewRunner::Refused,
+            Route::Nowhere => NewRunner::Refused,
+            Route::Line => NewRunner::Needless,
+            Route::Deque | Route::Joinable => batch.add_runner(&mut intake, runners),
         };
-        let Some(has_new_runner) = has_new_runner else {
-            return Added::Refused(Arc::clone(&self.items), input, ticket);
-        };
+        if runner == NewRunner::Refused {
+            let why = if route == Route::Nowhere { SPAWN_FAILED } else { refusal(batch) };
+            return Added::Refused(Arc::clone(&self.items), input, ticket, why);
+        }
         let position = batch.next_position(&mut intake);
         let item = Item { position, meta: ticket.meta, input: Some(input) };
         match route {
             Route::Deque => self.input.push(item),
             Route::Joinable => self.input.push(self.items.set_aside(item)),
-            Route::Line => return Added::Single(Arc::clone(&self.items), item),
+            Route::Line | Route::Nowhere => return Added::Single(Arc::clone(&self.items), item),
         }
         intake.uncounted += 1;
-        Added::Queued { position, has_new_runner }
+        Added::Queued(position, runner)
     }
 }
 

@@ -4,11 +4,11 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use super::wait::Helping;
+use super::results::Order;
 use super::stream::{Manner, Stream};
+use super::wait::Helping;
 use super::window::Limit;
 use super::work::RunUntil;
-use super::results::Order;
 use crate::pool::PoolRef;
 use crate::raw::Loan;
 use crate::sync::Moment;

@@ -8,16 +8,16 @@ use std::time::Duration;
 use super::deques::{Deques, LARGEST_STEAL, Share, Victim};
 use super::results::Outboxes;
 use super::signal::News;
-use super::singles::{Aside, AnySingles};
+use super::singles::{AnySingles, Aside};
 use super::source::Batch;
 use super::window;
 use super::work::Work;
 use crate::engine::{Call, Runner};
+use crate::raw::cell::Purpose;
 use crate::stats::Event;
 use crate::sync::backoff::Yields;
 use crate::sync::{AtomicUsize, Moment, Mutex};
-use crate::task::{Claimed, Job, JoinError, Removal, TaskMeta};
-use crate::raw::cell::Purpose;
+use crate::task::{Claimed, Job, JoinError, RejectReason, Removal, TaskMeta};
 
 /// A runner steals about this much work at a time. So slow items start one by one, in the order of the input.
 const WORK_PER_STEAL: Duration = Duration::from_micros(20);
@@ -25,6 +25,8 @@ const WORK_PER_STEAL: Duration = Duration::from_micros(20);
 const RESCUE_PERIOD: Duration = Duration::from_millis(1);
 /// How long a runner that has caught up lets the feeder get ahead, before it looks for the last time.
 const LINGER: Duration = Duration::from_micros(5);
+
+pub(super) const SPAWN_FAILED: Removal = Removal::Refused(RejectReason::SpawnFailed);
 
 pub(super) struct Item<A> {
     pub(super) position: u64,
@@ -70,8 +72,11 @@ pub(super) trait AnyItems: AnySingles {
     fn unstarted(&self) -> usize;
 
     /// Removes from the deques the items whose submit times `is_doomed`. Returns those that a shutdown hands back.
-    fn remove(&self, is_doomed: &mut dyn FnMut(Option<Moment>) -> bool, why: Removal)
-    -> Vec<Claimed>;
+    fn remove(
+        &self,
+        is_doomed: &mut dyn FnMut(Option<Moment>) -> bool,
+        why: Removal,
+    ) -> Vec<Claimed>;
 }
 
 impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
@@ -249,8 +254,6 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         self.outboxes.as_deref().map(Outboxes::tick);
     }
 }
-
-const SPAWN_FAILED: Removal = Removal::Refused(crate::task::RejectReason::SpawnFailed);
 
 impl<A, O, W: Work<A, O> + ?Sized> Drop for Items<A, O, W> {
     /// A result may have reached its outbox just after the consumer went.

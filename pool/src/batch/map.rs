@@ -3,9 +3,9 @@
 use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 
+use super::results::Order;
 use super::stream::{Manner, Stream};
 use super::work::Work;
-use super::results::Order;
 use crate::pool::PoolRef;
 use crate::raw::Loan;
 use crate::task::{JoinError, Task};

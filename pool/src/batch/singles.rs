@@ -11,6 +11,7 @@ use std::task::{Wake, Waker};
 use super::feeder::refusal;
 use super::items::{Item, Items};
 use super::source::{Batch, Visit};
+use super::wait::Help;
 use super::work::Work;
 use crate::engine::Need;
 use crate::raw::cell::{Home, Kind, Outcome};
@@ -121,7 +122,7 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
     fn cancel_singles(&self) {
         let cells = Vec::from_iter(self.singles.lock().values().filter_map(Aside::cell).cloned());
         // Last first, or removing a key's first task would let its next one start.
-        cells.iter().rev().for_each(|cell| _ = self.batch.engine().cancel(cell));
+        cells.iter().rev().for_each(|cell| _ = self.batch.pool().cancel(cell));
     }
 
     fn singles(&self) -> usize {
@@ -144,17 +145,19 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
         let found = batch.is_on_worker().then(|| self.singles.lock().get(&position).map(look));
         match found.flatten() {
             Some((Some(cell), _)) => batch.see_started(&cell),
-            Some((None, true)) => {
-                let run = |runner: &mut _| {
-                    self.take_out_of_turn(position).map(|item| self.run_item(runner, item, 0))
-                };
-                match batch.run_here(Moment::NEVER, has_ended, run) {
-                    Ok(ran) => _ = ran.flatten().inspect(|()| self.forget_aside(position)),
-                    Err(why) => {
-                        self.take_out_of_turn(position).map(|item| self.remove_item(item, why));
+            Some((None, true)) if batch.may_start_items() => match batch.may_help(has_ended) {
+                Help::Now(_frame) => {
+                    if let Some(item) = self.take_out_of_turn(position) {
+                        batch.engine().run_in_place(|runner| self.run_item(runner, item, 0));
+                        self.forget_aside(position);
                     }
                 }
-            }
+                Help::Needless => {}
+                Help::Impossible => {
+                    let item = self.take_out_of_turn(position);
+                    item.map(|item| self.remove_item(item, Removal::WouldDeadlock));
+                }
+            },
             _ => {}
         }
         while !has_ended(None) {
@@ -172,12 +175,13 @@ fn result_of<O>(handle: ResultRef<O>) -> Result<O, JoinError> {
 }
 
 impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
-    /// Puts an item into the pool's line.
-    pub(super) fn submit_single(&self, item: Item<A>) {
+    /// Puts an item into the pool's line, and returns its position.
+    pub(super) fn submit_single(&self, item: Item<A>) -> u64 {
         let (batch, engine, position) = (&self.batch, self.batch.engine(), item.position);
         let Some(visit) = Visit::begin(Arc::clone(batch)) else {
             engine.record(Event::Offered(1));
-            return drop(self.remove_item(item, refusal(batch)));
+            self.remove_item(item, refusal(batch));
+            return position;
         };
         let (link, meta) = (Arc::new(Link { visit, position }), item.meta.expect("it has terms"));
         let (proxy, waker) = (Proxy(Arc::downgrade(&link)), Waker::from(link));
@@ -189,24 +193,29 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
             Err(input) => {
                 let label = Some(meta.label_or(self.work.label()));
                 let meta = Some(TaskMeta { label, ..TaskMeta::clone(&meta) });
-                let (cell, mut handle) = Job::with_result(proxy, meta, (Kind::Scoped, Home::Queue));
+                let (cell, mut handle) =
+                    Job::with_result(proxy, meta, (Kind::Scoped, Home::Outside));
                 handle.register(&waker);
                 let item = Item { position, meta: None, input: Some(input) };
                 (cell, Handle::OfProxy(handle, None), Some(item))
             }
         };
         self.singles.lock().insert(position, Aside { item, handle: Some(handle), joiner: None });
-        if let Err(cell) = engine.accept(cell.clone(), meta.priority) {
-            engine.refuse(cell);
+        if engine.accept(cell.clone(), meta.priority).is_err() {
+            engine.record(Event::Offered(1));
+            batch.remove_single(&cell, refusal(batch));
         } else if batch.is_cancelled() {
-            engine.cancel(&cell);
+            batch.pool().cancel(&cell);
         }
+        position
     }
 
     /// Keeps an item where a join can find it, and returns its marker.
     pub(super) fn set_aside(&self, item: Item<A>) -> Item<A> {
         let (position, submitted) = (item.position, item.submitted());
-        self.singles.lock().insert(position, Aside { item: Some(item), handle: None, joiner: None });
+        self.singles
+            .lock()
+            .insert(position, Aside { item: Some(item), handle: None, joiner: None });
         let meta = submitted.map(|_| Box::new(TaskMeta { submitted, ..TaskMeta::default() }));
         Item { position, meta, input: None }
     }

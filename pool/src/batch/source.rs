@@ -3,11 +3,11 @@
 //! An item is added, and a runner leaves, only under the `intake` lock. So while a deque has an item, the batch has a
 //! runner, and that is what makes `wait_idle`, a drain and a shutdown take the item into account.
 
+use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
-use std::mem;
 
 use crossbeam_utils::CachePadded;
 
@@ -20,7 +20,7 @@ use crate::raw::cell::Kind;
 use crate::raw::{Lendable, Loan};
 use crate::stats::Event;
 use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex, SpinLock, SpinLockGuard, nanos};
-use crate::task::{Claimed, Job, RejectReason, Removal, TaskMeta, TaskRef};
+use crate::task::{Claimed, Job, Removal, TaskRef};
 
 pub(super) type ErasedItems<'w> = Arc<dyn AnyItems + 'w>;
 pub(super) type LentItems = Loan<Erased>;
@@ -55,8 +55,9 @@ struct State {
     /// How many [`Visit`]s there are now, and how many there have been.
     visitors: usize,
     visits: u64,
-    /// How many threads are running items, and when one last was.
+    /// How many runners and waiters are running items, and when one last was.
     turns: usize,
+    turns_of_runners: usize,
     last_turn: Moment,
 }
 
@@ -66,6 +67,15 @@ pub(super) struct Intake {
     runners: usize,
     /// The items in the deques that the pool's `submitted` does not count yet.
     pub(super) uncounted: u64,
+}
+
+/// Unless it was needless, whoever asked for a runner [announces](Engine::announce_runner) it after unlocking.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum NewRunner {
+    Needless,
+    Queued,
+    /// The pool has stopped.
+    Refused,
 }
 
 /// The right to call a batch's items, and so to run user code. A scope cannot end during a visit to one of its batches.
@@ -102,12 +112,18 @@ impl<B: Deref<Target = Batch>> Drop for Visit<B> {
 impl Batch {
     /// It is closed until it is [given its items](Self::open).
     pub(super) fn new(pool: &PoolRef) -> Arc<Self> {
-        let state =
-            State { items: None, visitors: 0, visits: 0, turns: 0, last_turn: Moment::START };
+        let state = State {
+            items: None,
+            visitors: 0,
+            visits: 0,
+            turns: 0,
+            turns_of_runners: 0,
+            last_turn: Moment::START,
+        };
         Arc::new(Self {
             pool: pool.clone(),
             priority: pool.priority_or(|| 0),
-            cancel: Job::unwatched(Plain(|| ()), TaskMeta::default(), Kind::Task),
+            cancel: Job::unwatched(Plain(|| ()), None, Kind::Task),
             state: Mutex::new(state).into(),
             intake: CachePadded::default(),
             added: CachePadded::default(),
@@ -132,19 +148,13 @@ impl Batch {
     /// results reach the consumer.
     pub(super) fn cancel(&self) {
         self.engine().request_cancel(&self.cancel);
-        self.remove_all(Removal::Cancelled);
-        self.with_items(|items| items.cancel_singles());
-    }
-
-    /// Withdraws the runners that wait for a thread, and removes the items that they were for.
-    pub(super) fn remove_all(&self, why: Removal) {
-        let remove = || self.with_items(|items| items.remove(&mut |_| true, why));
-        remove();
+        self.with_items(|items| {
+            items.remove(&mut |_| true, Removal::Cancelled);
+            items.cancel_singles();
+        });
         if self.intake().runners > 0 {
             let withdrawn = self.engine().withdraw_runners(self);
             self.intake().runners -= withdrawn;
-            // An item that was added meanwhile may have counted on one of those runners.
-            (!self.is_cancelled()).then(remove);
         }
     }
 
@@ -180,7 +190,7 @@ impl Batch {
 
     #[inline]
     pub(super) fn may_start_items(&self) -> bool {
-        !self.is_cancelled() && !self.engine().is_stopped()
+        !self.is_cancelled() && !self.engine().capacity.is_stopped()
     }
 
     #[inline]
@@ -226,27 +236,16 @@ impl Batch {
         position
     }
 
-    /// Queues one more runner, unless there are `limit`. If this returns `Ok(true)`, the caller unlocks `intake` and
-    /// calls [`find_thread`](Self::find_thread).
+    /// Queues one more runner, unless there are `limit`.
     #[inline]
-    pub(super) fn add_runner(
-        self: &Arc<Self>,
-        intake: &mut Intake,
-        limit: usize,
-    ) -> Result<bool, RejectReason> {
-        let is_needed = intake.runners < limit;
-        if is_needed {
-            self.engine().add_runner(self.clone(), self.priority)?;
+    pub(super) fn add_runner(self: &Arc<Self>, intake: &mut Intake, limit: usize) -> NewRunner {
+        if intake.runners >= limit {
+            NewRunner::Needless
+        } else if self.engine().add_runner(self.clone(), self.priority) {
             intake.runners += 1;
-        }
-        Ok(is_needed)
-    }
-
-    /// Wakes or starts a worker for a new runner. This runs user code.
-    #[inline(never)]
-    pub(super) fn find_thread(&self) {
-        if let Err(reason) = self.engine().find_thread_for_runner() {
-            self.remove_all(Removal::Refused(reason));
+            NewRunner::Queued
+        } else {
+            NewRunner::Refused
         }
     }
 
@@ -274,10 +273,16 @@ impl Batch {
     pub(super) fn take_turn(&self, runner: &mut Runner<'_>, turn: Turn<'_>) {
         let Some(visit) = Visit::begin(self) else { return };
         let outer = runner.lend_context(Some(self.cancel.clone()));
-        self.state.lock().turns += 1;
+        let (of_runner, mut state) =
+            (usize::from(matches!(turn, Turn::OfRunner)), self.state.lock());
+        (state.turns, state.turns_of_runners) =
+            (state.turns + 1, state.turns_of_runners + of_runner);
+        drop(state);
         let end = visit.items(|items| items.run(runner, turn));
         let mut state = self.state.lock();
-        (state.turns, state.last_turn) = (state.turns - 1, end);
+        (state.turns, state.turns_of_runners) =
+            (state.turns - 1, state.turns_of_runners - of_runner);
+        state.last_turn = end;
         drop(state);
         runner.lend_context(outer);
     }
@@ -304,9 +309,10 @@ impl Source for Batch {
         TurnEnd::Finished
     }
 
-    fn len(&self) -> usize {
+    fn load(&self) -> (usize, usize) {
         self.count_items(&mut self.intake.lock_ahead());
-        self.inspect(|items| items.unstarted()).unwrap_or(0)
+        let unstarted = self.inspect(|items| items.unstarted()).unwrap_or(0);
+        (unstarted, self.state.lock().turns_of_runners)
     }
 
     /// An item is overdue only if its batch has had no thread for the whole of `queue_timeout`. So items expire behind
@@ -338,12 +344,9 @@ impl Source for Batch {
 
     /// A higher `max` allows more runners.
     fn converge(self: Arc<Self>) {
-        for _ in 0..self.len() {
-            let is_added = self.add_runner(&mut self.intake(), self.max_threads());
-            if is_added != Ok(true) {
-                return;
-            }
-            self.find_thread();
+        for _ in 0..self.load().0.min(self.max_threads()) {
+            self.add_runner(&mut self.intake(), self.max_threads());
         }
+        self.engine().announce_runner();
     }
 }

@@ -105,6 +105,8 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
             if collector.has_next() || deadline.has_passed() {
                 return;
             } else if in_flight == 0 && !*has_more {
+                // So the figures are exact, and the function has been dropped, once the last result has been seen.
+                batch.await_rest(deadline);
                 return batch.close();
             } else if in_flight >= size || !*has_more {
                 let count = match mem::take(&mut is_first_wait) {
@@ -159,7 +161,11 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let runners = (batch.max_threads() - usize::from(batch.is_on_worker())).max(1);
         let needs_meta = Ticket::needs_meta(batch);
         let add = |input| {
-            let ticket = Ticket::new(batch, self.feeder.items().work.class(batch.pool(), &input), needs_meta);
+            let ticket = Ticket::new(
+                batch,
+                self.feeder.items().work.class(batch.pool(), &input),
+                needs_meta,
+            );
             self.feeder.add(input, ticket, runners).publish(batch);
         };
         input.take(count).map(add).count() == count
@@ -189,7 +195,11 @@ impl<A, O> Stream<'_, A, O> {
     }
 
     /// Bounds on how many results are to come, with `at_hand` that the caller has taken and not yet yielded.
-    pub(super) fn size_hint(&self, input: &impl Iterator, at_hand: usize) -> (usize, Option<usize>) {
+    pub(super) fn size_hint(
+        &self,
+        input: &impl Iterator,
+        at_hand: usize,
+    ) -> (usize, Option<usize>) {
         let ((least, most), in_flight) = (input.size_hint(), self.in_flight() + at_hand);
         (least.saturating_add(in_flight), most.and_then(|most| most.checked_add(in_flight)))
     }

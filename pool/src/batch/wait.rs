@@ -8,7 +8,10 @@ use super::items::Turn;
 use super::results::Collector;
 use super::signal::News;
 use super::source::Batch;
-use crate::engine::{Need, Runner, Waited};
+use crate::engine::local::Borrow;
+use crate::engine::{Need, Waited};
+use crate::os::JoinFrame;
+use crate::raw::cell::Purpose;
 use crate::sync::Moment;
 use crate::task::{Removal, TaskRef};
 
@@ -26,6 +29,15 @@ pub(super) enum Helping {
     /// other threads' head start, once that has begun.
     Reluctant(Option<Moment>),
     Never,
+}
+
+/// Whether a worker that waits for an item should run it.
+pub(super) enum Help {
+    Now(JoinFrame),
+    /// The wait ended first.
+    Needless,
+    /// Its stack has no room for that, and no other thread can.
+    Impossible,
 }
 
 pub(super) struct Wait<'a> {
@@ -53,20 +65,46 @@ impl Batch {
         collector: &mut Collector<O>,
         count: usize,
         wait: Wait<'_>,
-        is_over: impl FnOnce(&Collector<O>) -> bool,
+        is_over: impl FnOnce() -> bool,
     ) {
         let news = News::Ended(collector.position_ahead(count));
-        let until = if count > 1 { wait.until.min(Moment::after(LONGEST_DELAY)) } else { wait.until };
-        self.wait(Wait { news, until, ..wait }, || collector.has_reached(count) || is_over(collector));
+        let until =
+            if count > 1 { wait.until.min(Moment::after(LONGEST_DELAY)) } else { wait.until };
+        self.wait(
+            Wait { news, until, ..wait },
+            || collector.has_reached(count) || is_over(),
+            |_| false,
+        );
     }
 
-    /// Waits for news unless `has_come`, and may return sooner.
-    pub(super) fn wait(self: &Arc<Self>, wait: Wait<'_>, has_come: impl FnOnce() -> bool) {
+    /// Waits until no item waits and no user code is running for the batch. Returns how many visits there had been by
+    /// then, or `None` at the deadline.
+    pub(super) fn await_rest(self: &Arc<Self>, deadline: Moment) -> Option<u64> {
+        loop {
+            let visits = self.visits_at_rest();
+            if visits.is_some() || deadline.has_passed() {
+                return visits;
+            }
+            let mut helping = Helping::Eager;
+            let wait = Wait { deadline, ..Wait::helping(&mut helping) };
+            self.wait(wait, || self.visits_at_rest().is_some(), |_| false);
+        }
+    }
+
+    /// Unless `has_come`, waits for news of the batch or for `is_ready`, which is as in `Engine::wait`. It may return
+    /// sooner.
+    pub(super) fn wait(
+        self: &Arc<Self>,
+        wait: Wait<'_>,
+        has_come: impl FnOnce() -> bool,
+        mut is_ready: impl FnMut(Option<&Waker>) -> bool,
+    ) {
         let Wait { news, need, until, deadline, helping } = wait;
         let helps = *helping != Helping::Never && self.is_on_worker();
         // A worker must hear of each new item, as it may be the only thread that can run that.
-        let mut armed = self.signal.arm(if helps { News::Traffic } else { news });
-        let mut has_news = |waker: Option<&Waker>| self.signal.has_fired(&mut armed, waker);
+        let mut armed = self.signal.arm(if helps { News::Added } else { news });
+        let has_news =
+            |waker: Option<&Waker>| self.signal.has_fired(&mut armed, waker) || is_ready(waker);
         if has_come() {
             return;
         }
@@ -79,7 +117,7 @@ impl Batch {
                 Some(later) => until = until.min(later),
             }
         }
-        self.engine().wait(need, until, &mut has_news);
+        self.engine().wait(need, until, has_news);
     }
 
     /// When a worker should think again about helping, unless it should help now.
@@ -97,14 +135,45 @@ impl Batch {
         mut has_news: impl FnMut(Option<&Waker>) -> bool,
     ) {
         let canceller = || Waker::from(Arc::new(Canceller(Arc::clone(self))));
-        let _alarm = (deadline != Moment::NEVER).then(|| self.engine().alarm(deadline, &canceller()));
+        let _alarm =
+            (deadline != Moment::NEVER).then(|| self.engine().clock.alarm(deadline, &canceller()));
         if let Some(cell) = single {
             return self.see_started(&cell);
         }
-        let run = |runner: &mut Runner<'_>, has_news: &mut dyn FnMut(Option<&Waker>) -> bool| {
-            self.take_turn(runner, Turn::OfWaiter(&mut || has_news(None)));
+        match self.may_help(&mut has_news) {
+            Help::Now(_frame) => self.engine().run_in_place(|runner| {
+                self.take_turn(runner, Turn::OfWaiter(&mut || has_news(None)));
+            }),
+            Help::Needless => {}
+            Help::Impossible => {
+                self.with_items(|items| items.remove(&mut |_| true, Removal::WouldDeadlock));
+            }
+        }
+    }
+
+    /// A worker should not run an item inside `PerWorker::with`, where the item would find the state busy, nor near the
+    /// end of its stack. There it waits until the wait `is_over`, or every other worker is waiting too.
+    pub(super) fn may_help(&self, is_over: impl FnMut(Option<&Waker>) -> bool) -> Help {
+        let frame = JoinFrame::enter();
+        let need = match frame {
+            None => Some(Need::DeepResult),
+            Some(_) => Borrow::is_active().then_some(Need::ReluctantResult),
         };
-        todo!()
+        match need.map(|need| self.engine().wait(need, Moment::NEVER, is_over)) {
+            None | Some(Waited::Deadlock) => frame.map_or(Help::Impossible, Help::Now),
+            Some(Waited::Ready | Waited::TimedOut) => Help::Needless,
+        }
+    }
+
+    /// Has a single started, on this worker if need be. It fails if no thread can start it.
+    pub(super) fn see_started(&self, single: &TaskRef) {
+        if !self.engine().see_started(single) {
+            self.remove_single(single, Removal::WouldDeadlock);
+        }
+    }
+
+    pub(super) fn remove_single(&self, single: &TaskRef, why: Removal) {
+        self.engine().claim(single, Purpose::Remove).map(|task| self.engine().remove([task], why));
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) fn class_of_view(pool: &PoolRef) -> (i32, Terms) {
 }
 
 fn cell_of<T: Task>(task: T, meta: &TaskMeta) -> Cell<T::Output> {
-    Job::with_result(task, Some(meta.clone()), (Kind::Task, Home::Queue))
+    Job::with_result(task, Some(meta.clone()), (Kind::Task, Home::Outside))
 }
 
 /// Runs items that are tasks, until one's output satisfies the function, if there is one.

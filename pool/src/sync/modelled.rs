@@ -83,28 +83,7 @@ macro_rules! modelled_thread_local {
 
 pub(crate) use modelled_thread_local as thread_local;
 
-/// A queue whose every operation is one step. It cannot show a steal that waits for a push.
-pub(crate) struct Injector<T>(Mutex<VecDeque<T>>);
-
-impl<T> Injector<T> {
-    pub(crate) fn new() -> Self {
-        Self(Mutex::new(VecDeque::new()))
-    }
-
-    pub(crate) fn push(&self, item: T) {
-        lock(&self.0).push_back(item);
-    }
-
-    pub(crate) fn steal(&self) -> Steal<T> {
-        lock(&self.0).pop_front().map_or(Steal::Empty, Steal::Success)
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        lock(&self.0).is_empty()
-    }
-}
-
-/// Either end of a work-stealing deque, in which every operation is one step too.
+/// Either end of a work-stealing deque, in which every operation is one step.
 pub(crate) struct Worker<T>(Arc<Mutex<VecDeque<T>>>);
 pub(crate) type Stealer<T> = Worker<T>;
 

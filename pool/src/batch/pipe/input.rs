@@ -7,7 +7,7 @@ use std::sync::mpsc::{SendError, TrySendError};
 use std::task::Poll;
 
 use super::window::{Sender, Window};
-use crate::batch::feeder::{Added, Feeder, Ticket};
+use crate::batch::feeder::{Feeder, Ticket};
 use crate::batch::items::DynItems;
 use crate::batch::wait::{Helping, Wait};
 use crate::engine::Need;
@@ -53,11 +53,7 @@ impl<A: Send + 'static, O: Send + 'static> AnyInput<A> for Input<A, O> {
         }
         let added = sending.feeder.add(item, ticket, batch.max_threads());
         drop(sending);
-        match added {
-            Added::Refused(_, item, _) => return Err(TrySendError::Disconnected(item)),
-            added => added.publish(batch),
-        };
-        Ok(())
+        added.publish_or_return(batch).map(drop).map_err(TrySendError::Disconnected)
     }
 }
 
@@ -68,9 +64,16 @@ impl<A, O> Drop for Input<A, O> {
 }
 
 impl<A: Send + 'static> PipeInput<A> {
-    pub(super) fn new<O: Send + 'static>(window: Arc<Window>, feeder: Feeder<'static, A, O>) -> Self {
+    pub(super) fn new<O: Send + 'static>(
+        window: Arc<Window>,
+        feeder: Feeder<'static, A, O>,
+    ) -> Self {
         let items = Arc::clone(feeder.items());
-        Self(Arc::new(Input { window, items, sending: SpinLock::new(Sending { feeder, received: 0 }) }))
+        Self(Arc::new(Input {
+            window,
+            items,
+            sending: SpinLock::new(Sending { feeder, received: 0 }),
+        }))
     }
 
     /// Sends an item, and blocks while the window is full. The pool's own worker runs items meanwhile.

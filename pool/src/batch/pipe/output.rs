@@ -143,7 +143,8 @@ impl<R> PipeOutput<R> {
                 }
             }
             let signal = &self.window.batch.signal;
-            let armed = self.polling.insert(signal.arm(News::Ended(self.collector.position_ahead(1))));
+            let armed =
+                self.polling.insert(signal.arm(News::Ended(self.collector.position_ahead(1))));
             let has_come = self.collector.has_next() || self.window.has_ended();
             if !has_come && !signal.has_fired(armed, Some(waker)) {
                 return Poll::Pending;
@@ -168,7 +169,10 @@ impl<R> Drop for PipeOutput<R> {
         let batch = &self.window.batch;
         batch.close();
         self.window.wake_all_senders();
-        self.collector.drain().into_iter().for_each(|result| batch.engine().callbacks().dispose(result));
+        self.collector
+            .drain()
+            .into_iter()
+            .for_each(|result| batch.engine().callbacks().dispose(result));
     }
 }
 

@@ -13,8 +13,10 @@ use crossbeam_utils::CachePadded;
 use crate::batch::signal::News;
 use crate::batch::source::Batch;
 use crate::batch::window::narrow;
-use crate::engine::{Alarm, PhaseSubscription};
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Moment, Mutex, Registration, WaitList};
+use crate::engine::{Alarm, Topic};
+use crate::sync::{
+    AtomicBool, AtomicU64, AtomicUsize, Moment, Mutex, Registration, Subscription, WaitList,
+};
 
 /// A future that has been woken for a free place may never be polled. The other senders wait this long for it.
 const OFFER_LIFETIME: Duration = Duration::from_millis(10);
@@ -35,7 +37,7 @@ pub(super) struct Window {
 /// A sender's wait for a free place, or for the pipe to close.
 pub(super) struct Sender<'a> {
     registration: Option<Registration<(), &'a WaitList<()>>>,
-    phase: Option<PhaseSubscription>,
+    phase: Option<Subscription<Topic>>,
     window: &'a Arc<Window>,
 }
 
@@ -114,7 +116,7 @@ impl Window {
         let (engine, first) = (self.batch.engine(), self.senders.take_first());
         if self.has_futures.load(SeqCst) {
             let lapse = Waker::from(Arc::new(Lapse(Arc::downgrade(self))));
-            let alarm = engine.alarm(Moment::after(OFFER_LIFETIME), &lapse);
+            let alarm = engine.clock.alarm(Moment::after(OFFER_LIFETIME), &lapse);
             let _replaced = std::mem::replace(&mut *self.lapse.lock(), alarm);
         }
         engine.callbacks().wake(first);

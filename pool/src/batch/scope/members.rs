@@ -5,8 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
 use crate::batch::source::Batch;
-use crate::batch::wait::{Helping, Wait};
-use crate::sync::Mutex;
+use crate::sync::{Moment, Mutex};
 
 /// What a map or a handle holds.
 pub(super) trait Release: Send + Sync {
@@ -58,18 +57,8 @@ pub(super) fn await_rest(own: &Arc<Batch>, members: &Mutex<ManuallyDrop<Members<
         let members = members.lock();
         let (batches, maps) = (members.batches.clone(), members.maps);
         drop(members);
-        (batches.iter().chain([own]).map(visits_once_at_rest).sum::<u64>(), maps)
+        (batches.iter().chain([own]).flat_map(|it| it.await_rest(Moment::NEVER)).sum::<u64>(), maps)
     };
     let mut earlier = pass();
     while std::mem::replace(&mut earlier, pass()) != earlier {}
-}
-
-fn visits_once_at_rest(batch: &Arc<Batch>) -> u64 {
-    loop {
-        if let Some(visits) = batch.visits_at_rest() {
-            return visits;
-        }
-        let is_at_rest = || batch.visits_at_rest().is_some();
-        batch.wait(Wait::helping(&mut Helping::Eager), is_at_rest, |_| false);
-    }
 }

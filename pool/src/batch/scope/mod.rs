@@ -134,7 +134,8 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     fn begin(&'scope self, label: TypeLabel) {
-        let (batch, work) = (Arc::clone(&self.batch), RunClosures { failures: &self.failures, label });
+        let (batch, work) =
+            (Arc::clone(&self.batch), RunClosures { failures: &self.failures, label });
         let (feeder, items) = Feeder::open(batch, work, None, |items| self.lender.lend(items));
         **self.tasks.lock() = Some((feeder, Arc::downgrade(&items)));
         self.batch.set_feeding(true);

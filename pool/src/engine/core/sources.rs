@@ -1,0 +1,122 @@
+//! Giving a source's runners their turns on the workers.
+
+use std::sync::Arc;
+
+use super::admit::{Patience, Refusal};
+use super::run::InlineRun;
+use super::threads::NewWorker;
+use crate::engine::Engine;
+use crate::engine::capacity::{Phase, Pin};
+use crate::engine::runner::{Runner, TURN};
+use crate::engine::source::{Source, TurnEnd};
+use crate::sync::Moment;
+
+impl Engine {
+    /// Starts a thread if the pool has none. A source calls this before it takes in an item, since the item must fail
+    /// if the system refuses.
+    #[inline]
+    pub(crate) fn ensure_first_worker(&self) -> Result<(), Refusal> {
+        let is_needed = self.capacity.ctl().threads() == 0 && self.accepts_tasks();
+        if is_needed { NewWorker::for_newcomer(self, Patience::Waits).map(drop) } else { Ok(()) }
+    }
+
+    /// Queues one more runner for a source, unless the pool has stopped. The pool then starts a thread for it, up to
+    /// `max`, whatever `grow` says.
+    ///
+    /// This runs no user code, so the source may hold a lock of its own. Whatever this returns, the source calls
+    /// [`announce_runner`](Self::announce_runner) once it has unlocked.
+    pub(crate) fn add_runner(&self, source: Arc<dyn Source>, priority: i32) -> bool {
+        let Self { capacity, sources, .. } = self;
+        // Pinned before the phase is read, so that a pool which takes the runner cannot terminate without it.
+        capacity.pin(Pin::Other);
+        sources.edit(|runners| {
+            let is_open = self.workers.phase_once_pinned(capacity) < Phase::Stop;
+            if is_open {
+                runners.push(source, priority);
+                capacity.engage();
+            } else {
+                capacity.unpin(Pin::Other);
+            }
+            is_open
+        })
+    }
+
+    pub(crate) fn announce_runner(&self) {
+        self.settle();
+        if self.spec.queue_timeout().is_some() {
+            self.clock.review_by(self.spec.expiry(|| Some(Moment::now())));
+        }
+    }
+
+    /// Whether some task or runner must wait for a busy thread.
+    pub(crate) fn has_backlog(&self) -> bool {
+        let load = self.capacity.load();
+        load.work > load.ctl.threads() as u64
+    }
+
+    /// Takes back a source's runners that are waiting for a turn, and returns how many.
+    pub(crate) fn withdraw_runners(&self, source: &dyn Source) -> usize {
+        let is_its =
+            |_: &_, other: &mut Arc<dyn Source>| std::ptr::addr_eq(Arc::as_ptr(other), source);
+        let withdrawn =
+            self.sources.edit(|runners| Vec::from_iter(runners.waiting.extract_if(.., is_its)));
+        withdrawn.into_iter().map(|(_, source)| end_runner(self, source)).count()
+    }
+
+    /// Lets a thread that waits for a source's items run some itself.
+    pub(crate) fn run_in_place<R>(&self, run: impl FnOnce(&mut Runner<'_>) -> R) -> R {
+        InlineRun::new(self).with_runner(|mut runner| {
+            let result = run(&mut runner);
+            runner.worker.step();
+            result
+        })
+    }
+}
+
+pub(super) fn end_runner(engine: &Engine, source: Arc<dyn Source>) {
+    engine.callbacks.dispose(source);
+    engine.capacity.disengage();
+    engine.unpin(Pin::Other);
+}
+
+impl Runner<'_> {
+    /// Gives the first waiting runner a turn on this worker, unless the queue goes first. At equal priorities the two
+    /// take turns: the queue then gets as long as the runner took. Returns whether a runner had a turn.
+    #[inline(never)]
+    pub(super) fn take_turn(&mut self, queue_first_until: &mut Moment) -> bool {
+        let (engine, began) = (self.engine, Moment::now());
+        let queued = engine.queue.top();
+        let taken = engine.sources.edit(|runners| {
+            if runners.top() < queued || runners.top() == queued && began < *queue_first_until {
+                return None;
+            }
+            let (rank, source) = runners.waiting.pop_first()?;
+            runners.running.insert(rank, Arc::clone(&source));
+            Some((rank, source))
+        });
+        let Some((rank, source)) = taken else { return false };
+
+        let priority = rank.0.0;
+        self.turn = Some((priority, began));
+        self.worker.step();
+        let end = source.run(self);
+        self.worker.step();
+        self.turn = None;
+
+        let now = Moment::now();
+        *queue_first_until = now + now.since(began).max(TURN);
+        let stays = engine.sources.edit(|runners| {
+            let running = runners
+                .running
+                .remove(&rank)
+                .filter(|_| end == TurnEnd::Yielded && !runners.is_closed);
+            running.map(|source| runners.push(source, priority)).is_some()
+        });
+        if stays {
+            engine.callbacks.dispose(source)
+        } else {
+            end_runner(engine, source)
+        }
+        true
+    }
+}
