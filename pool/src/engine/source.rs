@@ -19,8 +19,9 @@ pub(crate) trait Source: Send + Sync {
     /// Runs items through [`Runner::call`], until none is left or the runner [must yield](Runner::must_yield).
     fn run(&self, runner: &mut Runner<'_>) -> TurnEnd;
 
-    /// How many items have not started.
-    fn len(&self) -> usize;
+    /// How many items have not started, and how many the runners are running. A source may count its items as
+    /// submitted in bulk, and has done so for all of them when this returns.
+    fn load(&self) -> (usize, usize);
 
     /// Removes the items that have outstayed `queue_timeout`, and says when to ask again.
     fn expire(&self) -> Moment;

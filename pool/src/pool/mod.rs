@@ -192,6 +192,10 @@ impl PoolRef {
         view
     }
 
+    pub(crate) fn label_of_view(&self) -> Option<Label> {
+        self.options.label.clone()
+    }
+
     /// The name under which the pool is listed.
     #[must_use]
     pub fn name(&self) -> &str {

@@ -1,11 +1,13 @@
 //! The same primitives as loom models them.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{self, Acquire, Release, SeqCst};
 use std::time::{Duration, Instant};
 
+use crossbeam_deque::Steal;
 use loom::sync::Condvar;
 
 pub(crate) use loom::cell::UnsafeCell;
@@ -80,6 +82,47 @@ macro_rules! modelled_thread_local {
 }
 
 pub(crate) use modelled_thread_local as thread_local;
+
+/// Either end of a work-stealing deque, in which every operation is one step.
+pub(crate) struct Worker<T>(Arc<Mutex<VecDeque<T>>>);
+pub(crate) type Stealer<T> = Worker<T>;
+
+impl<T> Worker<T> {
+    pub(crate) fn new_fifo() -> Self {
+        Self(Arc::new(Mutex::new(VecDeque::new())))
+    }
+
+    pub(crate) fn stealer(&self) -> Stealer<T> {
+        Self(Arc::clone(&self.0))
+    }
+
+    pub(crate) fn push(&self, item: T) {
+        lock(&self.0).push_back(item);
+    }
+
+    pub(crate) fn pop(&self) -> Option<T> {
+        lock(&self.0).pop_front()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        lock(&self.0).len()
+    }
+
+    /// Takes half of the items, and so leaves them in neither deque for a moment, as crossbeam's does.
+    pub(crate) fn steal_batch_with_limit_and_pop(&self, into: &Self, limit: usize) -> Steal<T> {
+        let mut items = lock(&self.0);
+        let count = items.len().div_ceil(2).min(limit);
+        let mut stolen = Vec::from_iter(items.drain(..count)).into_iter();
+        drop(items);
+        let first = stolen.next();
+        stolen.for_each(|item| into.push(item));
+        first.map_or(Steal::Empty, Steal::Success)
+    }
+
+    pub(crate) fn steal(&self) -> Steal<T> {
+        self.pop().map_or(Steal::Empty, Steal::Success)
+    }
+}
 
 /// Stands still unless a model moves it, so a timeout is an event that the model fires.
 #[derive(Default)]

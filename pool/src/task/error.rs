@@ -54,16 +54,19 @@ pub(crate) enum Removal {
     Discarded,
     Expired,
     ShutDown,
+    /// An item of a batch that no thread could run while the batch's consumer waited. It counts as cancelled.
+    WouldDeadlock,
     /// A tick, or an item of a batch, that the pool then did not admit.
     Refused(RejectReason),
 }
 
 impl Removal {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Cancelled,
         Self::Discarded,
         Self::Expired,
         Self::ShutDown,
+        Self::WouldDeadlock,
         Self::Refused(RejectReason::Saturated),
         Self::Refused(RejectReason::ShutDown),
         Self::Refused(RejectReason::SpawnFailed),
@@ -83,6 +86,7 @@ impl Removal {
         match self {
             Self::Cancelled => JoinError::Cancelled,
             Self::Expired => JoinError::Expired,
+            Self::WouldDeadlock => JoinError::WouldDeadlock,
             Self::ShutDown | Self::Refused(RejectReason::ShutDown) => JoinError::ShutDown,
             Self::Refused(RejectReason::SpawnFailed) => JoinError::SpawnFailed,
             Self::Discarded | Self::Refused(_) => JoinError::Discarded,
@@ -91,7 +95,7 @@ impl Removal {
 
     /// Whether the pool drops the task of its own accord.
     pub(crate) fn is_loss(self) -> bool {
-        matches!(self, Self::Discarded | Self::Expired)
+        matches!(self, Self::Discarded | Self::Expired | Self::WouldDeadlock)
     }
 
     /// What the `on_reject` hooks are told, if they hear of it.
@@ -99,7 +103,7 @@ impl Removal {
         match self {
             Self::Discarded => Some(RejectReason::Saturated),
             Self::Refused(reason) => Some(reason),
-            Self::Cancelled | Self::Expired | Self::ShutDown => None,
+            Self::Cancelled | Self::Expired | Self::ShutDown | Self::WouldDeadlock => None,
         }
     }
 }

@@ -12,31 +12,46 @@ use crate::engine::source::{Source, TurnEnd};
 use crate::sync::Moment;
 
 impl Engine {
-    /// Asks for one more runner for a source. The pool starts a thread for it, up to `max`, whatever `grow` says.
-    /// Fails if the pool has stopped, or has no thread and the system refuses one.
-    pub(crate) fn add_runner(&self, source: Arc<dyn Source>, priority: i32) -> Result<(), Refusal> {
+    /// Starts a thread if the pool has none. A source calls this before it takes in an item, since the item must fail
+    /// if the system refuses.
+    #[inline]
+    pub(crate) fn ensure_first_worker(&self) -> Result<(), Refusal> {
+        let is_needed = self.capacity.ctl().threads() == 0 && self.accepts_tasks();
+        if is_needed { NewWorker::for_newcomer(self, Patience::Waits).map(drop) } else { Ok(()) }
+    }
+
+    /// Queues one more runner for a source, unless the pool has stopped. The pool then starts a thread for it, up to
+    /// `max`, whatever `grow` says.
+    ///
+    /// This runs no user code, so the source may hold a lock of its own. Whatever this returns, the source calls
+    /// [`announce_runner`](Self::announce_runner) once it has unlocked.
+    pub(crate) fn add_runner(&self, source: Arc<dyn Source>, priority: i32) -> bool {
         let Self { capacity, sources, .. } = self;
-        if capacity.ctl().threads() == 0 {
-            NewWorker::for_newcomer(self, Patience::Waits)?;
-        }
         // Pinned before the phase is read, so that a pool which takes the runner cannot terminate without it.
         capacity.pin(Pin::Other);
-        let is_added = sources.edit(|runners| {
-            self.workers.phase_once_pinned(capacity) < Phase::Stop && {
-                runners.push(Arc::clone(&source), priority);
+        sources.edit(|runners| {
+            let is_open = self.workers.phase_once_pinned(capacity) < Phase::Stop;
+            if is_open {
+                runners.push(source, priority);
                 capacity.engage();
-                true
+            } else {
+                capacity.unpin(Pin::Other);
             }
-        });
-        if !is_added {
-            self.unpin(Pin::Other);
-            return Err(Refusal::ShutDown);
-        }
-        self.ensure_workers();
+            is_open
+        })
+    }
+
+    pub(crate) fn announce_runner(&self) {
+        self.settle();
         if self.spec.queue_timeout().is_some() {
             self.clock.review_by(self.spec.expiry(|| Some(Moment::now())));
         }
-        Ok(())
+    }
+
+    /// Whether some task or runner must wait for a busy thread.
+    pub(crate) fn has_backlog(&self) -> bool {
+        let load = self.capacity.load();
+        load.work > load.ctl.threads() as u64
     }
 
     /// Takes back a source's runners that are waiting for a turn, and returns how many.
