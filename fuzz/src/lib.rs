@@ -2,11 +2,22 @@
 
 use std::fmt::Display;
 
-use pooltask_config::{ConfigError, Declared, Key, Loaded, MAX_THREADS, Origin, Sources, Spec};
+use pooltask_config::{
+    ConfigError, Declared, Key, Loaded, MAX_THREADS, Origin, Sources, Spec, TaskLimits, TaskType,
+};
 
-/// A pool with no settings.
+/// A pool with no settings, and the one task type `report`.
 pub fn pool(module_path: &'static str, name: &'static str) -> Declared {
-    Declared { name, module_path, file: "src/main.rs", line: 7, ..Declared::default() }
+    static REPORT: TaskType = TaskType {
+        name: "Report",
+        module_path: "app",
+        file: "src/main.rs",
+        line: 9,
+        declares_pool: false,
+        attributes: &[],
+    };
+    let task_types = vec![&REPORT];
+    Declared { name, module_path, file: "src/main.rs", line: 7, task_types, ..Declared::default() }
 }
 
 /// No sources, on a machine with eight processors.
@@ -17,6 +28,11 @@ pub fn sources() -> Sources {
 /// Each pool's values.
 pub fn specs(loaded: &Loaded) -> Vec<&Spec> {
     loaded.pools().iter().map(|pool| pool.spec()).collect()
+}
+
+/// The limits of each task type of each pool.
+pub fn limits(loaded: &Loaded) -> Vec<&TaskLimits> {
+    loaded.pools().iter().flat_map(|pool| pool.tasks()).map(|task| task.limits()).collect()
 }
 
 /// Each problem has a place, and is one short line that is safe on a terminal.
@@ -39,7 +55,14 @@ pub fn assert_round_trips(loaded: &Loaded, declared: &[Declared]) {
         // `Spec`'s equality compares text, which would hide a value that prints too coarsely.
         let typed = |s: &Spec| {
             let times = (s.reject(), s.keep_alive(), s.queue_timeout(), s.run_timeout());
-            (times, s.stack_size(), s.max_weight(), s.nice(), s.affinity().map(<[_]>::to_vec))
+            (
+                times,
+                s.rate(),
+                s.stack_size(),
+                s.max_weight(),
+                s.nice(),
+                s.affinity().map(<[_]>::to_vec),
+            )
         };
         assert_eq!((again.spec(), typed(again.spec())), (spec, typed(spec)));
         assert_printable(changes);
@@ -51,6 +74,7 @@ pub fn assert_round_trips(loaded: &Loaded, declared: &[Declared]) {
     for copy in [same_machine().toml(&template), same_machine().overrides(overrides)] {
         assert_eq!(specs(&copy.load(declared).unwrap()), specs(loaded), "{template}");
     }
+    assert_eq!(limits(&same_machine().toml(&template).load(declared).unwrap()), limits(loaded));
     assert_printable(template);
     assert_printable(loaded.explain(loaded.pools()));
 }

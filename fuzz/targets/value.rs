@@ -2,18 +2,24 @@
 
 #![no_main]
 
-use pooltask_config::{Key, MAX_VALUE_BYTES};
-use pooltask_fuzz::{assert_readable, assert_round_trips, pool, sources, specs};
+use pooltask_config::{Declared, Key, MAX_VALUE_BYTES};
+use pooltask_fuzz::{assert_readable, assert_round_trips, limits, pool, sources, specs};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some((key, text)) = input.split_once('=') else { return };
-    let declared = [pool("app", "io")];
+    // `grow = auto` needs a `max`, and a `core` may be as large as this one.
+    let declared = [Declared { attributes: vec![("max", "32768")], ..pool("app", "io") }];
     let load = |text: &str| sources().set("io", key, text).load(&declared);
     let outcome = load(text);
 
     // The derive macros check a value without `cpus`, and must come to the same verdict.
-    if !text.to_lowercase().contains("cpus") {
-        assert_eq!(Key::parse(key).and_then(|key| key.check(text)).is_ok(), outcome.is_ok());
+    let verdict = match key.strip_prefix("tasks.report.").map(Key::parse) {
+        Some(Ok(key)) => Some(Key::OF_TASKS.contains(&key) && key.check_for_task(text).is_ok()),
+        _ if key.contains('.') => None,
+        _ => Some(Key::parse(key).and_then(|key| key.check(text)).is_ok()),
+    };
+    if let Some(verdict) = verdict.filter(|_| !text.to_lowercase().contains("cpus")) {
+        assert_eq!(verdict, outcome.is_ok());
     }
     let loaded = match outcome {
         Ok(loaded) => loaded,
@@ -26,6 +32,11 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         spellings.push(text.to_ascii_lowercase());
     }
     for spelling in spellings.iter().filter(|text| text.len() <= MAX_VALUE_BYTES) {
-        assert_eq!(specs(&load(spelling).unwrap()), specs(&loaded), "{spelling:?}");
+        let again = load(spelling).unwrap();
+        assert_eq!(
+            (specs(&again), limits(&again)),
+            (specs(&loaded), limits(&loaded)),
+            "{spelling:?}"
+        );
     }
 });

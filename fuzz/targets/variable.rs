@@ -4,7 +4,7 @@
 #![no_main]
 
 use pooltask_config::{ConfigError, Declared, Key, Loaded, check_pool_name};
-use pooltask_fuzz::{assert_printable, assert_readable, assert_round_trips, pool, sources};
+use pooltask_fuzz::{assert_printable, assert_readable, assert_round_trips, limits, pool, sources};
 
 const MAX_POOLS: usize = 4;
 
@@ -27,7 +27,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
 
     match load(variable, "1") {
         Ok(loaded) => {
-            let sets = !configured(&loaded).is_empty() || loaded.cpus().value == 1;
+            let limits_a_type = limits(&loaded).iter().any(|task| task.has_own_keys());
+            let sets = !configured(&loaded).is_empty() || limits_a_type || loaded.cpus().value == 1;
             let ignored = !loaded.ignored_variables().is_empty();
             // A mark or an indent before the prefix is skipped.
             let marks = ['\u{ad}', '\u{200b}', '\u{2060}', '\u{feff}'];

@@ -100,6 +100,8 @@ impl Syntax for Reject {
     }
 }
 
+pub(crate) const GROWTHS: &[&str] = &["queue_first", "eager", "auto"];
+
 impl Syntax for Grow {
     type Value = Self;
 
@@ -107,7 +109,8 @@ impl Syntax for Grow {
         match fold(text).as_str() {
             "queuefirst" => Ok(Self::QueueFirst),
             "eager" => Ok(Self::Eager),
-            word => Err(misspelt(word, &["queue_first", "eager"])),
+            "auto" => Ok(Self::Auto),
+            word => Err(misspelt(word, GROWTHS)),
         }
     }
 
@@ -197,6 +200,24 @@ impl Syntax for Weight {
     fn text(weight: &u64) -> String {
         // A weight need not be bytes, so it has a unit only where that shortens it.
         if weight.is_multiple_of(1 << 10) { size_text(*weight) } else { weight.to_string() }
+    }
+}
+
+/// A count of tasks, above zero.
+pub(crate) struct TasksPerKey;
+
+impl Syntax for TasksPerKey {
+    type Value = usize;
+
+    fn parse(text: &str, cpus: Option<&Cpus>) -> Result<usize, Fault> {
+        if text == "0" {
+            return Err(Fault::because("write at least `1`, or `none` for no limit"));
+        }
+        Count::parse(text, 1..=MAX_QUEUE_BOUND, cpus).map(|count| count.number)
+    }
+
+    fn text(tasks: &usize) -> String {
+        tasks.to_string()
     }
 }
 

@@ -8,7 +8,7 @@ use crate::count::Cpus;
 use crate::error::Fault;
 use crate::escape::Quoted;
 use crate::grammar::{self, Syntax, unquoted};
-use crate::name::{choices, did_you_mean, fold, nearest};
+use crate::name::{choices_up_to, did_you_mean, fold, nearest};
 use crate::{Invalid, keys};
 
 /// The longest that a value's text may be.
@@ -103,7 +103,7 @@ impl Key {
         Self::find(text).ok_or_else(|| {
             let advice = match Self::meant_by(text) {
                 Some(key) => did_you_mean(key.name()),
-                None => choices(Self::ALL.iter().copied().map(Self::name)),
+                None => choices_up_to(Self::ALL.len(), Self::ALL.iter().copied().map(Self::name)),
             };
             Invalid(format!("unknown key {}; {advice}", Quoted(text)))
         })
@@ -184,6 +184,8 @@ impl Key {
             "keepalivetime" | "keepaliveseconds" | "threadkeepalive" => Self::KeepAlive,
             "allowcorethreadtimeout" => Self::CoreTimeout,
             "threadnameprefix" => Self::ThreadName,
+            "concurrency" | "maxconcurrency" => Self::Max,
+            "maxrate" | "ratelimit" => Self::Rate,
             "threadstacksize" => Self::StackSize,
             "niceness" => Self::Nice,
             "cpuaffinity" | "cpuset" => Self::Affinity,

@@ -21,7 +21,8 @@ macro_rules! keys {
                 syntax: grammar::Threads<0>,
                 reaches: WholePool,
                 values: "a count such as `4` or `2 * cpus`",
-                default: "`cpus`" => |pool| pool.cpus(),
+                default: "`cpus`, or 1 where `grow` is `auto`"
+                    => |pool| if pool.sizes_itself() { 1 } else { pool.cpus() },
                 get: usize,
                 set: |threads: usize| threads,
             }
@@ -55,11 +56,11 @@ macro_rules! keys {
                 get: $crate::Reject,
                 set: |policy: $crate::Reject| policy,
             }
-            /// Whether the queue fills before threads beyond `core` start.
+            /// When threads beyond `core` start: once the queue is full, at once, or while they add throughput.
             Grow grow {
                 syntax: $crate::Grow,
                 reaches: WholePool,
-                values: "`queue_first` or `eager`",
+                values: "`queue_first`, `eager` or `auto`",
                 // Behind a queue that never fills, `queue_first` would never reach `max`.
                 default: "`queue_first` if the declaration names a `queue` and the queue in force \
 has a bound, else `eager`"
@@ -129,6 +130,37 @@ has a bound, else `eager`"
                 get: Option<u64>,
                 /// Zero is an error.
                 set: |weight: u64| weight,
+            }
+            /// The most unfinished tasks that one order key may have.
+            MaxPerKey max_per_key {
+                syntax: Option<grammar::TasksPerKey>,
+                reaches: WholePool,
+                values: "a count of at least 1, such as `100`, or `none`",
+                default: "`none`" => |_| None,
+                /// `None` is no limit.
+                get: Option<usize>,
+                /// Zero is an error.
+                set: |tasks: usize| tasks,
+            }
+            /// The most tasks that start in some time.
+            Rate rate {
+                syntax: Option<$crate::Rate>,
+                reaches: WholePool,
+                values: "a rate such as `100/s`, `10/m`, `2/h` or `5/250ms`, or `none`",
+                default: "`none`" => |_| None,
+                /// `None` is no limit.
+                get: Option<$crate::Rate>,
+                /// It takes a rate such as `"100/s"`.
+                set: |rate: impl std::fmt::Display| rate,
+            }
+            /// Whether tasks are kept from starting.
+            Paused paused {
+                syntax: bool,
+                reaches: WholePool,
+                values: "`true` or `false`",
+                default: "`false`" => |_| false,
+                get: bool,
+                set: |on: bool| on,
             }
             /// Whether wait and run times are recorded.
             Timing timing {

@@ -22,6 +22,7 @@
 
 mod count;
 mod cpu_list;
+mod directory;
 mod error;
 mod escape;
 mod grammar;
@@ -32,9 +33,11 @@ mod load;
 mod name;
 mod origin;
 mod policy;
+mod rate;
 mod setting;
 mod settings;
 mod spec;
+mod task;
 mod units;
 mod width;
 
@@ -48,12 +51,16 @@ pub use key::{Key, MAX_VALUE_BYTES};
 #[cfg(feature = "declare")]
 pub use load::{Checked, Declared, Loaded, MAX_FILE_BYTES, Snapshot, Sourced, Sources};
 #[cfg(feature = "load")]
-pub use load::{Explanation, KeyExplanation, Overrides, PoolExplanation, TomlFile, Variables};
+pub use load::{
+    Explanation, KeyExplanation, Overrides, PoolExplanation, TaskExplanation, TomlFile, Variables,
+};
 pub use name::{check_pool_name, nearest, snake_case};
 pub use origin::Origin;
 pub use policy::{Grow, Queue, Reject};
+pub use rate::Rate;
 pub use settings::{Calls, Change, Changes, Hidden, Settings};
 pub use spec::{Spec, check_core_and_max};
+pub use task::{TaskKey, TaskLimits, TaskSettings, TaskType};
 pub use units::duration_text;
 #[doc(hidden)]
 pub use width::{padding, width};

@@ -109,11 +109,9 @@ pub(crate) fn allowed_edits(text: &str) -> usize {
 }
 
 /// The set of a name's letters, which rules out most pairs of names without measuring a distance.
-#[cfg(feature = "declare")]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Letters(u128);
 
-#[cfg(feature = "declare")]
 impl Letters {
     pub(crate) fn of(name: &str) -> Self {
         Self(name.chars().fold(0, |set, letter| set | 1 << (u32::from(letter) % u128::BITS)))
@@ -139,9 +137,13 @@ pub(crate) fn did_you_mean(name: &str) -> String {
 
 /// What to say of an unknown word that is close to none of the candidates.
 pub(crate) fn choices<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 16;
-    let mut choices: Vec<_> = candidates.take(SHOWN + 1).map(|c| Quoted(c).to_string()).collect();
-    if let Some(last) = choices.get_mut(SHOWN) {
+    choices_up_to(16, candidates)
+}
+
+/// [`choices`], with `...` after the first `shown`.
+pub(crate) fn choices_up_to<'a>(shown: usize, candidates: impl Iterator<Item = &'a str>) -> String {
+    let mut choices: Vec<_> = candidates.take(shown + 1).map(|c| Quoted(c).to_string()).collect();
+    if let Some(last) = choices.get_mut(shown) {
         "...".clone_into(last);
     }
     match choices.as_slice() {
@@ -151,7 +153,7 @@ pub(crate) fn choices<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
     }
 }
 
-#[cfg(all(test, feature = "declare"))]
+#[cfg(test)]
 mod tests {
     use super::Letters;
 

@@ -87,6 +87,8 @@ pub enum Grow {
     QueueFirst,
     /// Whenever all threads are busy. Tasks queue only at `max`.
     Eager,
+    /// While more threads give more throughput. The pool finds its size between `core` and `max`.
+    Auto,
 }
 
 impl Display for Grow {
@@ -94,6 +96,7 @@ impl Display for Grow {
         f.pad(match self {
             Self::QueueFirst => "queue_first",
             Self::Eager => "eager",
+            Self::Auto => "auto",
         })
     }
 }

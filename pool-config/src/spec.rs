@@ -6,7 +6,7 @@ use crate::count::{Count, Cpus};
 use crate::escape::Quoted;
 use crate::grammar::{self, Syntax, unquoted};
 use crate::setting::{Setting, winner};
-use crate::{ConfigError, Invalid, Key, MAX_THREADS, Origin, Problem, keys};
+use crate::{ConfigError, Grow, Invalid, Key, MAX_THREADS, Origin, Problem, keys};
 
 macro_rules! define_spec {
     ($(#[doc = $doc:literal] $key:ident $name:ident {
@@ -108,7 +108,7 @@ impl Spec {
         cpus: &Cpus,
         max_fixed_at: Option<&Origin>,
     ) -> Result<Self, ConfigError> {
-        let mut pool = Resolver { name, stack, cpus, problems: Vec::new() };
+        let mut pool = Resolver::new(name, stack, cpus);
         let mut spec = Self::uncapped(&mut pool);
         pool.problems.extend(pool.core_above_max(max_fixed_at));
         ConfigError::unless_empty(pool.problems)?;
@@ -127,22 +127,35 @@ impl PartialEq for Spec {
 
 impl Eq for Spec {}
 
-/// One pool whose values are being resolved. A default in `keys!` is a function of this.
-struct Resolver<'a> {
+/// One pool or task type whose values are being resolved. A default in `keys!` is a function of this.
+pub(crate) struct Resolver<'a> {
     name: &'a str,
-    stack: &'a [Setting],
+    pub(crate) stack: &'a [Setting],
     cpus: &'a Cpus,
-    problems: Vec<Problem>,
+    pub(crate) problems: Vec<Problem>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    pub(crate) fn new(name: &'a str, stack: &'a [Setting], cpus: &'a Cpus) -> Self {
+        Self { name, stack, cpus, problems: Vec::new() }
+    }
+
+    /// The value of a key's strongest setting, unless there is none or it is refused.
+    pub(crate) fn given<S: Syntax>(&mut self, key: Key) -> Option<S::Value> {
+        let Setting { text, origin, .. } = winner(self.stack, key)?;
+        let value = key.value::<S>(text, Some(self.cpus));
+        value.map_err(|invalid| self.problems.push(invalid.at(origin))).ok()
+    }
+
     /// A refused value gives way to the default, so that the later keys are checked too.
     fn value<S: Syntax>(&mut self, key: Key, default: impl FnOnce(&Self) -> S::Value) -> S::Value {
-        let given = winner(self.stack, key).and_then(|Setting { text, origin, .. }| {
-            let value = key.value::<S>(text, Some(self.cpus));
-            value.map_err(|invalid| self.problems.push(invalid.at(origin))).ok()
-        });
-        given.unwrap_or_else(|| default(self))
+        self.given::<S>(key).unwrap_or_else(|| default(self))
+    }
+
+    /// Whether `grow` is `auto`. The default of `core` needs that before `grow` has its turn.
+    fn sizes_itself(&self) -> bool {
+        let grow = winner(self.stack, Key::Grow);
+        grow.is_some_and(|grow| Key::Grow.value::<Grow>(&grow.text, None) == Ok(Grow::Auto))
     }
 
     fn origin(&self, key: Key) -> Origin {

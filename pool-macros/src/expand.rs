@@ -3,10 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::Path;
-use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use crate::ast::{Derive, Input};
+use crate::task_type;
 use crate::valid::{OwnPool, Plan, Target};
 
 /// Each path that the user wrote appears once, so a wrong one gives one error.
@@ -15,15 +15,17 @@ pub(crate) fn expand(input: &Input, plan: &Plan) -> TokenStream {
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     let import = import(plan.library.as_ref());
     let allow_deprecated = input.is_deprecated.then(|| quote!(#[allow(deprecated)]));
-    let declaration = match &plan.target {
-        Target::Own(pool) => declaration(input, pool),
-        Target::On(pool) => quote!(<#pool as __pooltask::Pool>::DECLARATION),
+    let (declaration, limits) = match &plan.target {
+        Target::Own(pool) => (declaration(input, pool), None),
+        Target::On(pool, limits) => {
+            (quote!(<#pool as __pooltask::Pool>::DECLARATION), Some(limits.as_slice()))
+        }
     };
     let (task_impl, task_type) = match input.derive {
         Derive::Pool => (None, quote!(None)),
         Derive::PoolTask => {
-            let name = ident.unraw().to_string();
-            (Some(task_impl(input)), quote!(Some(#name)))
+            let items = [task_type::declaration(input, limits), task_impl(input)];
+            (Some(TokenStream::from_iter(items)), quote!(Some(&__TASK_TYPE)))
         }
     };
     // A pool may be reached by its name alone. Mentioning its type keeps `dead_code` quiet.
@@ -99,6 +101,8 @@ fn task_impl(input: &Input) -> TokenStream {
     quote! {
         #[automatically_derived]
         impl #impl_generics __pooltask::PoolTask for #ident #type_generics
-        where #(#bounds,)* #is_task {}
+        where #(#bounds,)* #is_task {
+            const TASK_TYPE: &'static __pooltask::__private::TaskType = &__TASK_TYPE;
+        }
     }
 }

@@ -13,6 +13,7 @@ mod doc;
 mod errors;
 mod expand;
 mod keyword;
+mod task_type;
 mod valid;
 mod value;
 
@@ -49,6 +50,9 @@ use crate::errors::Errors;
 /// The attribute is optional, and several on one type add up. It takes every setting that
 /// `pools.toml` takes, and checks them at compile time. Numbers, `true` and `false` are written as
 /// they are, and every other value goes in quotes. `cpus` is counted when the program runs.
+///
+/// Beside `on`, the keys `max`, `queue`, `rate`, `paused` and `run_timeout` are limits of the task
+/// type's own, inside that pool: `#[pool(on = Db, max = 2, rate = "5/s")]`.
 ///
 /// Four keys belong to the attribute alone:
 ///

@@ -10,7 +10,7 @@ use crate::ast::{Derive, Input};
 use crate::attr::Entry;
 use crate::errors::Errors;
 use crate::keyword::Keyword;
-use crate::value;
+use crate::{task_type, value};
 
 /// What to generate. Whatever was wrong has been left out.
 pub(crate) struct Plan {
@@ -22,7 +22,8 @@ pub(crate) struct Plan {
 /// The pool that the type stands for.
 pub(crate) enum Target {
     Own(OwnPool),
-    On(Path),
+    /// Another type's pool, and this type's own limits in it.
+    On(Path, Vec<(Key, String)>),
 }
 
 pub(crate) struct OwnPool {
@@ -39,7 +40,7 @@ pub(crate) fn plan(input: &Input, errors: &mut Errors) -> Plan {
     let target = match shared {
         Some(pool) => {
             refuse_settings(&keyed, &pool, errors);
-            Target::On(pool)
+            Target::On(pool, task_type::limits(&keyed.0, errors))
         }
         None => Target::Own(own_pool(input, &keyed, errors)),
     };
@@ -161,11 +162,12 @@ fn mentions(tokens: TokenStream, ident: &Ident) -> bool {
     })
 }
 
-/// Settings beside `on` are one mistake, however many there are.
+/// A pool's settings beside `on` are one mistake, however many there are.
 fn refuse_settings(keyed: &Keyed, pool: &Path, errors: &mut Errors) {
     let (keys, entries): (Vec<_>, Vec<&Entry>) = keyed
         .0
         .iter()
+        .filter(|(keyword, _)| task_type::limit(*keyword).is_none())
         .filter(|(keyword, _)| {
             matches!(keyword, Keyword::Name | Keyword::Fixed | Keyword::Setting(_))
         })

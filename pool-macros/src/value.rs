@@ -11,12 +11,21 @@ const INTEGER_TYPES: [&str; 12] =
 
 /// The text of a setting, which the run-time parser accepts.
 pub(crate) fn setting(key: Key, entry: &Entry) -> Result<String> {
-    let values = key.values();
+    checked(key, entry, key.values(), |text| key.check(text))
+}
+
+/// The text of a value that `check` accepts. `values` says in words which those are.
+pub(crate) fn checked(
+    key: Key,
+    entry: &Entry,
+    values: &str,
+    check: impl Fn(&str) -> std::result::Result<(), pooltask_config::Invalid>,
+) -> Result<String> {
     if entry.value.is_empty() {
         return Err(mistake(entry, format!("`{key}` needs `=` and a value: write {values}")));
     }
     if let Some(text) = literal(entry) {
-        key.check(&text).map_err(|invalid| mistake(entry, invalid))?;
+        check(&text).map_err(|invalid| mistake(entry, invalid))?;
         return Ok(text);
     }
     let text = entry.value.to_string();
@@ -25,7 +34,7 @@ pub(crate) fn setting(key: Key, entry: &Entry) -> Result<String> {
             "an attribute cannot read a constant: write its value here, \
              or set `{key}` in code with `Pools::builder().set(..)`"
         )
-    } else if key.check(&text).is_ok() {
+    } else if check(&text).is_ok() {
         format!("this value needs quotes: write `{key} = {text:?}`")
     } else {
         format!("`{key}` takes a literal, not Rust code: write, in quotes, {values}")

@@ -12,6 +12,7 @@ macro_rules! impl_task {
 }
 
 mod attribute;
+mod limits;
 mod listing;
 mod types;
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use pooltask::{Key, Pool, Pools, ThreadPool};
+use pooltask::{Key, Pool, Pools, TaskKey, ThreadPool};
 
 const README: &str = include_str!("../../README.md");
 const CONFIGURATION: &str = include_str!("../../docs/configuration.md");
@@ -17,6 +17,19 @@ fn the_manuals_table_is_the_key_table() {
         format!("| `{key}` | {} | {} | {} |\n", key.doc(), key.values(), key.default_value())
     };
     let table = String::from_iter(Key::ALL.iter().copied().map(row));
+    assert!(
+        CONFIGURATION.contains(&format!("|---|\n{table}\n")),
+        "the table should read:\n{table}"
+    );
+}
+
+#[test]
+fn the_manuals_table_for_task_types_is_their_key_table() {
+    let row = |key: &Key| {
+        let TaskKey { doc, values, default, .. } = key.for_tasks().unwrap();
+        format!("| `{key}` | {doc} | {values} | {default} |\n")
+    };
+    let table = String::from_iter(Key::OF_TASKS.iter().map(row));
     assert!(
         CONFIGURATION.contains(&format!("|---|\n{table}\n")),
         "the table should read:\n{table}"
@@ -40,7 +53,7 @@ fn a_default_that_the_table_gives_as_a_value_is_the_real_one() {
         (!text.contains('`')).then_some((key.name(), text))
     };
     let defaults: Vec<_> = Key::ALL.iter().copied().filter_map(literal).collect();
-    assert_eq!(defaults.len(), 10);
+    assert_eq!(defaults.len(), 12);
     let pool = ThreadPool::builder("io").build().unwrap();
     assert!(pool.reconfigure(defaults).unwrap().is_empty());
 }

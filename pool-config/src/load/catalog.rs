@@ -1,10 +1,13 @@
 //! The declared pools' names, and which pool a spelling means.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::Declared;
+use crate::directory::{Directory, LookupError, Named};
 use crate::escape::Quoted;
-use crate::name::{Letters, allowed_edits, choices, did_you_mean, fold, nearest_folded};
+use crate::name::{choices, did_you_mean, fold};
+use crate::task::TaskTypes;
 use crate::{Invalid, Problem, snake_case};
 
 /// How to keep a declaration that nothing refers to, which a linker may leave out.
@@ -23,6 +26,14 @@ pub(super) enum Target {
 }
 
 impl Target {
+    /// The position of the declaration, unless this is every pool.
+    pub(super) fn pool(&self) -> Option<usize> {
+        match *self {
+            Self::Every => None,
+            Self::One(pool) | Self::Instance(pool, _) => Some(pool),
+        }
+    }
+
     /// The other targets whose settings reach this one.
     pub(super) fn wider(&self) -> Vec<Self> {
         match *self {
@@ -33,56 +44,33 @@ impl Target {
     }
 }
 
-/// Why a name gives no pool.
-pub(super) enum LookupError {
-    Unknown,
-    Ambiguous(Invalid),
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Catalog {
     declared: Vec<Declared>,
-    /// The distinct names under which the pools are listed.
-    labels: Vec<String>,
-    /// The pools that answer to each folded spelling: label, bare name and qualified name.
-    spellings: BTreeMap<String, Vec<usize>>,
-    /// The spellings to suggest, each with its letters and its first pool.
-    suggestions: Vec<(String, Letters, usize)>,
-    /// The pool that each task type runs on, by the type's folded name.
-    task_types: HashMap<String, usize>,
+    pub(super) pools: Directory,
+    /// In the order of the pools.
+    task_types: Vec<Arc<TaskTypes>>,
+    /// The positions of each task type's pool and of the type in it, by the type's folded name.
+    homes: HashMap<String, (usize, usize)>,
 }
 
 impl Catalog {
     pub(super) fn new(declared: &[Declared]) -> Self {
-        let mut labels: Vec<_> = declared.iter().map(|pool| pool.name.to_owned()).collect();
-        for pool in clashes(&labels).into_iter().flatten() {
-            labels[pool] = declared[pool].qualified_name();
+        let named = declared.iter().map(|pool| Named {
+            name: pool.name.to_owned(),
+            qualified: pool.qualified_name(),
+            place: (pool.file, pool.line),
+        });
+        let mut homes = HashMap::new();
+        for (pool, Declared { task_types, .. }) in declared.iter().enumerate() {
+            homes.extend((0..).zip(task_types).map(|(task, it)| (fold(it.name), (pool, task))));
         }
-        // Declarations inside functions share their module's path.
-        for mut clash in clashes(&labels) {
-            clash.sort_by_key(|&pool| (declared[pool].file, declared[pool].line));
-            for (ordinal, pool) in (1..).zip(clash) {
-                labels[pool] += &format!("::{ordinal}");
-            }
+        Self {
+            declared: declared.to_vec(),
+            pools: Directory::new("pools", &Vec::from_iter(named)),
+            task_types: declared.iter().map(|it| TaskTypes::new(&it.task_types).into()).collect(),
+            homes,
         }
-        let mut spellings = BTreeMap::<_, Vec<_>>::new();
-        for (index, (pool, label)) in declared.iter().zip(&labels).enumerate() {
-            for spelling in [label, pool.name, &pool.qualified_name()] {
-                let pools = spellings.entry(fold(spelling)).or_default();
-                if pools.last() != Some(&index) {
-                    pools.push(index);
-                }
-            }
-        }
-        // A long module path would make any two pools in the module look alike.
-        let suggestions = (spellings.iter())
-            .filter(|(spelling, pools)| pools.len() > 1 || spelling.len() <= labels[pools[0]].len())
-            .map(|(spelling, pools)| (spelling.clone(), Letters::of(spelling), pools[0]))
-            .collect();
-        let task_types = (declared.iter().enumerate())
-            .flat_map(|(index, pool)| pool.task_types.iter().map(move |task| (fold(task), index)))
-            .collect();
-        Self { declared: declared.to_vec(), labels, spellings, suggestions, task_types }
     }
 
     pub(super) fn declared(&self) -> &[Declared] {
@@ -90,70 +78,66 @@ impl Catalog {
     }
 
     pub(super) fn label(&self, pool: usize) -> &str {
-        &self.labels[pool]
+        self.pools.label(pool)
+    }
+
+    pub(super) fn task_types(&self, pool: usize) -> &Arc<TaskTypes> {
+        &self.task_types[pool]
     }
 
     pub(super) fn target(&self, name: &str) -> Result<Target, LookupError> {
-        if name.trim() == "*" { Ok(Target::Every) } else { self.find(name).map(Target::One) }
+        if name.trim() == "*" { Ok(Target::Every) } else { self.pools.find(name).map(Target::One) }
     }
 
     /// Whether a table is for a pool, or for an instance of one, that this program lacks.
     pub(super) fn lacks(&self, table: &str) -> bool {
         match table.split_once('/') {
-            Some((pool, _)) => self.find(pool).is_err(),
+            Some((pool, _)) => self.pools.find(pool).is_err(),
             None => matches!(self.target(table), Err(LookupError::Unknown)),
         }
     }
 
-    pub(super) fn find(&self, name: &str) -> Result<usize, LookupError> {
-        let pools = self.spellings.get(&fold(name)).ok_or(LookupError::Unknown)?;
-        if let [pool] = pools[..] {
-            return Ok(pool);
-        }
-        // `ab_c` and `a_bc` fold alike, and are told apart by where their words end.
-        let exact = capitalized(name);
-        pools.iter().copied().find(|&pool| capitalized(self.label(pool)) == exact).ok_or_else(
-            || {
-                let labels = choices(self.namesakes(name));
-                LookupError::Ambiguous(Invalid(format!(
-                    "{} names several pools; {labels}",
-                    Quoted(name)
-                )))
-            },
-        )
+    /// Whether the pool that `target` names has no task type of this name.
+    pub(super) fn lacks_task(&self, target: &Target, name: &str) -> bool {
+        target
+            .pool()
+            .is_some_and(|pool| self.task_types[pool].names.namesakes(name).next().is_none())
     }
 
-    /// The labels of all pools that answer to a name.
-    pub(super) fn namesakes(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.spellings.get(&fold(name)).into_iter().flatten().map(|&pool| self.label(pool))
+    /// The position of a task type among those of the pool that `target` names.
+    pub(super) fn task(&self, target: &Target, name: &str) -> Result<usize, Invalid> {
+        let advice = "a task type runs on one pool; write that pool's name in place of `*`";
+        let pool = target.pool().ok_or(Invalid(advice.to_owned()))?;
+        self.task_types[pool].find(name).map_err(|invalid| match self.home_of(name) {
+            Some((home, _)) if self.lacks_task(target, name) => {
+                let (name, home) = (Quoted(name), Quoted(self.label(home)));
+                Invalid(format!("the task type {name} runs on another pool, {home}"))
+            }
+            _ => invalid,
+        })
     }
 
-    /// The pool that an unknown name most likely misspells.
-    pub(super) fn nearest(&self, name: &str) -> Option<usize> {
-        let name = fold(name);
-        let (letters, allowed) = (Letters::of(&name), allowed_edits(&name));
-        let alike =
-            self.suggestions.iter().filter(|(_, own, _)| own.may_be_within(letters, allowed));
-        nearest_folded(&name, alike.map(|(spelling, _, pool)| (spelling, *pool)))
+    /// The pool that runs the task type of this name, and the type's label there.
+    pub(super) fn home_of(&self, task_type: &str) -> Option<(usize, &str)> {
+        let &(pool, task) = self.homes.get(&fold(task_type))?;
+        Some((pool, self.task_types[pool].names.label(task)))
     }
 
-    /// The pool that runs the task type of this name.
-    pub(super) fn running(&self, task_type: &str) -> Option<usize> {
-        self.task_types.get(&fold(task_type)).copied()
-    }
-
-    /// What to write in place of an unknown name.
+    /// What to write in place of an unknown pool's name.
     pub(super) fn advice(&self, name: &str) -> String {
-        if let Some(pool) = self.running(name) {
-            return format!("that task type runs on the pool {}", Quoted(self.label(pool)));
+        if let Some((pool, task)) = self.home_of(name) {
+            let (pool, task) = (Quoted(self.label(pool)), Quoted(task));
+            return format!(
+                "that task type runs on the pool {pool}, and is {task} among that pool's `tasks`"
+            );
         }
-        match self.nearest(name) {
+        match self.pools.nearest(name) {
             Some(pool) => did_you_mean(self.label(pool)),
-            None if self.labels.is_empty() => format!(
+            None if self.declared.is_empty() => format!(
                 "this program declares none, or its platform lists no declarations; {UNLINKED}"
             ),
             None if suggests_every_pool(name) => "the name for every pool is `\"*\"`".to_owned(),
-            None => format!("{}; {UNLINKED}", choices(self.labels.iter().map(String::as_str))),
+            None => format!("{}; {UNLINKED}", choices(self.pools.labels())),
         }
     }
 
@@ -181,20 +165,4 @@ impl Catalog {
 /// Whether a name that no pool has was likely meant for all of them.
 pub(super) fn suggests_every_pool(name: &str) -> bool {
     matches!(fold(name).as_str(), "default" | "defaults" | "all" | "*")
-}
-
-/// A label as a variable's name has it: in capitals, with `__` for `::`. No spelling keeps less of
-/// a label, so labels must differ in this one.
-pub(super) fn capitalized(label: &str) -> String {
-    let segments: Vec<_> = label.replace("__", "::").split("::").map(snake_case).collect();
-    segments.join("__").to_uppercase()
-}
-
-/// The groups of pools that share a label.
-fn clashes(labels: &[String]) -> Vec<Vec<usize>> {
-    let mut groups = HashMap::<_, Vec<_>>::new();
-    for (pool, label) in labels.iter().enumerate() {
-        groups.entry(capitalized(label)).or_default().push(pool);
-    }
-    groups.into_values().filter(|pools| pools.len() > 1).collect()
 }

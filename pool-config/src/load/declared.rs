@@ -1,6 +1,6 @@
 //! A pool as the program declares it.
 
-use crate::Origin;
+use crate::{Origin, TaskType};
 
 /// What a derive says about one pool.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +18,7 @@ pub struct Declared {
     /// The type's doc comment.
     pub doc: &'static str,
     /// The task types that run on the pool.
-    pub task_types: Vec<&'static str>,
+    pub task_types: Vec<&'static TaskType>,
     /// The attribute's settings, as `(key, text)`.
     pub attributes: Vec<(&'static str, &'static str)>,
     /// The keys that the attribute fixes.

@@ -1,4 +1,5 @@
-//! The layout of a source's tables: `[pools.NAME]` and `[profile.PROFILE.pools.NAME]`.
+//! The layout of a source's tables: `[pools.NAME]`, `[pools.NAME.tasks.TYPE]`, and the same under
+//! `[profile.PROFILE]`.
 
 use std::collections::BTreeSet;
 
@@ -7,13 +8,16 @@ use figment::{Figment, Metadata, Profile, Provider};
 
 use super::catalog::Target;
 use super::draft::Draft;
-use super::layers::Section;
+use super::layers::{Section, Slot};
 use super::providers::Position;
 use super::{Sourced, TomlFile, metadata};
 use crate::escape::{Escaped, Quoted};
 use crate::grammar::Syntax;
 use crate::name::{did_you_mean, fold};
-use crate::{Invalid, Key, Origin, Problem, nearest};
+use crate::setting::KeyPath;
+use crate::{Invalid, Origin, Problem, nearest};
+
+const TASK_TABLE: &str = "write `[pools.NAME.tasks.TYPE]` above a task type's keys";
 
 /// Whose the keys beside `pools` and `profile` are.
 #[derive(Clone, Copy, PartialEq)]
@@ -113,16 +117,20 @@ impl Entry<'_> {
         }
     }
 
-    /// What is wrong with a pool's key that has no `text`.
-    fn refusal(&self) -> Invalid {
-        match (Key::parse(self.name), self.value) {
+    /// What is wrong with the key at `path`, which has no `text`.
+    fn refusal(&self, path: &str) -> Invalid {
+        match (KeyPath::parse(path), self.value) {
             (Err(unknown), _) => unknown,
             // The provider has dropped the digits that tell `1.0` from `1.000`, a thousand to many.
-            (Ok(key), Value::Num(_, Num::F32(_) | Num::F64(_))) => Invalid(format!(
-                "invalid `{key}` value: a number with a `.` is ambiguous here, as `1.000` arrives \
-                 as 1.0; write a whole number, or put the value in double quotes"
+            (Ok(path), Value::Num(_, Num::F32(_) | Num::F64(_))) => Invalid(format!(
+                "invalid `{}` value: a number with a `.` is ambiguous here, as `1.000` arrives as \
+                 1.0; write a whole number, or put the value in double quotes",
+                path.key
             )),
-            (Ok(key), _) => Invalid(format!("`{key}` takes one value; write {}", key.values())),
+            (Ok(KeyPath { task, key }), _) => {
+                let values = task.and(key.for_tasks()).map_or(key.values(), |task| task.values);
+                Invalid(format!("`{key}` takes one value; write {values}"))
+            }
         }
     }
 }
@@ -133,8 +141,9 @@ struct Document<'a> {
     other_keys: OtherKeys,
     base: Section,
     /// The keys that figment's `global` profile sets, the widest targets first.
-    globals: BTreeSet<(Target, Key)>,
-    /// The tables that a figment marks `optional` in `base`. Its profiles inherit the mark.
+    globals: BTreeSet<(Target, Slot)>,
+    /// The tables that a figment marks `optional` in `base`, as `POOL` or `POOL.tasks.TYPE`. The
+    /// figment's profiles inherit the mark.
     optional: BTreeSet<String>,
 }
 
@@ -205,35 +214,90 @@ impl<'a> Document<'a> {
 
     fn pool(&mut self, pool: &Entry<'_>, section: &Section) {
         let advice = "write `[pools.NAME]` above a pool's keys, or `[pools.\"*\"]` for every pool";
-        let Some(entries) = self.table(pool, advice) else { return };
-        let (marks, keys): (Vec<_>, _) =
-            entries.into_iter().partition(|entry| entry.is("optional"));
-        let is_optional = self.is_optional(&marks);
-        if is_optional && *section == self.base && matches!(self.input, Input::Figment(_)) {
-            self.optional.insert(pool.name.to_owned());
-        }
-        let absent = self.draft.catalog.lacks(pool.name);
-        let target = if absent && (is_optional || self.optional.contains(pool.name)) {
+        let Some((keys, is_optional)) = self.keys(pool, pool.name, section, advice) else { return };
+        let target = if is_optional && self.draft.catalog.lacks(pool.name) {
             None
         } else {
             let hint = " (a table with `optional = true` may name a pool of another program)";
             self.draft.target(pool.name, &pool.origin, hint)
         };
-        keys.iter().for_each(|key| self.key(key, target.as_ref(), section));
+        for entry in &keys {
+            if entry.is("tasks") {
+                for task in self.table(entry, TASK_TABLE).into_iter().flatten() {
+                    self.task(&task, (pool.name, target.as_ref()), section);
+                }
+            } else if let Some(advice) = self.misplaced_tasks(entry) {
+                let message = format!("unknown key {}; {advice}", Quoted(entry.name));
+                self.draft.report(&entry.origin, message);
+            } else {
+                self.key(entry, entry.name, target.as_ref(), section);
+            }
+        }
     }
 
-    fn key(&mut self, entry: &Entry<'_>, target: Option<&Target>, section: &Section) {
-        let Some(text) = entry.text() else {
-            self.draft.layers.note_refused(target, entry.name);
-            return self.draft.problems.push(entry.refusal().at(&entry.origin));
-        };
-        if *section == self.base && entry.value.tag().profile() == Some(Profile::Global) {
-            self.globals.extend(target.cloned().zip(Key::find(entry.name)));
+    /// What to write in place of a table inside a pool's, if it was meant for a task type.
+    fn misplaced_tasks(&self, entry: &Entry<'_>) -> Option<String> {
+        entry.value.as_dict()?;
+        nearest(entry.name, ["tasks"]).map(did_you_mean).or_else(|| {
+            let (_, task) = self.draft.catalog.home_of(entry.name)?;
+            Some(format!("a task type's table is under `tasks`, as in `tasks.{task}`"))
+        })
+    }
+
+    fn task(
+        &mut self,
+        task: &Entry<'_>,
+        (pool, target): (&str, Option<&Target>),
+        section: &Section,
+    ) {
+        let name = format!("{pool}.tasks.{}", task.name);
+        let Some((keys, is_optional)) = self.keys(task, &name, section, TASK_TABLE) else { return };
+        // The type is looked up once, so that a wrong name is one problem however many keys follow.
+        let target = target.filter(|target| {
+            let Err(invalid) = self.draft.catalog.task(target, task.name) else { return true };
+            if !(is_optional && self.draft.catalog.lacks_task(target, task.name)) {
+                self.draft.problems.push(invalid.at(&task.origin));
+            }
+            false
+        });
+        // A name with a `.` is no type's, and would shift the parts of the path.
+        let name = task.name.replace('.', "");
+        for entry in &keys {
+            self.key(entry, &format!("tasks.{name}.{}", entry.name), target, section);
         }
+    }
+
+    /// The entries of the table `name` but for the mark `optional`, and whether it has that mark.
+    fn keys<'e>(
+        &mut self,
+        table: &Entry<'e>,
+        name: &str,
+        section: &Section,
+        advice: &str,
+    ) -> Option<(Vec<Entry<'e>>, bool)> {
+        let (marks, keys): (Vec<_>, _) =
+            self.table(table, advice)?.into_iter().partition(|entry| entry.is("optional"));
+        let is_marked = self.is_optional(&marks);
+        if is_marked && *section == self.base && matches!(self.input, Input::Figment(_)) {
+            self.optional.insert(name.to_owned());
+        }
+        Some((keys, is_marked || self.optional.contains(name)))
+    }
+
+    /// `path` is the key's from its pool's table down.
+    fn key(&mut self, entry: &Entry<'_>, path: &str, target: Option<&Target>, section: &Section) {
+        let Some(text) = entry.text() else {
+            self.draft.layers.note_refused(target, path);
+            return self.draft.problems.push(entry.refusal(path).at(&entry.origin));
+        };
+        let is_global =
+            *section == self.base && entry.value.tag().profile() == Some(Profile::Global);
         let section =
             if self.input.is_variable(entry.value) { &section.of_variables() } else { section };
-        let added = self.draft.layers.add(section, target, (entry.name, &text), &entry.origin);
-        self.draft.problems.extend(added.err());
+        let slot = self.draft.add(section, target, (path, &text), &entry.origin);
+        if is_global {
+            self.globals.extend(target.cloned().zip(slot));
+        }
     }
 
     /// After a mistake in the mark the table counts as optional, so that it is one problem.

@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::catalog::{Catalog, LookupError, Target};
+use super::catalog::{Catalog, Target};
 use super::environment::{Meaning, Prefix, Variable};
-use super::layers::{Layers, Section};
+use super::layers::{Layers, Section, Slot};
 use super::loaded::{InstanceTables, Provided};
 use super::{Checked, Declared, Loaded, Snapshot, Sourced};
 use crate::count::Cpus;
+use crate::directory::LookupError;
 use crate::error::MAX_SHOWN;
 use crate::escape::Quoted;
 use crate::name::{choices, did_you_mean, nearest};
-use crate::setting::Precedence;
+use crate::setting::{KeyPath, Precedence};
 use crate::settings::{Fixed, Identity};
 use crate::{ConfigError, MAX_THREADS, Origin, Problem, Settings};
 
@@ -38,32 +40,71 @@ pub(super) struct Draft {
 impl Draft {
     /// The pools as their attributes declare them.
     pub(super) fn new(declared: &[Declared], prefix: Prefix) -> Self {
-        let (catalog, mut layers) = (Catalog::new(declared), Layers::default());
+        let catalog = Catalog::new(declared);
         let mut problems = Vec::from_iter(catalog.repeated_names());
         problems.extend(prefix.check().err().map(Problem::new));
-        let mut fixed = vec![Fixed::default(); declared.len()];
-        for (index, pool) in declared.iter().enumerate() {
-            let (target, origin) = (Target::One(index), pool.origin());
-            let add =
-                |&setting| layers.add(&Section::ATTRIBUTES, Some(&target), setting, &origin).err();
-            problems.extend(pool.attributes.iter().filter_map(add));
-            let fix = |key: &&str| fixed[index].add(key, &origin, Precedence::Declaration).err();
-            problems.extend(pool.fixed.iter().filter_map(fix));
-        }
-        Self {
+        let mut draft = Self {
             catalog,
             prefix,
-            layers,
+            layers: Layers::default(),
             problems,
             cpus: None,
             files: Vec::new(),
             snapshot: Snapshot::default(),
             provided: Vec::new(),
-            fixed,
+            fixed: Vec::new(),
             profile: None,
             figment_profiles: Vec::new(),
             ignored: Vec::new(),
+        };
+        declared.iter().enumerate().for_each(|(position, pool)| draft.declare(position, pool));
+        draft
+    }
+
+    /// Adds the attributes of a pool and of its task types.
+    fn declare(&mut self, position: usize, pool: &Declared) {
+        let (target, origin) = (Target::One(position), pool.origin());
+        for &setting in &pool.attributes {
+            self.add(&Section::ATTRIBUTES, Some(&target), setting, &origin);
         }
+        let mut fixed = Fixed::default();
+        let fix = |key: &&str| fixed.add(key, &origin, Precedence::Declaration).err();
+        self.problems.extend(pool.fixed.iter().filter_map(fix));
+        self.fixed.push(fixed);
+
+        let types = Arc::clone(self.catalog.task_types(position));
+        for (task, label) in types.list.iter().zip(types.names.labels()) {
+            let origin = Origin::line(task.file, task.line as usize);
+            for (key, text) in task.attributes {
+                let path = format!("tasks.{label}.{key}");
+                self.add(&Section::ATTRIBUTES, Some(&target), (&path, text), &origin);
+            }
+        }
+    }
+
+    /// Checks a setting and keeps it, unless it has no target in this program. Gives its slot if so.
+    pub(super) fn add(
+        &mut self,
+        section: &Section,
+        target: Option<&Target>,
+        (name, text): (&str, &str),
+        origin: &Origin,
+    ) -> Option<Slot> {
+        let outcome = match (KeyPath::with_text(name, text), target) {
+            (Err(invalid), _) => {
+                self.layers.note_refused(target, name);
+                Err(invalid.at(origin))
+            }
+            (Ok(_), None) => return None,
+            (Ok((KeyPath { task, key }, text)), Some(target)) => {
+                let task = task.map(|name| self.catalog.task(target, name)).transpose();
+                task.map_err(|invalid| invalid.at(origin)).and_then(|task| {
+                    let slot = (task, key);
+                    self.layers.add(section, target, (slot, text), origin).map(|()| slot)
+                })
+            }
+        };
+        outcome.map_err(|problem| self.problems.push(problem)).ok()
     }
 
     pub(super) fn report(&mut self, origin: &Origin, message: String) {
@@ -79,9 +120,10 @@ impl Draft {
     /// The pools that a name means. If there are none it reports that, ending with `hint`.
     pub(super) fn target(&mut self, name: &str, origin: &Origin, hint: &str) -> Option<Target> {
         let (name, found) = match name.split_once('/') {
-            Some((pool, instance)) => {
-                (pool, self.catalog.find(pool).map(|pool| Target::Instance(pool, instance.into())))
-            }
+            Some((pool, instance)) => (
+                pool,
+                self.catalog.pools.find(pool).map(|pool| Target::Instance(pool, instance.into())),
+            ),
             None => (name, self.catalog.target(name)),
         };
         let message = match found {
@@ -105,7 +147,7 @@ impl Draft {
     /// Adds one setting from code, as a source of its own.
     pub(super) fn set(&mut self, pool: &str, setting: (&str, &str), origin: &Origin) {
         let (section, target) = (self.layers.next_source(), self.target(pool, origin, ""));
-        self.problems.extend(self.layers.add(&section, target.as_ref(), setting, origin).err());
+        self.add(&section, target.as_ref(), setting, origin);
     }
 
     /// Adds the variables that set keys, as one source.
@@ -113,19 +155,15 @@ impl Draft {
         let section = self.layers.next_source();
         for variable in variables {
             let origin = variable.origin();
-            let problem = match (&variable.meaning, variable.text()) {
-                (Meaning::Setting(target, key), Ok(text)) => {
-                    self.layers.add(&section, Some(target), (key.name(), text), &origin).err()
+            match (&variable.meaning, variable.text()) {
+                (Meaning::Setting(target, path), Ok(text)) => {
+                    self.add(&section, Some(target), (path, text), &origin);
                 }
-                (Meaning::Setting(..), Err(invalid)) => Some(invalid.at(&origin)),
-                (Meaning::Mistake(invalid), _) => Some(invalid.clone().at(&origin)),
-                (Meaning::Control(_), _) => None,
-                (Meaning::Unrelated, _) => {
-                    self.ignored.push(variable.name.clone());
-                    None
-                }
-            };
-            self.problems.extend(problem);
+                (Meaning::Setting(..), Err(invalid)) => self.problems.push(invalid.at(&origin)),
+                (Meaning::Mistake(invalid), _) => self.problems.push(invalid.clone().at(&origin)),
+                (Meaning::Control(_), _) => {}
+                (Meaning::Unrelated, _) => self.ignored.push(variable.name.clone()),
+            }
         }
     }
 
@@ -225,8 +263,8 @@ impl Draft {
         {
             let outcome = match (instance, resolved.get_mut(&pool)) {
                 (None, _) => {
-                    let identity =
-                        Identity::new(self.catalog.label(pool), self.fixed[pool].clone());
+                    let (fixed, types) = (self.fixed[pool].clone(), self.catalog.task_types(pool));
+                    let identity = Identity::new(self.catalog.label(pool), fixed, types.clone());
                     Settings::resolve(identity, stack, cpus.value.into()).map(|settings| {
                         resolved.insert(pool, (settings, InstanceTables::new()));
                     })

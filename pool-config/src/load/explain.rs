@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::loaded::names;
 use super::{Loaded, Sourced};
 use crate::escape::{Escaped, listed};
-use crate::{Key, Origin, Settings, padding, width};
+use crate::settings::Table;
+use crate::{Grow, Key, Origin, Settings, padding, width};
 
 /// What was loaded, and why every pool has the values that it has.
 #[derive(Clone, Debug, Serialize)]
@@ -33,6 +34,18 @@ pub struct PoolExplanation {
     /// The pool's name.
     pub name: String,
     /// Every key, in the order of [`Key::ALL`].
+    pub keys: Vec<KeyExplanation>,
+    /// The task types that name the pool with `on`, and any other that has keys of its own.
+    pub tasks: Vec<TaskExplanation>,
+}
+
+/// Why one task type has the limits that it has.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskExplanation {
+    /// The type's name in configuration.
+    pub name: String,
+    /// Every key, in the order of [`Key::OF_TASKS`].
     pub keys: Vec<KeyExplanation>,
 }
 
@@ -70,33 +83,44 @@ impl Loaded {
 impl Settings {
     /// Each key's value in force, its origin, and what it overrode.
     pub fn explain(&self) -> PoolExplanation {
-        let keys = Key::ALL.iter().copied().map(|key| KeyExplanation {
-            key,
-            value: self.spec().text(key),
-            origin: self.spec().origin_of(key).clone(),
-            note: self.note(key),
-            fixed: self.fixed_at(key).cloned(),
-            overrode: (self.history(key).skip(1))
-                .map(|lost| Sourced { value: lost.text.clone(), origin: lost.origin.clone() })
-                .collect(),
+        let tasks = self.task_tables().filter(|table| table.is_listed()).filter_map(|table| {
+            Some(TaskExplanation { name: table.task_name()?.to_owned(), keys: explain(table) })
         });
-        PoolExplanation { name: self.name().to_owned(), keys: keys.collect() }
+        let (name, keys) = (self.name().to_owned(), explain(self.own_table()));
+        PoolExplanation { name, keys, tasks: tasks.collect() }
     }
+}
 
-    fn note(&self, key: Key) -> Option<String> {
-        let spec = self.spec();
-        let written = match (self.history(key).next(), key) {
-            (Some(setting), _) => &setting.text,
-            (None, Key::Core) => "cpus",
-            (None, Key::Max) if spec.core() == 0 => "cpus",
-            (None, Key::Max) => "core",
-            (None, _) => return None,
-        };
-        if key == Key::Core && spec.core_capped_from().is_some() {
-            return Some(format!("from {written}, capped by max"));
-        }
-        (written != spec.text(key)).then(|| format!("from {written}"))
+fn explain(table: Table<'_>) -> Vec<KeyExplanation> {
+    let keys = table.keys().iter().map(|&key| KeyExplanation {
+        key,
+        value: table.text(key),
+        origin: table.origin(key),
+        note: note(table, key),
+        fixed: table.fixed_at(key).cloned(),
+        overrode: (table.history(key).skip(1))
+            .map(|lost| Sourced { value: lost.text.clone(), origin: lost.origin.clone() })
+            .collect(),
+    });
+    keys.collect()
+}
+
+fn note(table: Table<'_>, key: Key) -> Option<String> {
+    let spec = table.pool.spec();
+    let written = match (table.history(key).next(), key) {
+        (Some(setting), _) => &setting.text,
+        (None, _) if table.follows_pool(key) => "the pool",
+        (None, Key::Queue) if table.task.is_some() => "half of the pool's bound",
+        (None, Key::Core) if spec.grow() == Grow::Auto => "grow = auto",
+        (None, Key::Core) => "cpus",
+        (None, Key::Max) if spec.core() == 0 => "cpus",
+        (None, Key::Max) => "core",
+        (None, _) => return None,
+    };
+    if key == Key::Core && spec.core_capped_from().is_some() {
+        return Some(format!("from {written}, capped by max"));
     }
+    (written != table.text(key)).then(|| format!("from {written}"))
 }
 
 impl Display for Explanation {
@@ -112,25 +136,33 @@ impl Display for Explanation {
 
 impl Display for PoolExplanation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let values: Vec<_> = self.keys.iter().map(|key| Escaped(&key.value).to_string()).collect();
-        let key_width = self.keys.iter().map(|key| key.key.name().len()).max().unwrap_or(0);
-        let columns = values.iter().map(|value| width(value)).max().unwrap_or(0);
         write!(f, "{}", Escaped(&self.name))?;
-        for (row, value) in self.keys.iter().zip(values) {
-            let padding = padding(&value, columns);
-            write!(f, "\n  {:key_width$}  {value}{padding}  {}", row.key, row.origin)?;
-            if let Some(note) = &row.note {
-                write!(f, ", {}", Escaped(note))?;
-            }
-            match &row.fixed {
-                Some(origin) if *origin == row.origin => f.write_str(", fixed")?,
-                Some(origin) => write!(f, ", fixed at {origin}")?,
-                None => {}
-            }
-            for lost in &row.overrode {
-                write!(f, "\n  {:key_width$}  {:columns$}    overrides {lost}", "", "")?;
-            }
-        }
-        Ok(())
+        write_rows(&self.keys, "  ", f)?;
+        self.tasks.iter().try_for_each(|task| {
+            write!(f, "\n  tasks.{}", Escaped(&task.name))?;
+            write_rows(&task.keys, "    ", f)
+        })
     }
+}
+
+fn write_rows(keys: &[KeyExplanation], indent: &str, f: &mut Formatter<'_>) -> fmt::Result {
+    let values: Vec<_> = keys.iter().map(|key| Escaped(&key.value).to_string()).collect();
+    let key_width = keys.iter().map(|key| key.key.name().len()).max().unwrap_or(0);
+    let columns = values.iter().map(|value| width(value)).max().unwrap_or(0);
+    for (row, value) in keys.iter().zip(values) {
+        let padding = padding(&value, columns);
+        write!(f, "\n{indent}{:key_width$}  {value}{padding}  {}", row.key, row.origin)?;
+        if let Some(note) = &row.note {
+            write!(f, ", {}", Escaped(note))?;
+        }
+        match &row.fixed {
+            Some(origin) if *origin == row.origin => f.write_str(", fixed")?,
+            Some(origin) => write!(f, ", fixed at {origin}")?,
+            None => {}
+        }
+        for lost in &row.overrode {
+            write!(f, "\n{indent}{:key_width$}  {:columns$}    overrides {lost}", "", "")?;
+        }
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use figment::providers::Serialized;
 
 use super::catalog::Target;
 use crate::name::fold;
-use crate::setting::{self, Precedence, Setting, set_twice};
+use crate::setting::{Precedence, Setting, set_twice};
 use crate::{Key, Origin, Problem};
 
 /// The part of a source that some settings are in.
@@ -36,8 +36,11 @@ impl Section {
     }
 }
 
+/// A key, after the position of its task type if it is a task type's.
+pub(super) type Slot = (Option<usize>, Key);
+
 /// What one attribute, table, call or set of variables says about one target.
-type Layer = BTreeMap<Key, (String, Origin)>;
+type Layer = BTreeMap<Slot, (String, Origin)>;
 
 /// A section's layers, from the widest target to the narrowest.
 type Tables = BTreeMap<Target, Layer>;
@@ -79,22 +82,19 @@ impl Layers {
         self.profiles.values().map(String::as_str)
     }
 
-    /// Checks a setting and keeps it, unless it has no target in this program.
+    /// Keeps a setting, unless its layer has one for that key already.
     pub(super) fn add(
         &mut self,
         section: &Section,
-        target: Option<&Target>,
-        (name, text): (&str, &str),
+        target: &Target,
+        (slot @ (_, key), text): (Slot, String),
         origin: &Origin,
     ) -> Result<(), Problem> {
-        let (key, text) =
-            setting::parse(name, text, origin).inspect_err(|_| self.note_refused(target, name))?;
-        let Some(target) = target else { return Ok(()) };
         let layer = self.layer_mut(section, target);
-        if let Some((_, first)) = layer.get(&key) {
+        if let Some((_, first)) = layer.get(&slot) {
             return Err(set_twice(key, first, origin));
         }
-        layer.insert(key, (text, origin.clone()));
+        layer.insert(slot, (text, origin.clone()));
         Ok(())
     }
 
@@ -103,14 +103,22 @@ impl Layers {
     }
 
     /// Makes the value that `base` gives a target's key beat the stronger section `profile`.
-    pub(super) fn prefer(&mut self, base: &Section, profile: &Section, target: &Target, key: Key) {
-        let value = |section, target: &_| self.sections.get(section)?.get(target)?.get(&key);
+    pub(super) fn prefer(
+        &mut self,
+        base: &Section,
+        profile: &Section,
+        target: &Target,
+        slot: Slot,
+    ) {
+        let value = |section, target: &_| self.sections.get(section)?.get(target)?.get(&slot);
         let (preferred, is_set) = (value(base, target).cloned(), value(profile, target).is_some());
         // A wider table of the profile, such as `*`, would win too. The value is repeated above it.
         let is_covered = target.wider().iter().any(|wider| value(profile, wider).is_some());
         match preferred {
-            Some(preferred) if is_covered => self.layer_mut(profile, target).insert(key, preferred),
-            _ if is_set => self.layer_mut(profile, target).remove(&key),
+            Some(preferred) if is_covered => {
+                self.layer_mut(profile, target).insert(slot, preferred)
+            }
+            _ if is_set => self.layer_mut(profile, target).remove(&slot),
             _ => None,
         };
     }
@@ -131,10 +139,9 @@ impl Layers {
     pub(super) fn pools_changed_by(&self, profile: &str, count: usize) -> BTreeSet<usize> {
         let sections = self.in_force(Some(profile));
         let own = sections.filter(|(section, _)| matches!(section.part, Part::Profile(_)));
-        let pools = own.flat_map(|(_, tables)| tables.keys()).flat_map(|target| match *target {
-            Target::Every => 0..count,
-            Target::One(pool) | Target::Instance(pool, _) => pool..pool + 1,
-        });
+        let pools = own
+            .flat_map(|(_, tables)| tables.keys())
+            .flat_map(|target| target.pool().map_or(0..count, |pool| pool..pool + 1));
         pools.collect()
     }
 
@@ -170,10 +177,10 @@ impl Layers {
             };
             let is_for_every_pool = *target == Target::Every;
             let mut numbers = BTreeMap::new();
-            for (&key, (text, origin)) in layer {
-                numbers.insert(key.name(), [settings.len()]);
+            for (&(task, key), (text, origin)) in layer {
+                numbers.insert(format!("{key} {task:?}"), [settings.len()]);
                 let (text, origin) = (text.clone(), origin.clone());
-                settings.push(Setting { key, text, origin, precedence, is_for_every_pool });
+                settings.push(Setting { task, key, text, origin, precedence, is_for_every_pool });
             }
             for figment in figments_of(target, &mut figments) {
                 *figment = mem::take(figment).admerge(Serialized::defaults(&numbers));

@@ -8,7 +8,7 @@ use super::Snapshot;
 use super::catalog::Catalog;
 use super::environment::Prefix;
 use crate::escape::{Escaped, Quoted, listed};
-use crate::setting::Setting;
+use crate::setting::{KeyPath, Setting};
 use crate::{Calls, Changes, ConfigError, Key, Origin, Settings};
 
 /// A value and where it came from. It prints as `prod (POOL_PROFILE)`.
@@ -106,7 +106,7 @@ impl Loaded {
 
     /// The position of the one pool that a name means, under any spelling.
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.catalog.find(name).ok()
+        self.catalog.pools.find(name).ok()
     }
 
     /// The files that were read, as they were named, from the weakest to the strongest.
@@ -136,7 +136,7 @@ impl Loaded {
 
     /// The name of the variable that sets a key of the pool listed as `pool`.
     pub fn variable(&self, pool: &str, key: Key) -> String {
-        self.prefix.variable(pool, key)
+        self.prefix.variable(pool, KeyPath { task: None, key })
     }
 }
 

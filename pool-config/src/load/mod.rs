@@ -37,7 +37,7 @@ mod template;
 
 pub use declared::Declared;
 #[cfg(feature = "load")]
-pub use explain::{Explanation, KeyExplanation, PoolExplanation};
+pub use explain::{Explanation, KeyExplanation, PoolExplanation, TaskExplanation};
 pub use file::{MAX_FILE_BYTES, Snapshot};
 pub use loaded::{Checked, Loaded, Sourced};
 #[cfg(feature = "load")]

@@ -9,7 +9,9 @@ use toml_writer::{ToTomlKey, ToTomlValue};
 use super::serialize::Scalar;
 use super::{Declared, Loaded};
 use crate::escape::{Escaped, is_control, listed};
-use crate::{Key, Settings, check_core_and_max, padding};
+use crate::setting::KeyPath;
+use crate::settings::Table;
+use crate::{Grow, Key, Settings, check_core_and_max, padding};
 
 impl Loaded {
     /// A commented `pools.toml` that gives `pools` their present values, with no other source.
@@ -45,6 +47,13 @@ impl Display for Template<'_> {
         for &key in Key::ALL {
             writeln!(f, "#\n# {key}: {}\n#   Write {}.", key.doc(), key.values())?;
         }
+        if self.pools.iter().any(|pool| task_tables(pool).next().is_some()) {
+            writeln!(f, "#\n# [pools.POOL.tasks.TYPE] limits one task type within its pool.")?;
+            for (key, task) in Key::OF_TASKS.iter().filter_map(|key| Some((key, key.for_tasks()?)))
+            {
+                writeln!(f, "#\n# {key}: {}\n#   Write {}.", task.doc, task.values)?;
+            }
+        }
         // Instances of one name share a table, which can be written only once.
         let mut tables = BTreeSet::new();
         let mut pools = self.pools.iter().filter(|pool| tables.insert(table_name(pool)));
@@ -60,18 +69,37 @@ impl Template<'_> {
         } else if let Some(position) = self.loaded.position(pool.name()) {
             heading(&self.loaded.catalog.declared()[position], f)?;
         }
-        writeln!(f, "[pools.{}]", toml_key(table_name(pool)))?;
-        for &key in Key::ALL {
-            let configured = pool.fixed_at(key).is_none()
-                && pool.history(key).any(|setting| !setting.is_declared());
-            let value = match Scalar::new(text(pool, key)) {
+        let name = toml_key(table_name(pool));
+        writeln!(f, "[pools.{name}]")?;
+        self.keys(pool.own_table(), f)?;
+        task_tables(pool).try_for_each(|table| {
+            writeln!(
+                f,
+                "\n[pools.{name}.tasks.{}]",
+                toml_key(table.task_name().unwrap_or_default())
+            )?;
+            self.keys(table, f)
+        })
+    }
+
+    fn keys(&self, table: Table<'_>, f: &mut Formatter<'_>) -> fmt::Result {
+        let pool = table.pool;
+        // A file may repeat a pool's fixed value, but has no say in a task type's.
+        let is_shown = |key: &&Key| table.task.is_none() || table.fixed_at(**key).is_none();
+        for &key in table.keys().iter().filter(is_shown) {
+            let configured = table.fixed_at(key).is_none()
+                && table.history(key).any(|setting| !setting.is_declared());
+            let value = match Scalar::new(text(table, key)) {
                 Scalar::Text(text) => text.to_toml_value(),
                 bare => bare.to_string(),
             };
+            let path = KeyPath { task: table.task_name(), key };
             let line = format!("{}{key} = {value}", if configured { "" } else { "# " });
-            let remark = match pool.fixed_at(key) {
+            let remark = match table.fixed_at(key) {
                 Some(origin) => Some(format!("fixed at {origin}")),
-                None => (!pool.is_instance()).then(|| self.loaded.variable(pool.name(), key)),
+                None => {
+                    (!pool.is_instance()).then(|| self.loaded.prefix.variable(pool.name(), path))
+                }
             };
             match remark {
                 Some(remark) => writeln!(f, "{line}{} # {}", padding(&line, 40), Escaped(&remark))?,
@@ -80,6 +108,11 @@ impl Template<'_> {
         }
         Ok(())
     }
+}
+
+/// A pool that fixes `max` refuses its task types' keys from a file.
+fn task_tables(pool: &Settings) -> impl Iterator<Item = Table<'_>> {
+    pool.task_tables().filter(|table| table.is_listed() && table.fixed_at(Key::Max).is_none())
 }
 
 fn table_name(pool: &Settings) -> &str {
@@ -102,21 +135,24 @@ fn heading(pool: &Declared, f: &mut Formatter<'_>) -> fmt::Result {
     for line in pool.doc.trim().lines() {
         writeln!(f, "{}", format!("# {}", Escaped(&line.replace('\t', "    "))).trim_end())?;
     }
-    writeln!(f, "# Declared at {}. Tasks: {}.", pool.origin(), listed(&pool.task_types))
+    let tasks = Vec::from_iter(pool.task_types.iter().map(|task| task.name));
+    writeln!(f, "# Declared at {}. Tasks: {}.", pool.origin(), listed(&tasks))
 }
 
 /// A setting as it was written, so that an expression over `cpus` stays one.
-pub(super) fn text(pool: &Settings, key: Key) -> String {
-    let written = |key| pool.history(key).next().map(|setting| setting.text.as_str());
-    let core = written(Key::Core).unwrap_or("cpus");
+pub(super) fn text(table: Table<'_>, key: Key) -> String {
+    let spec = table.pool.spec();
+    let written = |key| table.history(key).next().map(|setting| setting.text.as_str());
+    let core = written(Key::Core).unwrap_or(if spec.grow() == Grow::Auto { "1" } else { "cpus" });
     let text = match (key, written(Key::Max)) {
+        _ if table.task.is_some() => written(key),
         // A `core` that a later layer's `max` has capped would be an error in the same table.
         (Key::Core, Some(max)) if check_core_and_max(core, max).is_err() => None,
         (Key::Core, _) => Some(core),
-        (Key::Max, None) if pool.spec().core() == 0 => Some("cpus"),
+        (Key::Max, None) if spec.core() == 0 => Some("cpus"),
         (Key::Max, None) => Some(core),
         _ => written(key),
     };
     // A line break would end the comment that the line may be.
-    text.map_or_else(|| pool.spec().text(key), |text| text.replace(is_control, " "))
+    text.map_or_else(|| table.text(key), |text| text.replace(is_control, " "))
 }

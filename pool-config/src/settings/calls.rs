@@ -1,8 +1,9 @@
 //! Settings that are given in code, and their checking.
 
 use super::fixed::Fixed;
-use crate::setting::{self, Precedence, Setting};
-use crate::{ConfigError, Key, Origin, Problem};
+use crate::setting::{KeyPath, Precedence, Setting};
+use crate::task::TaskTypes;
+use crate::{ConfigError, Invalid, Key, Origin, Problem};
 
 /// What the calls of a pool's builder have said, as yet unchecked.
 #[derive(Clone, Debug, Default)]
@@ -14,14 +15,18 @@ pub struct Calls {
 }
 
 /// The problems among some settings from code, kept so that they are all reported together.
-#[derive(Default)]
-pub(super) struct Validator {
+pub(super) struct Validator<'a> {
+    task_types: &'a TaskTypes,
     pub(super) problems: Vec<Problem>,
     /// Whether a `core` or a `max` was refused, so that the two cannot be compared.
     size_refused: bool,
 }
 
-impl Validator {
+impl<'a> Validator<'a> {
+    pub(super) fn new(task_types: &'a TaskTypes) -> Self {
+        Self { task_types, problems: Vec::new(), size_refused: false }
+    }
+
     pub(super) fn check(
         &mut self,
         key: &str,
@@ -29,12 +34,15 @@ impl Validator {
         origin: &Origin,
         precedence: Precedence,
     ) -> Option<Setting> {
-        let refuse = |problem| {
-            self.problems.push(problem);
+        let setting = KeyPath::with_text(key, text).and_then(|(path, text)| {
+            let task = path.task.map(|name| self.task_types.find(name)).transpose()?;
+            Ok(Setting { task, ..Setting::new(path.key, text, origin.clone(), precedence) })
+        });
+        let refuse = |invalid: Invalid| {
+            self.problems.push(invalid.at(origin));
             self.size_refused |= Key::sizes_the_pool(key);
         };
-        let (key, text) = setting::parse(key, text, origin).map_err(refuse).ok()?;
-        Some(Setting::new(key, text, origin.clone(), precedence))
+        setting.map_err(refuse).ok()
     }
 
     /// The valid settings among a builder's calls. Its fixed keys join `fixed`.

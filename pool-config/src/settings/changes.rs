@@ -1,12 +1,13 @@
 //! What a reload or a reconfiguration did.
 
 use std::fmt::{self, Display, Formatter};
-use std::slice;
+use std::{iter, slice};
 
+use super::Table;
 use crate::escape::Escaped;
 use crate::key::Reach;
-use crate::setting::{Precedence, Setting};
-use crate::{Grow, Key, Origin, Settings, Spec};
+use crate::setting::{KeyPath, Precedence, Setting};
+use crate::{Grow, Key, Origin, Settings, Spec, duration_text};
 
 /// One key whose value in force has changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +16,8 @@ use crate::{Grow, Key, Origin, Settings, Spec};
 pub struct Change {
     /// The pool's name.
     pub pool: String,
+    /// The task type's name, if the key is a task type's.
+    pub task: Option<String>,
     /// The key.
     pub key: Key,
     /// The value before.
@@ -29,9 +32,34 @@ pub struct Change {
     pub takes_effect: Option<String>,
 }
 
+impl Change {
+    fn between(before: Table<'_>, after: Table<'_>, key: Key) -> Option<Self> {
+        let (old, new) = (before.text(key), after.text(key));
+        // A change to a pool's value is not repeated for each task type that follows it.
+        if old == new || before.follows_pool(key) && after.follows_pool(key) {
+            return None;
+        }
+        let (was, spec) = (before.pool.spec(), after.pool.spec());
+        // A capped `core` has the value of `max`, and so its origin.
+        let capped = key == Key::Core && spec.core_capped_from().is_some();
+        let is_pools_max = key == Key::Max && after.task.is_none();
+        Some(Self {
+            pool: after.pool.name().to_owned(),
+            task: after.task_name().map(str::to_owned),
+            key,
+            old,
+            new,
+            origin: after.origin(if capped { Key::Max } else { key }),
+            new_threads_only: key.reach() == Reach::NewThreads,
+            takes_effect: is_pools_max.then(|| when_max_takes_effect(was, spec)).flatten(),
+        })
+    }
+}
+
 impl Display for Change {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { pool, key, old, new, origin, new_threads_only, takes_effect } = self;
+        let Self { pool, task, key, old, new, origin, new_threads_only, takes_effect } = self;
+        let key = KeyPath { task: task.as_deref(), key: *key };
         let (pool, old, new) = (Escaped(pool), Escaped(old), Escaped(new));
         let reach = if *new_threads_only { ", for new threads" } else { "" };
         write!(f, "{pool}: {key} {old} -> {new} ({origin}){reach}")?;
@@ -45,10 +73,15 @@ fn when_max_takes_effect(before: &Spec, after: &Spec) -> Option<String> {
     if !adds_threads_beyond_core || after.grow() != Grow::QueueFirst {
         return None;
     }
-    let when = match after.queue().bound() {
-        Some(0) => return None,
-        Some(bound) => format!("once the queue of {bound} is full"),
-        None => "once the queue is full, which an unbounded one never is".to_owned(),
+    let patience = after.queue_timeout().map(|timeout| duration_text(timeout / 2));
+    let when = match (after.queue().bound(), patience) {
+        (Some(0), _) => return None,
+        (Some(bound), None) => format!("once the queue of {bound} is full"),
+        (Some(bound), Some(wait)) => {
+            format!("once the queue of {bound} is full or a task has waited {wait}")
+        }
+        (None, Some(wait)) => format!("once a task has waited {wait}"),
+        (None, None) => "once the queue is full, which an unbounded one never is".to_owned(),
     };
     Some(format!("{when}; for threads sooner, raise `core` or set `grow` to `eager`"))
 }
@@ -60,6 +93,8 @@ fn when_max_takes_effect(before: &Spec, after: &Spec) -> Option<String> {
 pub struct Hidden {
     /// The pool's name.
     pub pool: String,
+    /// The task type's name, if the key is a task type's.
+    pub task: Option<String>,
     /// The key.
     pub key: Key,
     /// The value that has no effect.
@@ -76,7 +111,7 @@ pub struct Hidden {
 
 impl Hidden {
     /// What `reconfigure` hides, each time, and any other losing value when it is first written.
-    fn between(before: &Settings, after: &Settings, key: Key) -> impl Iterator<Item = Self> {
+    fn between(before: Table<'_>, after: Table<'_>, key: Key) -> impl Iterator<Item = Self> {
         let is_configured = |setting: &Setting| matches!(setting.precedence, Precedence::Source(_));
         let mut history = after.history(key);
         let top = history.next();
@@ -86,11 +121,12 @@ impl Hidden {
             let is_new =
                 !before.history(key).any(|old| is_configured(old) && old.text == lost.text);
             (until_reset || is_new).then(|| Self {
-                pool: after.name().to_owned(),
+                pool: after.pool.name().to_owned(),
+                task: after.task_name().map(str::to_owned),
                 key,
                 value: lost.text.clone(),
                 origin: lost.origin.clone(),
-                in_force: after.spec().text(key),
+                in_force: after.text(key),
                 hidden_by: top.origin.clone(),
                 until_reset,
             })
@@ -100,7 +136,8 @@ impl Hidden {
 
 impl Display for Hidden {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { pool, key, value, origin, in_force, hidden_by, until_reset } = self;
+        let Self { pool, task, key, value, origin, in_force, hidden_by, until_reset } = self;
+        let key = KeyPath { task: task.as_deref(), key: *key };
         let (pool, value, in_force) = (Escaped(pool), Escaped(value), Escaped(in_force));
         let (from, until) =
             if *until_reset { (" from reconfigure", " until reset") } else { ("", "") };
@@ -121,23 +158,11 @@ pub struct Changes {
 impl Changes {
     pub(super) fn between(before: &Settings, after: &Settings) -> Self {
         let mut changes = Self::default();
-        for &key in Key::ALL {
-            let (old, new) = (before.spec().text(key), after.spec().text(key));
-            changes.hidden.extend(Hidden::between(before, after, key));
-            if old != new {
-                // A capped `core` has the value of `max`, and so its origin.
-                let capped = key == Key::Core && after.spec().core_capped_from().is_some();
-                let origin = after.spec().origin_of(if capped { Key::Max } else { key }).clone();
-                changes.changed.push(Change {
-                    pool: after.name().to_owned(),
-                    key,
-                    old,
-                    new,
-                    origin,
-                    new_threads_only: key.reach() == Reach::NewThreads,
-                    takes_effect: when_max_takes_effect(before.spec(), after.spec())
-                        .filter(|_| key == Key::Max),
-                });
+        let own = iter::once((before.own_table(), after.own_table()));
+        for (before, after) in own.chain(before.task_tables().zip(after.task_tables())) {
+            for &key in after.keys() {
+                changes.changed.extend(Change::between(before, after, key));
+                changes.hidden.extend(Hidden::between(before, after, key));
             }
         }
         changes

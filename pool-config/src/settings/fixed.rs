@@ -38,6 +38,37 @@ impl Fixed {
         self.0.iter().find(|mark| mark.key == key).map(|mark| &mark.origin)
     }
 
+    /// The mark that keeps configuration from a task type's key. Any limit of a type upsets the order
+    /// that a fixed `max` keeps, and a type's `run_timeout` would replace the pool's fixed one.
+    fn over_task_key(&self, key: Key) -> Option<&Mark> {
+        let replaced = (key == Key::RunTimeout).then_some(key);
+        self.0.iter().find(|mark| mark.key == Key::Max || Some(mark.key) == replaced)
+    }
+
+    /// Where the code fixes a key of the pool's task types, if it does.
+    #[cfg(feature = "load")]
+    pub(super) fn origin_for_tasks(&self, key: Key) -> Option<&Origin> {
+        self.over_task_key(key).map(|mark| &mark.origin)
+    }
+
+    /// The problem with a task type's setting, if that is for only the code to write.
+    pub(super) fn task_conflict(&self, pool: &str, setting: &Setting) -> Option<Problem> {
+        let Mark { key, origin, layer } = setting.task.and(self.over_task_key(setting.key))?;
+        (setting.precedence > *layer).then(|| {
+            let reason = match key {
+                Key::Max => "a task type's limits would change the order of its tasks",
+                _ => "no task type may have another",
+            };
+            let (pool, text) = (Quoted(pool), Quoted(&setting.text));
+            let message = format!(
+                "pool {pool} depends on `{key}`, which is fixed at {origin}, and {reason}; remove \
+                 this `{}` = {text}",
+                setting.key
+            );
+            Problem::at(&setting.origin, message)
+        })
+    }
+
     /// The stack, with each fixed key's own value as its strongest setting.
     pub(super) fn enforce(
         &self,

@@ -1,5 +1,7 @@
 //! The settings of an instance: a pool that is made from a declaration while the program runs.
 
+use std::sync::Arc;
+
 use super::calls::Validator;
 use super::{Calls, Changes, Identity, Settings, in_order};
 use crate::escape::Escaped;
@@ -15,12 +17,18 @@ impl Settings {
         table: Option<&[Setting]>,
         calls: &Calls,
     ) -> Result<Self, ConfigError> {
-        let (mut validator, mut fixed) = (Validator::default(), self.identity.fixed.clone());
+        let task_types = &self.identity.task_types;
+        let (mut validator, mut fixed) = (Validator::new(task_types), self.identity.fixed.clone());
         let own = validator.layer(calls, Precedence::Instance, &mut fixed);
         let stack = in_order(table.unwrap_or(&self.stack).iter().chain(&own));
         let name = format!("{}/{name}", self.name());
-        let identity =
-            Identity { label: label(&name), instance: Some((position, name.clone())), name, fixed };
+        let identity = Identity {
+            label: label(&name),
+            instance: Some((position, name.clone())),
+            name,
+            fixed,
+            task_types: Arc::clone(task_types),
+        };
         validator.finish(Self::resolve(identity, stack, self.cpus))
     }
 

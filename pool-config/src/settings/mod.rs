@@ -5,17 +5,21 @@ mod changes;
 mod fixed;
 #[cfg(feature = "declare")]
 mod instance;
+mod table;
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 pub use self::calls::Calls;
 use self::calls::Validator;
 pub use self::changes::{Change, Changes, Hidden};
 pub(crate) use self::fixed::Fixed;
+pub(crate) use self::table::Table;
 use crate::count::Cpus;
 use crate::escape::{Quoted, is_control};
-use crate::setting::{Precedence, Setting, set_twice, winner};
-use crate::{ConfigError, Key, Origin, Problem, Spec};
+use crate::setting::{Precedence, Setting, set_twice};
+use crate::task::TaskTypes;
+use crate::{ConfigError, Grow, Key, Origin, Problem, Spec, TaskSettings};
 
 /// One pool's layers of settings, and the [`Spec`] that they resolve to.
 ///
@@ -27,9 +31,10 @@ pub struct Settings {
     cpus: Cpus,
     /// Each key's settings run from the weakest to the strongest, and overrides come last.
     stack: Vec<Setting>,
-    /// The same, with each fixed key's own value on top.
+    /// The same without the task types' settings, and with each fixed key's own value on top.
     in_force: Vec<Setting>,
     spec: Spec,
+    tasks: Vec<TaskSettings>,
 }
 
 /// What no source can change about a pool.
@@ -41,11 +46,12 @@ pub(crate) struct Identity {
     /// For an instance: the position of its declaration, and the name of its table.
     instance: Option<(usize, String)>,
     fixed: Fixed,
+    task_types: Arc<TaskTypes>,
 }
 
 impl Identity {
-    pub(crate) fn new(name: &str, fixed: Fixed) -> Self {
-        Self { name: name.to_owned(), label: name.to_owned(), instance: None, fixed }
+    pub(crate) fn new(name: &str, fixed: Fixed, task_types: Arc<TaskTypes>) -> Self {
+        Self { name: name.to_owned(), label: name.to_owned(), instance: None, fixed, task_types }
     }
 }
 
@@ -70,14 +76,16 @@ impl Settings {
     ///
     /// As that, and if a fixed key is unknown.
     pub fn from_calls(name: &str, calls: &Calls) -> Result<Self, ConfigError> {
-        let (mut validator, mut fixed) = (Validator::default(), Fixed::default());
+        let no_tasks = Arc::<TaskTypes>::default();
+        let (mut validator, mut fixed) = (Validator::new(&no_tasks), Fixed::default());
         if name.trim().is_empty() || name.contains(is_control) {
             let advice = "write some text without control characters";
             let message = format!("invalid pool name {}: {advice}", Quoted(name));
             validator.problems.push(Problem::new(message));
         }
         let stack = validator.layer(calls, Precedence::Declaration, &mut fixed);
-        validator.finish(Self::resolve(Identity::new(name, fixed), stack, Cpus::measure()))
+        let identity = Identity::new(name, fixed, Arc::clone(&no_tasks));
+        validator.finish(Self::resolve(identity, stack, Cpus::measure()))
     }
 
     pub(crate) fn resolve(
@@ -85,10 +93,16 @@ impl Settings {
         stack: Vec<Setting>,
         cpus: Cpus,
     ) -> Result<Self, ConfigError> {
-        let Identity { label, fixed, .. } = &identity;
-        let in_force = fixed.enforce(label, stack.clone(), &cpus)?;
+        let Identity { label, fixed, task_types, .. } = &identity;
+        let own = Vec::from_iter(stack.iter().filter(|setting| setting.task.is_none()).cloned());
+        let in_force = fixed.enforce(label, own, &cpus)?;
         let spec = Spec::resolve(label, &in_force, &cpus, fixed.origin(Key::Max))?;
-        Ok(Self { identity, cpus, stack, in_force, spec })
+
+        let mut problems = Vec::from_iter(auto_without_max(label, &spec, &in_force));
+        problems.extend(stack.iter().filter_map(|setting| fixed.task_conflict(label, setting)));
+        let tasks = TaskSettings::resolve(task_types, &stack, (&spec, &cpus), &mut problems);
+        ConfigError::unless_empty(problems)?;
+        Ok(Self { identity, cpus, stack, in_force, spec, tasks })
     }
 
     /// The name under which the pool is listed.
@@ -111,7 +125,14 @@ impl Settings {
         &self.spec
     }
 
-    /// These settings under one more layer, which stays until [`reset`](Self::reset).
+    /// Every task type that is declared to run on the pool, with its limits. An instance has those
+    /// of its declaration. No change to the settings adds, removes or reorders any.
+    pub fn tasks(&self) -> &[TaskSettings] {
+        &self.tasks
+    }
+
+    /// These settings under one more layer, which stays until [`reset`](Self::reset). A task type's
+    /// key is written `tasks.report.rate`.
     ///
     /// # Errors
     ///
@@ -127,16 +148,18 @@ impl Settings {
             _ => Precedence::Override(0),
         };
         let mut stack = self.stack.clone();
-        let mut validator = Validator::default();
+        let mut validator = Validator::new(&self.identity.task_types);
         for (key, text) in pairs {
             if let Some(new) = validator.check(key.as_ref(), &text.to_string(), &origin, precedence)
             {
-                let first = winner(&stack, new.key).filter(|first| first.precedence == precedence);
+                let first = stack
+                    .iter()
+                    .find(|old| old.competes_with(&new) && old.precedence == precedence);
                 validator
                     .problems
                     .extend(first.map(|first| set_twice(new.key, &first.origin, &origin)));
                 // Or a pool that is tuned all day would keep every value that it ever had.
-                stack.retain(|old| old.key != new.key || !old.is_override());
+                stack.retain(|old| !old.competes_with(&new) || !old.is_override());
                 stack.push(new);
             }
         }
@@ -182,11 +205,19 @@ impl Settings {
         let changes = Changes::between(self, &next);
         Ok((next, changes))
     }
+}
 
-    /// Every setting of a key, from the one in force to the weakest.
-    pub(crate) fn history(&self, key: Key) -> impl Iterator<Item = &Setting> {
-        self.in_force.iter().rev().filter(move |setting| setting.key == key)
-    }
+/// A pool that sizes itself may go up to `max`, so no default can stand in for that.
+fn auto_without_max(pool: &str, spec: &Spec, stack: &[Setting]) -> Option<Problem> {
+    let is_max = |it: &Setting| it.key == Key::Max && it.precedence != Precedence::Default;
+    (spec.grow() == Grow::Auto && !stack.iter().any(is_max)).then(|| {
+        let message = format!(
+            "pool {} has `grow` = `auto` and no `max`; set `max` to the most tasks at once that \
+             the services behind the pool can bear",
+            Quoted(pool)
+        );
+        Problem::at(spec.origin_of(Key::Grow), message)
+    })
 }
 
 /// Settings from several stacks, as one. Those of one layer keep their order.

@@ -136,6 +136,9 @@ fn a_max_that_is_raised_behind_a_queue_says_when_it_takes_effect() {
     let (_, reloaded) = configured("").rebased(configured("max = 64")).unwrap();
     assert_eq!(reloaded.to_string(), line.replace("admin", "<toml>:2"));
 
+    let (_, impatient) = tuned(&configured("queue_timeout = '3s'"), &[("max", "64")]).unwrap();
+    assert!(impatient.to_string().contains("is full or a task has waited 1500ms;"), "{impatient}");
+
     let endless = configured("queue = 'unbounded'\ngrow = 'queue_first'");
     assert!(tuned(&endless, &[("max", "64")]).unwrap().1.to_string().contains("never"));
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use pooltask_config::Declared;
 
 use crate::fixtures::{
-    assert_problems, assert_refused, file, load, pool, program, sources, spec, specs,
+    assert_problems, assert_refused, file, load, pool, program, sources, spec, specs, task_type,
 };
 
 #[test]
@@ -143,9 +143,12 @@ fn another_librarys_word_for_a_real_pools_key_gets_a_suggestion() {
 
 #[test]
 fn a_variable_named_for_a_task_type_is_pointed_to_its_pool() {
-    let io = Declared { task_types: vec!["SendMail"], ..pool("io", &[]) };
+    let io = Declared { task_types: vec![task_type("app", "SendMail", &[])], ..pool("io", &[]) };
     let variables = [("POOL_SEND_MAIL_MAX", "2"), ("POOL_SEND_MAIL_PORT", "25")];
-    assert_problems(sources().env_from(variables).load(&[io]), &[&["MAIL_MAX", "`POOL_IO_MAX`?"]]);
+    assert_problems(
+        sources().env_from(variables).load(&[io]),
+        &[&["MAIL_MAX", "`POOL_IO_TASKS_SEND_MAIL_MAX`?"]],
+    );
 }
 
 #[test]
@@ -176,7 +179,7 @@ fn a_variable_applies_though_a_byte_order_mark_or_an_indent_has_joined_its_name(
 #[test]
 fn every_word_that_a_file_explains_is_explained_in_a_variable() {
     let declared = [
-        Declared { task_types: vec!["SendMail"], ..pool("io", &[]) },
+        Declared { task_types: vec![task_type("app", "SendMail", &[])], ..pool("io", &[]) },
         Declared { module_path: "app::a", ..pool("twin", &[]) },
         Declared { module_path: "app::b", ..pool("twin", &[]) },
     ];

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::PathBuf;
 
-use pooltask_config::{ConfigError, Declared, Loaded, Sources, Spec};
+use pooltask_config::{ConfigError, Declared, Loaded, Sources, Spec, TaskType};
 use tempfile::TempDir;
 
 pub(crate) fn pool(name: &'static str, attributes: &[(&'static str, &'static str)]) -> Declared {
@@ -16,6 +16,23 @@ pub(crate) fn pool(name: &'static str, attributes: &[(&'static str, &'static str
         attributes: attributes.to_vec(),
         ..Declared::default()
     }
+}
+
+/// A task type that names its pool with `on`, declared in `module_path` at `src/tasks.rs:3`.
+pub(crate) fn task_type(
+    module_path: &'static str,
+    name: &'static str,
+    attributes: &'static [(&'static str, &'static str)],
+) -> &'static TaskType {
+    let (file, line) = ("src/tasks.rs", 3);
+    Box::leak(Box::new(TaskType {
+        name,
+        module_path,
+        file,
+        line,
+        declares_pool: false,
+        attributes,
+    }))
 }
 
 /// `image_resize`, declared as 4/16/bounded(100), and `io`, with nothing set.

@@ -3,7 +3,7 @@
 use pooltask_config::{Declared, Key, Loaded};
 use serde_json::json;
 
-use crate::fixtures::{load, pool, sources, specs};
+use crate::fixtures::{load, pool, sources, specs, task_type};
 
 fn layered() -> Loaded {
     let text = "pools.image_resize.max = 8\nprofile.prod.pools.image_resize.max = 64";
@@ -81,7 +81,7 @@ pub(crate) fn uncommented(template: &str) -> String {
 fn the_template_documents_each_pool_and_pins_only_what_was_configured() {
     let documented = Declared {
         doc: "Scales images.\n\n[pools.io]\rmax = 1\0",
-        task_types: vec!["app::Thumbnail"],
+        task_types: vec![task_type("app", "Thumbnail", &[])],
         ..pool("größe", &[("core", "2 * cpus")])
     };
     let declared = [documented, pool("io", &[]), Declared { line: 9, ..pool("io", &[]) }];
@@ -89,9 +89,12 @@ fn the_template_documents_each_pool_and_pins_only_what_was_configured() {
     let loaded =
         sources().set("größe", "thread_name", name).env_prefix("APP").load(&declared).unwrap();
     let template = loaded.template(loaded.pools());
-    for part in
-        ["# Scales images.\n#\n", "app::Thumbnail", "# core = \"2 * cpus\"", "APP_APP__IO__2_MAX"]
-    {
+    for part in [
+        "# Scales images.\n#\n",
+        "Tasks: Thumbnail.",
+        "# core = \"2 * cpus\"",
+        "APP_APP__IO__2_MAX",
+    ] {
         assert!(template.contains(part), "no {part:?} in {template}");
     }
     for text in [uncommented(&template), template] {

@@ -1,5 +1,6 @@
 //! The configuration's promises, tested through its public interface.
 
+mod auto;
 mod changes;
 mod controls;
 mod environment;
@@ -16,4 +17,5 @@ mod pipes;
 mod properties;
 mod providers;
 mod schema;
+mod task_types;
 mod values;

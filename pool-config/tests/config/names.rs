@@ -2,7 +2,7 @@
 
 use pooltask_config::{Declared, Key, Loaded, Settings, check_pool_name, nearest, snake_case};
 
-use crate::fixtures::{assert_problems, load, pool, sources};
+use crate::fixtures::{assert_problems, load, pool, sources, task_type};
 
 fn declared_in(module_path: &'static str, line: u32) -> Declared {
     Declared { module_path, line, ..pool("io", &[]) }
@@ -169,7 +169,7 @@ fn a_program_without_declarations_says_why_that_may_be() {
 
 #[test]
 fn a_table_named_for_a_task_type_is_pointed_to_its_pool() {
-    let io = Declared { task_types: vec!["SendMail"], ..pool("io", &[]) };
+    let io = Declared { task_types: vec![task_type("app", "SendMail", &[])], ..pool("io", &[]) };
     let outcome = sources().toml("pools.send_mail.max = 2").load(&[io]);
     assert_problems(outcome, &[&["unknown pool `send_mail`", "runs on the pool `io`"]]);
 }

@@ -48,6 +48,11 @@ fn text(key: Key, rng: &mut Rng) -> String {
         }
         Key::StackSize => (rng.usize(1 << 14..1 << 16) << rng.u8(..15)).to_string(),
         Key::MaxWeight => (rng.u64(..) >> rng.u8(..64) << rng.u8(..40)).max(1).to_string(),
+        Key::MaxPerKey => rng.u32(1..).to_string(),
+        Key::Rate => {
+            let period = duration(rng).max(Duration::from_nanos(1));
+            format!("{}/{}", (rng.u32(..) >> rng.u8(..32)).max(1), duration_text(period))
+        }
         Key::Nice => rng.i32(-20..20).to_string(),
         Key::Affinity => format!("{},{}-{}", rng.u16(..1024), rng.u8(..9), rng.u8(8..)),
         Key::ThreadName => rng.choice(["w", "007", "true", "'é\"", "a\\b"]).unwrap().to_owned(),

@@ -88,6 +88,17 @@ fn a_bad_or_ambiguous_value_says_what_to_write() {
         (Key::KeepAlive, &["18446744073709551615s 1000ms", "99999999999999999999s"], "too long"),
         (Key::KeepAlive, &["1 30s", "1h 5 30s", "1_ 5s", "1. 5s", "1\u{a0}000ms"], "no unit"),
         (Key::QueueTimeout, &["0", "0s", "0m 0ms"], "`none`"),
+        (Key::Grow, &["atuo"], "did you mean `auto`"),
+        (Key::MaxPerKey, &["0"], "`none` for no limit"),
+        (Key::Rate, &["100"], "write `100/s` or `100/m`"),
+        (Key::Rate, &["0/s", "0"], "set `paused`"),
+        (Key::Rate, &["0.5/s"], "`1/2s`"),
+        (Key::Rate, &["1.000/s"], "ambiguous"),
+        (Key::Rate, &["4294967296/s"], "from 1 to 4294967295"),
+        (Key::Rate, &["5/0s"], "the period is zero"),
+        (Key::Rate, &["5/2"], "it needs a unit"),
+        (Key::Rate, &["5/M"], "minutes or months"),
+        (Key::Rate, &["fast", "5/", "/s", "5/x", "5 per second", "-1/s"], "a rate such as"),
         (Key::Timing, &["maybe"], "`true` or `false`"),
         (Key::StackSize, &["512", "0"], "at least `16KiB`"),
         (Key::StackSize, &["1 512KiB"], "no unit"),
@@ -218,4 +229,31 @@ fn a_problem_gives_its_place_and_its_message_apart() {
     let problem = (&error).into_iter().next().unwrap();
     assert_eq!(format!("{:?}", problem.origin()), "Some(<toml>:1)");
     assert_eq!(problem.message(), r#"invalid `timing` value `\'"?`: write `true` or `false`"#);
+}
+
+#[test]
+fn a_rate_is_a_count_and_a_period_and_prints_in_its_shortest_form() {
+    for (text, count, millis, printed) in [
+        ("100/s", 100, 1_000, "100/s"),
+        ("10 / 60s", 10, 60_000, "10/m"),
+        ("2/hour", 2, 3_600_000, "2/h"),
+        ("5/250ms", 5, 250, "5/250ms"),
+        ("1_000/PT10S", 1_000, 10_000, "1000/10s"),
+        ("cpus / 2 / s", 4, 1_000, "4/s"),
+    ] {
+        let loaded = load(sources().set("io", "rate", text));
+        let rate = spec(&loaded, "io").rate().unwrap();
+        assert_eq!((rate.count(), rate.period().as_millis()), (count, millis), "{text}");
+        assert_eq!(rate.to_string(), printed);
+    }
+}
+
+#[test]
+fn a_pool_has_no_limits_inside_it_until_they_are_set() {
+    let loaded = load(sources().env_from([("POOL_IO_PAUSED", "on"), ("POOL_IO_MAX_PER_KEY", "3")]));
+    let limits = |name| {
+        let spec = spec(&loaded, name);
+        (spec.paused(), spec.max_per_key(), spec.rate())
+    };
+    assert_eq!(["io", "image_resize"].map(limits), [(true, Some(3), None), (false, None, None)]);
 }

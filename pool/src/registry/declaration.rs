@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
 use std::{fmt, ptr};
 
-use pooltask_config::Declared;
+use pooltask_config::{Declared, TaskType};
 
 use crate::pool::PoolRef;
 
@@ -41,8 +41,9 @@ fn list() -> Vec<&'static Declaration> {
 
     let mut all = Vec::with_capacity(pools.len());
     for (index, (pool, mut task_types)) in pools.into_iter().enumerate() {
-        task_types.sort_unstable();
-        pool.linked.get_or_init(|| Linked { index, task_types });
+        task_types.sort_by_key(|task| (task.name, task.module_path, task.file, task.line));
+        let task_names = task_types.iter().map(|task| task.name).collect();
+        pool.linked.get_or_init(|| Linked { index, task_types, task_names });
         all.push(pool);
     }
     all
@@ -102,7 +103,7 @@ impl Declaration {
     /// The sorted names of the task types that run on the pool, without paths or type parameters.
     #[must_use]
     pub fn task_types(&self) -> &[&'static str] {
-        self.linked().map_or(&[], |linked| &linked.task_types)
+        self.linked().map_or(&[], |linked| &linked.task_names)
     }
 
     /// The declaration as the loader takes it.
@@ -114,7 +115,7 @@ impl Declaration {
             file: self.file(),
             line: self.line(),
             doc: self.doc(),
-            task_types: self.task_types().to_vec(),
+            task_types: self.linked().map(|linked| linked.task_types.clone()).unwrap_or_default(),
             attributes: self.settings().to_vec(),
             fixed: self.fixed().to_vec(),
         }
@@ -182,7 +183,8 @@ pub(crate) struct DeclarationId(usize);
 /// What is known of a pool only once the whole program is linked.
 struct Linked {
     index: usize,
-    task_types: Vec<&'static str>,
+    task_types: Vec<&'static TaskType>,
+    task_names: Vec<&'static str>,
 }
 
 /// What a derive reads from the source code. The fields are [`Declaration`]'s accessors.
@@ -207,12 +209,12 @@ impl Source {
     }
 }
 
-/// What each derive submits: the type's pool, and the type's name if it is a task.
+/// What each derive submits: the type's pool, and the type itself if it is a task.
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct Registration {
     pub pool: &'static Declaration,
-    pub task_type: Option<&'static str>,
+    pub task_type: Option<&'static TaskType>,
 }
 
 inventory::collect!(Registration);

@@ -18,6 +18,10 @@ use crate::{Context, Executor, Handle, NoPools, PoolRef, Rejected, RunError, Tas
     note = "a closure goes to one pool: `pools.pool::<P>().submit(..)`"
 )]
 pub trait PoolTask: Task + Pool + Sized {
+    /// The type's identity, which all instantiations of a generic type share.
+    #[doc(hidden)]
+    const TASK_TYPE: &'static pooltask_config::TaskType;
+
     /// This type's executor in the pools that are [in use](crate::Pools#pools-in-use).
     ///
     /// # Errors

@@ -107,7 +107,7 @@ impl Contract {
     pub(super) fn wants_thread(&self, unfinished: usize) -> bool {
         let Settings { core, max, grow, bound, .. } = self.settings;
         let is_pressed = match grow {
-            Grow::Eager => unfinished >= self.threads,
+            Grow::Eager | Grow::Auto => unfinished >= self.threads,
             Grow::QueueFirst => bound.is_some_and(|bound| unfinished >= self.threads + bound),
         };
         self.threads < core.max(1) || (is_pressed && self.threads < max)

@@ -7,7 +7,6 @@ use figment::value::{Dict, Map, Value};
 use figment::{Metadata, Profile, Provider};
 
 use super::figment_error;
-use crate::load::catalog::Target;
 use crate::load::draft::Draft;
 use crate::load::environment::{Meaning, Prefix, Variable};
 use crate::load::metadata::{self, VARIABLES};
@@ -15,17 +14,15 @@ use crate::{Declared, Origin, Problem};
 
 /// The variables `POOL_<NAME>_<KEY>`, as a provider for an application's own `Figment`.
 ///
-/// It gives each value's text at `pools.NAME.KEY`, and an origin reads `POOL_IO_MAX`. A mistake in
-/// a name or a value is the `Figment`'s error. `POOL_CONFIG`, `POOL_PROFILE` and `POOL_CPUS` set no
-/// key, and have no effect here.
+/// It gives each value's text at `pools.NAME.KEY` or `pools.NAME.tasks.TYPE.KEY`, and an origin
+/// reads `POOL_IO_MAX`. A mistake in a name or a value is the `Figment`'s error. `POOL_CONFIG`,
+/// `POOL_PROFILE` and `POOL_CPUS` set no key, and have no effect here.
 #[derive(Clone, Debug)]
 pub struct Variables {
-    pools: Arc<Map<String, Keys>>,
+    /// Each value and its variable, by its dotted path. No name in a path has a `.` of its own.
+    values: Arc<Map<String, (String, Origin)>>,
     problems: Vec<Problem>,
 }
-
-/// One pool's values, each with its variable, by key.
-type Keys = Map<&'static str, (String, Origin)>;
 
 impl Variables {
     /// Those of `pairs` that begin with `prefix`. Only the declared names can tell which pool a
@@ -40,28 +37,21 @@ impl Variables {
         let variables = Variable::among(pairs, &draft.prefix, &draft.catalog);
         draft.set_variables(&variables);
 
-        let mut pools = Map::<_, Keys>::new();
-        for variable in &variables {
-            if let (Meaning::Setting(target, key), Ok(text)) = (&variable.meaning, variable.text())
-            {
-                let pool = match *target {
-                    Target::Every => "*",
-                    Target::One(pool) | Target::Instance(pool, _) => draft.catalog.label(pool),
-                };
-                let keys = pools.entry(pool.to_owned()).or_default();
-                keys.insert(key.name(), (text.to_owned(), variable.origin()));
-            }
-        }
-        Self { pools: pools.into(), problems: draft.problems }
+        let values = variables.iter().filter_map(|variable| {
+            let Meaning::Setting(target, key) = &variable.meaning else { return None };
+            let pool = target.pool().map_or("*", |pool| draft.catalog.label(pool));
+            let text = variable.text().ok()?.to_owned();
+            Some((format!("pools.{pool}.{key}"), (text, variable.origin())))
+        });
+        Self { values: Arc::new(values.collect()), problems: draft.problems }
     }
 }
 
 impl Provider for Variables {
     fn metadata(&self) -> Metadata {
-        let pools = Arc::clone(&self.pools);
+        let values = Arc::clone(&self.values);
         metadata::with_origins(Metadata::named(VARIABLES), move |path| {
-            let [.., pool, key] = path else { return None };
-            pools.get(*pool)?.get(key).map(|(_, origin)| origin.clone())
+            values.get(&path.join(".")).map(|(_, origin)| origin.clone())
         })
     }
 
@@ -69,10 +59,19 @@ impl Provider for Variables {
         if !self.problems.is_empty() {
             return Err(figment_error(&self.problems));
         }
-        let pools = self.pools.iter().map(|(pool, keys)| {
-            (pool, Map::from_iter(keys.iter().map(|(key, (text, _))| (key, text.as_str()))))
-        });
-        let pools = Value::from(Map::from_iter(pools));
-        Ok(Profile::Default.collect(Dict::from([("pools".to_owned(), pools)])))
+        let mut root = Dict::from([("pools".to_owned(), Dict::new().into())]);
+        self.values.iter().for_each(|(path, (text, _))| insert(&mut root, path, text));
+        Ok(Profile::Default.collect(root))
+    }
+}
+
+/// Puts `text` at a dotted path. A merge for each value would copy all the values before it.
+fn insert(table: &mut Dict, path: &str, text: &str) {
+    let Some((first, rest)) = path.split_once('.') else {
+        table.insert(path.to_owned(), text.into());
+        return;
+    };
+    if let Value::Dict(_, inner) = table.entry(first.to_owned()).or_insert(Dict::new().into()) {
+        insert(inner, rest, text);
     }
 }

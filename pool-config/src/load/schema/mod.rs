@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 use self::pattern::{entire, spellings};
 use super::serialize::Scalar;
 use super::{Loaded, template};
-use crate::{Key, Settings};
+use crate::task::TaskTypes;
+use crate::{Key, Settings, TaskKey};
 
 impl Loaded {
     /// A JSON Schema (draft 4) for this program's `pools.toml`.
@@ -22,6 +23,9 @@ impl Loaded {
 
 /// An editor shows this name to whoever misspells a pool.
 const UNKNOWN_POOL: &str = "an_unknown_pool_without_optional";
+const UNKNOWN_TASK: &str = "an_unknown_task_type_without_optional";
+
+const TASKS: &str = "A table for each task type that has limits of its own.";
 
 fn schema(loaded: &Loaded) -> Value {
     let pools_key = || ("pools", "A table for each pool.".to_owned(), defined("pools"));
@@ -38,8 +42,7 @@ fn schema(loaded: &Loaded) -> Value {
     // Later drafts count `1.000` as an integer, and the loader refuses it as ambiguous.
     schema["$schema"] = "http://json-schema.org/draft-04/schema#".into();
     schema["title"] = "Thread pools".into();
-    schema["definitions"] =
-        json!({ "pools": pools(loaded), "pool": pool(), UNKNOWN_POOL: unmarked });
+    schema["definitions"] = json!({ "pools": pools(loaded), "pool": pool(), "task": task(), UNKNOWN_POOL: unmarked, UNKNOWN_TASK: unmarked });
     schema
 }
 
@@ -68,18 +71,52 @@ fn pool() -> Value {
         let description = format!("{doc} Write {values}. Default: {default}.");
         (key.name(), description, json!({ "anyOf": values::forms(key) }))
     });
-    let optional = (
-        "optional",
-        "Whether this table may name a pool that the program lacks.".to_owned(),
-        json!({ "anyOf": values::boolean(&[true, false]) }),
-    );
-    table(keys.chain([optional]))
+    let tasks = json!({ "type": "object", "additionalProperties": defined("task") });
+    table(keys.chain([("tasks", TASKS.to_owned(), tasks), optional("a pool")]))
+}
+
+fn task() -> Value {
+    let keys = Key::OF_TASKS.iter().filter_map(|&key| {
+        let TaskKey { doc, values, default } = key.for_tasks()?;
+        let description = format!("{doc} Write {values}. Default: {default}.");
+        Some((key.name(), description, json!({ "anyOf": values::task_forms(key) })))
+    });
+    table(keys.chain([optional("a task type")]))
+}
+
+fn optional(what: &str) -> (&'static str, String, Value) {
+    let description = format!("Whether this table may name {what} that the program lacks.");
+    ("optional", description, json!({ "anyOf": values::boolean(&[true, false]) }))
+}
+
+/// A pool's table in which these keys have further rules.
+fn narrowed<'a>(keys: impl IntoIterator<Item = (&'a str, String, Value)>) -> Value {
+    let mut narrow = table(keys);
+    narrow["additionalProperties"] = true.into();
+    json!({ "allOf": [narrow, defined("pool")] })
+}
+
+/// The names that a pool's `tasks` may have, and the keys that its fixed keys deny them.
+fn tasks(pool: &Settings, types: &TaskTypes) -> Value {
+    let is_fixed = |key: &&Key| pool.task_tables().any(|table| table.fixed_at(**key).is_some());
+    let denied = Key::OF_TASKS.iter().filter(is_fixed);
+    let denied = denied.map(|key| (entire(&spellings(key.name())), json!({ "not": {} })));
+    let rules = json!({ "patternProperties": Map::from_iter(denied) });
+    let own = types.list.iter().zip(types.names.labels());
+    let mut tasks = table(own.map(|(task, label)| (label, task.name.to_owned(), rules.clone())));
+    for qualified in types.list.iter().map(|task| task.qualified_name()) {
+        if types.names.find(&qualified).is_ok() {
+            tasks["patternProperties"][entire(&spellings(&qualified))] = rules.clone();
+        }
+    }
+    tasks["additionalProperties"] = json!({ "not": defined(UNKNOWN_TASK) });
+    tasks
 }
 
 /// The rules of one pool's table and of its instances'. A fixed key may only repeat its value.
-fn rules(pool: &Settings) -> Value {
+fn rules(pool: &Settings, types: &TaskTypes) -> Value {
     let fixed = Key::ALL.iter().filter_map(|&key| {
-        let (origin, written) = (pool.fixed_at(key)?, template::text(pool, key));
+        let (origin, written) = (pool.fixed_at(key)?, template::text(pool.own_table(), key));
         let description = format!("This is fixed at {origin}: the code depends on `{written}`.");
         let mut values = Vec::new();
         for text in [written, pool.spec().text(key)] {
@@ -90,28 +127,27 @@ fn rules(pool: &Settings) -> Value {
         }
         Some((key.name(), description, json!({ "enum": values })))
     });
-    let fixed = Vec::from_iter(fixed);
-    if fixed.is_empty() {
-        return defined("pool");
-    }
-    let mut fixed = table(fixed);
-    fixed["additionalProperties"] = true.into();
-    json!({ "allOf": [fixed, defined("pool")] })
+    narrowed(fixed.chain([("tasks", TASKS.to_owned(), tasks(pool, types))]))
 }
 
 fn pools(loaded: &Loaded) -> Value {
-    let declared = || loaded.catalog.declared().iter().zip(loaded.pools());
-    let every = ("*", "Settings for every pool.".to_owned(), defined("pool"));
+    let declared = loaded.catalog.declared().iter().zip(loaded.pools()).enumerate();
+    let declared = Vec::from_iter(declared.map(|(position, (declared, pool))| {
+        (declared, pool.name(), rules(pool, loaded.catalog.task_types(position)))
+    }));
+    let no_tasks =
+        ("tasks", "A task type runs on one pool.".to_owned(), json!({ "maxProperties": 0 }));
+    let every = ("*", "Settings for every pool.".to_owned(), narrowed([no_tasks]));
     let own =
-        declared().map(|(declared, pool)| (pool.name(), declared.doc.trim().into(), rules(pool)));
+        declared.iter().map(|(pool, name, rules)| (*name, pool.doc.trim().into(), rules.clone()));
     let mut pools = table(own.chain([every]));
-    for (declared, pool) in declared() {
+    for (declared, name, rules) in &declared {
         let qualified = declared.qualified_name();
         let is_unique = loaded.position(&qualified).is_some();
-        for name in [pool.name()].into_iter().chain(is_unique.then_some(&*qualified)) {
+        for name in [*name].into_iter().chain(is_unique.then_some(&*qualified)) {
             let name = spellings(name);
-            pools["patternProperties"][entire(&name)] = rules(pool);
-            pools["patternProperties"][format!("^{name}/")] = rules(pool);
+            pools["patternProperties"][entire(&name)] = rules.clone();
+            pools["patternProperties"][format!("^{name}/")] = rules.clone();
         }
     }
     pools["additionalProperties"] =

@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use super::pattern::{any_case, at_most, entire, one_of, spellings};
 use crate::cpu_list::{CpuList, LAST_CPU};
 use crate::grammar::{self, Syntax, boolean_words};
+use crate::rate::MAX_RATE;
+use crate::task::TaskQueue;
 use crate::units::{MAX_STACK_BYTES, MIN_STACK_BYTES};
-use crate::{Grow, Key, MAX_QUEUE_BOUND, MAX_THREADS, MAX_VALUE_BYTES, Queue, Reject, keys};
+use crate::{Grow, Key, MAX_QUEUE_BOUND, MAX_THREADS, MAX_VALUE_BYTES, Queue, Rate, Reject, keys};
 
 const DIGITS: &str = "[0-9][0-9_]*";
 const FRACTION: &str = r"(\.[0-9_]+)?";
@@ -28,6 +30,11 @@ pub(super) fn forms(key: Key) -> Vec<Value> {
         };
     }
     keys!(forms_of_key)
+}
+
+/// Like [`forms`], for a task type's key.
+pub(super) fn task_forms(key: Key) -> Vec<Value> {
+    if key == Key::Queue { TaskQueue::forms() } else { forms(key) }
 }
 
 /// The forms of each of these truth values.
@@ -74,8 +81,12 @@ fn count(most: usize) -> String {
     ])
 }
 
+fn unit() -> String {
+    one_of(UNITS.split(' ').map(any_case).chain(["m".to_owned()]))
+}
+
 fn duration() -> String {
-    let unit = one_of(UNITS.split(' ').map(any_case).chain(["m".to_owned()]));
+    let unit = unit();
     let iso = |unit| format!("({DIGITS}([.,][0-9_]+)?{})", any_case(unit));
     let [days, hours, minutes, seconds] = ["d", "h", "m", "s"].map(iso);
     let time = format!("[tT]({hours}{minutes}?{seconds}?|{minutes}{seconds}?|{seconds})");
@@ -112,6 +123,30 @@ impl Schema for Queue {
     }
 }
 
+impl Schema for TaskQueue {
+    fn forms() -> Vec<Value> {
+        let bounded = call("bounded", &count(MAX_QUEUE_BOUND));
+        [words(&["bounded(100)", "unbounded", "handoff"]), vec![bounded]].concat()
+    }
+}
+
+impl Schema for Rate {
+    fn forms() -> Vec<Value> {
+        let rate = format!(r"{}\s*/\s*({}|{})", count(MAX_RATE), unit(), duration());
+        let zero = r"[+0_.\s]+/[^/]*|.*/[^1-9/]*0[^1-9/]*";
+        vec![matching_except(&rate, zero)]
+    }
+}
+
+impl Schema for grammar::TasksPerKey {
+    fn forms() -> Vec<Value> {
+        vec![
+            json!({ "type": "integer", "minimum": 1, "maximum": MAX_QUEUE_BOUND }),
+            matching_except(&count(MAX_QUEUE_BOUND), "[+0_.]+"),
+        ]
+    }
+}
+
 impl Schema for Reject {
     fn forms() -> Vec<Value> {
         [words(grammar::POLICIES), vec![call("block", &duration())]].concat()
@@ -120,7 +155,7 @@ impl Schema for Reject {
 
 impl Schema for Grow {
     fn forms() -> Vec<Value> {
-        words(&["queue_first", "eager"])
+        words(grammar::GROWTHS)
     }
 }
 

@@ -1,0 +1,18 @@
+#[derive(pooltask::Pool)]
+struct Io;
+
+#[derive(pooltask::PoolTask)]
+#[pool(on = Io, max = 0)] // mistake
+struct Resize;
+
+impl pooltask::Task for Resize {
+    type Output = ();
+
+    fn run(self, _: &pooltask::Context) {}
+}
+
+fn uses<T: pooltask::PoolTask>() {}
+
+fn main() {
+    uses::<Resize>();
+}
