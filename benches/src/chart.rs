@@ -6,17 +6,17 @@ use svg::node::element::{Rectangle, Text};
 use crate::case::Target;
 use crate::rounds::{Distance, Row};
 
-const WIDTH: f64 = 900.0;
-const MARGIN: f64 = 16.0;
+pub(crate) const WIDTH: f64 = 900.0;
+pub(crate) const MARGIN: f64 = 16.0;
 const BARS_LEFT: f64 = 420.0;
 const BARS_WIDTH: f64 = 420.0;
 const BARS_TOP: f64 = 64.0;
 const ROW_HEIGHT: f64 = 28.0;
 const BAR_HEIGHT: f64 = 11.0;
 
-const INK: &str = "#1f2328";
-const NEAR: &str = "#2f6fba";
-const FAR: &str = "#9cc0e8";
+pub(crate) const INK: &str = "#1f2328";
+pub(crate) const NEAR: &str = "#2f6fba";
+pub(crate) const FAR: &str = "#9cc0e8";
 
 /// A bar for each row that has a ratio. The near and the far rows of one workload share a label.
 pub(crate) fn ratios(rows: &[Row], machine: &str) -> Document {
@@ -30,15 +30,8 @@ pub(crate) fn ratios(rows: &[Row], machine: &str) -> Document {
     let height = BARS_TOP + bars_height + 40.0;
 
     let key = "The line is level with the best rival. Dark bars: CPUs near. Light bars: CPUs far.";
-    let mut chart = Document::new()
-        .set("viewBox", (0.0, 0.0, WIDTH, height))
-        .set("font-family", "sans-serif")
-        .set("font-size", 13)
-        .set("fill", INK)
-        .add(block(0.0, 0.0, WIDTH, height, "white"))
-        .add(text(MARGIN, 26.0, "pooltask against its best rival").set("font-weight", "bold"))
-        .add(text(MARGIN, 46.0, key))
-        .add(text(MARGIN, height - MARGIN, machine));
+    let mut chart =
+        page(height, "pooltask against its best rival", machine).add(text(MARGIN, 46.0, key));
     for (index, bars) in workloads.into_iter().enumerate() {
         let top = BARS_TOP + ROW_HEIGHT * index as f64;
         chart = chart.add(
@@ -59,12 +52,24 @@ pub(crate) fn ratios(rows: &[Row], machine: &str) -> Document {
     chart.add(block(BARS_LEFT + length(1.0), BARS_TOP - 4.0, 1.0, bars_height + 4.0, INK))
 }
 
-fn block(x: f64, y: f64, width: f64, height: f64, fill: &str) -> Rectangle {
+/// An empty chart, with its title above and the machine below.
+pub(crate) fn page(height: f64, title: &str, machine: &str) -> Document {
+    Document::new()
+        .set("viewBox", (0.0, 0.0, WIDTH, height))
+        .set("font-family", "sans-serif")
+        .set("font-size", 13)
+        .set("fill", INK)
+        .add(block(0.0, 0.0, WIDTH, height, "white"))
+        .add(text(MARGIN, 26.0, title).set("font-weight", "bold"))
+        .add(text(MARGIN, height - MARGIN, machine))
+}
+
+pub(crate) fn block(x: f64, y: f64, width: f64, height: f64, fill: &str) -> Rectangle {
     let place = [("x", x), ("y", y), ("width", width), ("height", height)];
     let block = Rectangle::new().set("fill", fill);
     place.into_iter().fold(block, |block, (name, value)| block.set(name, value.round()))
 }
 
-fn text(x: f64, y: f64, markdown: &str) -> Text {
+pub(crate) fn text(x: f64, y: f64, markdown: &str) -> Text {
     Text::new(markdown.replace('`', "")).set("x", x.round()).set("y", y)
 }

@@ -109,6 +109,10 @@ pub(crate) fn cpu_time() -> Duration {
     clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).expect("Linux has this clock").into()
 }
 
+pub(crate) fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("Linux has this clock").into()
+}
+
 pub(crate) fn resident_bytes() -> f64 {
     memory_stats::memory_stats().expect("/proc is readable").physical_mem as f64
 }

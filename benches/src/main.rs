@@ -12,6 +12,7 @@ mod method;
 mod pools;
 mod report;
 mod rounds;
+mod sizing;
 mod suites;
 mod tally;
 mod workload;
@@ -37,9 +38,9 @@ struct Cli {
     selection: Selection,
     #[command(flatten)]
     method: Method,
-    /// Samples of each contender on each workload.
-    #[arg(short, long, global = true, default_value_t = 11, value_parser = clap::value_parser!(u16).range(1..))]
-    rounds: u16,
+    /// Samples of each contender on each workload. The default is 11, or 5 for `sizing`.
+    #[arg(short, long, global = true, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: Option<u16>,
     /// Give each workload two rows: for the rounds whose crossing was under this, and for the rest.
     #[arg(long, value_name = "NANOS")]
     split: Option<f64>,
@@ -56,6 +57,14 @@ enum Command {
     Sample { workload: String, contender: String },
     /// Generate small programs, and time their builds, `Pools::load()` and the listing.
     Apps,
+    /// Compare `grow = "auto"` with the best fixed size, `cpus` threads and `spawn_blocking`.
+    Sizing {
+        /// Run only these workloads.
+        names: Vec<String>,
+        /// Write a chart of the size under a changing load to this file.
+        #[arg(long, value_name = "FILE")]
+        svg: Option<PathBuf>,
+    },
     /// Time the `checksum` example against the same hashing on rayon.
     Checksum { trees: Vec<PathBuf> },
     #[command(hide = true)]
@@ -119,27 +128,31 @@ fn matches(pattern: &str, name: &str) -> bool {
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
+    let rounds = cli.rounds.unwrap_or(11);
     match &cli.command {
-        None => compare(&cli)?,
+        None => compare(&cli, rounds)?,
+        Some(Command::Sizing { names, svg }) => {
+            sizing::report(names, cli.rounds.unwrap_or(5), svg.as_deref())?
+        }
         Some(Command::List) => list(),
         Some(Command::Sample { workload, contender }) => {
             println!("{}", sample(workload, contender, cli.method)?);
         }
-        Some(Command::Apps) => apps::report(cli.rounds)?,
-        Some(Command::Checksum { trees }) => checksum::report(trees, cli.rounds)?,
+        Some(Command::Apps) => apps::report(rounds)?,
+        Some(Command::Checksum { trees }) => checksum::report(trees, rounds)?,
         Some(Command::ChecksumOnRayon { tree }) => checksum::on_rayon(tree),
         Some(Command::Neighbour) => machine::spin_until_input_closes()?,
     }
     Ok(())
 }
 
-fn compare(cli: &Cli) -> Result<()> {
+fn compare(cli: &Cli, rounds: u16) -> Result<()> {
     let suites = cli.selection.suites()?;
     let machine = machine::description()?;
-    println!("{machine}\n\n{}", report::legend(cli.rounds));
+    println!("{machine}\n\n{}", report::legend(rounds));
     let mut rows = Vec::new();
     for suite in &suites {
-        let measured = rounds::measure(suite, cli.rounds, cli.method, cli.split)?;
+        let measured = rounds::measure(suite, rounds, cli.method, cli.split)?;
         println!("\n## {}\n\n{}", suite.title, report::tables(&measured));
         rows.extend(measured);
     }

@@ -25,6 +25,7 @@ mod refused_helpers;
 #[cfg(target_os = "linux")]
 mod scheduling;
 mod shutdown;
+mod sizing;
 mod spawning;
 mod stacks;
 mod subscribers;

@@ -190,6 +190,30 @@ mod linux {
     }
 
     #[test]
+    fn one_sampler_serves_every_pool_and_goes_when_none_has_a_backlog() {
+        let _watchdog = watchdog();
+        alone(|| {
+            let others = threads();
+            let is_sampler = |id: &PathBuf| {
+                fs::read(id.join("comm")).is_ok_and(|name| name == b"pooltask-sizer\n")
+            };
+            let samplers = || threads().into_iter().filter(is_sampler).count();
+            let pools = [(); 3].map(|()| crate::sizing::auto(8).keep_alive(HOUR).build().unwrap());
+            assert_eq!(threads(), others);
+
+            // The second time, the sampler has to come back.
+            for _ in 0..2 {
+                let stalls = pools.each_ref().map(|pool| crate::sizing::fill(pool, 9));
+                eventually_eq("one sampler", 1, samplers);
+                stalls.iter().for_each(|gate| gate.await_arrivals(8));
+                stalls.iter().for_each(Gate::open);
+                eventually_eq("the sampler to go", 3 * 8, || threads_besides(&others).len());
+            }
+            await_stillness(&threads_besides(&others));
+        });
+    }
+
+    #[test]
     fn a_submitter_sleeps_while_it_waits_for_the_first_thread() {
         let _watchdog = watchdog();
         alone(|| {

@@ -50,6 +50,12 @@ fn a_chain_of_joins_goes_on_in_a_new_thread_while_the_pool_may_grow() {
 }
 
 #[test]
+fn a_chain_of_joins_passes_the_size_of_a_pool_that_sizes_itself() {
+    let _watchdog = watchdog();
+    alone(|| assert!(chain(&crate::sizing::auto(256).build().unwrap(), 20_000)));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_chain_of_joins_uses_the_stack_that_a_custom_spawner_gave() {
     let _watchdog = watchdog();

@@ -113,7 +113,7 @@ impl Round {
             ("max", max.to_string()),
             ("queue", any(&self.queues)),
             ("reject", any(&policies)),
-            ("grow", any(&["eager", "queue_first"])),
+            ("grow", any(&["eager", "queue_first", "auto"])),
             ("keep_alive", any(&["0s", "50us", "1h", "1h"])),
             ("core_timeout", any(&["true", "false"])),
             ("queue_timeout", any(&["20us", "1ms", "none", "none", "none", "none"])),

@@ -125,6 +125,11 @@ impl Settings {
         &self.spec
     }
 
+    /// What `cpus` stands for in these settings.
+    pub fn cpus(&self) -> usize {
+        self.cpus.get()
+    }
+
     /// Every task type that is declared to run on the pool, with its limits. An instance has those
     /// of its declaration. No change to the settings adds, removes or reorders any.
     pub fn tasks(&self) -> &[TaskSettings] {

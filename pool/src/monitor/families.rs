@@ -46,6 +46,8 @@ pub(super) const FAMILIES: &[MetricFamily] = &[
         |pool| pool.settings.queue().bound().map_or(f64::INFINITY, |bound| bound as f64)),
     gauge("pooltask_threads", "Worker threads, busy or idle.",
         |pool| pool.stats.threads as f64),
+    gauge("pooltask_size", "How many tasks may run at once: max, or what auto has chosen.",
+        |pool| pool.stats.size as f64),
     gauge("pooltask_exiting_threads", "Retired threads that have yet to go.",
         |pool| pool.stats.exiting as f64),
     gauge("pooltask_largest_threads", "The most worker threads at once.",

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use pooltask_config::Escaped;
+use pooltask_config::{Escaped, Grow};
 #[cfg(feature = "config")]
 use serde::{Serialize, Serializer};
 
@@ -54,13 +54,16 @@ pub(super) fn table<'a>(pools: impl IntoIterator<Item = &'a PoolRef>) -> String 
         column("queue", Align::Left, |row| row.settings.queue().to_string()),
         column("reject", Align::Left, |row| row.settings.reject().to_string()),
     ];
-    let figures = vec![
+    let mut figures = vec![
         column("threads", Align::Right, |row| row.stats.threads.to_string()),
         column("running", Align::Right, |row| row.stats.running.to_string()),
         column("queued", Align::Right, |row| row.stats.queued.to_string()),
         column("completed", Align::Right, |row| row.stats.completed.to_string()),
         column("rejected", Align::Right, |row| row.stats.rejected.to_string()),
     ];
+    if rows.iter().any(|row| row.settings.grow() == Grow::Auto) {
+        figures.insert(0, column("size", Align::Right, |row| row.stats.size.to_string()));
+    }
     let mut lines = lay_out(names, &[settings, figures]);
     let notes = Vec::from_iter(rows.iter().flat_map(notes));
     if !notes.is_empty() {

@@ -36,6 +36,10 @@ impl ThreadPlan {
         Self::new(spec, "timer", None)
     }
 
+    pub(crate) fn sampler(spec: &Spec) -> Self {
+        Self::new(spec, "sizer", None)
+    }
+
     fn new(spec: &Spec, suffix: impl Display, stack_size: Option<usize>) -> Self {
         let name = format!("{}-{suffix}", spec.thread_name());
         let stack_size = stack_size.unwrap_or(*DEFAULT_STACK).max(LEAST_STACK);

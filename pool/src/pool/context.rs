@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::{PoolRef, Shared, ViewOptions};
+use crate::engine::Engine;
 use crate::task::Context;
 
 /// Every pool, by its serial, which is all that a context knows of it.
@@ -15,6 +16,13 @@ fn pools() -> MutexGuard<'static, BTreeMap<u64, Weak<Shared>>> {
 
 pub(super) fn register(pool: &Arc<Shared>) {
     pools().insert(pool.engine.id().serial, Arc::downgrade(pool));
+}
+
+/// The engine of every pool in the process.
+pub(super) fn engines() -> Vec<Arc<Engine>> {
+    // The lock is released first, because dropping a pool takes it.
+    let pools = Vec::from_iter(pools().values().filter_map(Weak::upgrade));
+    pools.into_iter().map(|pool| Arc::clone(&pool.engine)).collect()
 }
 
 impl Drop for Shared {

@@ -19,9 +19,9 @@ mod submit;
 
 use std::fmt::{self, Display};
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use pooltask_config::{Changes, ConfigError, Origin, Settings, Spec};
+use pooltask_config::{Changes, ConfigError, Grow, Origin, Settings, Spec};
 
 pub(crate) use self::closures::Plain;
 pub use self::executor::Executor;
@@ -39,6 +39,7 @@ pub(crate) use self::reply::Reply;
 #[cfg(feature = "derive")]
 pub(crate) use self::request::Policy;
 use crate::engine::{Cost, Engine, Phase};
+use crate::sizing::{Sizer, Sizing};
 use crate::stats::Stats;
 use crate::sync::{Moment, Mutex, MutexGuard};
 use crate::task::{Label, OrderKey, PoolSetId};
@@ -48,6 +49,8 @@ use crate::timer::Timers;
 struct Shared {
     engine: Arc<Engine>,
     timers: Arc<Timers>,
+    /// Made when `grow` is first `auto`.
+    sizer: OnceLock<Arc<Sizer>>,
     /// Held from validating a change until the engine has its spec.
     settings: Mutex<Settings>,
     rejection_handler: HandlerSlot,
@@ -127,9 +130,8 @@ impl PoolRef {
         let (hooks, handler) = hooks.into_parts();
         let engine = Engine::new(settings.name(), settings.spec(), hooks, set);
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
-        let shared =
-            Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler) };
-        let shared = Arc::new(shared);
+        let (sizer, rejection_handler) = (OnceLock::new(), HandlerSlot::new(handler));
+        let shared = Arc::new(Shared { engine, timers, sizer, settings, rejection_handler });
         context::register(&shared);
         Self { shared, options: ViewOptions::default() }
     }
@@ -140,6 +142,13 @@ impl PoolRef {
 
     /// Acts on a new spec. This runs user code, so the settings must not be locked.
     pub(crate) fn converge(&self) {
+        if self.engine().spec().get().grow() == Grow::Auto {
+            let (engine, cpus) = (self.engine(), self.lock_settings().get().cpus());
+            self.shared
+                .sizer
+                .get_or_init(|| Sizer::new(engine, cpus, context::engines))
+                .set_cpus(cpus);
+        }
         self.engine().converge();
         self.shared.timers.converge();
     }
@@ -213,6 +222,21 @@ impl PoolRef {
     pub fn stats(&self) -> Stats {
         let (not_due, stats) = (self.shared.timers.len(), self.engine().stats());
         Stats { scheduled: not_due + stats.scheduled, ..stats }
+    }
+
+    /// How many tasks may run at once, and why.
+    ///
+    /// ```
+    /// use pooltask::{Grow, ThreadPool};
+    ///
+    /// let pool = ThreadPool::builder("fetch").grow(Grow::Auto).max(256).build()?;
+    /// println!("{}", pool.sizing()); // under load: "16 threads: 18 gave no more, and 14 gave 12% less"
+    /// assert_eq!(pool.sizing().size(), pool.stats().size);
+    /// # Ok::<(), pooltask::ConfigError>(())
+    /// ```
+    #[must_use]
+    pub fn sizing(&self) -> Sizing {
+        Sizer::explain(self.shared.sizer.get(), self.engine())
     }
 
     /// Whether a submit would find no room now: `max` threads are busy and the queue is full, `max_weight` is reached, or what

@@ -1,4 +1,4 @@
-//! The counters behind [`Stats`]. No decision of a pool reads them.
+//! The counters behind [`Stats`]. No decision of the engine reads them.
 //!
 //! Each moves before its task counts as finished or resolves, which shows it to a thread that waited
 //! for either.
@@ -71,7 +71,9 @@ impl Recorder {
             Event::Failed => (&self.failed, 1),
             Event::Overran => (&self.overran, 1),
             Event::Panicked => (&self.panicked, 1),
-            Event::Removed(Removal::Cancelled | Removal::WouldDeadlock, count) => (&self.cancelled, count),
+            Event::Removed(Removal::Cancelled | Removal::WouldDeadlock, count) => {
+                (&self.cancelled, count)
+            }
             Event::Removed(Removal::Discarded, count) => (&self.discarded, count),
             Event::Removed(Removal::Expired, count) => (&self.expired, count),
             Event::Removed(Removal::ShutDown, count) => (&self.returned, count),
@@ -134,6 +136,15 @@ impl Counters {
         let count = recorders.len().max(index + 1);
         recorders.resize_with(count, Arc::default);
         Arc::clone(&recorders[index])
+    }
+
+    /// How many tasks the workers have run to an end, and how many of those failed or panicked.
+    pub(crate) fn ended_on_workers(&self) -> (u64, u64) {
+        lock(&self.private).iter().fold((0, 0), |(ended, failed), recorder| {
+            let panicked = recorder.panicked.load(Acquire);
+            let failed = failed + panicked + recorder.failed.load(Acquire);
+            (ended + panicked + recorder.completed.load(Acquire), failed)
+        })
     }
 
     /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted,

@@ -17,6 +17,8 @@ pub use self::histogram::Histogram;
 pub struct Stats {
     /// Worker threads, busy or idle.
     pub threads: usize,
+    /// How many tasks may run at once: `max`, unless `grow = "auto"` has [chosen](crate::PoolRef::sizing) fewer.
+    pub size: usize,
     /// Threads that have retired, and are still in their stop hooks or dropping their thread-locals. They
     /// count against `max`.
     pub exiting: usize,

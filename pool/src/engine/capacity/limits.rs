@@ -20,13 +20,19 @@ impl Limits {
 
     fn new(core: usize, max: usize, bound: Option<usize>, grow: Grow) -> Self {
         let sizes = (core as u64) << CORE_SHIFT | (max as u64 - 1) << MAX_SHIFT;
-        let eager = if grow == Grow::Eager { EAGER } else { 0 };
+        let eager = if grow == Grow::QueueFirst { 0 } else { EAGER };
         Self(bound.map_or(NO_BOUND, |bound| bound as u64) | sizes | eager)
     }
 
     /// The same limits, for work that must not wait for the queue to fill before it gets a thread.
     pub(crate) fn eager(self) -> Self {
         Self(self.0 | EAGER)
+    }
+
+    /// The same limits with `size` for `max`. These say when to start a thread, and not how many tasks to take.
+    #[inline(always)]
+    pub(crate) fn up_to(self, size: usize) -> Self {
+        Self(self.0 - ((self.max().saturating_sub(size) as u64) << MAX_SHIFT))
     }
 
     /// How many tasks may be unfinished. Threads above a lowered `max` keep their places until they retire.

@@ -127,7 +127,7 @@ impl Engine {
     /// The steady state: a running pool that has room, nobody in line, and no need of another thread.
     #[inline(always)]
     pub(crate) fn admit_at_once(&self, terms: Terms) -> Option<Permit<'_>> {
-        let (limits, threads) = (self.spec.limits(), self.capacity.ctl().threads());
+        let (limits, threads) = (self.growth_limits(), self.capacity.ctl().threads());
         let bounds = |is_held| Bounds {
             places: match is_held {
                 true => threads as u64 + limits.bound(),

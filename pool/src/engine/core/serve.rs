@@ -9,6 +9,7 @@ use crate::engine::current::{self, ThreadRole};
 use crate::engine::runner::Runner;
 use crate::engine::workers::{Next, Pace, Worker, local};
 use crate::engine::{Refusal, wait};
+use crate::os::ThreadMeter;
 use crate::raw::cell::Purpose;
 use crate::stats::Event;
 use crate::sync::{Moment, thread_waker};
@@ -18,6 +19,7 @@ use crate::task::{Claimed, Job, TaskRef};
 pub(super) fn live(engine: &Arc<Engine>, worker: &Arc<Worker>, first: Option<Claimed>) {
     let Engine { id, callbacks, workers, capacity, .. } = &**engine;
     let _role = id.enter(ThreadRole::Worker);
+    worker.meter.get_or_init(ThreadMeter::of_current_thread);
     worker.broadcasts().open(thread_waker());
     let life = || {
         callbacks.thread_start(worker.index());
@@ -52,8 +54,8 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
             run_broadcasts();
             capacity.disengage();
         }
-        let is_stopped = capacity.is_stopped();
-        if !is_stopped
+        let must_sleep = capacity.is_stopped() || workers.has_surplus();
+        if !must_sleep
             && (sources.has_waiting() && run.runner.take_turn(&mut queue_first_until)
                 || run.start_next())
         {
@@ -63,7 +65,7 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
         pace.ran_tasks(std::mem::take(&mut run.successors));
         pace.let_producer_lead(&engine.hurry, || capacity.admitted());
         let has_work = || queue.top().is_some() || sources.has_waiting();
-        if is_stopped || !pace.await_work(has_work, || capacity.finished()) {
+        if must_sleep || !pace.await_work(has_work, || capacity.finished()) {
             let before_park = || {
                 capacity.reset_own_queue();
                 wait::nudge(engine);

@@ -21,7 +21,7 @@ impl Engine {
     }
 
     /// Queues one more runner for a source, unless the pool has stopped. The pool then starts a thread for it, up to
-    /// `max`, whatever `grow` says.
+    /// its size, whatever `grow` says.
     ///
     /// This runs no user code, so the source may hold a lock of its own. Whatever this returns, the source calls
     /// [`announce_runner`](Self::announce_runner) once it has unlocked.
@@ -51,7 +51,7 @@ impl Engine {
     /// Whether some task or runner must wait for a busy thread.
     pub(crate) fn has_backlog(&self) -> bool {
         let load = self.capacity.load();
-        load.work > load.ctl.threads() as u64
+        load.work > load.ctl.threads().min(self.workers.size()) as u64
     }
 
     /// Takes back a source's runners that are waiting for a turn, and returns how many.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::admit::{Patience, Refusal};
 use crate::engine::Engine;
-use crate::engine::capacity::{Load, Phase};
+use crate::engine::capacity::{Limits, Load, Phase};
 use crate::engine::current::ThreadRole;
 use crate::engine::wait::{self, Topic};
 use crate::engine::workers::Worker;
@@ -37,13 +37,13 @@ impl<'a> NewWorker<'a> {
     ) -> Result<Option<Self>, Refusal> {
         let (Engine { spec, workers, capacity, .. }, mut backoff) = (engine, Backoff::new());
         let is_wanted = |threads, load: Load| {
-            let limits = spec.limits();
+            let limits = engine.growth_limits();
             limits.is_below_core(threads)
                 || limits.needs_thread(threads, load.places + 1, load.work + 1)
         };
         let refusal = loop {
             let ctl = capacity.ctl();
-            if ctl.threads() >= spec.limits().max() || ctl.phase() >= Phase::Stop {
+            if ctl.threads() >= engine.growth_limits().max() || ctl.phase() >= Phase::Stop {
                 return Ok(None);
             }
             match Self::spawn(engine, is_wanted) {
@@ -163,12 +163,18 @@ impl Drop for Exit {
 }
 
 impl Engine {
+    #[inline(always)]
+    pub(super) fn growth_limits(&self) -> Limits {
+        self.spec.limits().up_to(self.workers.size())
+    }
+
     /// Wakes and starts the workers that the pool's work calls for. Whoever adds work calls this afterwards.
     pub(crate) fn ensure_workers(&self) {
-        let Self { workers, capacity, spec, sources, .. } = self;
+        let Self { workers, capacity, sources, .. } = self;
         workers.wake(capacity);
         let is_needed = |threads, load: Load| {
-            let limits = if sources.has_waiting() { spec.limits().eager() } else { spec.limits() };
+            let limits = self.growth_limits();
+            let limits = if sources.has_waiting() { limits.eager() } else { limits };
             load.ctl.phase() < Phase::Stop && limits.needs_thread(threads, load.places, load.work)
         };
         while is_needed(capacity.ctl().threads(), capacity.load()) {

@@ -211,7 +211,9 @@ fn yielder_within(graph: &Graph, pool: &Engine) -> Option<Arc<Edge>> {
     let waits = Vec::from_iter(blocked(graph, pool.id).filter(is_within));
     let newest = |need| waits.iter().rfind(|edge| edge.need == need).map(|&edge| Arc::clone(edge));
     let joiner = newest(Need::ReluctantResult).or_else(|| newest(Need::DeepResult));
-    let joiner = joiner.filter(|_| waits.iter().all(|edge| edge.is_endless));
+    // A pool whose size is below `max` will grow, and so find the join a thread.
+    let is_full = pool.workers.size() >= pool.spec.limits().max();
+    let joiner = joiner.filter(|_| is_full && waits.iter().all(|edge| edge.is_endless));
     let all_wait = BTreeSet::from_iter(waits.iter().map(|edge| edge.thread_key)).len() >= awake;
     newest(Need::Room).or(joiner).filter(|_| all_wait)
 }

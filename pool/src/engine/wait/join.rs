@@ -52,6 +52,7 @@ impl Engine {
                 }
             };
             if need != Need::Key {
+                self.workers.allow_another(&self.capacity);
                 let threads_before = self.capacity.ctl().threads();
                 self.grow(|threads, load| threads <= threads_before && load.work > threads as u64);
             }

@@ -67,7 +67,7 @@ impl Workers {
     #[cold]
     fn retire_surplus(&self, capacity: &Capacity) -> Next {
         let set = self.set.lock();
-        let next = if self.has_surplus() { Next::Exit } else { Next::Work };
+        let next = if capacity.ctl().threads() > set.spec.max() { Next::Exit } else { Next::Work };
         while next == Next::Exit && !capacity.try_remove_thread(capacity.ctl()) {}
         self.unlock(capacity, set);
         next
@@ -89,7 +89,7 @@ fn sleep_until(
         let must_go = ctl.phase() >= Phase::Stop || ctl.threads() > set.spec.max();
         let expiry =
             if ctl.threads() > kept { idle_since + set.spec.keep_alive() } else { Moment::NEVER };
-        if !must_go && work >= (ctl.threads() - set.unready) as u64 {
+        if !must_go && work.min(set.size() as u64) >= (ctl.threads() - set.unready) as u64 {
             // The wake rule wakes this worker, unless a task finishes first. So look again.
             return Some(Moment::START);
         } else if !must_go && ctl.phase() < Phase::Shutdown && !expiry.has_passed() {

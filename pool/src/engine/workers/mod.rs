@@ -1,7 +1,8 @@
 //! A pool's threads: counting them in, putting them to sleep, waking them and counting them out.
 //!
-//! The *wake rule* is that at least `min(work, threads)` workers are awake. Whoever adds work restores the rule
-//! afterwards, and so does whoever changes the set of workers, in [`Workers::unlock`].
+//! The *wake rule* is that at least `min(work, threads, size)` workers are awake. Whoever adds work restores the rule
+//! afterwards, and so does whoever changes the set of workers, in [`Workers::unlock`]. The *size* is `max`, unless
+//! the pool sizes itself. Work beyond the size wakes the pool's sampler, by the same handshake.
 
 mod broadcasts;
 pub(crate) mod current;
@@ -10,6 +11,7 @@ mod inline_runs;
 pub(crate) mod local;
 mod pace;
 mod set;
+mod size;
 mod threads;
 mod worker;
 
@@ -23,16 +25,17 @@ use pooltask_config::Spec;
 pub(crate) use self::idle::Next;
 pub(crate) use self::inline_runs::InlineRuns;
 pub(crate) use self::pace::{Hurry, Pace};
-use self::set::{WorkerSet, shortfall};
+use self::set::WorkerSet;
 pub(crate) use self::worker::{Running, Worker};
 use super::capacity::{Capacity, Ctl, Load};
-use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
 use crate::task::TaskRef;
 
 pub(crate) struct Workers {
     set: CachePadded<Mutex<WorkerSet>>,
-    /// Copies of what `set` says, written under its lock. Every submit reads `idle`, and every run `has_surplus`.
-    idle: AtomicUsize,
+    /// Copies of what `set` says, written under its lock. Every submit reads the first two, and every run the third.
+    wake_above: AtomicU64,
+    size: AtomicUsize,
     has_surplus: AtomicBool,
 }
 
@@ -55,18 +58,18 @@ impl ThreadCounts {
 
 impl Workers {
     pub(crate) fn new(spec: Arc<Spec>) -> Self {
-        let (idle, has_surplus) = Default::default();
-        Self { set: Mutex::new(WorkerSet::new(spec)).into(), idle, has_surplus }
+        let set = WorkerSet::new(spec);
+        let (wake_above, size) = (AtomicU64::new(u64::MAX), AtomicUsize::new(set.size()));
+        Self { set: Mutex::new(set).into(), wake_above, size, has_surplus: AtomicBool::new(false) }
     }
 
     /// Restores the wake rule after the admission that made `ctl`.
     #[inline(always)]
     pub(crate) fn wake_for(&self, capacity: &Capacity, ctl: Ctl) {
         // Pairs with the store in `publish`: this sees a new sleeper, or the sleeper sees the task.
-        let idle = self.idle.load(SeqCst);
-        let spare =
-            || (ctl.threads().saturating_sub(idle) as u64 + 1).saturating_sub(capacity.engaged());
-        if idle > 0 && !capacity.has_fewer(ctl, spare()) {
+        let wake_above = self.wake_above.load(SeqCst);
+        let spare = || (wake_above + 1).saturating_sub(capacity.engaged());
+        if wake_above != u64::MAX && !capacity.has_fewer(ctl, spare()) {
             self.wake(capacity);
         }
     }
@@ -74,8 +77,7 @@ impl Workers {
     /// Restores the wake rule after any addition to the pool's work.
     #[inline(never)]
     pub(crate) fn wake(&self, capacity: &Capacity) {
-        let (idle, load) = (self.idle.load(SeqCst), capacity.load());
-        if shortfall(load.ctl.threads(), idle, load.work) > 0 {
+        if self.wake_above.load(SeqCst) < capacity.load().work {
             self.unlock(capacity, self.set.lock());
         }
     }
@@ -124,7 +126,9 @@ impl Workers {
     fn unlock(&self, capacity: &Capacity, mut set: MutexGuard<'_, WorkerSet>) {
         self.publish(capacity, &set);
         let load = capacity.load();
-        let wanted = shortfall(load.ctl.threads(), set.idle(), load.work);
+        let needed = load.work.min(set.size() as u64) as usize;
+        let wanted = needed.saturating_sub(set.awake(load.ctl.threads()));
+        let sampler = set.sampler.take_if(|_| load.work > needed as u64);
         let staying = set.sleepers.len().saturating_sub(wanted);
         let mut woken = set.sleepers.drain(staying..).map(|(worker, waker)| {
             worker.set_asleep(false);
@@ -134,21 +138,25 @@ impl Workers {
         let (first, others) = (woken.next(), Vec::from_iter(woken));
         self.publish(capacity, &set);
         drop(set);
-        first.into_iter().chain(others).for_each(Waker::wake);
+        first.into_iter().chain(others).chain(sampler).for_each(Waker::wake);
     }
 
     /// Writes only what has changed, since a write takes the cache line from every submitter.
     fn publish(&self, capacity: &Capacity, set: &WorkerSet) {
-        if self.idle.load(SeqCst) != set.idle() {
-            self.idle.store(set.idle(), SeqCst);
+        let threads = capacity.ctl().threads();
+        if self.wake_above.load(SeqCst) != set.wake_above(threads) {
+            self.wake_above.store(set.wake_above(threads), SeqCst);
         }
-        let has_surplus = capacity.ctl().threads() > set.spec.max();
+        if self.size() != set.size() {
+            self.size.store(set.size(), SeqCst);
+        }
+        let has_surplus = threads > set.spec.max() || set.awake(threads) > set.size();
         if self.has_surplus() != has_surplus {
             self.has_surplus.store(has_surplus, SeqCst);
         }
     }
 
-    /// Whether `max` has been lowered past the number of threads.
+    /// Whether `max` has been lowered past the number of threads, or the size past the number that are awake.
     #[inline(always)]
     pub(crate) fn has_surplus(&self) -> bool {
         self.has_surplus.load(SeqCst)

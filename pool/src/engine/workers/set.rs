@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use pooltask_config::Spec;
+use pooltask_config::{Grow, Spec};
 
 use super::worker::Worker;
 use crate::sync::Moment;
@@ -13,6 +13,10 @@ use crate::sync::thread::JoinHandle;
 
 pub(super) struct WorkerSet {
     pub(super) spec: Arc<Spec>,
+    /// The size that has been asked for. Only a pool that sizes itself heeds this.
+    pub(super) wanted_size: usize,
+    /// Woken, once, when the pool has more work than its size.
+    pub(super) sampler: Option<Waker>,
     /// By index, from a successful spawn until the thread has gone.
     pub(super) members: BTreeMap<usize, Member>,
     /// Newest last. Waking the newest lets the oldest expire under a trickle of tasks.
@@ -40,6 +44,8 @@ impl WorkerSet {
     pub(super) fn new(spec: Arc<Spec>) -> Self {
         Self {
             spec,
+            wanted_size: 1,
+            sampler: None,
             members: BTreeMap::new(),
             sleepers: Vec::new(),
             starting: 0,
@@ -53,9 +59,23 @@ impl WorkerSet {
         }
     }
 
-    /// Workers that will not look at the queue soon.
-    pub(super) fn idle(&self) -> usize {
-        self.sleepers.len() + self.unready
+    /// How many of the pool's `threads` have a task, or will look at the queue soon.
+    pub(super) fn awake(&self, threads: usize) -> usize {
+        threads - self.sleepers.len() - self.unready
+    }
+
+    pub(super) fn size(&self) -> usize {
+        let least = if self.spec.grow() == Grow::Auto { self.spec.core() } else { self.spec.max() };
+        self.wanted_size.clamp(least, self.spec.max())
+    }
+
+    /// The most work that calls for neither a sleeper nor the sampler to be woken.
+    pub(super) fn wake_above(&self, threads: usize) -> u64 {
+        if !self.sleepers.is_empty() && self.awake(threads) < self.size() {
+            self.awake(threads) as u64
+        } else {
+            self.sampler.as_ref().map_or(u64::MAX, |_| self.size() as u64)
+        }
     }
 
     pub(super) fn new_worker(&mut self) -> Arc<Worker> {
@@ -77,24 +97,29 @@ impl WorkerSet {
     }
 }
 
-/// How many more workers must be awake for the wake rule to hold.
-#[inline]
-pub(super) fn shortfall(threads: usize, idle: usize, work: u64) -> usize {
-    let needed = work.min(threads as u64) as usize;
-    (needed + idle).saturating_sub(threads)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn as_many_are_woken_as_there_are_tasks_without_a_worker() {
-        // (threads, idle, work)
-        let table =
-            [((4, 4, 0), 0), ((4, 4, 1), 1), ((4, 3, 1), 0), ((4, 3, 3), 2), ((4, 3, 99), 3)];
-        for (row @ (threads, idle, work), expected) in table {
-            assert_eq!(shortfall(threads, idle, work), expected, "{row:?}");
+    fn work_wakes_a_sleeper_within_the_size_and_the_sampler_beyond_it() {
+        let pool = crate::ThreadPool::builder("set").max(4).grow(Grow::Auto).build().unwrap();
+        const NEVER: u64 = u64::MAX;
+        // Of four threads: (size, sleepers, whether the sampler waits)
+        let table = [
+            ((4, 4, false), 0),
+            ((4, 3, false), 1),
+            ((4, 0, false), NEVER),
+            ((2, 3, true), 1),
+            ((2, 2, true), 2),
+            ((2, 1, true), 2),
+            ((2, 2, false), NEVER),
+        ];
+        for (row @ (size, sleepers, has_sampler), expected) in table {
+            let mut set = WorkerSet::new(Arc::new(pool.spec()));
+            set.sleepers = vec![(set.new_worker(), Waker::noop().clone()); sleepers];
+            (set.wanted_size, set.sampler) = (size, has_sampler.then(|| Waker::noop().clone()));
+            assert_eq!(set.wake_above(4), expected, "{row:?}");
         }
     }
 

@@ -41,8 +41,6 @@ impl Workers {
         let mut set = self.set.lock();
         set.members.insert(worker.index(), Member { worker, thread });
         (set.starting, set.unready, set.retry) = (set.starting - 1, set.unready + 1, None);
-        // Published first, so that no submitter takes the new thread for one that will look at the queue.
-        self.publish(capacity, &set);
         capacity.add_thread();
         set.largest = set.largest.max(capacity.ctl().threads());
         self.unlock(capacity, set);

@@ -1,11 +1,13 @@
 //! What other threads can see of one worker.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
 
 use super::broadcasts::BroadcastQueue;
+use crate::os::ThreadMeter;
 use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex};
 use crate::task::{Label, TypeLabel};
 
@@ -26,6 +28,8 @@ pub(crate) struct Worker {
     /// counted, so `stats` cannot count it twice.
     deadline: AtomicU64,
     broadcasts: BroadcastQueue,
+    /// Set as the thread begins.
+    pub(crate) meter: OnceLock<ThreadMeter>,
 }
 
 /// A task that is running.
@@ -38,10 +42,20 @@ pub(crate) struct Running {
 
 impl Worker {
     pub(super) fn new(index: usize, serial: u64) -> Self {
-        let (steps, is_asleep, type_label, broadcasts) = Default::default();
+        let (steps, is_asleep, type_label, broadcasts, meter) = Default::default();
         let deadline = AtomicU64::new(Moment::NEVER.to_bits());
         let given_label = Mutex::new(Label::new_static("(starting)"));
-        Self { index, serial, steps, is_asleep, type_label, given_label, deadline, broadcasts }
+        Self {
+            index,
+            serial,
+            steps,
+            is_asleep,
+            type_label,
+            given_label,
+            deadline,
+            broadcasts,
+            meter,
+        }
     }
 
     pub(crate) fn index(&self) -> usize {
@@ -65,7 +79,7 @@ impl Worker {
     /// Picks a task up or puts it down. One thread at a time calls this.
     #[inline(always)]
     pub(crate) fn step(&self) {
-        // Pairs with the load in `running`.
+        // Pairs with the load in `run_id`.
         self.steps.store(self.steps.load(Relaxed) + 1, Release);
     }
 
@@ -85,15 +99,19 @@ impl Worker {
         *self.given_label.lock() = label;
     }
 
+    /// The [`Running::id`] of the worker's task, if it has one.
+    pub(crate) fn run_id(&self) -> Option<(u64, u64)> {
+        Some((self.serial, self.steps.load(Acquire))).filter(|(_, steps)| steps % 2 == 1)
+    }
+
     /// Calls user code for the label.
     pub(crate) fn running(&self) -> Option<Running> {
-        let id =
-            Some((self.serial, self.steps.load(Acquire))).filter(|(_, steps)| steps % 2 == 1)?;
+        let id = self.run_id()?;
         let label = self.type_label.load().map(|label| Label::new_static(label()));
         Some(Running { id, label: label.unwrap_or_else(|| self.given_label.lock().clone()) })
     }
 
-    pub(super) fn is_asleep(&self) -> bool {
+    pub(crate) fn is_asleep(&self) -> bool {
         self.is_asleep.load(SeqCst)
     }
 

@@ -1,0 +1,35 @@
+//! The size: how many workers may be awake. The engine only obeys it; `sizing` chooses it.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::task::Waker;
+
+use super::Workers;
+use crate::engine::capacity::Capacity;
+
+impl Workers {
+    #[inline(always)]
+    pub(crate) fn size(&self) -> usize {
+        self.size.load(SeqCst)
+    }
+
+    /// Wakes the sleepers that a larger size allows. The caller starts any threads that are still lacking.
+    pub(crate) fn resize(&self, capacity: &Capacity, size: usize) {
+        let mut set = self.set.lock();
+        set.wanted_size = size;
+        self.unlock(capacity, set);
+    }
+
+    /// Raises the size past the workers that are awake, for a join that must leave its task to another worker.
+    pub(crate) fn allow_another(&self, capacity: &Capacity) {
+        let mut set = self.set.lock();
+        set.wanted_size = set.wanted_size.max(set.awake(capacity.ctl().threads()) + 1);
+        self.unlock(capacity, set);
+    }
+
+    /// Has `sampler` woken by the next [`wake`](Self::wake) that finds more work than the size.
+    pub(crate) fn wake_on_backlog(&self, capacity: &Capacity, sampler: Waker) {
+        let mut set = self.set.lock();
+        set.sampler = Some(sampler);
+        self.publish(capacity, &set);
+    }
+}

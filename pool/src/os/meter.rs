@@ -1,0 +1,53 @@
+//! How long a thread has spent on a processor, and waiting for one. Only Linux tells.
+
+use std::fs::File;
+use std::io::Read;
+use std::time::Duration;
+
+#[derive(Clone, Copy)]
+pub(crate) struct ProcessorTime {
+    pub(crate) running: Duration,
+    /// This includes a cgroup's throttling. A wait is added only once it has ended.
+    pub(crate) waiting: Duration,
+}
+
+/// Lets any thread read one thread's [`ProcessorTime`].
+pub(crate) struct ThreadMeter {
+    thread_id: Option<i32>,
+}
+
+impl ThreadMeter {
+    pub(crate) fn of_current_thread() -> Self {
+        #[cfg(target_os = "linux")]
+        let thread_id = Some(rustix::thread::gettid().as_raw_nonzero().get());
+        #[cfg(not(target_os = "linux"))]
+        let thread_id = None;
+        Self { thread_id }
+    }
+
+    /// The totals since the thread began. `None` if the system does not tell, or the thread has gone.
+    pub(crate) fn read(&self) -> Option<ProcessorTime> {
+        let (path, mut text) = (format!("/proc/self/task/{}/schedstat", self.thread_id?), [0; 64]);
+        let length = File::open(path).ok()?.read(&mut text).ok()?;
+        let fields = str::from_utf8(&text[..length]).ok()?.split(' ');
+        let mut times = fields.map_while(|nanos| nanos.parse().ok()).map(Duration::from_nanos);
+        Some(ProcessorTime { running: times.next()?, waiting: times.next()? })
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_computes_is_seen_to_run() {
+        let meter = ThreadMeter::of_current_thread();
+        // A kernel may be built without the figures.
+        if std::path::Path::new("/proc/self/schedstat").exists() {
+            let (start, before) = (std::time::Instant::now(), meter.read().unwrap());
+            while meter.read().unwrap().running == before.running {
+                assert!(start.elapsed() < Duration::from_secs(30), "the time stands still");
+            }
+        }
+    }
+}

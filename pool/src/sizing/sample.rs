@@ -1,0 +1,121 @@
+//! What the search is told about a pool, and the sums that it makes of that.
+
+use std::ops::Add;
+use std::time::Duration;
+
+use super::reason::Finding;
+
+/// What a pool has done since the last sample, and how it stands now.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sample {
+    pub(super) elapsed: Duration,
+    /// The tasks that ran to an end, and those of them that neither failed nor panicked.
+    pub(super) ended: u64,
+    pub(super) succeeded: u64,
+    /// The workers that are awake.
+    pub(super) busy: usize,
+    /// How long the median running task has run.
+    pub(super) age: Duration,
+    /// Whether a task that could run has no thread. A held task could not run.
+    pub(super) has_backlog: bool,
+    /// Most samples have none, since it costs more to read than the rest.
+    pub(super) usage: Option<Usage>,
+    /// Whether another pool's workers are waiting for a processor.
+    pub(super) is_contested: bool,
+    pub(super) cpus: usize,
+    /// The size in force, which a join may have raised.
+    pub(super) size: usize,
+    /// The bounds of the size: `1 <= least <= most`.
+    pub(super) least: usize,
+    pub(super) most: usize,
+}
+
+/// The seconds that some busy workers spent on a processor, and blocked. A wait for a processor is neither.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Usage {
+    pub(super) running: f64,
+    pub(super) blocked: f64,
+}
+
+impl Usage {
+    /// A moving sum, which remembers about the last five.
+    pub(super) fn followed_by(self, next: Option<Self>) -> Self {
+        next.map_or(self, |next| Self {
+            running: 0.8 * self.running + next.running,
+            blocked: 0.8 * self.blocked + next.blocked,
+        })
+    }
+
+    /// The largest size that is worth a trial, and what sets that.
+    ///
+    /// `cpus * (1 + blocked / running)` threads would just fill the processors, if tasks came evenly. A pool may have
+    /// twice the blocked part of that, or only two thirds of it while another pool needs the processors.
+    pub(super) fn ceiling(self, sample: &Sample) -> (usize, Finding) {
+        let (slack, limit) = match sample.is_contested {
+            true => (2.0 / 3.0, Finding::ProcessorsShared),
+            false => (2.0, Finding::ProcessorsFull),
+        };
+        let threads = sample.cpus as f64 * (1.0 + slack * self.blocked.max(0.0) / self.running);
+        match self.running > 0.0 && threads < sample.most as f64 {
+            true => (sample.least.max(threads.round() as usize), limit),
+            false => (sample.most, Finding::AtMax),
+        }
+    }
+}
+
+/// A sum of samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    pub(super) seconds: f64,
+    pub(super) ended: f64,
+    pub(super) succeeded: f64,
+    pub(super) had_backlog: bool,
+    busy_seconds: f64,
+}
+
+impl Tally {
+    pub(super) fn of(sample: &Sample) -> Self {
+        let seconds = sample.elapsed.as_secs_f64();
+        Self {
+            seconds,
+            ended: sample.ended as f64,
+            succeeded: sample.succeeded as f64,
+            had_backlog: sample.has_backlog,
+            busy_seconds: seconds * sample.busy as f64,
+        }
+    }
+
+    /// For a moving sum, which remembers about the last twenty.
+    pub(super) fn faded(self) -> Self {
+        let [seconds, ended, succeeded, busy_seconds] =
+            [self.seconds, self.ended, self.succeeded, self.busy_seconds].map(|sum| 0.95 * sum);
+        Self { seconds, ended, succeeded, busy_seconds, ..self }
+    }
+
+    /// The mean seconds that a task takes, by Little's law. Zero if none has ended.
+    pub(super) fn task_time(self) -> f64 {
+        if self.ended > 0.0 { self.busy_seconds / self.ended } else { 0.0 }
+    }
+
+    /// The logarithm of how much more thread time a success takes than it did `before`, and the variance of that if
+    /// successes come at random.
+    pub(super) fn slowdown_from(self, before: Self) -> (f64, f64) {
+        let successes = |tally: Self| tally.succeeded.max(0.5);
+        let cost = |tally: Self| tally.busy_seconds.max(1e-6) / successes(tally);
+        ((cost(self) / cost(before)).ln(), 1.0 / successes(self) + 1.0 / successes(before))
+    }
+}
+
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            seconds: self.seconds + other.seconds,
+            ended: self.ended + other.ended,
+            succeeded: self.succeeded + other.succeeded,
+            had_backlog: self.had_backlog || other.had_backlog,
+            busy_seconds: self.busy_seconds + other.busy_seconds,
+        }
+    }
+}
