@@ -1,4 +1,4 @@
-//! `grow = "auto"` on real threads. Which size is best is tested in a simulator, in `pool/src/sizing/tests`. These
+//! `grow = "auto"` on real threads. Which size is best is tested in a simulator, in `pool/tests/sizing`. These
 //! tests hold for any size that the pool may choose, or force its hand with tasks that wait for queued ones.
 
 use std::convert::Infallible;

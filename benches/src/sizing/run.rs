@@ -63,7 +63,7 @@ impl Client {
     fn submit(self) {
         let load = Arc::clone(&self.0);
         match &load.target {
-            Target::Ours(pool) => drop(pool.execute(self)),
+            Target::Ours(pool) => drop(pool.submit(self)),
             Target::Tokio(runtime) => drop(runtime.spawn_blocking(|| self.call())),
         }
     }

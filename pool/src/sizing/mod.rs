@@ -10,6 +10,7 @@ mod sample;
 mod sampler;
 mod search;
 #[cfg(test)]
+#[path = "../../tests/sizing/mod.rs"]
 mod tests;
 
 use std::sync::atomic::AtomicUsize;
