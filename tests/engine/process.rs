@@ -228,3 +228,23 @@ mod linux {
         });
     }
 }
+
+#[test]
+fn tasks_that_nobody_takes_from_a_report_are_counted_on_stderr() {
+    let _watchdog = watchdog();
+    let main = || {
+        for queued in [2, 3] {
+            let pool = sized(1, 1, "unbounded").build().unwrap();
+            let (gate, _) = stall(&pool);
+            (0..queued).for_each(|_| pool.execute(|| ()).unwrap());
+            match queued {
+                2 => drop(pool.shutdown_now()),
+                _ => drop(pool.shutdown_timeout(Duration::ZERO)),
+            }
+            gate.open();
+        }
+    };
+    let Some((_, text)) = start(main).map(finish) else { return };
+    let warnings = [2, 3].map(|n| text.matches(&format!("nobody took, now dropped: {n}")).count());
+    assert_eq!(warnings, [1, 1], "{text}");
+}

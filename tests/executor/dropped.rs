@@ -38,6 +38,8 @@ fn dead_letters(
     scene(&pool, &letters);
     gate.open();
     drop(pool);
+    // The drop does not wait after a shutdown that timed out.
+    assert!(view.await_termination(PATIENCE));
     assert_eq!(balanced_stats(&view).other_panics, 0);
     letters.entries()
 }
@@ -78,13 +80,15 @@ fn an_expired_task_reaches_the_hook_before_its_handle_resolves() {
 }
 
 #[test]
-fn a_timer_reaches_it_only_if_the_shutdown_reports_to_nobody() {
+fn a_timer_reaches_it_unless_it_is_taken_from_a_report() {
     type End = fn(&ThreadPool);
-    let ends: [(End, usize); 4] = [
+    let ends: [(End, usize); 6] = [
         (|_| (), 1),
         (|pool| pool.shutdown(), 1),
-        (|pool| drop(pool.shutdown_now()), 0),
-        (|pool| drop(pool.shutdown_timeout(Duration::ZERO)), 0),
+        (|pool| drop(pool.shutdown_now()), 1),
+        (|pool| drop(pool.shutdown_timeout(Duration::ZERO)), 1),
+        (|pool| drop(pool.shutdown_now().take::<Letter>()), 0),
+        (|pool| drop(pool.shutdown_timeout(Duration::ZERO).take::<Letter>()), 0),
     ];
     for (end, count) in ends {
         let letters = dead_letters(sized(1, 1, "bounded(1)"), |pool, _| {
@@ -92,6 +96,19 @@ fn a_timer_reaches_it_only_if_the_shutdown_reports_to_nobody() {
             end(pool);
         });
         assert_eq!(letters, vec!["letter [1] ShutDown"; count]);
+    }
+}
+
+#[test]
+fn queued_tasks_that_nobody_takes_from_a_report_reach_it_in_order() {
+    let ends: [fn(&ThreadPool); 2] =
+        [|pool| _ = pool.shutdown_now(), |pool| _ = pool.shutdown_timeout(Duration::ZERO)];
+    for end in ends {
+        let letters = dead_letters(sized(1, 1, "unbounded"), |pool, _| {
+            (1..=2).for_each(|n| pool.executor().execute(Letter(n)).unwrap());
+            end(pool);
+        });
+        assert_eq!(letters, ["letter [1] ShutDown", "letter [2] ShutDown"]);
     }
 }
 

@@ -142,7 +142,6 @@ impl PoolSet {
             warn(&format!("gave up draining, as the thread is panicking: {report}"));
             self.await_termination(Moment::after(CANCEL_IN_PANIC));
         }
-        report.abandon();
     }
 
     fn drain_on_another_thread(&self) {

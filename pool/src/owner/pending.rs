@@ -16,12 +16,11 @@ struct Slot {
     waker: Option<Waker>,
 }
 
-/// A report that is still here was never awaited, and the tasks in it are lost.
+/// A report that is still here was never awaited, so nobody has seen which tasks were cut short.
 impl Drop for Slot {
     fn drop(&mut self) {
         if let Some(report) = self.report.take().filter(|report| !report.is_clean()) {
             warn(&format!("nobody awaited the report of a shutdown: {report}"));
-            report.abandon();
         }
     }
 }

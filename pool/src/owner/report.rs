@@ -13,6 +13,9 @@ use crate::task::{Label, Task, Unstarted};
 
 /// What [`Pools::shutdown`](crate::Pools::shutdown) left undone. It prints a line for each pool
 /// that has something to report.
+///
+/// Tasks that are still in it when it is dropped go to their pool's [`on_dropped`](crate::Hooks::on_dropped)
+/// hook, or else are dropped with a warning.
 #[must_use = "it holds the tasks that never ran"]
 pub struct ShutdownReport(pub(super) Vec<Leftovers>);
 
@@ -31,15 +34,6 @@ impl ShutdownReport {
             .flat_map(|pool| [&mut pool.queued, &mut pool.scheduled])
             .flat_map(Returned::take)
             .collect()
-    }
-
-    /// For a report that nobody will read.
-    pub(super) fn abandon(self) {
-        for Leftovers { pool, queued, scheduled, .. } in self.0 {
-            [queued, scheduled]
-                .into_iter()
-                .for_each(|it| pool.drop_unstarted(it.tasks.into_inner()));
-        }
     }
 }
 
@@ -82,7 +76,7 @@ pub(super) struct Leftovers {
 impl Leftovers {
     pub(super) fn new(pool: PoolRef) -> Self {
         let (running, queued, scheduled) =
-            (LabelCounts::default(), Returned::none(), Returned::none());
+            (LabelCounts::default(), Returned::none(&pool), Returned::none(&pool));
         Self { pool, running, queued, scheduled, periodic: 0 }
     }
 
@@ -118,8 +112,8 @@ struct Returned {
 }
 
 impl Returned {
-    fn none() -> Self {
-        Self { count: 0, tasks: Unstarted::none().into(), labels: OnceCell::new() }
+    fn none(pool: &PoolRef) -> Self {
+        Self { count: 0, tasks: pool.hand_out(Unstarted::none()).into(), labels: OnceCell::new() }
     }
 
     fn add(&mut self, tasks: Unstarted) {

@@ -89,8 +89,10 @@ impl Hooks {
     }
 
     /// Takes each accepted task that the pool itself would drop, before its handle resolves: one that expired
-    /// or was discarded, or a timer at a shutdown that reports to nobody. It is not given ticks or scoped
-    /// tasks. Only one hook can have the task, so this replaces any earlier one.
+    /// or was discarded, or a timer at a shutdown that reports to nobody. It also takes the tasks that are left
+    /// in a [`ShutdownReport`](crate::ShutdownReport) or the result of `shutdown_now` when that is dropped.
+    /// It is not given ticks or scoped tasks. Only one hook can have the task, so this replaces any
+    /// earlier one.
     ///
     /// ```
     /// use pooltask::{Context, Hooks, Task, ThreadPool};

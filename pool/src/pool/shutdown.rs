@@ -19,12 +19,24 @@ impl PoolRef {
     }
 
     /// Refuses new tasks, hands back the queued and scheduled ones, and asks the running ones to
-    /// [stop](crate::Context::is_cancelled), without waiting for them.
+    /// [stop](crate::Context::is_cancelled), without waiting for them. Tasks that are not taken from
+    /// the result go to [`on_dropped`](crate::Hooks::on_dropped), or else are dropped with a warning.
     pub fn shutdown_now(&self) -> Unstarted {
         let (timers, _) = self.close(Phase::Stop, Moment::START);
         let mut tasks = self.engine().take_back_queued();
         tasks.append(timers);
-        tasks
+        self.hand_out(tasks)
+    }
+
+    /// For tasks that go to a caller, who may never look at them.
+    pub(crate) fn hand_out(&self, tasks: Unstarted) -> Unstarted {
+        let pool = self.clone();
+        tasks.or_else(move |left| {
+            pool.drop_unstarted(
+                left,
+                "was shut down; unstarted tasks that nobody took, now dropped",
+            );
+        })
     }
 
     /// Waits for a shut-down pool to be [`Terminated`](crate::RunState::Terminated), and returns
@@ -45,21 +57,22 @@ impl PoolRef {
     /// Like [`close`](Self::close), for a caller that has nobody to hand the timers to.
     pub(crate) fn close_and_drop_timers(&self, phase: Phase) {
         let (one_shots, _) = self.close(phase, Moment::START);
-        if !one_shots.is_empty() && !self.engine().callbacks().takes_dropped_tasks() {
-            let (name, count) = (Escaped(self.name()), one_shots.len());
-            warn(&format!("pool `{name}` is shutting down; scheduled tasks dropped: {count}"));
-        }
-        self.drop_unstarted(one_shots);
+        self.drop_unstarted(one_shots, "is shutting down; scheduled tasks dropped");
     }
 
-    /// For tasks that a shutdown took out, and that nobody will ask for.
-    pub(crate) fn drop_unstarted(&self, tasks: Unstarted) {
-        let callbacks = self.engine().callbacks();
+    /// Gives tasks that a shutdown took out to `on_dropped`, or else counts them in a `warning`.
+    fn drop_unstarted(&self, tasks: Unstarted, warning: &str) {
+        let (callbacks, mut count) = (self.engine().callbacks(), 0_usize);
         for task in tasks.into_tasks() {
-            match task.kind() {
-                Kind::Task => callbacks.task_dropped(task, &JoinError::ShutDown),
-                _ => callbacks.dispose(task),
+            if task.kind() == Kind::Task {
+                count += 1;
+                callbacks.task_dropped(task, &JoinError::ShutDown);
+            } else {
+                callbacks.dispose(task);
             }
+        }
+        if count > 0 && !callbacks.takes_dropped_tasks() {
+            warn(&format!("pool `{}` {warning}: {count}", Escaped(self.name())));
         }
     }
 

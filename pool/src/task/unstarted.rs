@@ -1,21 +1,26 @@
 //! Tasks that a pool hands back.
 
-use std::fmt;
+use std::{fmt, mem};
 
 use super::{Claimed, Context, Label, Panic, Task};
 
 /// Tasks that a pool accepted and will never run, in the order that they would have. They come from
 /// [`shutdown_now`](crate::PoolRef::shutdown_now) or through [`on_dropped`](crate::Hooks::on_dropped).
-pub struct Unstarted(
-    // In the queue's own segments, since joining those of a deep queue would take long.
-    Vec<Vec<Claimed>>,
-);
+///
+/// Those that are still in the result of `shutdown_now` when it is dropped go to the pool's `on_dropped` hook,
+/// or else are dropped with a warning.
+pub struct Unstarted {
+    /// The queue's own segments, since joining those of a deep queue would take long.
+    segments: Vec<Vec<Claimed>>,
+    /// Is given the tasks that are left at the drop.
+    fallback: Option<Box<dyn FnOnce(Self) + Send + Sync>>,
+}
 
 impl Unstarted {
     /// How many tasks are left.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.0.iter().map(Vec::len).sum()
+        self.segments.iter().map(Vec::len).sum()
     }
 
     /// Whether no task is left.
@@ -27,7 +32,7 @@ impl Unstarted {
     /// Takes out the tasks of one type, to store or to submit elsewhere.
     pub fn take<T: Task>(&mut self) -> Vec<T> {
         let mut taken = Vec::new();
-        for segment in &mut self.0 {
+        for segment in &mut self.segments {
             segment.retain_mut(|task| task.take().map(|task| taken.push(task)).is_none());
         }
         taken
@@ -47,27 +52,41 @@ impl Unstarted {
     }
 
     pub(crate) fn none() -> Self {
-        Self(Vec::new())
+        Self { segments: Vec::new(), fallback: None }
     }
 
     pub(crate) fn of(tasks: Vec<Claimed>) -> Self {
-        Self(vec![tasks])
+        Self { segments: vec![tasks], fallback: None }
+    }
+
+    /// Has `fallback` called with the tasks that nobody takes or runs.
+    pub(crate) fn or_else(mut self, fallback: impl FnOnce(Self) + Send + Sync + 'static) -> Self {
+        self.fallback = Some(Box::new(fallback));
+        self
     }
 
     pub(crate) fn push(&mut self, segment: Vec<Claimed>) {
-        self.0.push(segment);
+        self.segments.push(segment);
     }
 
-    pub(crate) fn append(&mut self, later: Self) {
-        self.0.extend(later.0);
+    pub(crate) fn append(&mut self, mut later: Self) {
+        self.segments.append(&mut later.segments);
     }
 
-    pub(crate) fn into_tasks(self) -> impl Iterator<Item = Claimed> {
-        self.0.into_iter().flatten()
+    pub(crate) fn into_tasks(mut self) -> impl Iterator<Item = Claimed> {
+        mem::take(&mut self.segments).into_iter().flatten()
     }
 
     pub(crate) fn labels(&mut self) -> impl Iterator<Item = Label> {
-        self.0.iter_mut().flatten().map(Claimed::label)
+        self.segments.iter_mut().flatten().map(Claimed::label)
+    }
+}
+
+impl Drop for Unstarted {
+    fn drop(&mut self) {
+        if let Some(fallback) = self.fallback.take().filter(|_| !self.is_empty()) {
+            fallback(Self { segments: mem::take(&mut self.segments), fallback: None });
+        }
     }
 }
 
