@@ -446,3 +446,18 @@ fn an_overdue_successor_does_not_run_though_the_timers_thread_is_stuck() {
     assert_matches!(fate(late), Err(JoinError::Expired));
     expiring.open();
 }
+
+#[test]
+fn integers_of_equal_value_are_one_key_whatever_their_types() {
+    macro_rules! keys {
+        ($value:literal as $($integer:ty),*) => { [$(OrderKey::of($value as $integer)),*] };
+    }
+    let sevens = keys!(7 as u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+    assert_eq!(sevens, [OrderKey::of(7); 12]);
+    assert_eq!(keys!(-7 as i8, i16, i32, i64, i128, isize), [OrderKey::of(-7); 6]);
+    assert_eq!(OrderKey::of(("eu", 7_u32)), OrderKey::of(("eu", 7_u64)));
+
+    assert_ne!(OrderKey::of(-1_i8), OrderKey::of(u8::MAX));
+    assert_ne!(OrderKey::of(-1_i128), OrderKey::of(u128::MAX));
+    assert_ne!(OrderKey::of(1_u128 << 64), OrderKey::of(0));
+}
