@@ -10,7 +10,7 @@ use pooltask_config::Escaped;
 use crate::stats::{Counters, Event};
 use crate::sync::mpsc;
 use crate::sync::thread::{Builder, JoinHandle};
-use crate::task::{Captured, Claimed, JoinError, Panic, RejectReason, TaskMeta, Unstarted};
+use crate::task::{Captured, Claimed, JoinError, Panic, RejectReason, TaskMeta, Unstarted, span};
 
 type Spawner = dyn Fn(Builder, WorkerMain) -> io::Result<JoinHandle<()>> + Send + Sync;
 type OnThread = dyn Fn(&ThreadInfo<'_>) + Send + Sync;
@@ -135,6 +135,7 @@ impl Callbacks {
     pub(crate) fn thread_start(&self, index: usize) {
         let thread = ThreadInfo { pool: &self.pool, index };
         self.call_each("a thread's start hook", &self.hooks.thread_start, |hook| hook(&thread));
+        self.contain("the subscriber", span::note_idle_worker);
     }
 
     pub(crate) fn thread_stop(&self, index: usize) {
@@ -164,6 +165,28 @@ impl Callbacks {
         guards.into_iter().rev().for_each(|guard| self.dispose(guard));
         self.dispose(span);
         result
+    }
+
+    /// Calls `run`, which runs other tasks on a worker that is in the middle of one, as a join does. They
+    /// are traced as if the worker had been idle.
+    #[inline(always)]
+    pub(crate) fn in_place<R>(&self, run: impl FnOnce() -> R) -> R {
+        if !cfg!(feature = "tracing") {
+            return run();
+        }
+        let suspended = self.contain("leaving a span", span::leave_task);
+        let result = run();
+        self.dispose(suspended);
+        result
+    }
+
+    /// For a timer, or the next tick of one. Gives it a span of its own that follows from the one in
+    /// `meta`, which it would otherwise keep open. The subscriber is user code, so no lock may be held.
+    #[inline]
+    pub(crate) fn link_span(&self, meta: &mut TaskMeta) {
+        if let Some(span) = &mut meta.span {
+            self.contain("opening a span", || span.link());
+        }
     }
 
     #[inline]

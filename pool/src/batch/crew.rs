@@ -232,7 +232,9 @@ impl Crew {
             return true;
         }
         let Some(_frame) = JoinFrame::enter() else { return false };
-        engine.help(&self.batch, None, || has_come() || deadline.has_passed());
+        engine
+            .callbacks()
+            .in_place(|| engine.help(&self.batch, None, || has_come() || deadline.has_passed()));
         true
     }
 
@@ -245,7 +247,9 @@ impl Crew {
             && !Borrow::is_active()
             && let Some(_frame) = JoinFrame::enter()
         {
-            self.engine().help(&self.batch, Some(chunk), || !is_waiting());
+            self.engine()
+                .callbacks()
+                .in_place(|| self.engine().help(&self.batch, Some(chunk), || !is_waiting()));
         }
     }
 

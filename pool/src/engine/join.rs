@@ -33,7 +33,7 @@ impl Engine {
                 None => Need::DeepResult,
                 Some(_) if is_reluctant => Need::ReluctantResult,
                 Some(_frame) => {
-                    self.run_joined(next);
+                    self.callbacks.in_place(|| self.run_joined(next));
                     continue;
                 }
             };

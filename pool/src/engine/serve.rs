@@ -28,7 +28,7 @@ impl Mail for MailOf {
     }
 
     fn read(&self) {
-        self.0.read_mail(&self.1);
+        self.0.callbacks.in_place(|| self.0.read_mail(&self.1));
     }
 }
 

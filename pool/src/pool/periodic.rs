@@ -146,7 +146,8 @@ impl PoolRef {
         Recurring { task, run, period }: Recurring<T>,
         first_delay: Duration,
     ) -> Result<Periodic, Rejected<T>> {
-        let meta = self.meta_of(&task, self.terms_of(&task));
+        let mut meta = self.meta_of(&task, self.terms_of(&task));
+        self.engine().callbacks().link_span(&mut meta);
         if period.length().is_zero() {
             return Err(self.refuse(task, &meta, Cause::ZeroPeriod));
         }
@@ -208,7 +209,8 @@ impl<T: Task> Task for Tick<T> {
 
 impl<T: Task> Drop for Tick<T> {
     fn drop(&mut self) {
-        let Some(body) = self.body.take() else { return };
+        let Some(mut body) = self.body.take() else { return };
+        body.series.pool.engine().callbacks().link_span(&mut body.meta);
         let (series, meta) = (Arc::clone(&body.series), body.meta.clone());
         let (pool, now) = (&series.pool, Moment::now());
         let (due, missed) = series.period.next(self.due, now);

@@ -16,7 +16,8 @@ impl PoolRef {
         task: T,
         delay: Duration,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
-        let (meta, now) = (self.meta_of(&task, self.terms_of(&task)), Moment::now());
+        let (mut meta, now) = (self.meta_of(&task, self.terms_of(&task)), Moment::now());
+        self.engine().callbacks().link_span(&mut meta);
         match self.shared.timers.vacancy(self.options.schedules_follow_ups) {
             Ok(vacancy) => Ok(self.set_timer(vacancy, task, meta, (now, now + delay), None)),
             Err(refusal) => Err(self.refuse(task, &meta, Cause::of(refusal, self.engine(), 0))),

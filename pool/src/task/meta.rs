@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-pub(crate) use self::span::Span;
+use super::span::Span;
 use super::terms::Terms;
 use crate::sync::Moment;
 
@@ -40,75 +40,3 @@ pub(crate) type Label = smol_str::SmolStr;
 
 /// Gives the label of a task's type. It is user code, and does not panic.
 pub(crate) type TypeLabel = fn() -> &'static str;
-
-#[cfg(feature = "tracing")]
-mod span {
-    use std::fmt::{self, Write};
-
-    use tracing::Dispatch;
-    use tracing::dispatcher::{self, DefaultGuard};
-
-    /// A span, with its subscriber.
-    #[derive(Clone)]
-    pub(crate) struct Span(tracing::Span, Dispatch);
-
-    impl Span {
-        #[inline]
-        pub(crate) fn current() -> Option<Self> {
-            let span = tracing::Span::current();
-            let dispatch = span.with_subscriber(|(_, dispatch)| dispatch.clone())?;
-            Some(Self(span, dispatch))
-        }
-
-        pub(crate) fn enter(&self) -> impl Sized {
-            let subscriber = self.switch_subscriber();
-            (self.0.enter(), subscriber)
-        }
-
-        /// Only where a thread has set a subscriber of its own. Setting one panics inside a subscriber's
-        /// callback, which is where a layer that submits tasks may drop or run them.
-        fn switch_subscriber(&self) -> Option<DefaultGuard> {
-            let is_needed = !is_global(&self.1) || !dispatcher::get_default(is_global);
-            is_needed.then(|| dispatcher::set_default(&self.1))
-        }
-    }
-
-    impl Drop for Span {
-        /// A span that closes releases its parent through the thread's default subscriber.
-        fn drop(&mut self) {
-            let _subscriber = self.switch_subscriber();
-            self.0 = tracing::Span::none();
-        }
-    }
-
-    /// `tracing` tells this only through `Debug`, whose first words are the kind's name.
-    fn is_global(dispatch: &Dispatch) -> bool {
-        struct FirstWords(bool);
-
-        impl Write for FirstWords {
-            fn write_str(&mut self, words: &str) -> fmt::Result {
-                self.0 = words == "Dispatch::Global";
-                Err(fmt::Error)
-            }
-        }
-
-        let mut is_global = FirstWords(false);
-        let _ = write!(is_global, "{dispatch:?}");
-        is_global.0
-    }
-}
-
-#[cfg(not(feature = "tracing"))]
-mod span {
-    #[derive(Clone)]
-    pub(crate) enum Span {}
-
-    impl Span {
-        #[inline]
-        pub(crate) fn current() -> Option<Self> {
-            None
-        }
-
-        pub(crate) fn enter(&self) -> impl Sized {}
-    }
-}

@@ -7,6 +7,9 @@ mod host;
 mod job;
 mod meta;
 mod panic;
+#[cfg_attr(feature = "tracing", path = "span/traced.rs")]
+#[cfg_attr(not(feature = "tracing"), path = "span/untraced.rs")]
+pub(crate) mod span;
 mod terms;
 mod unstarted;
 
@@ -18,8 +21,9 @@ pub(crate) use self::error::Removal;
 pub use self::error::{JoinError, RejectReason};
 pub(crate) use self::host::{Host, PoolSetId};
 pub(crate) use self::job::{Claimed, Job};
-pub(crate) use self::meta::{Captured, Label, Span, TaskMeta, TypeLabel};
+pub(crate) use self::meta::{Captured, Label, TaskMeta, TypeLabel};
 pub use self::panic::Panic;
+pub(crate) use self::span::Span;
 pub use self::terms::OrderKey;
 pub(crate) use self::terms::Terms;
 pub use self::unstarted::Unstarted;
