@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusRecorder};
 use pooltask::{PoolRef, Pools, ThreadPool, export_metrics, prometheus, record_metrics};
+use serde_json::json;
 use test_support::{eventually, eventually_eq, sized, watchdog};
 
 use crate::Io;
@@ -73,19 +74,41 @@ fn a_name_stays_inside_its_label() {
     assert!(ThreadPool::builder("a\nb").build().is_err());
 }
 
+fn promtool_passes(arguments: &[&str], input: &str) -> bool {
+    let mut command = Command::new("promtool");
+    command.args(arguments).stdin(Stdio::piped());
+    let mut promtool = command.spawn().expect("promtool is on the PATH");
+    promtool.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    promtool.wait().unwrap().success()
+}
+
 #[test]
 #[ignore = "needs promtool; `.ci/run` runs it"]
 fn promtool_accepts_the_page() {
-    let is_accepted = |page: &str| {
-        let mut command = Command::new("promtool");
-        command.args(["check", "metrics"]).stdin(Stdio::piped());
-        let mut promtool = command.spawn().expect("promtool is on the PATH");
-        promtool.stdin.take().unwrap().write_all(page.as_bytes()).unwrap();
-        promtool.wait().unwrap().success()
-    };
+    let is_accepted = |page: &str| promtool_passes(&["check", "metrics"], page);
     let page = prometheus(used_pools().iter().chain([&*oddly_named_pool()]));
     assert!(is_accepted(&page), "{page}");
     assert!(!is_accepted(&page.replace("\\\"", "\"")));
+}
+
+#[test]
+#[ignore = "needs promtool; `.ci/run` runs it"]
+fn promtool_accepts_the_exporters_page_and_answers_the_manuals_query() {
+    let (exporter, pool) = (exporter(), pool_that_ran("queried", 3));
+    let series = exported(&exporter, &pool).into_iter().filter(|(_, value)| value.is_finite());
+    assert!(promtool_passes(&["check", "metrics"], &exporter.handle().render()));
+
+    let manual = include_str!("../../docs/operating.md");
+    let query = manual.split('`').find(|code| code.starts_with("histogram_quantile")).unwrap();
+    let rising =
+        series.map(|(name, value)| json!({"series": name, "values": format!("0+{value}x5")}));
+    let expected = json!([{"labels": r#"{pool="queried"}"#, "value": 1}]);
+    let check =
+        json!({"expr": format!("{query} > bool 0"), "eval_time": "5m", "exp_samples": expected});
+    let test = json!({"interval": "1m", "input_series": Vec::from_iter(rising), "promql_expr_test": [check]});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({"tests": [test]}).to_string()).unwrap();
+    assert!(promtool_passes(&["test", "rules", file.path().to_str().unwrap()], ""));
 }
 
 /// Turns a cell's bits into its value.
@@ -128,10 +151,12 @@ impl Recorder for Ledger {
 }
 
 #[test]
-fn the_facade_gets_the_samples_of_the_page_however_often_it_is_told() {
+fn the_facade_gets_the_gauges_and_counters_of_the_page_however_often_it_is_told() {
     let (pools, ledger) = (used_pools(), Ledger::default());
     metrics::with_local_recorder(&ledger, || (0..2).for_each(|_| record_metrics(&pools)));
-    assert_eq!(ledger.samples(), samples(&pools.prometheus()));
+    let mut page = samples(&pools.prometheus());
+    page.retain(|series, _| !series.contains("_seconds_"));
+    assert_eq!(ledger.samples(), page);
 }
 
 #[test]
@@ -179,6 +204,15 @@ fn pool_that_ran(name: &str, tasks: usize) -> ThreadPool {
     pool
 }
 
+/// As the manual sets one up.
+fn exporter() -> PrometheusRecorder {
+    let empty = pooltask::Histogram::default();
+    let bounds = Vec::from_iter(empty.buckets().map(|(bound, _)| bound.as_secs_f64()));
+    let builder = PrometheusBuilder::new().with_recommended_naming(true);
+    let builder = builder.set_buckets_for_metric(Matcher::Prefix("pooltask_".into()), &bounds);
+    builder.unwrap().build_recorder()
+}
+
 /// Records the pool, and returns all that the exporter then serves.
 fn exported(exporter: &PrometheusRecorder, pool: &PoolRef) -> BTreeMap<String, f64> {
     metrics::with_local_recorder(exporter, || record_metrics([pool]));
@@ -187,13 +221,54 @@ fn exported(exporter: &PrometheusRecorder, pool: &PoolRef) -> BTreeMap<String, f
 
 #[test]
 fn the_current_exporter_serves_the_samples_of_the_page() {
-    let (exporter, pool) = (PrometheusBuilder::new().build_recorder(), pool_that_ran("served", 3));
-    assert_eq!(exported(&exporter, &pool), samples(&pool.prometheus()));
+    let (exporter, pool) = (exporter(), pool_that_ran("served", 3));
+    for _ in 0..3 {
+        let (served, page) = (exported(&exporter, &pool), samples(&pool.prometheus()));
+        assert_eq!(Vec::from_iter(served.keys()), Vec::from_iter(page.keys()));
+        for (series, value) in page {
+            // A histogram's sum is added up again, in floating point.
+            let is_close = served[&series] == value || (served[&series] - value).abs() < 1e-8;
+            assert!(is_close, "{series} is {}, not {value}", served[&series]);
+        }
+        pool.submit(|| ()).unwrap().join().unwrap();
+    }
+    assert!(exporter.handle().render().contains("# TYPE pooltask_wait_seconds histogram"));
+}
+
+#[test]
+fn the_last_write_for_a_replaced_pool_leaves_the_live_pools_gauges() {
+    let (_watchdog, exporter) = (watchdog(), exporter());
+    let old = pool_that_ran("replaced", 2);
+    let view = old.view();
+    exported(&exporter, &old);
+    let new = pool_that_ran("replaced", 1);
+    exported(&exporter, &new);
+    drop(old);
+    let samples = exported(&exporter, &view);
+    let figure = |name| samples[&format!("pooltask_{name}{{pool=\"replaced\"}}")];
+    assert_eq!(["accepting", "threads", "completed_total"].map(figure), [1.0, 1.0, 3.0]);
+}
+
+#[test]
+fn an_instances_counters_count_on_however_many_others_came_in_between() {
+    let (_watchdog, exporter, pools) = (watchdog(), exporter(), Pools::builder().build().unwrap());
+    let record = |name: &str, tasks| {
+        let instance = pools.instance::<Io>(name).build().unwrap();
+        (0..tasks).for_each(|_| instance.submit(|| ()).unwrap().join().unwrap());
+        metrics::with_local_recorder(&exporter, || record_metrics([&*instance]));
+    };
+    record("back", 100);
+    (0..300).for_each(|other| record(&other.to_string(), 0));
+    record("back", 50);
+    let page = exporter.handle().render();
+    let line =
+        page.lines().find(|it| it.starts_with(r#"pooltask_completed_total{pool="io/back"}"#));
+    assert!(line.unwrap().ends_with(" 150"), "{line:?}");
 }
 
 #[test]
 fn counters_count_on_when_a_pool_of_that_name_is_built_again() {
-    let exporter = PrometheusBuilder::new().build_recorder();
+    let exporter = exporter();
     let counts = |pool: &PoolRef| {
         let samples = exported(&exporter, pool);
         [
@@ -216,7 +291,7 @@ fn counters_count_on_when_a_pool_of_that_name_is_built_again() {
 
 #[test]
 fn a_histogram_counts_on_after_timing_was_off_for_a_while() {
-    let (exporter, pool) = (PrometheusBuilder::new().build_recorder(), pool_that_ran("paused", 3));
+    let (exporter, pool) = (exporter(), pool_that_ran("paused", 3));
     exported(&exporter, &pool);
     pool.reconfigure([("timing", false)]).unwrap();
     exported(&exporter, &pool);

@@ -99,30 +99,3 @@ pub(super) const FAMILIES: &[MetricFamily] = &[
         kind: Kind::Histogram(|pool| Some(&pool.stats.timing.as_ref()?.run)),
     },
 ];
-
-/// One series of a family, for one pool.
-pub(super) struct Sample {
-    pub(super) name: String,
-    /// The label of a histogram's bucket.
-    pub(super) le: Option<String>,
-    pub(super) value: f64,
-}
-
-impl MetricFamily {
-    /// None, if this is a histogram and the pool has `timing` off.
-    pub(super) fn samples(&self, pool: &PoolSnapshot<'_>) -> Vec<Sample> {
-        let sample = |suffix, le, value| Sample { name: [self.name, suffix].concat(), le, value };
-        match self.kind {
-            Kind::Gauge(read) => vec![sample("", None, read(pool))],
-            Kind::Counter(read) => vec![sample("", None, read(pool) as f64)],
-            Kind::Histogram(read) => {
-                let Some(times) = read(pool) else { return Vec::new() };
-                let (sum, count) = (times.sum().as_secs_f64(), times.count());
-                let bounded = times.buckets().map(|(le, n)| (le.as_secs_f64().to_string(), n));
-                let buckets = bounded.chain([("+Inf".to_owned(), count)]);
-                let totals = [sample("_sum", None, sum), sample("_count", None, count as f64)];
-                buckets.map(|(le, n)| sample("_bucket", Some(le), n as f64)).chain(totals).collect()
-            }
-        }
-    }
-}

@@ -10,10 +10,10 @@ mod prometheus;
 mod query;
 #[cfg(feature = "metrics")]
 mod recorder;
+#[cfg(feature = "metrics")]
+mod samples;
 mod snapshot;
 mod table;
-#[cfg(feature = "metrics")]
-mod totals;
 #[cfg(all(feature = "derive", feature = "config"))]
 mod watch;
 

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::slice;
 
-use super::families::{FAMILIES, Kind, MetricFamily, Sample};
+use super::families::{FAMILIES, Kind, MetricFamily};
 use super::followed::{views, with_instances};
 use super::snapshot::PoolSnapshot;
 use crate::PoolRef;
@@ -56,16 +56,31 @@ fn section(family: &MetricFamily, snapshots: &[PoolSnapshot<'_>]) -> Option<Stri
         Kind::Counter(_) => "counter",
         Kind::Histogram(_) => "histogram",
     };
-    let lines = |pool: &PoolSnapshot<'_>| {
-        String::from_iter(family.samples(pool).into_iter().map(|sample| line(pool.name, sample)))
-    };
-    let samples = String::from_iter(snapshots.iter().map(lines));
+    let samples = String::from_iter(snapshots.iter().map(|pool| lines(family, pool)));
     (!samples.is_empty()).then(|| format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{samples}"))
 }
 
-fn line(pool: &str, Sample { name, le, value }: Sample) -> String {
-    let pool = pool.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-    let le = le.map(|le| format!(",le=\"{le}\"")).unwrap_or_default();
-    let value = if value.is_infinite() { "+Inf".to_owned() } else { value.to_string() };
-    format!("{name}{{pool=\"{pool}\"{le}}} {value}\n")
+/// None, if the family is a histogram and the pool has `timing` off.
+fn lines(family: &MetricFamily, pool: &PoolSnapshot<'_>) -> String {
+    let label = pool.name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+    let line = |suffix: &str, le: Option<f64>, value: f64| {
+        let le = le.map(|le| format!(",le=\"{}\"", number(le))).unwrap_or_default();
+        format!("{}{suffix}{{pool=\"{label}\"{le}}} {}\n", family.name, number(value))
+    };
+    match family.kind {
+        Kind::Gauge(read) => line("", None, read(pool)),
+        Kind::Counter(read) => line("", None, read(pool) as f64),
+        Kind::Histogram(read) => {
+            let Some(times) = read(pool) else { return String::new() };
+            let (sum, count) = (times.sum().as_secs_f64(), times.count());
+            let bounded = times.buckets().map(|(le, n)| (le.as_secs_f64(), n));
+            let buckets = bounded.chain([(f64::INFINITY, count)]);
+            let totals = [line("_sum", None, sum), line("_count", None, count as f64)];
+            buckets.map(|(le, n)| line("_bucket", Some(le), n as f64)).chain(totals).collect()
+        }
+    }
+}
+
+fn number(value: f64) -> String {
+    if value.is_infinite() { "+Inf".to_owned() } else { value.to_string() }
 }

@@ -1,27 +1,48 @@
 //! The same metrics, for whichever recorder the `metrics` crate has.
 
 use std::borrow::Borrow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
-use std::{io, mem};
+use std::{io, mem, ptr};
 
-use metrics::{counter, describe_counter, describe_gauge, gauge};
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
 
-use super::families::{FAMILIES, Kind, Sample};
+use super::Background;
+use super::families::{FAMILIES, Kind};
 use super::followed::{views, with_instances};
+use super::samples::samples_between;
 use super::snapshot::PoolSnapshot;
-use super::{Background, totals};
-use crate::PoolRef;
+use crate::engine::{Engine, PoolId};
+use crate::{Histogram, PoolRef, RunState};
+
+/// By a recorder's address and a pool's name, what that recorder has been given of each such pool. A
+/// recorder that is installed late has a new address, and so is given everything.
+///
+/// It is held while a recorder is written to, so that a stale figure never overwrites a later one.
+static RECORDED: Mutex<BTreeMap<(usize, String), Namesakes>> = Mutex::new(BTreeMap::new());
+
+type Namesakes = BTreeMap<PoolId, Recorded>;
+
+/// One pool's figures when it was last recorded, by the names of their families.
+#[derive(Default)]
+struct Recorded {
+    engine: Weak<Engine>,
+    is_live: bool,
+    counters: BTreeMap<&'static str, u64>,
+    histograms: BTreeMap<&'static str, Histogram>,
+}
 
 /// Gives the pools' present figures to the recorder of the [`metrics`] crate, under the names that
 /// [`prometheus`](crate::prometheus) uses. Call it before each scrape, or use [`export_metrics`].
+/// A declared pool brings its live instances.
 ///
-/// A recorder's counter never falls, so each is the total of all the pools that this process has
-/// recorded under that name: a pool that is built again counts on from where the last one stopped.
-/// A declared pool brings its live instances. The totals of the last 256 dropped ones are kept.
+/// Counters and histograms are given what is new since the last call, so a pool that is built again
+/// counts on from where the last one stopped. Of several pools with one name, the gauges show the
+/// newest that has not terminated.
 ///
-/// That crate's histograms take single values only, so a pool's wait and run times arrive as the
-/// counters `_bucket` and `_count`, and the gauge `_sum`.
+/// A pool keeps its wait and run times in [buckets](Histogram::buckets), so give the exporter the
+/// same bounds. Each task's time arrives as a value in its bucket, chosen so that the sum is right.
 pub fn record_metrics(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) {
     record_all(&with_instances(&views(pools)));
 }
@@ -59,7 +80,7 @@ impl Export {
     fn record(&mut self) {
         let mut pools = mem::replace(&mut self.recorded, with_instances(&self.given));
         let live = BTreeSet::from_iter(self.recorded.iter().map(|pool| pool.engine().id()));
-        // Instances that have been dropped come first, since a live one may have taken a name over.
+        // Instances that have been dropped come first, to give up their gauges to live namesakes.
         pools.retain(|pool| !live.contains(&pool.engine().id()));
         pools.extend_from_slice(&self.recorded);
         record_all(&pools);
@@ -73,42 +94,52 @@ impl Drop for Export {
 }
 
 fn record_all(pools: &[PoolRef]) {
-    totals::sweep();
     for family in FAMILIES {
         match family.kind {
             Kind::Gauge(_) => describe_gauge!(family.name, family.help),
             Kind::Counter(_) => describe_counter!(family.name, family.help),
-            Kind::Histogram(_) => {}
+            Kind::Histogram(_) => describe_histogram!(family.name, family.help),
         }
     }
-    pools.iter().for_each(record);
+    let recorder = metrics::with_recorder(|recorder| ptr::from_ref(recorder).addr());
+    let mut recorded = RECORDED.lock().unwrap_or_else(PoisonError::into_inner);
+    recorded.retain(|_, namesakes| {
+        namesakes.retain(|_, pool| pool.engine.strong_count() > 0);
+        !namesakes.is_empty()
+    });
+    for pool in pools {
+        record(pool, recorded.entry((recorder, pool.name().to_owned())).or_default());
+    }
 }
 
-/// Keeps no handle, since one made before the recorder is installed would record nothing.
-fn record(pool: &PoolRef) {
-    let snapshot = PoolSnapshot::of(pool);
-    let samples = |is_wanted: fn(&Kind) -> bool| {
-        let families = FAMILIES.iter().filter(move |family| is_wanted(&family.kind));
-        families.flat_map(|family| family.samples(&snapshot))
-    };
-    let labels = |le: Option<String>| {
-        Vec::from_iter(
-            [("pool", pool.name().to_owned())].into_iter().chain(le.map(|le| ("le", le))),
-        )
-    };
-    for Sample { name, le, value } in samples(|kind| matches!(kind, Kind::Gauge(_))) {
-        gauge!(name, &labels(le)).set(value);
-    }
-    // The histograms come last, since a pool has them only while it has `timing` on.
-    let counters = samples(|kind| matches!(kind, Kind::Counter(_)));
-    let cumulative = Vec::from_iter(counters.chain(samples(|it| matches!(it, Kind::Histogram(_)))));
-    let totals = totals::update(pool, cumulative.iter().map(|sample| sample.value).collect());
-    for (Sample { name, le, .. }, total) in cumulative.into_iter().zip(totals) {
-        // The crate's counters are whole numbers, and a sum of seconds is not.
-        if name.ends_with("_sum") {
-            gauge!(name, &labels(le)).set(total);
-        } else {
-            counter!(name, &labels(le)).absolute(total as u64);
+/// Keeps no handle, since an exporter drops a series that has been idle, and its handle then records nothing.
+fn record(pool: &PoolRef, namesakes: &mut Namesakes) {
+    let (id, now) = (pool.engine().id(), PoolSnapshot::of(pool));
+    let is_live = now.state != RunState::Terminated;
+    let has_gauges =
+        namesakes.iter().all(|(&other, it)| other == id || (it.is_live, other) < (is_live, id));
+    let last = namesakes.entry(id).or_default();
+    (last.engine, last.is_live) = (Arc::downgrade(pool.engine()), is_live);
+
+    let labels = [("pool", pool.name().to_owned())];
+    for family in FAMILIES {
+        match family.kind {
+            Kind::Gauge(read) if has_gauges => gauge!(family.name, &labels).set(read(&now)),
+            Kind::Gauge(_) => {}
+            Kind::Counter(read) => {
+                let given = last.counters.entry(family.name).or_default();
+                let increase = read(&now).saturating_sub(*given);
+                *given += increase;
+                counter!(family.name, &labels).increment(increase);
+            }
+            Kind::Histogram(read) => {
+                let Some(times) = read(&now) else { continue };
+                let earlier = last.histograms.insert(family.name, times.clone());
+                let histogram = histogram!(family.name, &labels);
+                for (seconds, count) in samples_between(&earlier.unwrap_or_default(), times) {
+                    histogram.record_many(seconds, count as usize);
+                }
+            }
         }
     }
 }
