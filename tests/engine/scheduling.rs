@@ -1,13 +1,15 @@
-//! `nice` and `affinity`. Each test has a process to itself, without the right to lower a niceness.
+//! `nice`, `affinity` and the scheduling policy. Each test has a process to itself, without the right to lower a niceness.
 
+use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
 
 use pooltask::{Hooks, Pool, PoolRef, Pools, ThreadPool, ThreadPoolBuilder};
-use rustix::process::{Pid, Resource, Rlimit, getpriority_process, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getpid, getpriority_process, setrlimit};
 use rustix::thread::{
-    CapabilitySet, CpuSet, capabilities, sched_getaffinity, sched_setaffinity, set_capabilities,
+    CapabilitySet, CpuSet, capabilities, gettid, sched_getaffinity, sched_setaffinity,
+    set_capabilities,
 };
 use test_support::{HOUR, PATIENCE, eventually, sized, stall, watchdog};
 
@@ -116,9 +118,91 @@ fn a_submitter_that_pinned_itself_pins_no_worker() {
     alone(|| {
         let (_watchdog, (normal, low)) = (watchdog(), unprivileged());
         let plain = ThreadPool::builder("plain").build().unwrap();
-        pin(low.1[0]);
-        assert_eq!(values_in(&plain), normal);
+        let pinned = || {
+            pin(low.1[0]);
+            values_in(&plain)
+        };
+        assert_eq!(on_another_thread(pinned), normal);
     });
+}
+
+fn on_another_thread<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    thread::scope(|scope| scope.spawn(work).join().unwrap())
+}
+
+/// Runs a tool of util-linux on a thread or a process, and returns what it printed.
+fn tool(command: &str, target: Pid) -> String {
+    let mut words = command.split(' ');
+    let mut command = Command::new(words.next().unwrap());
+    let output = command.args(words).arg(target.as_raw_pid().to_string()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn affinity_stays_within_the_mask_that_the_process_was_given() {
+    alone(|| {
+        let (_watchdog, (normal, low)) = (watchdog(), unprivileged());
+        tool(&format!("taskset -a -p -c {}", low.1[0]), getpid());
+        let all = format!("0-{}", normal.1.last().unwrap());
+        let pool = sized(1, 1, "unbounded").set("affinity", &*all).build().unwrap();
+        assert_eq!(values_in(&pool).1, low.1);
+    });
+}
+
+#[test]
+fn a_new_worker_keeps_a_change_that_was_made_to_the_running_process() {
+    alone(|| {
+        let (_watchdog, (_, low)) = (watchdog(), unprivileged());
+        let pool = sized(1, 1, "unbounded").build().unwrap();
+        let builder = gettid();
+        let seen = on_another_thread(|| {
+            tool("renice 19 -p", builder);
+            tool(&format!("taskset -a -p -c {}", low.1[0]), getpid());
+            values_in(&pool)
+        });
+        assert_eq!(seen, low);
+    });
+}
+
+#[test]
+fn a_new_worker_is_scheduled_as_the_main_thread_once_its_builder_has_ended() {
+    alone(|| {
+        let (_watchdog, (normal, low)) = (watchdog(), unprivileged());
+        let pool = on_another_thread(|| {
+            pin(low.1[0]);
+            tool("renice 19 -p", gettid());
+            sized(1, 1, "unbounded").build().unwrap()
+        });
+        assert_eq!(values_in(&pool), normal);
+    });
+}
+
+#[test]
+#[cfg(target_env = "gnu")]
+fn a_submitters_policy_reaches_no_worker_or_else_is_reported() {
+    let main = || {
+        let _watchdog = watchdog();
+        let policy = || tool("chrt -p", gettid()).split_whitespace().nth(5).unwrap().to_owned();
+        let is_kept_from_worker = |option: &str| {
+            let pool = sized(1, 1, "unbounded").build().unwrap();
+            let of_worker = on_another_thread(|| {
+                tool(&format!("chrt {option} -p 0"), gettid());
+                pool.submit(policy).unwrap().join().unwrap()
+            });
+            of_worker == policy()
+        };
+        // Linux lets only a privileged thread leave `SCHED_IDLE`.
+        if capabilities(None).unwrap().effective.contains(CapabilitySet::SYS_NICE) {
+            assert!(is_kept_from_worker("--idle"));
+        }
+        unprivileged();
+        assert!(is_kept_from_worker("--batch"));
+        assert!(!is_kept_from_worker("--idle"));
+    };
+    let Some((code, text)) = start(main).map(finish) else { return };
+    let warnings = text.matches("cannot give its threads the `policy`").count();
+    assert_eq!((code, warnings), (Some(0), 1), "{text}");
 }
 
 fn pin(cpu: usize) {
@@ -198,7 +282,7 @@ fn a_refusal_is_reported_once_and_tasks_run_with_the_builders_values() {
             pin(low.1[0]);
             values_in(&pool)
         };
-        assert_eq!(thread::scope(|scope| scope.spawn(pinned).join().unwrap()), normal);
+        assert_eq!(on_another_thread(pinned), normal);
         gates.iter().for_each(|gate| gate.open());
     };
     let Some((code, text)) = start(main).map(finish) else { return };

@@ -1,4 +1,4 @@
-//! What a pool asks of the operating system for its threads: names, stacks, niceness and affinity.
+//! What a pool asks of the operating system for its threads: names, stacks and scheduling.
 
 mod scheduling;
 mod stack;

@@ -8,6 +8,8 @@
 pub(crate) mod cell;
 mod inline;
 mod loan;
+#[cfg(all(target_os = "linux", not(pooltask_loom)))]
+pub(crate) mod policy;
 pub(crate) mod ring;
 
 use std::any::TypeId;

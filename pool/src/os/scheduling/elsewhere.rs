@@ -1,20 +1,34 @@
-//! A system on which threads have no niceness or affinity that a pool can read or set.
+//! A system on which threads have no policy, niceness or affinity that a pool can read or set.
 
 use std::io::{self, ErrorKind};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Mask;
 
-pub(super) fn mask(_: &[usize]) -> Mask {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Policy {}
+
+#[derive(Clone, Copy)]
+pub(super) struct ThreadId;
+
+pub(super) fn current_thread() -> ThreadId {
+    ThreadId
+}
+
+pub(super) fn main_thread() -> ThreadId {
+    ThreadId
+}
+
+pub(super) fn mask(_: &[usize], _: [Option<Mask>; 2]) -> Mask {
     Mask
 }
 
-pub(super) fn nice() -> Option<i32> {
-    None
+pub(super) fn values(_: ThreadId) -> (Option<Policy>, Option<i32>, Option<Mask>) {
+    (None, None, None)
 }
 
-pub(super) fn affinity() -> Option<Mask> {
-    None
+pub(super) fn set_policy(_: &Policy) -> io::Result<()> {
+    Err(unsupported())
 }
 
 pub(super) fn set_nice(_: &i32) -> io::Result<()> {

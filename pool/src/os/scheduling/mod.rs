@@ -1,47 +1,63 @@
-//! The niceness and affinity of a pool's threads.
+//! The scheduling policy, niceness and affinity of a pool's threads.
 //!
-//! A new thread inherits both from its spawner, which may be any submitter. So each start compares the
-//! spawner's values with those that the pool wants: its keys, or else those of the thread that built it.
+//! A new thread is scheduled as the thread that built the pool is now, or as the main thread once the builder
+//! has ended. The keys `nice` and `affinity` override that. A thread inherits its values from its spawner,
+//! which may be any submitter, so it changes those that differ as it starts.
 
 mod launcher;
 #[cfg_attr(all(target_os = "linux", not(pooltask_loom)), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(pooltask_loom))), path = "elsewhere.rs")]
 mod system;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::{io, mem};
 
-use pooltask_config::{Escaped, Key, Spec};
+use pooltask_config::{Escaped, Spec};
 
 pub(crate) use self::launcher::Launcher;
 use crate::notice::warn;
 
+thread_local! {
+    /// Dropped as this thread ends, after which the system may give its id to another.
+    static THIS_THREAD: Arc<system::ThreadId> = Arc::new(system::current_thread());
+}
+
 /// `None` is a value that the system does not tell, and that is left as it is inherited.
 #[derive(Clone, Copy, PartialEq)]
 struct Values {
+    policy: Option<system::Policy>,
     nice: Option<i32>,
     affinity: Option<system::Mask>,
 }
 
 impl Values {
-    fn of_current_thread() -> Self {
-        Self { nice: system::nice(), affinity: system::affinity() }
+    fn of(thread: system::ThreadId) -> Self {
+        let (policy, nice, affinity) = system::values(thread);
+        Self { policy, nice, affinity }
     }
 }
 
 /// What one pool knows of how its threads are to be scheduled.
 pub(crate) struct Scheduling {
     pool: String,
-    of_builder: Values,
-    /// For each key that was refused, the latest such value, which is not reported again.
-    reported: Mutex<Vec<(Key, String)>>,
+    builder: Weak<system::ThreadId>,
+    /// For each setting that was refused, the latest such value, which is not reported again.
+    reported: Mutex<BTreeMap<&'static str, String>>,
 }
 
 impl Scheduling {
     /// Called on the thread that builds the pool.
     pub(crate) fn new(pool: &str) -> Arc<Self> {
-        let of_builder = Values::of_current_thread();
-        Arc::new(Self { pool: pool.to_owned(), of_builder, reported: Mutex::default() })
+        let builder = THIS_THREAD.try_with(Arc::downgrade).unwrap_or_default();
+        Arc::new(Self { pool: pool.to_owned(), builder, reported: Mutex::default() })
+    }
+
+    /// The builder's values, or the main thread's if the builder ends before they have been read.
+    fn of_builder(&self) -> Values {
+        let values = self.builder.upgrade().map(|thread| *thread).map(Values::of);
+        let values = values.filter(|_| self.builder.strong_count() > 0);
+        values.unwrap_or_else(|| Values::of(system::main_thread()))
     }
 
     /// Calls `spawn` on a thread from which a new one can get the pool's values. That is this thread,
@@ -52,10 +68,14 @@ impl Scheduling {
         has_custom_spawner: bool,
         spawn: impl FnOnce(Placement) -> io::Result<R> + Send + 'static,
     ) -> io::Result<R> {
-        let inherited = Values::of_current_thread();
+        let (inherited, of_builder) = (Values::of(system::current_thread()), self.of_builder());
+        // Either thread may have pinned itself to a part of what the process was given.
+        let allowed = || [of_builder.affinity, Values::of(system::main_thread()).affinity];
+        let affinity = spec.affinity().map(|cpus| system::mask(cpus, allowed()));
         let wanted = Values {
-            nice: spec.nice().or(self.of_builder.nice),
-            affinity: spec.affinity().map(system::mask).or(self.of_builder.affinity),
+            policy: of_builder.policy,
+            nice: spec.nice().or(of_builder.nice),
+            affinity: affinity.or(of_builder.affinity),
         };
         let (launcher, is_too_nice) = match inherited.nice.zip(wanted.nice) {
             Some((own, wanted)) if own < wanted => (Launcher::at_most(own), false),
@@ -82,32 +102,29 @@ impl Scheduling {
         })
     }
 
-    fn report(&self, spec: &Spec, key: Key, error: &io::Error) {
-        let refused = (key, spec.get(key.name()).unwrap_or_default());
+    fn report(&self, spec: &Spec, setting: &'static str, error: &io::Error) {
+        let value = spec.get(setting).unwrap_or_default();
         let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
-        if reported.contains(&refused) {
+        if reported.insert(setting, value.clone()).as_ref() == Some(&value) {
             return;
         }
-        let origin = spec.origin(key.name()).cloned().unwrap_or_default();
-        let what = match origin.is_default() {
-            true => format!("the `{key}` of the thread that built it"),
-            false => format!("`{key}` = {} ({origin})", refused.1),
-        };
-        reported.retain(|(other, _)| *other != key);
-        reported.push(refused);
         drop(reported);
+        let what = match spec.origin(setting).filter(|origin| !origin.is_default()) {
+            Some(origin) => format!("`{setting}` = {value} ({origin})"),
+            None => format!("the `{setting}` of the thread that built it"),
+        };
         let pool = Escaped(&self.pool);
         warn(&format!("pool `{pool}` cannot give its threads {what}, and runs without: {error}"));
     }
 }
 
-/// One new thread's values, on their way to it. The thread holds this for as long as it runs.
+/// One new thread's values, on their way to it. The thread holds this for as long as it may start another.
 pub(crate) struct Placement {
     scheduling: Arc<Scheduling>,
     spec: Arc<Spec>,
     /// `None` once the thread has its values, or is sure to inherit them.
     pending: Option<Values>,
-    refusals: Vec<(Key, io::Error)>,
+    refusals: Vec<(&'static str, io::Error)>,
     /// For the threads that this one may come to start.
     _launcher: Option<Arc<Launcher>>,
 }
@@ -126,10 +143,14 @@ impl Placement {
     /// Gives the values to the current thread.
     fn adopt(&mut self) {
         let Some(wanted) = self.pending.take() else { return };
-        let fallback = self.scheduling.of_builder;
+        let fallback = self.scheduling.of_builder();
+        // Set only if it differs, since a sandbox may forbid the call.
+        let inherited = Values::of(system::current_thread());
+        let policy = wanted.policy.filter(|_| wanted.policy != inherited.policy);
         let refusals = [
-            (Key::Affinity, set(system::set_affinity, wanted.affinity, fallback.affinity)),
-            (Key::Nice, set(system::set_nice, wanted.nice, fallback.nice)),
+            ("affinity", set(system::set_affinity, wanted.affinity, fallback.affinity)),
+            ("nice", set(system::set_nice, wanted.nice, fallback.nice)),
+            ("policy", set(system::set_policy, policy, None)),
         ];
         self.refusals.extend(refusals.into_iter().filter_map(|(key, error)| Some((key, error?))));
     }
