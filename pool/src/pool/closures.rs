@@ -49,9 +49,13 @@ impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for With
 /// Only the `_with` forms get a [`Context`], and so can hear a cancel once they run. In a batch or
 /// on a timer, that takes a [`Task`] and [`executor`](Self::executor).
 impl PoolRef {
-    /// Runs a closure whose result nobody waits for.
+    /// Runs a closure whose result nobody waits for. For a task type, call
+    /// [`executor()`](Self::executor) first: `pool.executor().execute(task)`.
     #[inline]
-    pub fn execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), Rejected<F>> {
+    pub fn execute<F>(&self, f: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static, // For a task type, use `executor().execute(task)`.
+    {
         self.send(Plain(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
@@ -63,12 +67,14 @@ impl PoolRef {
         self.send(WithContext(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
-    /// Runs a closure, under the pool's `reject` policy.
+    /// Runs a closure, under the pool's `reject` policy. For a task type, call
+    /// [`executor()`](Self::executor) first: `pool.executor().submit(task)`.
     #[inline]
-    pub fn submit<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
-        &self,
-        f: F,
-    ) -> Result<Handle<R>, Rejected<F>> {
+    pub fn submit<R: Send + 'static, F>(&self, f: F) -> Result<Handle<R>, Rejected<F>>
+    where
+        // The compiler quotes the next line, with its comment, to a caller that passes a task.
+        F: FnOnce() -> R + Send + 'static, // For a task type, use `executor().submit(task)`.
+    {
         self.send(Plain(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
