@@ -89,13 +89,22 @@ impl Backlog {
             let mut file = File::create(&draft)?;
             file.write_all(&serde_json::to_vec(&*work)?)?;
             file.sync_all()?;
-            fs::rename(&draft, &self.path)
+            fs::rename(&draft, &self.path)?;
+            self.sync_directory()
         };
         write().map_err(|error| format!("cannot write {path}: {error}"))?;
         Ok(format!("{} lines and {} bookmarks, in {path}", work.lines.len(), work.files.len()))
     }
 
     pub(crate) fn remove(&self) -> io::Result<()> {
-        if self.path.exists() { fs::remove_file(&self.path) } else { Ok(()) }
+        if self.path.exists() {
+            fs::remove_file(&self.path)?;
+        }
+        self.sync_directory()
+    }
+
+    /// A file's name is part of its directory, so a rename or a removal is not on disk before this.
+    fn sync_directory(&self) -> io::Result<()> {
+        File::open(self.path.with_file_name("."))?.sync_all()
     }
 }

@@ -1,5 +1,7 @@
 //! One connection to a tenant's database.
 
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
@@ -27,12 +29,13 @@ const SETUP: &str = "
     ) STRICT;
     CREATE INDEX IF NOT EXISTS by_account ON events (account);";
 
-/// Each row has the balance after it, which is why an account's events must come in order.
+/// Each row has the balance after it, which is why an account's events must come in order. An overflow
+/// is an error to `sum`, where `+` would round.
 const INSERT: &str = "
     INSERT INTO events (id, account, cents, note, balance)
-    VALUES (?1, ?2, ?3, ?4, ?3 + coalesce(
-        (SELECT balance FROM events WHERE account = ?2 ORDER BY position DESC LIMIT 1), 0))
-    ON CONFLICT (id) DO NOTHING";
+    SELECT ?1, ?2, ?3, ?4, (SELECT sum(column1) FROM (VALUES
+        (?3), ((SELECT balance FROM events WHERE account = ?2 ORDER BY position DESC LIMIT 1))))
+    WHERE NOT EXISTS (SELECT 1 FROM events WHERE id = ?1)";
 
 pub(crate) enum Insert {
     Stored,
@@ -72,6 +75,26 @@ impl Database {
         self.0.progress_handler(0, None::<fn() -> bool>)?;
         Ok(if rows? == 0 { Insert::Duplicate } else { Insert::Stored })
     }
+}
+
+/// Puts on disk every commit to the databases in `directory`.
+///
+/// A commit only writes to the database's log. SQLite syncs and removes the log when the last connection
+/// closes, but two that close at once may each leave that to the other, and another program may have one.
+pub(crate) fn sync_all(directory: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(directory)? {
+        let log = entry?.path();
+        if log.extension().is_some_and(|extension| extension == "db-wal") {
+            match File::open(&log) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                file => file?.sync_all()?,
+            }
+            // The commits are safe now, so it does no harm if another program prevents this.
+            _ = Connection::open(log.with_extension("db"))
+                .and_then(|connection| connection.execute_batch("PRAGMA wal_checkpoint"));
+        }
+    }
+    File::open(directory)?.sync_all()
 }
 
 /// A name that stays in its directory, and is no other tenant's even where case is ignored.

@@ -1,6 +1,7 @@
 //! Joins the stages: one thread reads, a pool parses, and this thread hands each event to its tenant.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 
 use pooltask::{JoinError, Registry};
@@ -16,7 +17,7 @@ const WINDOW: usize = 64;
 /// Returns once the input has ended or been stopped, and no task is left.
 pub(crate) fn run(pools: &Registry, service: &Arc<Service>, reads_stdin: bool) -> Tenants {
     let (input, output) = pools.executor::<Parse>().pipe();
-    let output = output.window(WINDOW);
+    let mut output = output.window(WINDOW);
     // A pipe's error does not hold its item, so the lines go beside the pipe. The two stay in step
     // because it gives one result for each item, in the order sent.
     let (in_pipe, lines) = mpsc::channel();
@@ -27,7 +28,16 @@ pub(crate) fn run(pools: &Registry, service: &Arc<Service>, reads_stdin: bool) -
             let outcome = Reader::new(service, input, in_pipe).read_all(reads_stdin);
             outcome.unwrap_or_else(|error| service.fail(error));
         });
-        for (parsed, line) in output.zip(&lines) {
+        loop {
+            if tenants.until_flush().is_zero() {
+                tenants.flush(service);
+            }
+            let parsed = match output.recv_timeout(tenants.until_flush()) {
+                Ok(parsed) => parsed,
+                Err(RecvTimeoutError::Timeout) => continue,
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            let Ok(line) = lines.recv() else { break };
             match parsed {
                 Ok(Ok(event)) => tenants.store(service, line, event),
                 Ok(Err(cause)) => service.give_up(line, cause),
@@ -36,6 +46,7 @@ pub(crate) fn run(pools: &Registry, service: &Arc<Service>, reads_stdin: bool) -
             }
         }
     });
+    tenants.flush(service);
     tenants.wait_idle();
     tenants
 }

@@ -8,14 +8,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::Sender;
 
-use crate::Result;
 use crate::backlog::Backlog;
-use crate::console;
 use crate::dead_letters::DeadLetters;
 use crate::line::Line;
 use crate::progress::Progress;
 use crate::stop::Stop;
 use crate::tenants::Tenants;
+use crate::{Result, console, database};
 
 /// What the main thread waits for.
 pub(crate) enum Notice {
@@ -84,8 +83,12 @@ impl Service {
 
     /// Saves what is left, and says how the run went.
     pub(crate) fn close(&self) -> Result<()> {
+        // First, since the backlog may forget only the lines that are on disk.
+        let synced = database::sync_all(&self.directory.join("tenants"));
+        if let Err(error) = synced.and_then(|()| self.dead_letters.sync()) {
+            self.abandon(&format!("cannot sync {}: {error}", self.directory.display()));
+        }
         console::print(&self.progress);
-        self.dead_letters.sync().unwrap_or_else(|error| self.fail(error));
         if !self.stop.is_requested() && self.failure.get().is_none() {
             self.backlog.remove()?;
         } else if !self.is_abandoned.load(SeqCst) {

@@ -25,6 +25,13 @@ pub(crate) struct Store {
     pub(crate) service: Arc<Service>,
 }
 
+impl Store {
+    /// In bytes. The text is held twice: in the line, and in the event's fields.
+    pub(crate) fn weight_of(line: &Line) -> usize {
+        size_of::<Self>() + 2 * line.text.len()
+    }
+}
+
 impl Task for Store {
     type Output = ();
 
@@ -62,8 +69,7 @@ impl Task for Store {
         Some(OrderKey::of(&self.event.account))
     }
 
-    /// The text is held twice: in the line, and in the event's fields.
     fn weight(&self) -> u64 {
-        (size_of::<Self>() + 2 * self.line.text.len()) as u64
+        Self::weight_of(&self.line) as u64
     }
 }

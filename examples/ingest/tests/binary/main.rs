@@ -5,6 +5,8 @@ mod ledger;
 #[cfg(target_os = "linux")]
 mod memory;
 mod operating;
+#[cfg(target_os = "linux")]
+mod rotation;
 mod run;
 mod site;
 mod stopping;

@@ -95,7 +95,7 @@ fn a_statement_that_a_stop_interrupts_is_run_again_in_its_place() {
 
 #[test]
 fn a_stop_reaches_a_tenant_that_is_being_closed() {
-    let (site, ledger) = (Site::new(), Ledger::new(80, 40));
+    let (site, ledger) = (Site::new(), Ledger::new(40, 40));
     site.write("events.jsonl", &ledger.text);
     site.write("pools.toml", "[pools.store]\nrun_timeout = 'none'");
     let lock = site.create_locked("t0");

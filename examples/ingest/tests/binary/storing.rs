@@ -1,5 +1,7 @@
 //! What happens between a tenant's pool and its database.
 
+use std::fs;
+
 use crate::ledger::Ledger;
 use crate::site::{Site, event};
 
@@ -54,7 +56,30 @@ fn an_event_that_the_database_refuses_is_not_retried() {
 
     assert_eq!(["stored", "duplicates", "retries"].map(|name| output.count(name)), [2, 1, 0]);
     let [letter] = &site.dead_letters()[..] else { panic!("not one dead letter") };
-    assert!(letter.line == 2 && letter.cause.contains("events.balance"), "{letter:?}");
+    assert!(letter.line == 2 && letter.cause.contains("overflow"), "{letter:?}");
     let select = "SELECT balance FROM events WHERE id = '2'";
     assert_eq!(site.database("acme").query_row(select, [], |row| row.get(0)), Ok(2));
+}
+
+#[test]
+fn an_event_that_would_take_a_balance_below_the_least_is_a_dead_letter() {
+    let site = Site::new();
+    let of = |id, cents: i64| event("acme", "a", id).replace(":1", &format!(":{cents}"));
+    site.write("events.jsonl", of("least", i64::MIN) + &of("less", -1) + &of("least", i64::MIN));
+    let output = site.start(&["events.jsonl"]).end();
+
+    assert_eq!(["stored", "dead", "duplicates"].map(|name| output.count(name)), [1, 1, 1]);
+    assert_eq!(site.ids("acme", "a"), ["least"]);
+}
+
+#[test]
+fn a_run_checkpoints_what_it_stored_though_its_connection_is_not_the_last_to_close() {
+    let site = Site::new();
+    let _other = site.create("acme");
+    site.write("events.jsonl", event("acme", "a", "1"));
+    site.start(&["events.jsonl"]).end();
+
+    // Without its log, a database has only what a checkpoint has synced.
+    fs::copy(site.path("data/tenants/acme.db"), site.path("data/tenants/copy.db")).unwrap();
+    assert_eq!(site.ids("copy", "a"), ["1"]);
 }
