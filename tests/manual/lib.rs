@@ -6,6 +6,8 @@
 mod links;
 #[cfg(test)]
 mod tables;
+#[cfg(test)]
+mod warnings;
 
 #[doc = include_str!("../../README.md")]
 mod readme {}
