@@ -52,7 +52,7 @@ fn discard_oldest_resolves_the_evicted_task_at_once() {
 #[test]
 fn evictions_keep_the_order_of_the_tasks_that_run() {
     let _watchdog = watchdog();
-    let (quick, staggered): (fn(usize), fn(usize)) = (|_| (), stagger);
+    let [quick, staggered]: [fn(usize); 2] = [|_| (), stagger];
     for (queue, tasks, work) in [("bounded(3)", 200_000, quick), ("bounded(4)", 50_000, staggered)]
     {
         let pool = sized(1, 1, queue).reject(Reject::DiscardOldest).build().unwrap();
