@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use pooltask::RejectReason;
 
 use crate::case::{
-    Case, Ending, MAX_THREADS, MAX_WEIGHT, PANICKING_TASK, Policy, Submitter, TASKS, Timeout, Way,
+    Case, Ending, MAX_THREADS, MAX_WEIGHT, PANICKING_TASK, Policy, Queue, Submitter, TASKS,
+    Timeout, Way,
 };
 use crate::record::{Fate, Life, NEVER, Recipient, Record, Runner, Step};
 use crate::scene::LATECOMER;
@@ -274,9 +275,11 @@ fn no_task_is_turned_away_while_there_is_room(case: Case, record: &Record) -> Ve
     Ok(())
 }
 
-/// Only an item with a key or a weight is admitted as a single task is.
+/// Only an item with a key, a weight or a priority of its own is admitted as a single task is.
 fn a_batch_takes_no_place(case: Case, record: &Record) -> Verdict {
-    let is_plain = case.way.is_batch() && case.key(0).is_none() && case.weight(0) == 0;
+    let has_own_priority = case.way.is_typed() && case.queue == Queue::Priority;
+    let has_terms = case.key(0).is_some() || case.weight(0) > 0 || has_own_priority;
+    let is_plain = case.way.is_batch() && !has_terms;
     let has_a_free_place = case.occupied_threads() < case.places();
     require!(!(is_plain && has_a_free_place && record.was_saturated), "it saturated the pool");
     Ok(())
