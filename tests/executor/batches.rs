@@ -7,7 +7,7 @@ use pooltask::{JoinError, Reject};
 use test_support::{Counter, Gate, eventually, sized, stall, watchdog};
 
 use crate::front::{ORDERS, Order, Results, Work, on_both_fronts};
-use crate::probes::{BRIEF, Stepped, assert_matches, sleeper, thread_name};
+use crate::probes::{assert_matches, sleeper, thread_name};
 
 fn sorted<R: Ord>(results: Results<'_, R>) -> Vec<R> {
     let mut outputs = Vec::from_iter(results.map(Result::unwrap));
@@ -133,29 +133,6 @@ fn a_finished_result_is_yielded_while_the_next_task_waits_for_room() {
             assert_eq!(sorted(results), [1, 2, 3, 4]);
         }
     });
-}
-
-#[test]
-fn a_result_wakes_its_batch_though_the_room_goes_to_another() {
-    for order in ORDERS {
-        on_both_fronts(sized(2, 2, "handoff").reject(Reject::Block), |pool| {
-            let ((stalled, _), gate) = (stall(pool), Gate::new());
-            let mut ahead_in_line = None;
-            let tasks = (0..2).map(|n| {
-                ahead_in_line = (n == 1).then(|| Stepped::pending(pool.submit_async(|| ())));
-                gate.task()
-            });
-            thread::scope(|scope| {
-                let batch = scope.spawn(|| pool.stream(order, 2, tasks).next());
-                gate.await_arrivals(1);
-                // Long enough for the batch to fall asleep, without which this proves less.
-                thread::sleep(BRIEF);
-                gate.open();
-                eventually("the result is yielded", || batch.is_finished());
-            });
-            stalled.open();
-        });
-    }
 }
 
 #[test]

@@ -3,41 +3,25 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc::TryRecvError;
 use std::thread;
 
-use pooltask::{JoinError, PoolRef};
+use pooltask::PoolRef;
 use test_support::{
     Counter, Gate, PATIENCE, eventually, eventually_eq, refusing, sized, stall, watchdog,
 };
 
-use crate::probes::{TICK, assert_matches, fate};
+use crate::probes::{TICK, fate};
 
 #[test]
-fn thousands_of_batches_leave_the_line_together_on_a_small_stack() {
+fn thousands_of_batches_share_one_thread_with_a_small_stack() {
     let _watchdog = watchdog();
     let pool = sized(2, 2, "handoff").set("stack_size", "256KiB").build().unwrap();
     let ([(gate, _), (other, _)], ran) = ([stall(&pool), stall(&pool)], Counter::new());
-    // Each gets one runner, which runs both items, and then stands in line for a second that it does not need.
     let pipes = Vec::from_iter((0..3_000).map(|_| pool.pipe(|count: Counter| count.bump())));
     pipes.iter().for_each(|(input, _)| (0..2).for_each(|_| input.send(ran.clone()).unwrap()));
     gate.open();
     eventually_eq("every item to run", 6_000, || ran.get());
-    eventually_eq("the line to empty", 0, || pool.stats().waiting);
     other.open();
-}
-
-#[test]
-fn a_batch_whose_items_have_expired_leaves_the_line() {
-    let _watchdog = watchdog();
-    let pool = sized(1, 1, "handoff").build().unwrap();
-    let ((gate, _), (input, mut output)) = (stall(&pool), pool.pipe(|()| ()));
-    pool.reconfigure([("queue_timeout", "1ms")]).unwrap();
-    input.send(()).unwrap();
-    assert_matches!(output.recv(), Ok(Err(JoinError::Expired)));
-    assert_matches!(output.try_recv(), Err(TryRecvError::Empty));
-    assert_eq!(pool.stats().waiting, 0);
-    gate.open();
 }
 
 #[test]
@@ -76,15 +60,16 @@ fn raising_max_reaches_a_pipe_that_nobody_is_reading() {
 }
 
 #[test]
-fn a_batch_of_items_with_terms_leaves_room_in_the_queue() {
+fn items_with_terms_wait_in_line_without_blocking_their_sender() {
     let _watchdog = watchdog();
     type View = fn(&PoolRef) -> PoolRef;
-    let views: [(View, usize); 2] = [(|it| it.with_weight(1), 8), (|it| it.with_order_key(1), 4)];
-    for (view, room) in views {
+    let views: [View; 2] = [|it| it.with_weight(1), |it| it.with_order_key(1)];
+    for view in views {
         let (pool, gate) = (sized(1, 1, "bounded(8)").build().unwrap(), Gate::new());
         let (input, output) = view(&pool).pipe(|gate: Gate| gate.pass());
         (0..50).for_each(|_| input.send(gate.clone()).unwrap());
-        assert_eq!((0..).take_while(|_| pool.try_submit(|| ()).is_ok()).count(), room);
+        let stats = pool.stats();
+        assert_eq!((stats.running, stats.queued, stats.waiting), (1, 49, 41));
         gate.open();
         drop((input, pool));
         assert_eq!(output.flatten().count(), 50);

@@ -60,14 +60,14 @@ fn the_window_counts_items_until_they_are_received() {
 }
 
 #[test]
-fn an_item_that_found_no_room_starts_when_room_comes_with_nobody_in_the_pipe() {
+fn an_item_starts_when_a_thread_is_free_with_nobody_in_the_pipe() {
     let _watchdog = watchdog();
     for reject in [Reject::Abort, Reject::Discard, Reject::CallerRuns] {
         let (pool, runs) = (sized(1, 1, "handoff").reject(reject).build().unwrap(), Counter::new());
         let ((gate, _), count) = (stall(&pool), runs.task());
         let (input, mut output) = pool.pipe(move |()| (count(), thread_name()).1);
         input.try_send(()).unwrap();
-        await_line(&pool, 1);
+        assert_eq!((pool.stats().queued, pool.stats().waiting), (1, 0));
         gate.open();
         eventually_eq("the item to run", 1, || runs.get());
         assert_eq!(output.next().unwrap().unwrap(), "test-1");

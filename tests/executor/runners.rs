@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use pooltask::{Context, Hooks, JoinError, Reject, Task};
 use test_support::{
-    Counter, Gate, PATIENCE, await_line, eventually, eventually_eq, sized, stall, watchdog,
+    Counter, Gate, PATIENCE, eventually, eventually_eq, sized, stall, watchdog,
 };
 
 use crate::fairness::giving_only;
@@ -47,7 +47,7 @@ fn submits_get_in_and_run_soon_beside_a_large_batch() {
 }
 
 #[test]
-fn a_batch_that_holds_every_place_gives_way_to_the_line() {
+fn a_batch_that_has_every_thread_of_a_handoff_pool_gives_way() {
     on_both_fronts(sized(2, 2, "handoff").reject(Reject::Block), |pool| {
         beside_a_large_batch(pool, || {
             (0..3).for_each(|_| fate(pool.submit(|| ()).unwrap()).unwrap());
@@ -104,7 +104,7 @@ fn neighbours_that_wait_for_each_other_meet_among_quick_items() {
 fn the_default_window_does_not_grow_for_slow_items() {
     let _watchdog = watchdog();
     let pool = sized(2, 2, "unbounded").build().unwrap();
-    let pause = |is_slow: bool| thread::sleep(Duration::from_micros(10) * u32::from(is_slow));
+    let pause = |is_slow: bool| thread::sleep(Duration::from_micros(100) * u32::from(is_slow));
     for is_slow_to_make in [false, true] {
         let read = Counter::new();
         let input = (0..600).inspect(|_| (pause(is_slow_to_make), read.bump()).0);
@@ -231,30 +231,16 @@ fn lowering_max_under_a_batch_loses_no_item() {
 }
 
 #[test]
-fn the_place_that_a_batch_lent_to_the_line_goes_with_the_batch() {
-    on_both_fronts(sized(2, 2, "handoff").reject(Reject::Block), |pool| {
-        beside_a_large_batch(pool, || fate(pool.submit(|| ()).unwrap()).unwrap());
-        let gates = [(); 2].map(|()| stall(pool).0);
-        thread::scope(|scope| {
-            scope.spawn(|| pool.submit(|| ()).unwrap());
-            await_line(pool, 1);
-            assert_eq!((pool.stats().waiting, pool.stats().queued), (1, 0));
-            gates.iter().for_each(Gate::open);
-        });
-    });
-}
-
-#[test]
-fn discard_oldest_passes_over_a_queued_runner() {
+fn a_batch_takes_no_place_and_discard_oldest_leaves_it_alone() {
     let _watchdog = watchdog();
     let pool = sized(1, 1, "bounded(2)").reject(Reject::DiscardOldest).build().unwrap();
     let (gate, _) = stall(&pool);
     let (input, mut output) = pool.pipe(|n: u8| n);
     input.send(7).unwrap();
-    let [older, newer] = [(); 2].map(|()| pool.submit(|| ()).unwrap());
-    assert_matches!(fate(older), Err(JoinError::Discarded));
+    let [oldest, older, newer] = [(); 3].map(|()| pool.submit(|| ()).unwrap());
+    assert_matches!(fate(oldest), Err(JoinError::Discarded));
     gate.open();
-    fate(newer).unwrap();
+    assert_matches!([older, newer].map(fate), [Ok(()), Ok(())]);
     assert_matches!(output.next(), Some(Ok(7)));
 }
 
@@ -267,4 +253,42 @@ fn items_that_can_get_no_thread_fail_and_do_not_hang() {
     assert_matches!(output.next(), Some(Err(JoinError::SpawnFailed)));
     assert_matches!(pool.map(0..3, |n| n).next(), Some(Err(JoinError::SpawnFailed)));
     assert_matches!(pool.scope(|scope| scope.execute(|| ())), Err(JoinError::SpawnFailed));
+}
+
+#[test]
+fn quick_items_behind_a_stuck_one_run_though_the_input_never_runs_out() {
+    const STUCK: usize = 20_000;
+    let _watchdog = watchdog();
+    let (pool, gate) = (sized(2, 2, "bounded(8)").build().unwrap(), Gate::new());
+    let pass = gate.task();
+    // Those after the stuck one are slower to run than to make, so the other runner always finds new ones.
+    let item = move |n: usize| match n {
+        STUCK => (pass(), n).1,
+        ..STUCK => n,
+        _ => (thread::yield_now(), n).1,
+    };
+    let results = pool.map_unordered(0.., item).window(4_096).map(Result::unwrap);
+    assert_eq!(results.filter(|n| (STUCK..=STUCK + 64).contains(n)).take(64).count(), 64);
+    gate.open();
+}
+
+#[test]
+fn a_result_is_yielded_while_the_next_item_of_its_runner_blocks() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (sized(1, 1, "bounded(8)").build().unwrap(), Gate::new());
+    let pass = gate.task();
+    let mut results = pool.map(0..30_000, move |n| (n == 20_001).then(&pass).map_or(n, |()| n));
+    assert!(results.by_ref().take(20_001).map(Result::unwrap).eq(0..20_001));
+    gate.open();
+    assert_eq!(results.count(), 9_999);
+}
+
+#[test]
+fn an_input_may_wait_for_what_its_earlier_items_do() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let (free, buffers) = std::sync::mpsc::channel();
+    (0..4).for_each(|_| free.send(()).unwrap());
+    let input = (0..5_000).map(|_| buffers.recv().unwrap());
+    assert_eq!(pool.map(input, move |buffer| free.send(buffer)).count(), 5_000);
 }

@@ -9,7 +9,7 @@ use std::{mem, ptr, thread};
 
 use pooltask::{JoinError, PoolRef, Reject, Scope, ScopedHandle};
 use test_support::{
-    Gate, await_line, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
+    Gate, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
     without_hanging,
 };
 
@@ -244,13 +244,13 @@ fn a_shutdown_from_another_thread_drops_the_tasks_and_hands_none_back() {
 }
 
 #[test]
-fn a_scope_waits_for_room_in_line() {
+fn a_scope_waits_for_a_thread_of_a_full_pool() {
     let _watchdog = watchdog();
     let pool = sized(1, 1, "handoff").build().unwrap();
     let (gate, stalled) = stall(&pool);
     thread::scope(|threads| {
         let scope = threads.spawn(|| pool.scope(|scope| scope.submit(thread_name).join()));
-        await_line(&pool, 1);
+        eventually_eq("the task to be queued", 1, || pool.stats().queued);
         gate.open();
         assert_eq!(scope.join().unwrap().unwrap().unwrap(), "test-1");
     });
@@ -504,4 +504,18 @@ fn a_map_that_a_late_destructor_forgets_is_dropped_before_the_scope_returns() {
         assert!(matches!(map.next(), Some(Err(JoinError::ShutDown))));
         mem::forget(map);
     });
+}
+
+#[test]
+fn a_spawned_thread_has_the_stack_for_a_large_task() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, "bounded(8)").build().unwrap();
+    let body = move || {
+        let large = [1_u8; 100 << 10];
+        pool.scope(|scope| {
+            scope.execute(move || assert_eq!(large[7], 1));
+            scope.submit(move || large[7]).join()
+        })
+    };
+    assert_matches!(thread::spawn(body).join().unwrap(), Ok(Ok(1)));
 }

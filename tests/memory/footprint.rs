@@ -201,6 +201,17 @@ fn states_and_broadcasts_that_have_gone_leave_nothing() {
 }
 
 #[test]
+fn joins_in_a_scope_on_the_only_worker_take_constant_memory() {
+    let pool = sized(1, 1, "bounded(100)").build().unwrap();
+    let view = pool.view();
+    let join_many = move || {
+        let meter = Meter::take();
+        view.scope(|scope| meter.assert_flat(MANY, || scope.submit(|| ()).join().unwrap()))
+    };
+    pool.submit(join_many).unwrap().join().unwrap().unwrap();
+}
+
+#[test]
 fn batches_and_timed_waits_that_have_ended_leave_nothing() {
     let meter = Meter::take();
     let pool = sized(2, 2, "unbounded").build().unwrap();

@@ -17,7 +17,7 @@ use crate::task::{RejectReason, Removal, Span, TaskMeta, Terms};
 
 /// One thread at a time adds items through this.
 pub(super) struct Feeder<'w, A, O> {
-    items: Arc<DynItems<'w, A, O>>,
+    pub(super) items: Arc<DynItems<'w, A, O>>,
     input: Worker<Item<A>>,
 }
 
@@ -50,7 +50,7 @@ impl Ticket {
 
     #[inline(always)]
     pub(super) fn new(batch: &Batch, (priority, terms): (i32, Terms), needs_meta: bool) -> Self {
-        let is_single = !terms.is_none() || priority != batch.priority();
+        let is_single = !terms.is_none() || priority != batch.priority;
         let meta = (is_single || needs_meta).then(|| Self::meta(batch, priority, terms));
         let route = match batch.engine().ensure_first_worker() {
             Err(_) => Route::Nowhere,
@@ -62,7 +62,7 @@ impl Ticket {
 
     #[inline(never)]
     fn meta(batch: &Batch, priority: i32, terms: Terms) -> Box<TaskMeta> {
-        Box::new(batch.pool().meta_at(priority, terms))
+        Box::new(batch.pool.meta_at(priority, terms))
     }
 
     /// For an item that has a handle.
@@ -117,7 +117,7 @@ impl<A: Send, O: Send> Added<'_, A, O> {
             Self::Single(items, item) => items.submit_single(item),
             Self::Refused(items, input, Ticket { meta, .. }, why) => {
                 batch.engine().announce_runner();
-                let position = batch.next_position(&mut batch.intake());
+                let position = batch.next_position(&mut batch.lock());
                 batch.engine().record(Event::Offered(1));
                 items.remove_item(Item { position, meta, input: Some(input) }, why);
                 position
@@ -148,38 +148,26 @@ impl<'w, A: Send + 'w, O: Send + 'w> Feeder<'w, A, O> {
     /// Gives the batch another runner too, unless it has `runners`.
     #[inline]
     pub(super) fn add(&self, input: A, ticket: Ticket, runners: usize) -> Added<'w, A, O> {
-        let (batch, route) = (self.batch(), ticket.route);
-        let mut intake = batch.intake();
+        let (batch, route) = (&self.items.batch, ticket.route);
+        let mut state = batch.lock();
         let runner = match route {
             _ if !batch.accepts_items() => NewRunner::Refused,
             Route::Nowhere => NewRunner::Refused,
             Route::Line => NewRunner::Needless,
-            Route::Deque | Route::Joinable => batch.add_runner(&mut intake, runners),
+            Route::Deque | Route::Joinable => batch.add_runner(&mut state, runners),
         };
         if runner == NewRunner::Refused {
             let why = if route == Route::Nowhere { SPAWN_FAILED } else { refusal(batch) };
             return Added::Refused(Arc::clone(&self.items), input, ticket, why);
         }
-        let position = batch.next_position(&mut intake);
+        let position = batch.next_position(&mut state);
         let item = Item { position, meta: ticket.meta, input: Some(input) };
         match route {
             Route::Deque => self.input.push(item),
             Route::Joinable => self.input.push(self.items.set_aside(item)),
             Route::Line | Route::Nowhere => return Added::Single(Arc::clone(&self.items), item),
         }
-        intake.uncounted += 1;
+        state.uncounted += 1;
         Added::Queued(position, runner)
-    }
-}
-
-impl<'w, A, O> Feeder<'w, A, O> {
-    #[inline]
-    pub(super) fn batch(&self) -> &Arc<Batch> {
-        &self.items.batch
-    }
-
-    #[inline]
-    pub(super) fn items(&self) -> &Arc<DynItems<'w, A, O>> {
-        &self.items
     }
 }

@@ -96,6 +96,7 @@ impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
             });
             let Some(item) = stolen else { break };
             let (count, must_end) = self.run_share(runner, item, &share, &turn);
+            self.tick();
             let start = std::mem::replace(&mut now, Moment::now());
             batch.note_item_time(now.since(start) / count);
             let has_waited = match &mut turn {
@@ -123,10 +124,9 @@ impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
         is_doomed: &mut dyn FnMut(Option<Moment>) -> bool,
         why: Removal,
     ) -> Vec<Claimed> {
-        let mut intake = self.batch.intake();
-        self.batch.count_items(&mut intake);
+        let state = self.batch.lock_and_count();
         let mut doomed = self.deques.extract(|item| is_doomed(item.submitted()));
-        drop(intake);
+        drop(state);
         doomed.sort_unstable_by_key(|item| item.position);
         let claimed = doomed.into_iter().filter_map(|item| self.claim(item));
         claimed.filter_map(|item| self.remove_item(item, why)).collect()
@@ -146,7 +146,7 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
         outboxes: Option<Arc<Outboxes<O>>>,
         work: W,
     ) -> Self {
-        let meta = TaskMeta { label: batch.pool().label_of_view(), ..TaskMeta::default() };
+        let meta = TaskMeta { label: batch.pool.label_of_view(), ..TaskMeta::default() };
         let (singles, stale_markers) = Default::default();
         Self { batch, meta, deques, outboxes, singles, stale_markers, work }
     }
@@ -172,16 +172,16 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
                 || matches!(turn, Turn::OfRunner) && runner.must_yield();
             match if must_end { None } else { share.deque.pop() } {
                 Some(next) => item = next,
-                None => break (self.tick(), (count, must_end)).1,
+                None => return (count, must_end),
             }
         }
     }
 
     /// Pauses a runner that has found no item, if more are likely to come. Returns the time afterwards.
     fn linger(&self, turn: &Turn<'_>) -> Option<Moment> {
-        let is_worthwhile = matches!(turn, Turn::OfRunner) && self.batch.is_feeding();
+        let is_worthwhile = matches!(turn, Turn::OfRunner) && self.batch.is_feeding.load(Relaxed);
         let end = (is_worthwhile && !cfg!(pooltask_loom)).then(|| Moment::after(LINGER))?;
-        Yields::beside(|| 0).find(|&now| now >= end || !self.batch.is_feeding())
+        Yields::beside(|| 0).find(|&now| now >= end || !self.batch.is_feeding.load(Relaxed))
     }
 }
 

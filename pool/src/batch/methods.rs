@@ -1,5 +1,6 @@
 //! The public methods that start a batch, for task types and for closures.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::invoke::{self, NoneSucceeded};
@@ -94,7 +95,7 @@ impl PoolRef {
         R: Send + 'static,
         F: Fn(I::Item) -> R + Send + Sync + 'static,
     {
-        Map::new(self, items.into_iter(), Apply::new(f, self))
+        Map::new(self, items.into_iter(), Apply(Arc::new(f)))
     }
 
     /// Like [`map`](Self::map), but yields each result as soon as it comes.
@@ -104,7 +105,7 @@ impl PoolRef {
         R: Send + 'static,
         F: Fn(I::Item) -> R + Send + Sync + 'static,
     {
-        MapUnordered::new(self, items.into_iter(), Apply::new(f, self))
+        MapUnordered::new(self, items.into_iter(), Apply(Arc::new(f)))
     }
 
     /// Runs every closure, and returns their results in order.

@@ -18,7 +18,7 @@
 //! | `feeder`, `deques`, `results` | the way in, the items that have not started, and the way out |
 //! | `signal`, `wait` | waking a thread once for many results; a worker that runs the items that it waits for |
 //!
-//! Locks are taken in this order: a front's own, `Batch::state`, `Batch::intake`, `Deques::shares`, `Items::singles`.
+//! Locks are taken in this order: a front's own, `Batch::state`, `Deques::shares`, `Items::singles`.
 
 mod deques;
 mod feeder;

@@ -69,11 +69,13 @@ pub(super) struct Collector<O> {
     /// The next results in order, with `None` for an item that has not ended though a later one has.
     ready: VecDeque<Option<Result<O, JoinError>>>,
     popped: u64,
+    /// What `popped` was when the consumer last began to wait.
+    awaited: Option<u64>,
 }
 
 impl<O> Collector<O> {
     pub(super) fn new(outboxes: Arc<Outboxes<O>>) -> Self {
-        Self { outboxes, scratch: Vec::new(), ready: VecDeque::new(), popped: 0 }
+        Self { outboxes, scratch: Vec::new(), ready: VecDeque::new(), popped: 0, awaited: None }
     }
 
     /// How many results have been popped.
@@ -85,7 +87,7 @@ impl<O> Collector<O> {
     /// Whether [`pop`](Self::pop) has a result. If it has none, this first empties the outboxes.
     #[inline]
     pub(super) fn has_next(&mut self) -> bool {
-        self.peek().is_some() || (self.gather(), self.peek().is_some()).1
+        self.peek().is_some() || self.has_reached(1)
     }
 
     #[inline]
@@ -98,6 +100,11 @@ impl<O> Collector<O> {
         self.peek()?;
         self.popped += 1;
         self.ready.pop_front()?
+    }
+
+    /// Returns whether this is the consumer's first wait for the next result.
+    pub(super) fn begin_wait(&mut self) -> bool {
+        self.awaited.replace(self.popped) != Some(self.popped)
     }
 
     /// Whether the results reach as far as the one that is `count` ahead. In the order of the input, some before that
@@ -123,7 +130,7 @@ impl<O> Collector<O> {
     }
 
     fn gather(&mut self) {
-        let Self { outboxes, scratch, ready, popped } = self;
+        let Self { outboxes, scratch, ready, popped, .. } = self;
         outboxes.take(scratch);
         if outboxes.order == Order::OfCompletion {
             scratch.sort_by_key(|&(rank, _)| rank);

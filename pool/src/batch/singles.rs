@@ -14,10 +14,10 @@ use super::source::{Batch, Visit};
 use super::wait::Help;
 use super::work::Work;
 use crate::engine::Need;
-use crate::raw::cell::{Home, Kind, Outcome};
+use crate::raw::cell::{Home, Kind};
 use crate::stats::Event;
 use crate::sync::Moment;
-use crate::task::{Context, Job, JoinError, Removal, ResultRef, Task, TaskMeta, TaskRef};
+use crate::task::{Context, Job, Removal, ResultRef, Task, TaskMeta, TaskRef, result_of};
 
 /// Stale markers are swept out once there are this many, and they are most of what the deques hold. Otherwise a worker
 /// that submits and joins in a loop, on a pool with no other thread, would pile them up.
@@ -122,7 +122,7 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
     fn cancel_singles(&self) {
         let cells = Vec::from_iter(self.singles.lock().values().filter_map(Aside::cell).cloned());
         // Last first, or removing a key's first task would let its next one start.
-        cells.iter().rev().for_each(|cell| _ = self.batch.pool().cancel(cell));
+        cells.iter().rev().for_each(|cell| _ = self.batch.pool.cancel(cell));
     }
 
     fn singles(&self) -> usize {
@@ -166,14 +166,6 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
     }
 }
 
-fn result_of<O>(handle: ResultRef<O>) -> Result<O, JoinError> {
-    match handle.into_outcome() {
-        Outcome::Returned(output) => Ok(output),
-        Outcome::Panicked(panic) => Err(JoinError::Panicked(panic)),
-        Outcome::Removed(why) => Err(Removal::from_byte(why).error()),
-    }
-}
-
 impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
     /// Puts an item into the pool's line, and returns its position.
     pub(super) fn submit_single(&self, item: Item<A>) -> u64 {
@@ -205,7 +197,7 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
             engine.record(Event::Offered(1));
             batch.remove_single(&cell, refusal(batch));
         } else if batch.is_cancelled() {
-            batch.pool().cancel(&cell);
+            batch.pool.cancel(&cell);
         }
         position
     }

@@ -1,6 +1,6 @@
 //! A batch as the engine sees it: a [`Source`] of work, which knows nothing of its items' type.
 //!
-//! An item is added, and a runner leaves, only under the `intake` lock. So while a deque has an item, the batch has a
+//! An item is added, and a runner leaves, only under the lock of `state`. So while a deque has an item, the batch has a
 //! runner, and that is what makes `wait_idle`, a drain and a shutdown take the item into account.
 
 use std::mem;
@@ -19,7 +19,7 @@ use crate::pool::{Plain, PoolRef};
 use crate::raw::cell::Kind;
 use crate::raw::{Lendable, Loan};
 use crate::stats::Event;
-use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex, SpinLock, SpinLockGuard, nanos};
+use crate::sync::{AtomicBool, AtomicU64, Moment, SpinLock, SpinLockGuard, nanos};
 use crate::task::{Claimed, Job, Removal, TaskRef};
 
 pub(super) type ErasedItems<'w> = Arc<dyn AnyItems + 'w>;
@@ -32,41 +32,54 @@ impl Lendable for Erased {
 }
 
 pub(super) struct Batch {
-    pool: PoolRef,
+    pub(super) pool: PoolRef,
     /// That of its runners, and of each item that is no single.
-    priority: i32,
+    pub(super) priority: i32,
     /// A task that never runs. Every item's `Context` refers to it, so a request to cancel it reaches them all.
     cancel: TaskRef,
-    state: CachePadded<Mutex<State>>,
-    intake: CachePadded<SpinLock<Intake>>,
-    /// How many items there have been. Written under `intake`. A reader on another thread may see an older count,
+    state: CachePadded<SpinLock<State>>,
+    /// How many items there have been. Written under the lock of `state`. A reader on another thread may see an older count,
     /// unless it is ordered after the add by something else, such as the item's result.
     added: CachePadded<AtomicU64>,
     /// How long an item has lately taken to run, or `u64::MAX`. It orders nothing.
     item_nanos: CachePadded<AtomicU64>,
     /// Whether more items are likely to come at once. It orders nothing.
-    is_feeding: AtomicBool,
+    pub(super) is_feeding: AtomicBool,
     pub(super) signal: Signal,
 }
 
-struct State {
+#[derive(Default)]
+pub(super) struct State {
     /// `None` once the batch is closed.
     items: Option<Arc<LentItems>>,
-    /// How many [`Visit`]s there are now, and how many there have been.
-    visitors: usize,
-    visits: u64,
-    /// How many runners and waiters are running items, and when one last was.
-    turns: usize,
-    turns_of_runners: usize,
-    last_turn: Moment,
-}
-
-#[derive(Default)]
-pub(super) struct Intake {
     /// Those on a thread, and those that wait for one.
     runners: usize,
     /// The items in the deques that the pool's `submitted` does not count yet.
     pub(super) uncounted: u64,
+    /// How many [`Visit`]s there are now, and how many there have been.
+    visitors: usize,
+    visits: u64,
+    /// How many runners, and how many waiters, are running items, and when one last was.
+    running: usize,
+    helping: usize,
+    last_turn: Option<Moment>,
+}
+
+impl State {
+    /// Asks the items a question that runs no user code, and so needs no [`Visit`]. `None` if the batch is closed.
+    pub(super) fn inspect<R>(&self, ask: impl FnOnce(&dyn AnyItems) -> R) -> Option<R> {
+        Some(self.items.as_ref()?.with(|items| ask(&**items)))
+    }
+
+    /// Whether a runner would find anything in the deques.
+    pub(super) fn has_entries(&self) -> bool {
+        self.inspect(|items| items.entries()) > Some(0)
+    }
+
+    /// How many visits there have been, if no item waits and no user code is running for the batch.
+    pub(super) fn visits_at_rest(&self) -> Option<u64> {
+        (self.visitors == 0 && !self.has_entries()).then_some(self.visits)
+    }
 }
 
 /// Unless it was needless, whoever asked for a runner [announces](Engine::announce_runner) it after unlocking.
@@ -88,7 +101,7 @@ pub(super) struct Visit<B: Deref<Target = Batch>> {
 impl<B: Deref<Target = Batch>> Visit<B> {
     /// `None` if the batch is closed.
     pub(super) fn begin(batch: B) -> Option<Self> {
-        let mut state = batch.state.lock();
+        let mut state = batch.lock();
         let items = Some(state.items.clone()?);
         (state.visitors, state.visits) = (state.visitors + 1, state.visits + 1);
         drop(state);
@@ -103,8 +116,8 @@ impl<B: Deref<Target = Batch>> Visit<B> {
 impl<B: Deref<Target = Batch>> Drop for Visit<B> {
     fn drop(&mut self) {
         // This may drop the batch's function, which is part of the visit.
-        self.items = None;
-        self.batch.state.lock().visitors -= 1;
+        self.batch.engine().callbacks().dispose(self.items.take());
+        self.batch.lock().visitors -= 1;
         self.batch.notify(News::Change);
     }
 }
@@ -112,20 +125,11 @@ impl<B: Deref<Target = Batch>> Drop for Visit<B> {
 impl Batch {
     /// It is closed until it is [given its items](Self::open).
     pub(super) fn new(pool: &PoolRef) -> Arc<Self> {
-        let state = State {
-            items: None,
-            visitors: 0,
-            visits: 0,
-            turns: 0,
-            turns_of_runners: 0,
-            last_turn: Moment::START,
-        };
         Arc::new(Self {
             pool: pool.clone(),
             priority: pool.priority_or(|| 0),
             cancel: Job::unwatched(Plain(|| ()), None, Kind::Task),
-            state: Mutex::new(state).into(),
-            intake: CachePadded::default(),
+            state: CachePadded::default(),
             added: CachePadded::default(),
             item_nanos: AtomicU64::new(u64::MAX).into(),
             is_feeding: AtomicBool::new(false),
@@ -134,14 +138,14 @@ impl Batch {
     }
 
     pub(super) fn open(&self, items: LentItems) {
-        self.state.lock().items = Some(Arc::new(items));
+        self.lock().items = Some(Arc::new(items));
     }
 
     /// Cancels the batch, and lets go of its items. The front that opened the batch must call this.
     pub(super) fn close(&self) {
         self.cancel();
-        let items = self.state.lock().items.take();
-        drop(items);
+        let items = self.lock().items.take();
+        self.engine().callbacks().dispose(items);
     }
 
     /// Drops the items that have not started and any later ones, and asks those that are running to stop. No more
@@ -152,15 +156,10 @@ impl Batch {
             items.remove(&mut |_| true, Removal::Cancelled);
             items.cancel_singles();
         });
-        if self.intake().runners > 0 {
+        if self.lock().runners > 0 {
             let withdrawn = self.engine().withdraw_runners(self);
-            self.intake().runners -= withdrawn;
+            self.lock().runners -= withdrawn;
         }
-    }
-
-    #[inline]
-    pub(super) fn pool(&self) -> &PoolRef {
-        &self.pool
     }
 
     #[inline]
@@ -176,11 +175,6 @@ impl Batch {
     #[inline]
     pub(super) fn is_on_worker(&self) -> bool {
         self.engine().id().owns_current_thread()
-    }
-
-    #[inline]
-    pub(super) fn priority(&self) -> i32 {
-        self.priority
     }
 
     #[inline]
@@ -203,14 +197,6 @@ impl Batch {
         self.signal.notify(news, |wakers| self.engine().callbacks().wake(wakers));
     }
 
-    pub(super) fn is_feeding(&self) -> bool {
-        self.is_feeding.load(Relaxed)
-    }
-
-    pub(super) fn set_feeding(&self, is_feeding: bool) {
-        self.is_feeding.store(is_feeding, Relaxed);
-    }
-
     pub(super) fn item_time(&self) -> Duration {
         Duration::from_nanos(self.item_nanos.load(Relaxed))
     }
@@ -220,8 +206,8 @@ impl Batch {
     }
 
     #[inline]
-    pub(super) fn intake(&self) -> SpinLockGuard<'_, Intake> {
-        self.intake.lock()
+    pub(super) fn lock(&self) -> SpinLockGuard<'_, State> {
+        self.state.lock_ahead()
     }
 
     #[inline]
@@ -230,7 +216,7 @@ impl Batch {
     }
 
     #[inline]
-    pub(super) fn next_position(&self, _: &mut Intake) -> u64 {
+    pub(super) fn next_position(&self, _: &mut State) -> u64 {
         let position = self.added();
         self.added.store(position + 1, Relaxed);
         position
@@ -238,11 +224,11 @@ impl Batch {
 
     /// Queues one more runner, unless there are `limit`.
     #[inline]
-    pub(super) fn add_runner(self: &Arc<Self>, intake: &mut Intake, limit: usize) -> NewRunner {
-        if intake.runners >= limit {
+    pub(super) fn add_runner(self: &Arc<Self>, state: &mut State, limit: usize) -> NewRunner {
+        if state.runners >= limit {
             NewRunner::Needless
         } else if self.engine().add_runner(self.clone(), self.priority) {
-            intake.runners += 1;
+            state.runners += 1;
             NewRunner::Queued
         } else {
             NewRunner::Refused
@@ -254,44 +240,30 @@ impl Batch {
         Some(Visit::begin(self)?.items(access))
     }
 
-    /// Asks the items a question that runs no user code, and so needs no [`Visit`]. Every add that has taken `intake`
-    /// is complete by then.
-    pub(super) fn inspect<R>(&self, ask: impl FnOnce(&dyn AnyItems) -> R) -> Option<R> {
-        let state = self.state.lock();
-        let _intake = self.intake.lock_ahead();
-        Some(state.items.as_ref()?.with(|items| ask(&**items)))
-    }
-
-    /// How many visits there have been, if no item waits and no user code is running for the batch.
-    pub(super) fn visits_at_rest(&self) -> Option<u64> {
-        let State { items, visitors, visits, .. } = &*self.state.lock();
-        let is_empty = || items.as_ref().is_none_or(|it| it.with(|items| items.entries() == 0));
-        (*visitors == 0 && is_empty()).then_some(*visits)
-    }
-
     /// Runs items on this thread, which is one of the pool's workers.
     pub(super) fn take_turn(&self, runner: &mut Runner<'_>, turn: Turn<'_>) {
         let Some(visit) = Visit::begin(self) else { return };
+        let count: fn(&mut State) -> &mut usize = match turn {
+            Turn::OfRunner => |state| &mut state.running,
+            Turn::OfWaiter(_) => |state| &mut state.helping,
+        };
         let outer = runner.lend_context(Some(self.cancel.clone()));
-        let (of_runner, mut state) =
-            (usize::from(matches!(turn, Turn::OfRunner)), self.state.lock());
-        (state.turns, state.turns_of_runners) =
-            (state.turns + 1, state.turns_of_runners + of_runner);
-        drop(state);
+        *count(&mut self.lock()) += 1;
         let end = visit.items(|items| items.run(runner, turn));
-        let mut state = self.state.lock();
-        (state.turns, state.turns_of_runners) =
-            (state.turns - 1, state.turns_of_runners - of_runner);
-        state.last_turn = end;
-        drop(state);
         runner.lend_context(outer);
+        let mut state = self.lock();
+        *count(&mut state) -= 1;
+        state.last_turn = Some(end);
     }
 
-    /// Brings the pool's `submitted` up to date. That is a line that all threads share, so it is not done for each item.
-    pub(super) fn count_items(&self, intake: &mut Intake) {
-        if intake.uncounted > 0 {
-            self.engine().record(Event::Offered(mem::take(&mut intake.uncounted)));
+    /// Locks the state, and brings the pool's `submitted` up to date. That counter is on a cache line that all
+    /// threads share, so an add does not touch it.
+    pub(super) fn lock_and_count(&self) -> SpinLockGuard<'_, State> {
+        let mut state = self.lock();
+        if state.uncounted > 0 {
+            self.engine().record(Event::Offered(mem::take(&mut state.uncounted)));
         }
+        state
     }
 }
 
@@ -299,20 +271,17 @@ impl Source for Batch {
     fn run(&self, runner: &mut Runner<'_>) -> TurnEnd {
         self.expire();
         self.take_turn(runner, Turn::OfRunner);
-        let (state, mut intake) = (self.state.lock(), self.intake.lock_ahead());
-        self.count_items(&mut intake);
-        let has_items = state.items.as_ref().is_some_and(|it| it.with(|it| it.entries() > 0));
-        if has_items && intake.runners <= self.max_threads() {
+        let mut state = self.lock_and_count();
+        if state.has_entries() && state.runners <= self.max_threads() {
             return TurnEnd::Yielded;
         }
-        intake.runners -= 1;
+        state.runners -= 1;
         TurnEnd::Finished
     }
 
     fn load(&self) -> (usize, usize) {
-        self.count_items(&mut self.intake.lock_ahead());
-        let unstarted = self.inspect(|items| items.unstarted()).unwrap_or(0);
-        (unstarted, self.state.lock().turns_of_runners)
+        let state = self.lock_and_count();
+        (state.inspect(|items| items.unstarted()).unwrap_or(0), state.running)
     }
 
     /// An item is overdue only if its batch has had no thread for the whole of `queue_timeout`. So items expire behind
@@ -322,12 +291,12 @@ impl Source for Batch {
         if spec.queue_timeout().is_none() {
             return Moment::NEVER;
         }
-        let (state, now) = (self.state.lock(), Moment::now());
-        let last_turn = if state.turns > 0 { now } else { state.last_turn };
+        let (state, now) = (self.lock(), Moment::now());
+        let last_turn = if state.running + state.helping > 0 { Some(now) } else { state.last_turn };
         drop(state);
         let expiry = |since| spec.expiry(|| since);
-        if expiry(Some(last_turn)) > now {
-            return expiry(Some(last_turn));
+        if last_turn.is_some() && expiry(last_turn) > now {
+            return expiry(last_turn);
         }
         let mut next = expiry(Some(now));
         let mut is_overdue = |submitted| {
@@ -345,7 +314,7 @@ impl Source for Batch {
     /// A higher `max` allows more runners.
     fn converge(self: Arc<Self>) {
         for _ in 0..self.load().0.min(self.max_threads()) {
-            self.add_runner(&mut self.intake(), self.max_threads());
+            self.add_runner(&mut self.lock(), self.max_threads());
         }
         self.engine().announce_runner();
     }

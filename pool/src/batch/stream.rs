@@ -3,6 +3,7 @@
 use std::iter::{self, Fuse};
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::feeder::{Feeder, Ticket};
@@ -10,7 +11,7 @@ use super::items::Item;
 use super::results::{Collector, Order, Outboxes};
 use super::source::{Batch, ErasedItems, LentItems};
 use super::wait::{Helping, Wait};
-use super::window::{self, Limit, Measures};
+use super::window::{self, Limit};
 use super::work::Work;
 use crate::pool::PoolRef;
 use crate::sync::Moment;
@@ -93,14 +94,14 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
 
     #[inline(never)]
     fn advance(&mut self, input: &mut Fuse<impl Iterator<Item = A>>) {
-        let (deadline, mut is_first_wait) = (self.manner.deadline, true);
+        let deadline = self.manner.deadline;
         loop {
             if self.has_more {
                 self.fill(input);
             }
             let (size, in_flight) = (self.window(), self.in_flight());
             let Self { feeder, collector, manner, has_more, .. } = self;
-            let batch = feeder.batch();
+            let batch = &feeder.items.batch;
             self.low_water = if *has_more { (size / 2).max(2 * batch.max_threads()) } else { 0 };
             if collector.has_next() || deadline.has_passed() {
                 return;
@@ -109,25 +110,19 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
                 batch.await_rest(deadline);
                 return batch.close();
             } else if in_flight >= size || !*has_more {
-                let count = match mem::take(&mut is_first_wait) {
-                    true => window::results_per_wake(batch, in_flight, *has_more),
-                    false => 1,
-                };
                 let wait = Wait { deadline, ..Wait::helping(&mut manner.helping) };
-                batch.await_results(collector, count, wait, || false);
+                batch.await_result(collector, *has_more, wait, || false);
             }
         }
     }
 
     fn window(&self) -> usize {
-        let (making, yielded) = (self.making, self.collector.popped());
-        let bytes_each = size_of::<Item<A>>().max(size_of::<O>());
+        let (yielded, bytes_each) =
+            (self.collector.popped(), size_of::<Item<A>>().max(size_of::<O>()));
         match self.manner.limit {
             Limit::Exactly(size) => size.max(1),
             Limit::Narrow => window::narrow(self.batch()),
-            Limit::Adaptive => {
-                window::adaptive(self.batch(), Measures { making, yielded, bytes_each })
-            }
+            Limit::Adaptive => window::adaptive(self.batch(), self.making, yielded, bytes_each),
         }
     }
 
@@ -135,7 +130,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
     fn fill(&mut self, input: &mut Fuse<impl Iterator<Item = A>>) {
         let start = Moment::now();
         let mut now = start;
-        self.batch().set_feeding(true);
+        self.batch().is_feeding.store(true, Relaxed);
         while self.has_more && now < self.manner.deadline {
             // An input that promises another item, as a collection does, is not expected to wait for it.
             let is_promised = input.size_hint().0 > 0;
@@ -149,7 +144,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
             let earlier = mem::replace(&mut now, Moment::now());
             self.making = window::estimate(self.making, now.since(earlier) / count as u32);
         }
-        self.batch().set_feeding(false);
+        self.batch().is_feeding.store(false, Relaxed);
     }
 
     /// Adds `count` items, and returns `false` if the input ends first. Each item can start before the next is read,
@@ -161,11 +156,8 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let runners = (batch.max_threads() - usize::from(batch.is_on_worker())).max(1);
         let needs_meta = Ticket::needs_meta(batch);
         let add = |input| {
-            let ticket = Ticket::new(
-                batch,
-                self.feeder.items().work.class(batch.pool(), &input),
-                needs_meta,
-            );
+            let class = self.feeder.items.work.class(&batch.pool, &input);
+            let ticket = Ticket::new(batch, class, needs_meta);
             self.feeder.add(input, ticket, runners).publish(batch);
         };
         input.take(count).map(add).count() == count
@@ -186,7 +178,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
 impl<A, O> Stream<'_, A, O> {
     #[inline]
     pub(super) fn batch(&self) -> &Arc<Batch> {
-        self.feeder.batch()
+        &self.feeder.items.batch
     }
 
     #[inline]
@@ -208,9 +200,8 @@ impl<A, O> Stream<'_, A, O> {
 impl<A, O> Drop for Stream<'_, A, O> {
     fn drop(&mut self) {
         self.batch().close();
-        let (first, results) = (self.collector.popped(), self.collector.drain());
-        for (position, result) in (first..).zip(results) {
-            result.into_iter().for_each(|result| self.feeder.items().discard(position, result));
+        for (position, result) in (self.collector.popped()..).zip(self.collector.drain()) {
+            result.map(|result| self.feeder.items.discard(position, result));
         }
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::items::Turn;
+use super::items::{AnyItems, Turn};
 use super::results::Collector;
 use super::signal::News;
 use super::source::Batch;
+use super::window::results_per_wake;
 use crate::engine::local::Borrow;
 use crate::engine::{Need, Waited};
 use crate::os::JoinFrame;
@@ -59,35 +60,36 @@ impl<'a> Wait<'a> {
 }
 
 impl Batch {
-    /// Waits for the next `count` results, or for the collector's batch to be `is_over`. It may return sooner.
-    pub(super) fn await_results<O>(
+    /// Waits for a consumer's next result, or until the batch `is_over`. It may return sooner. The first wait for a
+    /// result is for many more too, if they will come soon.
+    pub(super) fn await_result<O>(
         self: &Arc<Self>,
         collector: &mut Collector<O>,
-        count: usize,
-        wait: Wait<'_>,
+        has_more: bool,
+        mut wait: Wait<'_>,
         is_over: impl FnOnce() -> bool,
     ) {
-        let news = News::Ended(collector.position_ahead(count));
-        let until =
-            if count > 1 { wait.until.min(Moment::after(LONGEST_DELAY)) } else { wait.until };
-        self.wait(
-            Wait { news, until, ..wait },
-            || collector.has_reached(count) || is_over(),
-            |_| false,
-        );
+        let in_flight = self.added().saturating_sub(collector.popped()) as usize;
+        let count =
+            if collector.begin_wait() { results_per_wake(self, in_flight, has_more) } else { 1 };
+        if count > 1 {
+            wait.until = wait.until.min(Moment::after(LONGEST_DELAY));
+        }
+        wait.news = News::Ended(collector.position_ahead(count));
+        self.wait(wait, || collector.has_reached(count) || is_over(), |_| false);
     }
 
     /// Waits until no item waits and no user code is running for the batch. Returns how many visits there had been by
     /// then, or `None` at the deadline.
     pub(super) fn await_rest(self: &Arc<Self>, deadline: Moment) -> Option<u64> {
         loop {
-            let visits = self.visits_at_rest();
+            let visits = self.lock().visits_at_rest();
             if visits.is_some() || deadline.has_passed() {
                 return visits;
             }
             let mut helping = Helping::Eager;
             let wait = Wait { deadline, ..Wait::helping(&mut helping) };
-            self.wait(wait, || self.visits_at_rest().is_some(), |_| false);
+            self.wait(wait, || self.lock().visits_at_rest().is_some(), |_| false);
         }
     }
 
@@ -109,8 +111,9 @@ impl Batch {
             return;
         }
         let mut until = until.min(deadline);
-        let look = || self.inspect(|items| (items.entries() > 0, items.waiting_single()));
-        let (has_items, single) = helps.then(look).flatten().unwrap_or_default();
+        let look = |items: &dyn AnyItems| (items.entries() > 0, items.waiting_single());
+        let (has_items, single) =
+            helps.then(|| self.lock().inspect(look)).flatten().unwrap_or_default();
         if has_items || single.is_some() {
             match self.postponement(helping) {
                 None => return self.help(single.filter(|_| !has_items), deadline, has_news),

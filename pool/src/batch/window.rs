@@ -28,22 +28,14 @@ pub(super) enum Limit {
     Exactly(usize),
 }
 
-/// What a map has measured.
-pub(super) struct Measures {
-    /// How long an item has lately taken to read.
-    pub(super) making: Duration,
-    pub(super) yielded: u64,
-    pub(super) bytes_each: usize,
-}
-
 /// The window that follows from the pool's settings.
 #[inline]
 pub(super) fn narrow(batch: &Batch) -> usize {
     LEAST_DEFAULT.max(2 * batch.max_threads())
 }
 
-/// A map's default window.
-pub(super) fn adaptive(batch: &Batch, Measures { making, yielded, bytes_each }: Measures) -> usize {
+/// A map's default window, given how long an item has lately taken to read.
+pub(super) fn adaptive(batch: &Batch, making: Duration, yielded: u64, bytes_each: usize) -> usize {
     let threads = batch.max_threads();
     // One thread makes the items while all run them.
     let each = making.saturating_add(batch.item_time() / threads as u32);

@@ -86,45 +86,15 @@ impl<T: Task> Work<T, T::Output> for RunUntil<T::Output> {
     }
 }
 
-/// A batch's function. Any thread may turn out to be the last to use it, so a panic in its destructor is contained.
-pub(super) struct Function<F> {
-    /// `None` only while it is being dropped.
-    function: Option<F>,
-    pool: PoolRef,
-}
-
-impl<F> Function<F> {
-    pub(super) fn new(function: F, pool: &PoolRef) -> Self {
-        Self { function: Some(function), pool: pool.clone() }
-    }
-
-    #[inline]
-    pub(super) fn get(&self) -> &F {
-        self.function.as_ref().expect("it has not been dropped")
-    }
-}
-
-impl<F> Drop for Function<F> {
-    fn drop(&mut self) {
-        self.pool.engine().callbacks().dispose(self.function.take());
-    }
-}
-
 /// Calls a function on each item.
-pub(super) struct Apply<F>(Arc<Function<F>>);
-
-impl<F> Apply<F> {
-    pub(super) fn new(function: F, pool: &PoolRef) -> Self {
-        Self(Arc::new(Function::new(function, pool)))
-    }
-}
+pub(super) struct Apply<F>(pub(super) Arc<F>);
 
 impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static> Work<A, R>
     for Apply<F>
 {
     #[inline]
     fn run(&self, input: A, _: &Context) -> R {
-        self.0.get()(input)
+        (self.0)(input)
     }
 
     fn label(&self) -> TypeLabel {
@@ -137,7 +107,7 @@ impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static
 }
 
 /// One input and its batch's function, as an ordinary task.
-struct Applied<A, F>(A, Arc<Function<F>>);
+struct Applied<A, F>(A, Arc<F>);
 
 impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static> Task
     for Applied<A, F>
@@ -145,7 +115,7 @@ impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static
     type Output = R;
 
     fn run(self, _: &Context) -> R {
-        self.1.get()(self.0)
+        (self.1)(self.0)
     }
 
     fn type_label() -> &'static str {

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use super::{PoolRef, Shared};
 use crate::engine::{Need, Waited};
-use crate::raw::cell::{Home, Outcome, Purpose};
+use crate::raw::cell::{Home, Purpose};
 use crate::sync::Moment;
-use crate::task::{JoinError, Removal, ResultRef, TaskRef};
+use crate::task::{JoinError, Removal, ResultRef, TaskRef, result_of};
 
 /// A submitted task's result, to [`join`](Self::join) or to `.await` on any runtime.
 ///
@@ -132,11 +132,7 @@ impl<O> Handle<O> {
 
     #[inline(always)]
     fn take_result(&mut self) -> Result<O, JoinError> {
-        match self.cell.take().expect("the handle has already yielded its result").into_outcome() {
-            Outcome::Returned(output) => Ok(output),
-            Outcome::Panicked(panic) => Err(JoinError::Panicked(panic)),
-            Outcome::Removed(why) => Err(Removal::from_byte(why).error()),
-        }
+        result_of(self.cell.take().expect("the handle has already yielded its result"))
     }
 }
 

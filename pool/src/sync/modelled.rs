@@ -22,10 +22,6 @@ pub(super) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     Some(lock(mutex))
 }
 
-pub(super) fn get_mut<T>(lock: &mut SpinLock<T>) -> &mut T {
-    lock.get_mut().expect("a model ends at its first panic")
-}
-
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("nothing panics under this lock")
 }

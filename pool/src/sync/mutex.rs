@@ -46,9 +46,4 @@ impl<T> SpinLock<T> {
         let attempt = || machine::try_lock(&self.0);
         attempt().or_else(|| retry_briefly(attempt)).unwrap_or_else(|| self.lock())
     }
-
-    #[inline]
-    pub(crate) fn get_mut(&mut self) -> &mut T {
-        machine::get_mut(&mut self.0)
-    }
 }

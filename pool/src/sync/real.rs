@@ -15,11 +15,6 @@ pub(super) fn try_lock<T>(lock: &SpinLock<T>) -> Option<SpinLockGuard<'_, T>> {
     lock.try_lock()
 }
 
-#[inline]
-pub(super) fn get_mut<T>(lock: &mut SpinLock<T>) -> &mut T {
-    lock.get_mut()
-}
-
 /// Has the interface of loom's, which checks each access.
 pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 

@@ -23,6 +23,7 @@ pub use self::panic::Panic;
 pub use self::terms::OrderKey;
 pub(crate) use self::terms::Terms;
 pub use self::unstarted::Unstarted;
+use crate::raw::cell::Outcome;
 use crate::raw::{self, Runnable, Schema};
 
 /// Work that a pool runs once.
@@ -118,6 +119,16 @@ impl Schema for Types {
 
 pub(crate) type TaskRef = raw::cell::TaskRef<Types>;
 pub(crate) type ResultRef<O> = raw::cell::ResultRef<Types, O>;
+
+/// The result of a task that has resolved.
+#[inline(always)]
+pub(crate) fn result_of<O>(task: ResultRef<O>) -> Result<O, JoinError> {
+    match task.into_outcome() {
+        Outcome::Returned(output) => Ok(output),
+        Outcome::Panicked(panic) => Err(JoinError::Panicked(panic)),
+        Outcome::Removed(why) => Err(Removal::from_byte(why).error()),
+    }
+}
 
 impl<T: Task> Runnable<Types> for T {
     type Output = T::Output;

@@ -42,7 +42,7 @@ impl<A: Send + 'static, O: Send + 'static> AnyInput<A> for Input<A, O> {
 
     fn try_send(&self, item: A) -> Result<(), TrySendError<A>> {
         let (batch, size) = (&self.window.batch, self.window.size());
-        let class = self.items.work.class(batch.pool(), &item);
+        let class = self.items.work.class(&batch.pool, &item);
         let ticket = Ticket::new(batch, class, Ticket::needs_meta(batch));
         let mut sending = self.sending.lock();
         if batch.added() - sending.received >= size {
@@ -68,7 +68,7 @@ impl<A: Send + 'static> PipeInput<A> {
         window: Arc<Window>,
         feeder: Feeder<'static, A, O>,
     ) -> Self {
-        let items = Arc::clone(feeder.items());
+        let items = Arc::clone(&feeder.items);
         Self(Arc::new(Input {
             window,
             items,

@@ -5,6 +5,7 @@ mod output;
 mod window;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use self::input::PipeInput;
 pub use self::output::PipeOutput;
@@ -25,7 +26,7 @@ fn open<A: Send + 'static, O: Send + 'static>(
     order: Order,
 ) -> (PipeInput<A>, PipeOutput<O>) {
     let batch = Batch::new(pool);
-    batch.set_feeding(true);
+    batch.is_feeding.store(true, Relaxed);
     let outboxes = Outboxes::new(order, batch.max_threads());
     let window = Arc::new(Window::new(Arc::clone(&batch)));
     let (feeder, _) = Feeder::open(batch, work, Some(Arc::clone(&outboxes)), Loan::owning);
@@ -50,7 +51,7 @@ impl PoolRef {
         &self,
         f: impl Fn(A) -> R + Send + Sync + 'static,
     ) -> (PipeInput<A>, PipeOutput<R>) {
-        open(self, Apply::new(f, self), Order::OfInput)
+        open(self, Apply(Arc::new(f)), Order::OfInput)
     }
 
     /// Like [`pipe`](Self::pipe), but gives each result as soon as it comes.
@@ -58,7 +59,7 @@ impl PoolRef {
         &self,
         f: impl Fn(A) -> R + Send + Sync + 'static,
     ) -> (PipeInput<A>, PipeOutput<R>) {
-        open(self, Apply::new(f, self), Order::OfCompletion)
+        open(self, Apply(Arc::new(f)), Order::OfCompletion)
     }
 }
 

@@ -12,7 +12,6 @@ use super::window::Window;
 use crate::batch::results::Collector;
 use crate::batch::signal::{Armed, News};
 use crate::batch::wait::{Helping, Wait};
-use crate::batch::window::results_per_wake;
 use crate::engine::Need;
 use crate::sync::Moment;
 use crate::task::JoinError;
@@ -104,7 +103,6 @@ impl<R> PipeOutput<R> {
         deadline: Moment,
         mut helping: Helping,
     ) -> Result<Result<R, JoinError>, RecvTimeoutError> {
-        let mut is_first_wait = true;
         loop {
             match self.try_recv() {
                 Ok(result) => return Ok(result),
@@ -112,25 +110,18 @@ impl<R> PipeOutput<R> {
                 Err(TryRecvError::Empty) if deadline.has_passed() => {
                     return Err(RecvTimeoutError::Timeout);
                 }
-                Err(TryRecvError::Empty) => {
-                    self.wait(deadline, &mut helping, std::mem::take(&mut is_first_wait))
-                }
+                Err(TryRecvError::Empty) => self.wait(deadline, &mut helping),
             }
         }
     }
 
     #[inline(never)]
-    fn wait(&mut self, deadline: Moment, helping: &mut Helping, is_first_wait: bool) {
+    fn wait(&mut self, deadline: Moment, helping: &mut Helping) {
         let Self { window, collector, .. } = self;
-        let (batch, in_flight) = (&window.batch, window.in_flight());
-        let count = match is_first_wait {
-            true => results_per_wake(batch, in_flight, window.has_input()),
-            false => 1,
-        };
         // With nothing in flight, it waits for a sender and not for the pool.
-        let need = if in_flight == 0 { Need::Nothing } else { Need::Result };
+        let need = if window.in_flight() == 0 { Need::Nothing } else { Need::Result };
         let wait = Wait { need, until: deadline, ..Wait::helping(helping) };
-        batch.await_results(collector, count, wait, || window.has_ended());
+        window.batch.await_result(collector, window.has_input(), wait, || window.has_ended());
     }
 
     fn poll_recv(&mut self, waker: &Waker) -> Poll<Option<Result<R, JoinError>>> {

@@ -3,7 +3,7 @@
 //! A sender registers and then reads these atomics. The output writes them and then looks for senders. Both are
 //! `SeqCst`, so one sees the other.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -93,7 +93,7 @@ impl Window {
 
     pub(super) fn close_input(&self) {
         self.has_input.store(false, SeqCst);
-        self.batch.set_feeding(false);
+        self.batch.is_feeding.store(false, Relaxed);
         self.batch.notify(News::Change);
     }
 

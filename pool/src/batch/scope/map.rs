@@ -11,7 +11,7 @@ use super::failures::Failures;
 use super::members::Release;
 use crate::batch::results::Order;
 use crate::batch::stream::{Manner, Stream};
-use crate::batch::work::{Function, Work};
+use crate::batch::work::Work;
 use crate::sync::SpinLock;
 use crate::task::{Context, JoinError, TypeLabel};
 
@@ -36,12 +36,12 @@ impl<A: Send, R: Send> Release for State<'_, A, R> {
 }
 
 /// Calls a function that borrows on each item.
-struct ApplyBorrowed<'scope, F>(Function<F>, &'scope Failures);
+struct ApplyBorrowed<'scope, F>(F, &'scope Failures);
 
 impl<A, R, F: Fn(A) -> R + Send + Sync> Work<A, R> for ApplyBorrowed<'_, F> {
     #[inline]
     fn run(&self, input: A, _: &Context) -> R {
-        self.0.get()(input)
+        (self.0)(input)
     }
 
     fn label(&self) -> TypeLabel {
@@ -75,8 +75,8 @@ impl<'scope> Scope<'scope, '_> {
         R: Send + 'scope,
         F: Fn(I::Item) -> R + Send + Sync + 'scope,
     {
-        let (input, pool) = (items.into_iter().fuse(), self.batch.pool());
-        let work = ApplyBorrowed(Function::new(f, pool), &self.failures);
+        let (input, pool) = (items.into_iter().fuse(), &self.batch.pool);
+        let work = ApplyBorrowed(f, &self.failures);
         let manner = Manner::streaming(Order::OfInput);
         let stream = Stream::new(pool, work, manner, |items| self.lender.lend(items));
         let batch = Arc::clone(stream.batch());

@@ -34,7 +34,8 @@ impl<'scope> Members<'scope> {
 
     pub(super) fn add_map(&mut self, batch: Arc<Batch>, holding: Weak<dyn Release + 'scope>) {
         if self.batches.len() == self.batches.capacity() {
-            self.batches.retain(|batch| !batch.is_cancelled() || batch.visits_at_rest().is_none());
+            self.batches
+                .retain(|batch| !batch.is_cancelled() || batch.lock().visits_at_rest().is_none());
             self.batches.reserve(self.batches.len());
         }
         self.batches.push(batch);

@@ -12,6 +12,7 @@ mod members;
 use std::any::type_name;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::{fmt, panic};
 
@@ -138,12 +139,12 @@ impl<'scope> Scope<'scope, '_> {
             (Arc::clone(&self.batch), RunClosures { failures: &self.failures, label });
         let (feeder, items) = Feeder::open(batch, work, None, |items| self.lender.lend(items));
         **self.tasks.lock() = Some((feeder, Arc::downgrade(&items)));
-        self.batch.set_feeding(true);
+        self.batch.is_feeding.store(true, Relaxed);
     }
 
     #[inline]
     fn ticket(&self) -> Ticket {
-        Ticket::new(&self.batch, class_of_view(self.batch.pool()), Ticket::needs_meta(&self.batch))
+        Ticket::new(&self.batch, class_of_view(&self.batch.pool), Ticket::needs_meta(&self.batch))
     }
 
     /// Returns the task's position, and what `read` makes of the items that it is among.
@@ -169,7 +170,8 @@ impl<'scope> Scope<'scope, '_> {
     fn await_room(&self, position: u64) {
         let (batch, mut helping) = (&self.batch, Helping::Never);
         let size = window::narrow(batch).max(batch.engine().spec().limits().bound() as usize);
-        let has_room = || batch.inspect(|it| it.unstarted().max(it.singles())).unwrap_or(0) <= size;
+        let has_room =
+            || batch.lock().inspect(|it| it.unstarted().max(it.singles())).unwrap_or(0) <= size;
         // At first it sleeps until half of them have run, so as not to be woken for each.
         let mut news = News::Ended(position.saturating_sub(size as u64 / 2));
         let mut until = Moment::after(LONGEST_DELAY);
@@ -181,7 +183,7 @@ impl<'scope> Scope<'scope, '_> {
 
     /// Waits for every task, and drops what is left. A destructor may add tasks, so this goes on until none does.
     fn end(&self) {
-        self.batch.set_feeding(false);
+        self.batch.is_feeding.store(false, Relaxed);
         loop {
             members::await_rest(&self.batch, &self.members);
             // No user code of the scope is running. So a map or a handle that is still alive has been forgotten.
@@ -195,6 +197,6 @@ impl<'scope> Scope<'scope, '_> {
 
 impl fmt::Debug for Scope<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").field("pool", &self.batch.pool().name()).finish_non_exhaustive()
+        f.debug_struct("Scope").field("pool", &self.batch.pool.name()).finish_non_exhaustive()
     }
 }
