@@ -51,6 +51,8 @@ struct Shared {
     /// Held from validating a change until the engine has its spec.
     settings: Mutex<Settings>,
     rejection_handler: HandlerSlot,
+    /// Each `PerWorker` holds a clone. While there is any, a task may need what only a worker has.
+    worker_states: Arc<()>,
 }
 
 /// A pool's settings, which nobody else can change meanwhile.
@@ -128,7 +130,7 @@ impl PoolRef {
         let engine = Engine::new(settings.name(), settings.spec(), hooks, set);
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
         let shared =
-            Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler) };
+            Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler), worker_states: Arc::default() };
         let shared = Arc::new(shared);
         context::register(&shared);
         Self { shared, options: ViewOptions::default() }

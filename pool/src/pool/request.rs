@@ -56,6 +56,8 @@ pub(super) struct Request {
     pub(super) caller: Caller,
     /// When the task first found no room.
     pub(super) waiting_since: Option<Moment>,
+    /// What the task lacked when it last had to wait.
+    pub(super) lack: Lack,
 }
 
 impl Request {
@@ -70,10 +72,12 @@ impl Request {
         loop {
             // Read together, so that a reconfiguration applies to this attempt whole or not at all.
             let (limits, configured) = engine.spec().limits_and_policy();
-            let policy = self.policy_given(configured, engine, meta);
+            let policy = self.policy_given(configured, pool, meta);
             let (expiry, refusal) = (self.expiry(engine), self.refusal_time(policy));
             if expiry <= refusal && expiry.has_passed() {
                 return Attempt::Removed(Removal::Expired);
+            } else if refusal.has_passed() && !engine.id().owns_current_thread() {
+                return Attempt::Refused(Refusal::Saturated(self.lack));
             }
             let waits = matches!(policy, Reject::Block | Reject::BlockFor(_));
             let patience = if waits { Patience::Waits } else { Patience::None };
@@ -115,15 +119,11 @@ impl Request {
                 Reject::Block | Reject::BlockFor(_) => {
                     let now = Moment::now();
                     let since = *self.waiting_since.get_or_insert(meta.submitted.unwrap_or(now));
-                    let (refusal, may_spin) =
-                        (self.refusal_time(policy), now < since + LONGEST_RACE);
-                    if refusal <= now && !engine.id().owns_current_thread() {
-                        Attempt::Refused(Refusal::Saturated(lack))
-                    } else if may_spin && self.spin_for_room(engine, meta, lack, refusal) {
+                    self.lack = lack;
+                    if now < since + LONGEST_RACE && self.spin_for_room(engine, meta, policy) {
                         continue;
-                    } else {
-                        Attempt::Wait
                     }
+                    Attempt::Wait
                 }
             };
         }
@@ -131,9 +131,9 @@ impl Request {
 
     /// A future must not run a task, a key's tasks must wait their turn, and a caller has no worker's state. So in
     /// those cases `caller_runs` waits as `block` does.
-    fn policy_given(&self, configured: Reject, engine: &Engine, meta: &TaskMeta) -> Reject {
+    fn policy_given(&self, configured: Reject, pool: &Shared, meta: &TaskMeta) -> Reject {
         let may_run_here = || {
-            self.caller == Caller::Thread && meta.terms.key.is_none() && !engine.has_worker_state()
+            self.caller == Caller::Thread && meta.terms.key.is_none() && !pool.has_worker_state()
         };
         match if let Policy::Fixed(policy) = self.policy { policy } else { configured } {
             Reject::CallerRuns if !may_run_here() => Reject::Block,
@@ -142,12 +142,12 @@ impl Request {
     }
 
     /// Returns whether room came within a few microseconds, which is far less than waiting in the line costs.
-    fn spin_for_room(&self, engine: &Engine, meta: &TaskMeta, lack: Lack, refusal: Moment) -> bool {
-        let cost = Cost { weight: meta.terms.weight, is_held: lack == Lack::Held };
+    fn spin_for_room(&self, engine: &Engine, meta: &TaskMeta, policy: Reject) -> bool {
+        let cost = Cost { weight: meta.terms.weight, is_held: self.lack == Lack::Held };
         // A model's clock stands still, so its race would never end.
         self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
             engine.hurry.signal();
-            spin_until(refusal.min(self.expiry(engine)), || {
+            spin_until(self.refusal_time(policy).min(self.expiry(engine)), || {
                 !engine.line.is_occupied() && !engine.is_saturated(cost)
             })
         }
@@ -162,8 +162,9 @@ impl Request {
     }
 
     /// When to take the job out of the line again, under the settings in force now.
-    pub(super) fn deadline(&self, engine: &Engine, meta: &TaskMeta) -> Moment {
-        match self.policy_given(engine.spec().limits_and_policy().1, engine, meta) {
+    pub(super) fn deadline(&self, pool: &Shared, meta: &TaskMeta) -> Moment {
+        let engine = &pool.engine;
+        match self.policy_given(engine.spec().limits_and_policy().1, pool, meta) {
             // `block(duration)` never fails one of the pool's own tasks, which gives way instead.
             Reject::BlockFor(_) if engine.id().owns_current_thread() => self.expiry(engine),
             policy @ (Reject::Block | Reject::BlockFor(_)) => {
@@ -174,8 +175,8 @@ impl Request {
     }
 
     /// When the job of one of the pool's own tasks goes past the bounds, at the latest.
-    pub(super) fn give_way_time(&self, engine: &Engine, meta: &TaskMeta) -> Moment {
-        self.refusal_time(self.policy_given(engine.spec().limits_and_policy().1, engine, meta))
+    pub(super) fn give_way_time(&self, pool: &Shared, meta: &TaskMeta) -> Moment {
+        self.refusal_time(self.policy_given(pool.engine.spec().limits_and_policy().1, pool, meta))
     }
 
     /// When `queue_timeout` ends the wait.

@@ -84,6 +84,8 @@ impl PoolRef {
     /// Waits for the threads of a terminated pool to be gone.
     pub(crate) fn join_threads(&self) {
         self.shared.timers.join_thread();
-        self.engine().join_threads();
+        // A thread that is being joined may add another to the list.
+        let ended = std::iter::from_fn(|| self.engine().workers.pop_ended());
+        ended.for_each(|thread| self.engine().callbacks().join(thread));
     }
 }

@@ -13,7 +13,7 @@ use super::rejected::{Cause, Rejected};
 use super::reply::{JobTaker, Reply};
 use super::request::{Attempt, Caller, Policy, Request};
 use super::{PoolRef, ViewOptions};
-use crate::engine::{Entry, Refusal, RoomWait};
+use crate::engine::{Entry, Lack, Refusal, RoomWait};
 use crate::raw::cell::{Home, Kind, Purpose};
 use crate::stats::Event;
 use crate::sync::Moment;
@@ -36,7 +36,7 @@ impl<'a, T: Task> Submission<'a, T> {
         policy: Policy,
         caller: Caller,
     ) -> Self {
-        let request = Request { policy, caller, waiting_since: None };
+        let request = Request { policy, caller, waiting_since: None, lack: Lack::Place };
         Self { pool, request, task: Some(task), meta, in_line: None }
     }
 
@@ -44,7 +44,7 @@ impl<'a, T: Task> Submission<'a, T> {
         loop {
             if let Some((cell, wait)) = &mut self.in_line {
                 let engine = self.pool.engine();
-                wait.block(engine, cell, || self.request.deadline(engine, &self.meta));
+                wait.block(engine, cell, || self.request.deadline(&self.pool.shared, &self.meta));
             }
             if let Some(result) = self.advance() {
                 return result;
@@ -59,7 +59,7 @@ impl<'a, T: Task> Submission<'a, T> {
                 std::task::ready!(wait.poll(
                     engine,
                     cell,
-                    || self.request.deadline(engine, &self.meta),
+                    || self.request.deadline(&self.pool.shared, &self.meta),
                     waker
                 ));
             }
@@ -116,7 +116,7 @@ impl<'a, T: Task> Submission<'a, T> {
     fn enter_line(&mut self) {
         let (Self { request, meta, .. }, engine) = (&*self, self.pool.engine());
         let (origin, priority, give_way_at) =
-            (request.origin(), meta.priority, request.give_way_time(engine, meta));
+            (request.origin(), meta.priority, request.give_way_time(&self.pool.shared, meta));
         let (since, phase) =
             (request.waiting_since.unwrap_or_else(Moment::now), engine.last_phase());
         let (meta, is_own) = (Some(meta.clone()), engine.id().owns_current_thread());

@@ -122,6 +122,13 @@ pub(crate) struct Load {
     pub(crate) work: u64,
 }
 
+impl Load {
+    /// Whether some task or runner must wait for a busy thread.
+    pub(crate) fn has_backlog(self) -> bool {
+        self.work > self.ctl.threads() as u64
+    }
+}
+
 impl Capacity {
     pub(crate) fn new(ctl: Tail<Job>) -> Self {
         let (is_stopped, own_mark, ended, finished_lately, holds, weight, engaged, pins) =

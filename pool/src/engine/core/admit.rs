@@ -10,7 +10,7 @@ use crate::engine::gate::{Held, LockedKey};
 use crate::raw::cell::{Home, Purpose};
 use crate::raw::ring::Vacancy;
 use crate::sync::Moment;
-use crate::task::{Job, RejectReason, Terms};
+use crate::task::{Job, Terms};
 
 /// Why a task was not admitted.
 #[derive(Debug)]
@@ -18,16 +18,6 @@ pub(crate) enum Refusal {
     Saturated(Lack),
     ShutDown,
     SpawnFailed(io::Error),
-}
-
-impl Refusal {
-    pub(crate) fn reason(&self) -> RejectReason {
-        match self {
-            Self::Saturated(_) => RejectReason::Saturated,
-            Self::ShutDown => RejectReason::ShutDown,
-            Self::SpawnFailed(_) => RejectReason::SpawnFailed,
-        }
-    }
 }
 
 impl From<Lack> for Refusal {

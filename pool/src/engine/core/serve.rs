@@ -81,7 +81,7 @@ pub(crate) fn run_broadcasts() {
     let Some((engine, worker)) = current::worker_with_broadcasts() else { return };
     while let Some(copy) = worker.broadcasts().pop() {
         if let Some(copy) = Job::Cell(copy).claim(Purpose::Run) {
-            InlineRun::of_copy(&engine).perform(copy);
+            engine.callbacks.in_place(|| InlineRun::of_copy(&engine).perform(copy));
         }
     }
     local::drop_dead(&engine.callbacks);
@@ -97,10 +97,5 @@ impl Engine {
             Some(copy())
         });
         Ok(())
-    }
-
-    /// Has each worker drop the states whose keys have gone.
-    pub(crate) fn sweep_states(&self) {
-        self.workers.post(|| None);
     }
 }

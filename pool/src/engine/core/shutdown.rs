@@ -60,7 +60,10 @@ impl Engine {
             runners.is_closed = true;
             mem::take(&mut runners.waiting)
         });
-        runners.into_values().for_each(|source| end_runner(self, source));
+        for source in runners.into_values() {
+            self.callbacks.dispose(source);
+            end_runner(self);
+        }
         for worker in self.workers.all() {
             taken.push(self.hand_back(
                 iter::from_fn(|| worker.broadcasts().pop()).filter_map(claim).collect(),
@@ -79,11 +82,5 @@ impl Engine {
             self.capacity.advance(Phase::Terminated);
             self.callbacks.wake(self.waiters.take_all());
         }
-    }
-
-    /// Waits for the last instructions of a terminated pool's threads.
-    pub(crate) fn join_threads(&self) {
-        // A thread that is being joined may add another to the list.
-        iter::from_fn(|| self.workers.pop_ended()).for_each(|thread| self.callbacks.join(thread));
     }
 }

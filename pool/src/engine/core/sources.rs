@@ -48,33 +48,26 @@ impl Engine {
         }
     }
 
-    /// Whether some task or runner must wait for a busy thread.
-    pub(crate) fn has_backlog(&self) -> bool {
-        let load = self.capacity.load();
-        load.work > load.ctl.threads() as u64
-    }
-
     /// Takes back a source's runners that are waiting for a turn, and returns how many.
     pub(crate) fn withdraw_runners(&self, source: &dyn Source) -> usize {
-        let is_its =
-            |_: &_, other: &mut Arc<dyn Source>| std::ptr::addr_eq(Arc::as_ptr(other), source);
-        let withdrawn =
-            self.sources.edit(|runners| Vec::from_iter(runners.waiting.extract_if(.., is_its)));
-        withdrawn.into_iter().map(|(_, source)| end_runner(self, source)).count()
+        let withdrawn = self.sources.edit(|runners| {
+            let before = runners.waiting.len();
+            // The caller has the source, so this drops no last reference.
+            runners.waiting.retain(|_, other| !std::ptr::addr_eq(Arc::as_ptr(other), source));
+            before - runners.waiting.len()
+        });
+        (0..withdrawn).for_each(|_| end_runner(self));
+        withdrawn
     }
 
-    /// Lets a thread that waits for a source's items run some itself.
+    /// Lets a worker that waits for a source's items run some itself.
     pub(crate) fn run_in_place<R>(&self, run: impl FnOnce(&mut Runner<'_>) -> R) -> R {
-        InlineRun::new(self).with_runner(|mut runner| {
-            let result = run(&mut runner);
-            runner.worker.step();
-            result
-        })
+        let run = |mut runner: Runner<'_>| (run(&mut runner), runner.worker.step()).0;
+        self.callbacks.in_place(|| InlineRun::new(self).with_runner(run))
     }
 }
 
-pub(super) fn end_runner(engine: &Engine, source: Arc<dyn Source>) {
-    engine.callbacks.dispose(source);
+pub(super) fn end_runner(engine: &Engine) {
     engine.capacity.disengage();
     engine.unpin(Pin::Other);
 }
@@ -112,10 +105,9 @@ impl Runner<'_> {
                 .filter(|_| end == TurnEnd::Yielded && !runners.is_closed);
             running.map(|source| runners.push(source, priority)).is_some()
         });
-        if stays {
-            engine.callbacks.dispose(source)
-        } else {
-            end_runner(engine, source)
+        engine.callbacks.dispose(source);
+        if !stays {
+            end_runner(engine);
         }
         true
     }

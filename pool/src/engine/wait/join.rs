@@ -47,7 +47,7 @@ impl Engine {
                     if !Borrow::is_active() {
                         run_broadcasts();
                     }
-                    InlineRun::run_joined(self, &next);
+                    self.callbacks.in_place(|| InlineRun::run_joined(self, &next));
                     continue;
                 }
             };

@@ -36,7 +36,7 @@ impl RoomWait {
     pub(crate) fn block(&mut self, engine: &Engine, task: &TaskRef, deadline: impl Fn() -> Moment) {
         while task.home() == Home::Line {
             let (until, stall) = (deadline(), self.stall_time(engine));
-            if until.has_passed() {
+            if until < stall && until.has_passed() {
                 return;
             }
             let has_news = |waker: Option<&Waker>| {
@@ -64,7 +64,7 @@ impl RoomWait {
             engine.edit_line(|line| line.poll(task));
         }
         let (until, stall) = (deadline(), self.stall_time(engine));
-        if task.home() != Home::Line || until.has_passed() {
+        if task.home() != Home::Line || until < stall && until.has_passed() {
             return Poll::Ready(());
         }
         if stall.has_passed() || self.wait.before_pending(engine, waker).is_none() {
