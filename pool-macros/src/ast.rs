@@ -8,11 +8,13 @@ use crate::attr::{self, Entry};
 use crate::doc;
 use crate::errors::Errors;
 
-/// Which of the two macros is running.
+/// Which macro is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Derive {
     Pool,
     PoolTask,
+    /// `#[task]`, which derives `PoolTask` for the struct that it makes.
+    Function,
 }
 
 /// All that the later stages need of the type.

@@ -1,4 +1,4 @@
-//! The syntax of `#[pool(...)]`: a list of `key = value` and `fixed(keys)`, whatever the keys mean.
+//! The syntax of `#[pool(...)]`: a list of `key = value`, `fixed(keys)` and `derive(traits)`.
 //!
 //! Syn's nested-meta parser stops at the first mistake and refuses `keep-alive`, so the list is cut
 //! up here.
@@ -47,8 +47,15 @@ pub(crate) fn entries(attrs: &[Attribute], errors: &mut Errors) -> Vec<Entry> {
     entries
 }
 
+/// The well-formed entries in the parentheses of `#[task(...)]`.
+pub(crate) fn arguments(tokens: TokenStream, errors: &mut Errors) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    read_list(&flatten(tokens), &mut entries, errors);
+    entries
+}
+
 /// Removes the invisible groups that `macro_rules!` puts around its fragments.
-fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
+pub(crate) fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
     let open = |token| match token {
         TokenTree::Group(group) if group.delimiter() == Delimiter::None => flatten(group.stream()),
         token => vec![token],
@@ -81,17 +88,19 @@ fn entry_len(tokens: &[TokenTree]) -> usize {
         return 2;
     }
     let value_start = key_len(tokens) + 1;
-    // The comma of `on = Shard<A, B>` separates nothing.
+    // The commas of `on = Shard<A, B>` and `size::<A, B>()` separate nothing. In `a < b`, nothing opens.
+    let is_type = tokens.first().is_some_and(|key| is_word(key, "on"));
+    let opens = |at: usize| is_type || tokens[..at].last().is_some_and(|it| is_punct(it, ':'));
     let mut open_angles = 0_usize;
     for (at, token) in tokens.iter().enumerate() {
-        if is_punct(token, '<') {
+        if is_punct(token, '<') && (open_angles > 0 || opens(at)) {
             open_angles += 1;
         } else if is_punct(token, '>') {
             open_angles = open_angles.saturating_sub(1);
         } else if open_angles == 0
             && (is_punct(token, ',')
                 || is_punct(token, ';')
-                || at > value_start && begins_entry(&tokens[at..]))
+                || at > value_start && begins_entry(tokens.split_at(at)))
         {
             return at;
         }
@@ -99,9 +108,11 @@ fn entry_len(tokens: &[TokenTree]) -> usize {
     tokens.len()
 }
 
-fn begins_entry(tokens: &[TokenTree]) -> bool {
+/// Whether `tokens` begin with `key =`, which is not part of an `a == b` or an `if let None = a`.
+fn begins_entry((before, tokens): (&[TokenTree], &[TokenTree])) -> bool {
     let len = key_len(tokens);
-    len > 0 && tokens.get(len).is_some_and(|token| is_punct(token, '='))
+    let is_equals = |at| tokens.get(at).is_some_and(|token| is_punct(token, '='));
+    len > 0 && is_equals(len) && !is_equals(len + 1) && !before.iter().any(|it| is_word(it, "let"))
 }
 
 /// The length of the leading words joined by `-`, or 0 if no word leads.
@@ -156,6 +167,7 @@ fn read_entry(tokens: &[TokenTree]) -> Result<Entry> {
         {
             mistake(&rest[..1], "write `=` instead of `:`")
         }
+        (_, [TokenTree::Group(_)]) if key == "derive" => Ok(Entry::new(key_tokens, rest)),
         (_, [TokenTree::Group(value)]) => {
             mistake(rest, &format!("write `{key} = {}`", value.stream()))
         }
@@ -165,6 +177,10 @@ fn read_entry(tokens: &[TokenTree]) -> Result<Entry> {
 
 fn is_punct(token: &TokenTree, punct: char) -> bool {
     matches!(token, TokenTree::Punct(token) if token.as_char() == punct)
+}
+
+fn is_word(token: &TokenTree, word: &str) -> bool {
+    matches!(token, TokenTree::Ident(token) if token == word)
 }
 
 fn stream(tokens: &[TokenTree]) -> TokenStream {

@@ -9,8 +9,9 @@ use syn::spanned::Spanned;
 use crate::ast::{Derive, Input};
 use crate::valid::{OwnPool, Plan, Target};
 
-/// Each path that the user wrote appears once, so a wrong one gives one error.
-pub(crate) fn expand(input: &Input, plan: &Plan) -> TokenStream {
+/// Each path that the user wrote appears once, so a wrong one gives one error. `beside` goes among
+/// the impls, where it can name the library as `__pooltask`.
+pub(crate) fn expand(input: &Input, plan: &Plan, beside: &TokenStream) -> TokenStream {
     let ident = input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     let import = import(plan.library.as_ref());
@@ -21,7 +22,7 @@ pub(crate) fn expand(input: &Input, plan: &Plan) -> TokenStream {
     };
     let (task_impl, task_type) = match input.derive {
         Derive::Pool => (None, quote!(None)),
-        Derive::PoolTask => {
+        Derive::PoolTask | Derive::Function => {
             let name = ident.unraw().to_string();
             (Some(task_impl(input)), quote!(Some(#name)))
         }
@@ -45,6 +46,7 @@ pub(crate) fn expand(input: &Input, plan: &Plan) -> TokenStream {
             }
 
             #task_impl
+            #beside
 
             __pooltask::__private::submit! {
                 __pooltask::__private::Registration {
@@ -66,7 +68,7 @@ fn import(library: Option<&Path>) -> TokenStream {
 
 /// A reference to a new static. It stands outside the impls, so all instantiations share it.
 fn declaration(input: &Input, pool: &OwnPool) -> TokenStream {
-    let OwnPool { name, has_explicit_name, settings, fixed } = pool;
+    let OwnPool { name, has_explicit_name, is_standalone, settings, fixed } = pool;
     let fixed = fixed.iter().map(|key| key.name());
     let settings = settings.iter().map(|(key, text)| {
         let key = key.name();
@@ -78,6 +80,7 @@ fn declaration(input: &Input, pool: &OwnPool) -> TokenStream {
         static __DECLARATION: __pooltask::Declaration = __pooltask::__private::Source {
             name: #name,
             has_explicit_name: #has_explicit_name,
+            is_standalone: #is_standalone,
             doc: ::core::concat!(#(#doc, "\n"),*),
             module_path: ::core::module_path!(),
             file: ::core::file!(),
@@ -93,12 +96,26 @@ fn declaration(input: &Input, pool: &OwnPool) -> TokenStream {
 fn task_impl(input: &Input) -> TokenStream {
     let ident = input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
-    let bounds = where_clause.into_iter().flat_map(|clause| &clause.predicates);
-    // A generic type may be a task for only some of its instantiations.
-    let is_task = (!input.generics.params.is_empty()).then(|| quote!(Self: __pooltask::Task));
+    let bounds = Vec::from_iter(where_clause.into_iter().flat_map(|clause| &clause.predicates));
+    // A generic type may be a task for only some of its instantiations, and `#[task]` checks its own struct.
+    // Under `for<..>` a bound is checked only where it is used, so a missing `impl Task` stays one error.
+    let is_task = (!input.generics.params.is_empty() || input.derive == Derive::Function)
+        .then(|| quote!(for<'__any> Self: __pooltask::Task));
     quote! {
         #[automatically_derived]
         impl #impl_generics __pooltask::PoolTask for #ident #type_generics
         where #(#bounds,)* #is_task {}
+
+        #[automatically_derived]
+        impl #impl_generics ::core::future::IntoFuture for #ident #type_generics
+        where #(#bounds,)* for<'__any> Self: __pooltask::PoolTask {
+            type Output = __pooltask::__private::RunResult<Self>;
+            type IntoFuture = __pooltask::TaskFuture<Self>;
+
+            #[inline]
+            fn into_future(self) -> Self::IntoFuture {
+                __pooltask::__private::run(self)
+            }
+        }
     }
 }

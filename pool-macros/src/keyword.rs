@@ -1,4 +1,4 @@
-//! The keys of the attribute: every setting's, and four of its own.
+//! The keys of the attribute: every setting's, and a few of its own.
 
 use pooltask_config::{Key, nearest, snake_case};
 use syn::{Error, Result};
@@ -12,11 +12,34 @@ pub(crate) enum Keyword {
     On,
     Crate,
     Fixed,
+    Standalone,
+    Function(FunctionKey),
     Setting(Key),
 }
 
+/// A key that only `#[task]` takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FunctionKey {
+    Struct,
+    Derive,
+    OrderKey,
+    Weight,
+    Priority,
+}
+
 impl Keyword {
-    const ATTRIBUTE_ONLY: [Self; 4] = [Self::Name, Self::On, Self::Crate, Self::Fixed];
+    const ATTRIBUTE_ONLY: [Self; 10] = [
+        Self::Name,
+        Self::On,
+        Self::Crate,
+        Self::Fixed,
+        Self::Standalone,
+        Self::Function(FunctionKey::Struct),
+        Self::Function(FunctionKey::Derive),
+        Self::Function(FunctionKey::OrderKey),
+        Self::Function(FunctionKey::Weight),
+        Self::Function(FunctionKey::Priority),
+    ];
 
     /// Recognizes the entry's key under any spelling.
     pub(crate) fn of(entry: &Entry) -> Result<Self> {
@@ -38,12 +61,23 @@ impl Keyword {
         })
     }
 
+    /// The first entry that has this key, under any spelling.
+    pub(crate) fn find(self, entries: &[Entry]) -> Option<&Entry> {
+        entries.iter().find(|entry| snake_case(&entry.key) == self.name())
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Name => "name",
             Self::On => "on",
             Self::Crate => "crate",
             Self::Fixed => "fixed",
+            Self::Standalone => "standalone",
+            Self::Function(FunctionKey::Struct) => "struct",
+            Self::Function(FunctionKey::Derive) => "derive",
+            Self::Function(FunctionKey::OrderKey) => "order_key",
+            Self::Function(FunctionKey::Weight) => "weight",
+            Self::Function(FunctionKey::Priority) => "priority",
             Self::Setting(key) => key.name(),
         }
     }

@@ -9,7 +9,7 @@ use syn::{Error, Ident, Path, Result};
 use crate::ast::{Derive, Input};
 use crate::attr::Entry;
 use crate::errors::Errors;
-use crate::keyword::Keyword;
+use crate::keyword::{FunctionKey, Keyword};
 use crate::value;
 
 /// What to generate. Whatever was wrong has been left out.
@@ -28,12 +28,16 @@ pub(crate) enum Target {
 pub(crate) struct OwnPool {
     pub(crate) name: String,
     pub(crate) has_explicit_name: bool,
+    pub(crate) is_standalone: bool,
     pub(crate) settings: Vec<(Key, String)>,
     pub(crate) fixed: Vec<Key>,
 }
 
 pub(crate) fn plan(input: &Input, errors: &mut Errors) -> Plan {
     let keyed = Keyed::new(&input.entries, errors);
+    if input.derive != Derive::Function {
+        refuse_function_keys(&keyed, errors);
+    }
     let library = keyed.get(Keyword::Crate).and_then(|entry| errors.check(value::library(entry)));
     let shared = keyed.get(Keyword::On).and_then(|on| errors.check(shared_pool(input, on)));
     let target = match shared {
@@ -75,9 +79,11 @@ impl<'a> Keyed<'a> {
 fn own_pool(input: &Input, keyed: &Keyed, errors: &mut Errors) -> OwnPool {
     let explicit_name = keyed.get(Keyword::Name);
     let name = errors.check(explicit_name.map_or_else(|| type_name(input.ident), value::name));
+    let standalone = keyed.get(Keyword::Standalone).and_then(|it| errors.check(value::flag(it)));
     OwnPool {
         name: name.unwrap_or_default(),
         has_explicit_name: explicit_name.is_some(),
+        is_standalone: standalone.unwrap_or(false),
         settings: settings(keyed, errors),
         fixed: keyed.get(Keyword::Fixed).map(|entry| fixed(entry, errors)).unwrap_or_default(),
     }
@@ -148,17 +154,33 @@ fn shared_pool(input: &Input, on: &Entry) -> Result<Path> {
 }
 
 /// Whether `ident` appears in `tokens`, other than after `::`.
-fn mentions(tokens: TokenStream, ident: &Ident) -> bool {
-    let mut after_colon = false;
+pub(crate) fn mentions(tokens: TokenStream, ident: &Ident) -> bool {
+    let (mut after_colon, mut in_path) = (false, false);
     tokens.into_iter().any(|token| {
         let found = match &token {
-            TokenTree::Ident(word) => word == ident && !after_colon,
+            TokenTree::Ident(word) => word == ident && !in_path,
             TokenTree::Group(group) => mentions(group.stream(), ident),
             TokenTree::Punct(_) | TokenTree::Literal(_) => false,
         };
-        after_colon = matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':');
+        let is_colon = matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':');
+        (after_colon, in_path) = (is_colon, is_colon && after_colon);
         found
     })
+}
+
+fn refuse_function_keys(keyed: &Keyed, errors: &mut Errors) {
+    for &(keyword, entry) in &keyed.0 {
+        let (Keyword::Function(key), name) = (keyword, keyword.name()) else { continue };
+        let advice = match key {
+            FunctionKey::Struct => "remove it".to_owned(),
+            FunctionKey::Derive => "write `#[derive(..)]` on the type".to_owned(),
+            _ => format!("write `fn {name}` in the type's `impl Task`"),
+        };
+        errors.report(
+            &entry.key_tokens,
+            format!("`{name}` is for `#[task]` on a function: {advice}"),
+        );
+    }
 }
 
 /// Settings beside `on` are one mistake, however many there are.
@@ -167,7 +189,10 @@ fn refuse_settings(keyed: &Keyed, pool: &Path, errors: &mut Errors) {
         .0
         .iter()
         .filter(|(keyword, _)| {
-            matches!(keyword, Keyword::Name | Keyword::Fixed | Keyword::Setting(_))
+            matches!(
+                keyword,
+                Keyword::Name | Keyword::Fixed | Keyword::Standalone | Keyword::Setting(_)
+            )
         })
         .map(|&(_, entry)| (format!("`{}`", entry.key), entry))
         .unzip();

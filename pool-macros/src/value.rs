@@ -1,7 +1,9 @@
-//! What follows a key's `=`: text for a setting or a name, and a path for `on` or `crate`.
+//! What follows a key's `=`: text for a setting or a name, a path for `on` or `crate`, and so on.
 
 use pooltask_config::{Key, check_pool_name, snake_case};
-use syn::{Error, Ident, Lit, LitStr, Path, Result, parse2};
+use proc_macro2::{Delimiter, Group, TokenStream};
+use quote::quote;
+use syn::{Error, Ident, Lit, LitBool, LitStr, Path, Result, parse2};
 
 use crate::attr::Entry;
 
@@ -64,6 +66,48 @@ pub(crate) fn library(entry: &Entry) -> Result<Path> {
     path.map_err(|_| {
         mistake(entry, "`crate` takes the path of `pooltask`, as in `crate = ::renamed_pooltask`")
     })
+}
+
+/// The value of `standalone`.
+pub(crate) fn flag(entry: &Entry) -> Result<bool> {
+    let key = &entry.key;
+    let flag = parse2::<LitBool>(entry.value.clone()).map(|flag| flag.value);
+    flag.map_err(|_| mistake(entry, format!("write `{key} = true` or `{key} = false`")))
+}
+
+/// The value of `struct`.
+pub(crate) fn struct_name(entry: &Entry) -> Result<Ident> {
+    parse2(entry.value.clone()).map_err(|_| {
+        mistake(entry, "`struct` takes a name, without quotes, as in `struct = MakeThumbnail`")
+    })
+}
+
+/// The attribute that `derive(..)` stands for.
+pub(crate) fn derives(entry: &Entry) -> Result<TokenStream> {
+    match parse2::<Group>(entry.value.clone()) {
+        Ok(traits) if traits.delimiter() == Delimiter::Parenthesis => Ok(quote!(#[derive #traits])),
+        _ => Err(mistake(entry, "`derive` takes traits in parentheses, as in `derive(Clone)`")),
+    }
+}
+
+/// The value of `order_key`, `weight` or `priority`, which the compiler checks.
+pub(crate) fn expression(entry: &Entry) -> Result<&TokenStream> {
+    let key = &entry.key;
+    if entry.value.is_empty() {
+        return Err(mistake(
+            entry,
+            format!("`{key}` needs `=` and an expression over the parameters"),
+        ));
+    }
+    // Other keys take quotes, and `order_key = "account"` would silently give every task one key.
+    if let Ok(quoted) = parse2::<LitStr>(entry.value.clone()) {
+        let advice = format!("write `{key} = {}`", quoted.value().escape_debug());
+        return Err(mistake(
+            entry,
+            format!("`{key}` takes an expression, without quotes: {advice}"),
+        ));
+    }
+    Ok(&entry.value)
 }
 
 /// The text of a string, a boolean or a number without a unit.

@@ -35,6 +35,8 @@ pub(crate) struct HookLists {
     pub(crate) dropped: Option<Arc<OnDropped>>,
     pub(crate) terminated: Vec<Arc<OnPool>>,
     pub(crate) capture: Vec<Arc<Capture>>,
+    #[cfg(feature = "tokio")]
+    pub(crate) runtime: Option<tokio::runtime::Handle>,
 }
 
 impl HookLists {
@@ -50,6 +52,10 @@ impl HookLists {
         self.reject.extend(later.reject);
         self.terminated.extend(later.terminated);
         self.capture.extend(later.capture);
+        #[cfg(feature = "tokio")]
+        if later.runtime.is_some() {
+            self.runtime = later.runtime;
+        }
     }
 }
 
@@ -103,12 +109,26 @@ impl Callbacks {
         wakers.into_iter().for_each(|waker| _ = self.contain("a waker", || waker.wake()));
     }
 
+    /// Runs `body` in the runtime of `in_tokio`, on a thread that [`spawn`](Self::spawn) did not start.
+    pub(crate) fn in_runtime<R>(&self, body: impl FnOnce() -> R) -> R {
+        #[cfg(feature = "tokio")]
+        let _entered = self.hooks.runtime.as_ref().map(|runtime| runtime.enter());
+        body()
+    }
+
     /// Starts a thread, and returns once it is certain to run `main`.
     pub(crate) fn spawn(
         &self,
         builder: Builder,
         main: impl FnOnce() + Send + 'static,
     ) -> io::Result<JoinHandle<()>> {
+        #[cfg(feature = "tokio")]
+        let runtime = self.hooks.runtime.clone();
+        #[cfg(feature = "tokio")]
+        let main = move || {
+            let _entered = runtime.as_ref().map(|runtime| runtime.enter());
+            main();
+        };
         let spawned = self.contain("the thread spawner", || {
             let Some(spawner) = &self.hooks.spawner else { return builder.spawn(main) };
             // The spawner's code on the new thread may fail before it reaches the worker.

@@ -21,7 +21,7 @@ fn sizes(pools: &Pools) -> (usize, usize) {
 
 #[test]
 fn a_task_runs_on_the_pool_that_it_declares() {
-    let pools = Pools::load().unwrap();
+    let pools = Pools::builder().build().unwrap();
     let _entered = pools.enter();
     assert_eq!(Double(21).submit().unwrap().join().unwrap(), 42);
     assert_eq!(pools.pool::<Double>().spec().grow(), pooltask::Grow::QueueFirst);
@@ -80,4 +80,14 @@ fn an_instance_stands_alone_or_joins_the_pools_in_use() {
     let joined = Double::instance("a").max(3).build().unwrap();
     assert_eq!((alone.spec().max(), joined.spec().max(), pools.instances().len()), (3, 5, 1));
     assert!(pools.prometheus().contains("pooltask_max_threads{pool=\"double/a\"} 5\n"));
+}
+
+#[test]
+fn a_standalone_function_task_runs_with_no_pools() {
+    #[pooltask::task(standalone = true, weight = n)]
+    fn triple(n: u32) -> u32 {
+        n * 3
+    }
+
+    assert_eq!(triple(14).submit().unwrap().join().unwrap(), 42);
 }

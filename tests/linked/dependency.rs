@@ -11,7 +11,10 @@ fn pools_declared_in_a_dependency_are_listed_and_configurable() {
 
     let table = pools.to_string();
     let names = Vec::from_iter(table.lines().filter_map(|line| line.split(' ').next()));
-    assert_eq!(names, ["pool", "archive", "identity", "library_internal", "spare", "tape"]);
+    assert_eq!(
+        names,
+        ["pool", "archive", "identity", "library_internal", "library_offload", "spare", "tape"]
+    );
     for (name, sizes) in [("archive", (2, 7)), ("spare", (3, 3)), ("library_internal", (5, 5))] {
         let pool = pools.get(name).unwrap();
         assert_eq!((pool.spec().core(), pool.spec().max()), sizes, "{name}");

@@ -38,5 +38,8 @@ fn a_pool_that_the_linker_left_out_is_found_with_the_flag_that_the_error_and_the
     let whole = |library| ["-Wl,--whole-archive", library, "-Wl,--no-whole-archive"];
     assert!(include_str!("../../docs/recipes.md").contains(&whole("libapp.a").join(" ")));
     let names = printed(&whole(LIBRARY), "pools.archive.max = 7\npools.mail.max = 7");
-    assert_eq!(names, "archive\nidentity\nio\nlibrary_internal\nmail\nspare\ntape\n");
+    assert_eq!(
+        names,
+        "archive\nidentity\nio\nlibrary_internal\nlibrary_offload\nmail\nspare\ntape\n"
+    );
 }

@@ -20,6 +20,8 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
         (*state != RunState::Running).then(|| state.to_string()),
         pool.saturated.then(|| "saturated".to_owned()),
         pool.core_capped_from.map(cap),
+        #[cfg(feature = "rayon")]
+        pool.rayon_threads.map(|n| format!("{n} rayon thread{}", if n == 1 { "" } else { "s" })),
     ];
     let counts = [
         (stats.waiting as u64, "waiting for room"),

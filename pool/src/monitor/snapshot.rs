@@ -13,6 +13,9 @@ pub(super) struct PoolSnapshot<'a> {
     pub(super) settings: Spec,
     pub(super) core_capped_from: Option<usize>,
     pub(super) stats: Stats,
+    #[cfg(feature = "rayon")]
+    #[cfg_attr(feature = "config", serde(skip))]
+    pub(super) rayon_threads: Option<usize>,
 }
 
 impl<'a> PoolSnapshot<'a> {
@@ -25,6 +28,8 @@ impl<'a> PoolSnapshot<'a> {
             core_capped_from: settings.core_capped_from(),
             settings,
             stats: pool.stats(),
+            #[cfg(feature = "rayon")]
+            rayon_threads: pool.rayon_threads(),
         }
     }
 }

@@ -2,6 +2,7 @@
 //! is handed back.
 
 use std::any::type_name;
+use std::fmt;
 use std::time::Duration;
 
 use pooltask_config::Reject;
@@ -16,8 +17,29 @@ use crate::task::{Context, Task};
 /// A closure as a task.
 pub(crate) struct Plain<F>(pub(crate) F);
 
-/// A closure that takes the task's context.
-struct WithContext<F>(F);
+/// A closure that takes its [`Context`], as a [`Task`]. See [`task_fn`].
+#[derive(Clone, Copy)]
+#[must_use = "a task does nothing until it is submitted"]
+pub struct TaskFn<F>(F);
+
+/// Makes a [`Task`] of a closure, so that it can have a [`Context`] on a timer or in a batch.
+///
+/// ```
+/// let pool = pooltask::ThreadPool::builder("search").build()?;
+/// let shards = (0..4).map(|shard| pooltask::task_fn(move |cx| (!cx.is_cancelled()).then_some(shard)));
+/// let found: Result<Vec<_>, _> = pool.executor().map(shards).collect();
+/// assert_eq!(found?, [Some(0), Some(1), Some(2), Some(3)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn task_fn<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static>(f: F) -> TaskFn<F> {
+    TaskFn(f)
+}
+
+impl<F> fmt::Debug for TaskFn<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TaskFn").field(&type_name::<F>()).finish()
+    }
+}
 
 impl<R: Send + 'static, F: FnOnce() -> R + Send + 'static> Task for Plain<F> {
     type Output = R;
@@ -31,7 +53,8 @@ impl<R: Send + 'static, F: FnOnce() -> R + Send + 'static> Task for Plain<F> {
     }
 }
 
-impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for WithContext<F> {
+#[diagnostic::do_not_recommend]
+impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for TaskFn<F> {
     type Output = R;
 
     fn run(self, cx: &Context) -> R {
@@ -47,7 +70,7 @@ impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for With
 /// does, and an error hands the closure back.
 ///
 /// Only the `_with` forms get a [`Context`], and so can hear a cancel once they run. In a batch or
-/// on a timer, that takes a [`Task`] and [`executor`](Self::executor).
+/// on a timer, that takes [`task_fn`] and [`executor`](Self::executor).
 impl PoolRef {
     /// Runs a closure whose result nobody waits for.
     #[inline]
@@ -60,10 +83,11 @@ impl PoolRef {
         &self,
         f: F,
     ) -> Result<(), Rejected<F>> {
-        self.send(WithContext(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+        self.send(TaskFn(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
-    /// Runs a closure, under the pool's `reject` policy.
+    /// Runs a closure, under the pool's `reject` policy. For a task type, write
+    /// [`executor()`](Self::executor)`.submit(task)`.
     #[inline]
     pub fn submit<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
         &self,
@@ -77,7 +101,7 @@ impl PoolRef {
         &self,
         f: F,
     ) -> Result<Handle<R>, Rejected<F>> {
-        self.send(WithContext(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+        self.send(TaskFn(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
     /// Runs a closure if there is room now, whatever the policy.
@@ -85,6 +109,11 @@ impl PoolRef {
         &self,
         f: F,
     ) -> Result<Handle<R>, Rejected<F>> {
+        self.send(Plain(f), Policy::Fixed(Reject::Abort)).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// [`try_submit`](Self::try_submit) for a closure whose result nobody waits for.
+    pub fn try_execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), Rejected<F>> {
         self.send(Plain(f), Policy::Fixed(Reject::Abort)).map_err(|error| error.map(|task| task.0))
     }
 
@@ -109,7 +138,7 @@ impl PoolRef {
         &self,
         f: F,
     ) -> impl Future<Output = Result<R, RunError<F>>> + Send + use<R, F> {
-        self.run_async(WithContext(f), |task| task.0)
+        self.run_async(TaskFn(f), |task| task.0)
     }
 
     /// Runs a closure after a delay.

@@ -2,6 +2,7 @@
 
 use std::convert::identity;
 use std::fmt;
+use std::hash::Hash;
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -48,7 +49,13 @@ impl PoolRef {
     /// An executor for a task type on this pool, whichever pool the type declares.
     #[must_use]
     pub fn executor<T: Task>(&self) -> Executor<T> {
-        Executor { pool: self.clone(), task: PhantomData }
+        Executor::on(self.clone())
+    }
+}
+
+impl<T> Executor<T> {
+    fn on(pool: PoolRef) -> Self {
+        Self { pool, task: PhantomData }
     }
 }
 
@@ -57,6 +64,30 @@ impl<T: Task> Executor<T> {
     #[must_use]
     pub fn pool(&self) -> &PoolRef {
         &self.pool
+    }
+
+    /// [`PoolRef::with_label`], for tasks of this type.
+    #[must_use]
+    pub fn with_label(&self, label: impl AsRef<str>) -> Self {
+        Self::on(self.pool.with_label(label))
+    }
+
+    /// [`PoolRef::with_priority`], for tasks of this type.
+    #[must_use]
+    pub fn with_priority(&self, priority: i32) -> Self {
+        Self::on(self.pool.with_priority(priority))
+    }
+
+    /// [`PoolRef::with_order_key`], for tasks of this type.
+    #[must_use]
+    pub fn with_order_key(&self, key: impl Hash) -> Self {
+        Self::on(self.pool.with_order_key(key))
+    }
+
+    /// [`PoolRef::with_weight`], for tasks of this type.
+    #[must_use]
+    pub fn with_weight(&self, weight: u64) -> Self {
+        Self::on(self.pool.with_weight(weight))
     }
 
     /// Submits a task whose result nobody waits for. Its output must be `()`, so that no error is
@@ -91,6 +122,18 @@ impl<T: Task> Executor<T> {
     ///
     /// As [`submit`](Self::submit) under `reject = "abort"`.
     pub fn try_submit(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
+        self.pool.send(task, Policy::Fixed(Reject::Abort))
+    }
+
+    /// [`try_submit`](Self::try_submit) for a task whose result nobody waits for.
+    ///
+    /// # Errors
+    ///
+    /// As [`try_submit`](Self::try_submit).
+    pub fn try_execute(&self, task: T) -> Result<(), Rejected<T>>
+    where
+        T: Task<Output = ()>,
+    {
         self.pool.send(task, Policy::Fixed(Reject::Abort))
     }
 
@@ -135,7 +178,8 @@ impl<T: Task> Executor<T> {
     }
 }
 
-impl<T: Task<Output = ()> + Clone> Executor<T> {
+/// Periodic tasks. Each run's output is dropped, and counted if it [is a failure](Task::is_failure).
+impl<T: Task + Clone> Executor<T> {
     /// Runs a clone of the task after `first_delay`, and then every `period`. Runs never overlap: a
     /// tick that comes during a run, or has found no room when the next is due, is [skipped](Periodic::skipped).
     ///
@@ -178,7 +222,7 @@ impl<T: Task<Output = ()> + Clone> Executor<T> {
 
 impl<T> Clone for Executor<T> {
     fn clone(&self) -> Self {
-        Self { pool: self.pool.clone(), task: PhantomData }
+        Self::on(self.pool.clone())
     }
 }
 

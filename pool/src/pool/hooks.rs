@@ -181,6 +181,26 @@ impl Hooks {
         self
     }
 
+    /// Makes `Handle::current()` and `tokio::spawn` work in tasks, as they do under `spawn_blocking`. It
+    /// replaces any earlier runtime, and needs the feature `tokio`.
+    ///
+    /// Each of the pool's threads enters the runtime once, so a task pays nothing. A submitter that runs
+    /// a task under `caller_runs` enters it for that task.
+    ///
+    /// ```
+    /// let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    /// let hooks = pooltask::Hooks::new().in_tokio(runtime.handle().clone());
+    /// let pool = pooltask::ThreadPool::builder("bridge").hooks(hooks).build()?;
+    /// let spawned = pool.submit(|| tokio::spawn(async { 42 }))?.join()?;
+    /// assert_eq!(runtime.block_on(spawned)?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[cfg(feature = "tokio")]
+    pub fn in_tokio(mut self, runtime: tokio::runtime::Handle) -> Self {
+        self.lists.runtime = Some(runtime);
+        self
+    }
+
     /// The pool's first [rejection handler](crate::PoolRef::set_rejection_handler). It replaces any
     /// earlier one.
     pub fn rejection_handler<R: Into<Remedy>>(

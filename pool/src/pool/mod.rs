@@ -9,6 +9,8 @@ mod hooks;
 mod overflow;
 mod per_worker;
 mod periodic;
+#[cfg(feature = "rayon")]
+mod rayon;
 mod rejected;
 mod request;
 mod schedule;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 use pooltask_config::{Changes, ConfigError, Origin, Settings, Spec};
 
 pub(crate) use self::closures::Plain;
+pub use self::closures::{TaskFn, task_fn};
 pub use self::executor::Executor;
 pub use self::handle::{Cancel, Handle};
 pub use self::hooks::Hooks;
@@ -50,6 +53,8 @@ struct Shared {
     /// Held from validating a change until the engine has its spec.
     settings: Mutex<Settings>,
     rejection_handler: HandlerSlot,
+    #[cfg(feature = "rayon")]
+    rayon: Arc<rayon::RayonSlot>,
 }
 
 /// A pool's settings, which nobody else can change meanwhile.
@@ -123,12 +128,19 @@ impl Display for RunState {
 impl PoolRef {
     /// Starts no thread. [`converge`](Self::converge) starts those of `prestart`.
     pub(crate) fn new(settings: Settings, hooks: Hooks, set: Option<PoolSetId>) -> Self {
+        #[cfg(feature = "rayon")]
+        let (rayon, hooks) = rayon::RayonSlot::new(hooks);
         let (hooks, handler) = hooks.into_parts();
         let engine = Arc::new(Engine::new(settings.name(), settings.spec(), hooks, set));
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
-        let shared =
-            Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler) };
-        let shared = Arc::new(shared);
+        let shared = Arc::new(Shared {
+            engine,
+            timers,
+            settings,
+            rejection_handler: HandlerSlot::new(handler),
+            #[cfg(feature = "rayon")]
+            rayon,
+        });
         context::register(&shared);
         Self { shared, options: ViewOptions::default() }
     }

@@ -2,11 +2,14 @@
 
 use std::error::Error;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, mem};
 
 use super::PoolRef;
 use crate::engine::local::{self, Borrow, StateKey};
 use crate::engine::{Engine, PoolId};
+use crate::sync::Mutex;
 
 /// A value of which each of a pool's workers has its own, such as a connection. See [`PoolRef::per_worker`].
 ///
@@ -19,6 +22,19 @@ struct Recipe<S, E> {
     key: StateKey,
     engine: Arc<Engine>,
     open: Box<dyn Fn() -> Result<S, E> + Send + Sync>,
+    /// What `configure` was given, in order. The list only grows.
+    steps: Mutex<Vec<Step<S>>>,
+    /// The length of `steps`, so that `with` takes no lock. It is `Relaxed`, as the lock publishes the steps.
+    step_count: AtomicUsize,
+}
+
+type Step<S> = Arc<dyn Fn(&mut S) + Send + Sync>;
+
+/// One worker's state.
+struct Open<S> {
+    state: S,
+    /// How many of the recipe's `steps` have run on it.
+    steps_done: usize,
 }
 
 impl PoolRef {
@@ -41,7 +57,9 @@ impl PoolRef {
     ) -> PerWorker<S, E> {
         let (engine, key) = (Arc::clone(self.engine()), StateKey::default());
         engine.add_worker_states(1);
-        PerWorker(Arc::new(Recipe { pool: engine.id(), key, engine, open: Box::new(open) }))
+        let (pool, open) = (engine.id(), Box::new(open));
+        let (steps, step_count) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
+        PerWorker(Arc::new(Recipe { pool, key, engine, open, steps, step_count }))
     }
 }
 
@@ -60,17 +78,47 @@ impl<S: 'static, E> PerWorker<S, E> {
         let slot = local::slot(self.0.pool, &self.0.key).ok_or(StateError::NotOnWorker)?;
         let mut state = slot.try_borrow_mut().map_err(|_| StateError::Busy)?;
         let _borrow = Borrow::begin();
-        let state = match &mut *state {
-            Some(state) => state,
-            closed => closed.insert((self.0.open)().map_err(StateError::Open)?),
+        let Open { state, steps_done } = match &mut *state {
+            Some(open) => open,
+            closed => {
+                let state = (self.0.open)().map_err(StateError::Open)?;
+                closed.insert(Open { state, steps_done: 0 })
+            }
         };
+        while *steps_done < self.0.step_count.load(Relaxed) {
+            // Cloned, so that the step runs under no lock.
+            let step = Arc::clone(&self.0.steps.lock()[*steps_done]);
+            step(state);
+            *steps_done += 1;
+        }
         Ok(f(state))
+    }
+
+    /// Has `f` run on every state: on each open one before its next [`with`](Self::with), and on each
+    /// that is opened later. A state gets these functions once each, in the order of the calls.
+    ///
+    /// If `f` panics, so does that `with`, and the next one runs `f` again. Every `f` is kept for later
+    /// states, so a value that changes all day belongs in something that the tasks share.
+    ///
+    /// ```
+    /// let pool = pooltask::ThreadPool::builder("database").build()?;
+    /// let attached = pool.per_worker(|| std::io::Result::Ok(vec!["main"]));
+    /// attached.configure(|databases| databases.push("archive"));
+    /// let seen = pool.submit(move || attached.with(|databases| databases.join(", ")))?;
+    /// assert_eq!(seen.join()??, "main, archive");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn configure(&self, f: impl Fn(&mut S) + Send + Sync + 'static) {
+        let mut steps = self.0.steps.lock();
+        steps.push(Arc::new(f));
+        self.0.step_count.store(steps.len(), Relaxed);
     }
 
     /// Removes this worker's state, so that the next [`with`](Self::with) opens another. `None` if it has none,
     /// if that is busy, or if this thread is not one of the pool's workers.
     pub fn take(&self) -> Option<S> {
-        local::slot(self.0.pool, &self.0.key)?.try_borrow_mut().ok()?.take()
+        let open: Open<S> = local::slot(self.0.pool, &self.0.key)?.try_borrow_mut().ok()?.take()?;
+        Some(open.state)
     }
 }
 

@@ -11,6 +11,7 @@ use super::PoolRef;
 use super::handle::{Cancel, Handle};
 use super::rejected::{Cause, Rejected};
 use crate::engine::Phase;
+use crate::hooks::Outcome;
 use crate::stats::Event;
 use crate::sync::{Moment, Mutex};
 use crate::task::{Context, Task, TaskMeta};
@@ -103,9 +104,9 @@ impl Period {
 }
 
 /// A task, with a way to run it that does not use it up.
-pub(super) struct Recurring<T> {
+pub(super) struct Recurring<T: Task> {
     pub(super) task: T,
-    pub(super) run: fn(&mut T, &Context),
+    pub(super) run: fn(&mut T, &Context) -> T::Output,
     pub(super) period: Period,
 }
 
@@ -113,20 +114,20 @@ struct Series {
     pool: PoolRef,
     period: Period,
     /// The latest tick, or `None` once the series has ended. The timers' lock may be taken under it.
-    current: Mutex<Option<Handle<()>>>,
+    current: Mutex<Option<Handle<Outcome>>>,
     skipped: AtomicU64,
 }
 
 impl Series {
-    fn end(&self) -> Option<Handle<()>> {
+    fn end(&self) -> Option<Handle<Outcome>> {
         self.current.lock().take()
     }
 }
 
 /// What each tick passes on to the next.
-struct Body<T> {
+struct Body<T: Task> {
     task: T,
-    run: fn(&mut T, &Context),
+    run: fn(&mut T, &Context) -> T::Output,
     meta: TaskMeta,
     series: Arc<Series>,
     _keep_thread: KeepThread,
@@ -184,7 +185,7 @@ impl<T: Task> Tick<T> {
         body: Body<T>,
         meta: TaskMeta,
         (due, waiting_since): (Moment, Moment),
-    ) -> Handle<()> {
+    ) -> Handle<Outcome> {
         let times = TickTimes { waiting_since, next_due: due + body.series.period.length() };
         let tick = Self { body: Some(body), due, times, has_run: false };
         pool.set_timer(vacancy, tick, meta, (Moment::now(), due), Some(times))
@@ -192,13 +193,20 @@ impl<T: Task> Tick<T> {
 }
 
 impl<T: Task> Task for Tick<T> {
-    type Output = ();
+    type Output = Outcome;
 
-    fn run(mut self, cx: &Context) {
+    fn run(mut self, cx: &Context) -> Outcome {
         self.has_run = true;
-        if let Some(Body { task, run, .. }) = &mut self.body {
-            run(task, cx);
+        let output = self.body.as_mut().map(|body| (body.run)(&mut body.task, cx));
+        if output.as_ref().is_some_and(T::is_failure) {
+            Outcome::Failed
+        } else {
+            Outcome::Completed
         }
+    }
+
+    fn is_failure(outcome: &Outcome) -> bool {
+        *outcome == Outcome::Failed
     }
 
     fn type_label() -> &'static str {

@@ -158,8 +158,8 @@ pub struct NoPools;
 impl fmt::Display for NoPools {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
-            "no pools are in use; keep the guard of `Pools::load()?.install()` alive in `main`, \
-             or that of `pools.enter()` in a test",
+            "no pools are in use; keep the result of `Pools::load()` or `pools.install()` alive in \
+             `main`, or that of `pools.enter()` in a test",
         )
     }
 }

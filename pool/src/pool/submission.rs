@@ -214,7 +214,7 @@ impl<'a, T: Task> Submission<'a, T> {
                 Attempt::RunHere(run) => {
                     request.leave_line(engine);
                     let (job, reply) = pack();
-                    run.run(job());
+                    engine.callbacks().in_runtime(|| run.run(job()));
                     Ok(reply(pool))
                 }
                 Attempt::Discard => Ok(self.remove(Removal::Discarded)),

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -72,8 +71,12 @@ impl InUse {
     }
 
     #[inline]
-    pub(super) fn pool(&self, declaration: &Declaration) -> Result<&PoolRef, Cause> {
-        self.set().map(|set| declaration.pool_in(set))
+    pub(super) fn pool<'a>(&'a self, declaration: &'a Declaration) -> Result<&'a PoolRef, Cause> {
+        match self.set() {
+            Ok(set) => Ok(declaration.pool_in(set)),
+            Err(Cause::NoPools) => declaration.pool_without_pools(),
+            Err(cause) => Err(cause),
+        }
     }
 
     #[inline]
@@ -124,23 +127,24 @@ pub(super) fn install(set: &PoolSet) {
     edit_installed(|installed| installed.push(Arc::new(set.clone())));
 }
 
+pub(super) fn install_if_first(set: &PoolSet) {
+    edit_installed(|installed| installed.extend(installed.is_empty().then(|| set.clone().into())));
+}
+
 pub(super) fn uninstall(set: &PoolSet) {
-    edit_installed(|installed| remove(installed, set));
+    edit_installed(|installed| installed.retain(|entry| !entry.is(set)));
 }
 
 pub(super) fn enter(set: &PoolSet) {
     ENTERED.with_borrow_mut(|entered| entered.push(Rc::new(set.clone())));
 }
 
-pub(super) fn exit(set: &PoolSet) {
-    let _ = ENTERED.try_with(|entered| remove(&mut entered.borrow_mut(), set));
-}
-
 /// Guards may be dropped in any order, so each removes its own entry and not the top one.
-fn remove(stack: &mut Vec<impl Deref<Target = PoolSet>>, set: &PoolSet) {
-    if let Some(position) = stack.iter().rposition(|entry| entry.is(set)) {
-        stack.remove(position);
-    }
+pub(super) fn exit(set: &PoolSet) {
+    let _ = ENTERED.try_with(|entered| {
+        let mut entered = entered.borrow_mut();
+        entered.iter().rposition(|entry| entry.is(set)).map(|position| entered.remove(position))
+    });
 }
 
 fn edit_installed(edit: impl FnOnce(&mut Vec<Arc<PoolSet>>)) {

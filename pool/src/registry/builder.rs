@@ -36,11 +36,15 @@ pub struct PoolsBuilder {
     pub(crate) sources: Sources,
     /// Each with the pool that it is for, or `None` if it is for every pool.
     hooks: Vec<(Option<DeclarationId>, Hooks)>,
+    /// Whether [`build`](Self::build) installs the pools, if no others are installed.
+    installs: bool,
 }
 
 impl Pools {
     /// Sizes the pools from their attributes, then `pools.toml` in the working directory or the file
     /// that `POOL_CONFIG` names, then the environment. Starts no thread but those of `prestart`.
+    ///
+    /// If no pools are [installed](Self#pools-in-use), these are, until they are dropped.
     ///
     /// Without the feature `config` it reads only the attributes.
     ///
@@ -71,14 +75,14 @@ macro_rules! forward_to_sources {
 
 impl PoolsBuilder {
     fn new(sources: Sources) -> Self {
-        Self { sources, hooks: Vec::new() }
+        Self { sources, hooks: Vec::new(), installs: false }
     }
 
     /// The sources of [`Pools::load`], for a program that adds hooks or other sources to them, or
-    /// [answers](Self::answer) queries.
+    /// [answers](Self::answer) queries. Like that function, it installs its pools if no others are installed.
     #[track_caller]
     pub fn standard() -> Self {
-        Self::new(Sources::standard())
+        Self { installs: true, ..Self::new(Sources::standard()) }
     }
 
     forward_to_sources! {
@@ -142,12 +146,15 @@ impl PoolsBuilder {
     ///
     /// With every mistake in the sources, and its place.
     pub fn build(self) -> Result<Pools, ConfigError> {
-        let Self { sources, hooks } = self;
+        let Self { sources, hooks, installs } = self;
         let (loaded, id) = (sources.load(&declared())?, PoolSetId::new());
         let hooks = declarations().iter().map(|declaration| hooks_of(declaration.id(), &hooks));
         let pools = PoolSet::declared(Factory::new(loaded, hooks.collect(), Some(id)));
         ambient::register(id, &pools);
         let owner = Owner::new(pools.clone());
+        if installs {
+            ambient::install_if_first(&pools);
+        }
         let contents = Contents {
             pools,
             #[cfg(feature = "config")]

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
-use std::{fmt, ptr};
+use std::{fmt, io, ptr};
 
-use pooltask_config::Declared;
+use pooltask_config::{ConfigError, Declared, Key, Sources};
 
-use crate::pool::PoolRef;
+use crate::pool::{Cause, Hooks, PoolRef};
 
 /// Every pool declared in the program and its dependencies, sorted by name, then by module path.
 ///
@@ -54,6 +54,8 @@ fn list() -> Vec<&'static Declaration> {
 pub struct Declaration {
     source: Source,
     linked: OnceLock<Linked>,
+    /// Where a standalone pool's tasks go while no pools are in use. It is made for the first of them.
+    standalone: OnceLock<Box<Result<PoolRef, ConfigError>>>,
 }
 
 impl Declaration {
@@ -99,6 +101,13 @@ impl Declaration {
         self.source.fixed
     }
 
+    /// Whether the attribute says `standalone = true`, so that the pool works where no
+    /// [`Pools`](crate::Pools) are in use.
+    #[must_use]
+    pub fn is_standalone(&self) -> bool {
+        self.source.is_standalone
+    }
+
     /// The sorted names of the task types that run on the pool, without paths or type parameters.
     #[must_use]
     pub fn task_types(&self) -> &[&'static str] {
@@ -129,6 +138,24 @@ impl Declaration {
     #[inline]
     pub(super) fn pool_in<'a>(&self, pools: &'a [PoolRef]) -> &'a PoolRef {
         &pools[self.position()]
+    }
+
+    /// This pool where no pools are in use. It has no owner to end it, so all its threads time out.
+    #[cold]
+    pub(super) fn pool_without_pools(&self) -> Result<&PoolRef, Cause> {
+        let make = || {
+            let (mut declared, key) = (self.describe(), Key::CoreTimeout.name());
+            declared.attributes.retain(|(other, _)| *other != key);
+            declared.attributes.push((key, "true"));
+            let loaded = Sources::new().load(&[declared]);
+            Box::new(loaded.map(|it| PoolRef::new(it.pools()[0].clone(), Hooks::new(), None)))
+        };
+        if !self.is_standalone() {
+            return Err(Cause::NoPools);
+        }
+        // The load fails only if a count such as `1000 * cpus` is out of range on this machine.
+        let pool = Result::as_ref(self.standalone.get_or_init(make));
+        pool.map_err(|error| Cause::SpawnFailed(io::Error::other(error.clone())))
     }
 
     /// The [`index`](Self::index) of a pool that must have one.
@@ -191,6 +218,7 @@ struct Linked {
 pub struct Source {
     pub name: &'static str,
     pub has_explicit_name: bool,
+    pub is_standalone: bool,
     pub doc: &'static str,
     pub module_path: &'static str,
     pub file: &'static str,
@@ -203,7 +231,7 @@ impl Source {
     /// The value of the pool's static.
     #[must_use]
     pub const fn declare(self) -> Declaration {
-        Declaration { source: self, linked: OnceLock::new() }
+        Declaration { source: self, linked: OnceLock::new(), standalone: OnceLock::new() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The trait that `#[derive(PoolTask)]` implements, and the ways to submit such a task.
 
 use std::convert::identity;
+use std::pin::Pin;
 use std::time::Duration;
 
 use super::ambient::InUse;
@@ -8,9 +9,16 @@ use super::{Pool, Registry};
 use crate::pool::Policy;
 use crate::{Context, Executor, Handle, NoPools, PoolRef, Rejected, RunError, Task};
 
+/// The future of `task.await`: [`Executor::run`] on the pools that were
+/// [in use](crate::Pools#pools-in-use) when it was made.
+pub type TaskFuture<T> =
+    Pin<Box<dyn Future<Output = Result<<T as Task>::Output, RunError<T>>> + Send>>;
+
 /// A [`Task`] that knows which pool it runs on.
 ///
-/// Implemented by [`#[derive(PoolTask)]`](derive@crate::PoolTask), never by hand.
+/// Implemented by [`#[derive(PoolTask)]`](derive@crate::PoolTask) and [`#[task]`](macro@crate::task),
+/// never by hand. They also implement [`IntoFuture`], so that `task.await` runs the task. Code that is
+/// generic over a `T: PoolTask` writes `T::executor()?.run(task).await`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a task with a pool",
     label = "this type lacks `#[derive(PoolTask)]` or `impl Task`",

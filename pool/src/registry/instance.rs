@@ -10,7 +10,7 @@ use super::ambient::InUse;
 use super::declaration::{Declaration, DeclarationId};
 use crate::owner::{Factory, Place};
 use crate::pool::Cause;
-use crate::{Hooks, ThreadPoolBuilder};
+use crate::{Hooks, NoPools, PoolRef, ThreadPoolBuilder};
 
 /// A type that stands for a pool.
 ///
@@ -25,6 +25,15 @@ use crate::{Hooks, ThreadPoolBuilder};
 pub trait Pool {
     #[doc(hidden)]
     const DECLARATION: &'static Declaration;
+
+    /// This pool among those [in use](crate::Pools#pools-in-use), for closures, figures and changes.
+    ///
+    /// # Errors
+    ///
+    /// If no pools are in use, and the declaration is not [`standalone`](Declaration::is_standalone).
+    fn pool() -> Result<PoolRef, NoPools> {
+        InUse::find().pool(Self::DECLARATION).cloned().map_err(|_| NoPools)
+    }
 
     /// A builder for an *instance*: a pool of its own, made from this declaration, as for one database
     /// or tenant. It is named `store/orders`, and any text is a valid name.

@@ -4,6 +4,7 @@ mod ambient;
 mod builder;
 mod declaration;
 mod derived;
+pub(crate) mod generated;
 mod instance;
 mod pools;
 #[cfg(feature = "config")]
@@ -17,7 +18,7 @@ pub(crate) use self::builder::declared;
 #[cfg(feature = "config")]
 pub use self::builder::variables;
 pub use self::declaration::{Declaration, Registration, Source, declarations};
-pub use self::derived::PoolTask;
+pub use self::derived::{PoolTask, TaskFuture};
 pub use self::instance::Pool;
 pub use self::pools::{Entered, Installed, Pools};
 pub use self::view::Registry;

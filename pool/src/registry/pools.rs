@@ -29,9 +29,10 @@ use crate::{PoolRef, ShutdownReport};
 ///
 /// # Pools in use
 ///
-/// [`task.submit()`](super::PoolTask::submit) and [`T::executor()`](super::PoolTask::executor) take
+/// `task.await`, [`task.submit()`](super::PoolTask::submit) and [`P::pool()`](super::Pool::pool) take
 /// no `Pools`, so a library can call them. They use the pools of the running task, else those that
 /// this thread has [entered](Self::enter), else the [installed](Self::install) ones.
+/// [`Pools::load`] installs its pools if no others are installed.
 ///
 /// ```
 /// use pooltask::{Context, PoolTask, Pools, Task};
@@ -115,6 +116,14 @@ impl Pools {
     }
 }
 
+impl Drop for Pools {
+    fn drop(&mut self) {
+        // In this order, a submit during the drain is told "shut down" and not "no pools".
+        self.owner.drain();
+        ambient::uninstall(self.set());
+    }
+}
+
 impl Deref for Pools {
     type Target = Registry;
 
@@ -146,7 +155,7 @@ pub struct Installed(Pools);
 impl Installed {
     /// [`Pools::drain_in_background`], after which the pools are no longer in use.
     pub fn drain_in_background(self) {
-        self.0.owner.drain_in_background();
+        self.0.drain_in_background();
     }
 }
 
@@ -164,14 +173,6 @@ impl<'a> IntoIterator for &'a Installed {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
-    }
-}
-
-impl Drop for Installed {
-    fn drop(&mut self) {
-        // In this order, a submit during the drain is told "shut down" and not "no pools".
-        self.0.owner.drain();
-        ambient::uninstall(self.set());
     }
 }
 

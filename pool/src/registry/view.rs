@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use pooltask_config::Loaded;
+use pooltask_config::{Escaped, Loaded};
 
 use super::Pool;
 use crate::owner::PoolSet;
@@ -39,6 +39,16 @@ impl Registry {
     #[must_use]
     pub fn get(&self, name: &str) -> Option<&PoolRef> {
         self.loaded().position(name).map(|index| &self.0.pools[index])
+    }
+
+    /// A view of any pool that the table prints: an instance such as `store/orders#2`, under its exact
+    /// name, or else what [`get`](Self::get) finds.
+    #[must_use]
+    pub fn find(&self, name: &str) -> Option<PoolRef> {
+        let members = self.members();
+        let exact = members.iter().find(|pool| pool.name() == name);
+        let as_printed = || members.iter().find(|pool| Escaped(pool.name()).to_string() == name);
+        exact.or_else(as_printed).or_else(|| self.get(name)).cloned()
     }
 
     /// Every declared pool, sorted by name. Their [`instances`](Self::instances) are apart.

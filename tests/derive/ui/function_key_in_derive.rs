@@ -1,0 +1,7 @@
+use pooltask::Pool;
+
+#[derive(Pool)]
+#[pool(order_key = id)] // mistake
+struct Io;
+
+fn main() {}

@@ -1,0 +1,7 @@
+use pooltask::Pool;
+
+#[derive(Pool)]
+#[pool(standalone)] // mistake
+struct Io;
+
+fn main() {}

@@ -1,0 +1,8 @@
+use pooltask::{PoolTask, task};
+
+#[task(max = 0)] // mistake
+fn work() {}
+
+fn main() {
+    let _ = work().submit();
+}

@@ -1,0 +1,10 @@
+use pooltask::{Context, PoolTask, task};
+
+#[task]
+fn greet(_: &Context) -> &str { // mistake
+    "hello"
+}
+
+fn main() {
+    let _ = greet().submit();
+}

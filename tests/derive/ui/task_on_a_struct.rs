@@ -1,0 +1,8 @@
+use pooltask::task;
+
+#[task]
+struct Work; // mistake
+
+fn main() {
+    let _ = Work;
+}

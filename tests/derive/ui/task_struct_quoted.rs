@@ -1,0 +1,8 @@
+use pooltask::{PoolTask, task};
+
+#[task(struct = "Job")] // mistake
+fn work() {}
+
+fn main() {
+    let _ = work().submit();
+}

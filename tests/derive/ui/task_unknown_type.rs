@@ -1,0 +1,6 @@
+use pooltask::task;
+
+#[task]
+fn work(_id: Missing) {} // mistake
+
+fn main() {}

@@ -1,0 +1,8 @@
+use pooltask::{PoolTask, task};
+
+#[task(weight = body)] // mistake
+fn work(body: String) {}
+
+fn main() {
+    let _ = work(String::new()).submit();
+}

@@ -1,0 +1,10 @@
+use pooltask::{PoolTask, task};
+
+#[task]
+fn work() -> u64 {
+    "seven" // mistake
+}
+
+fn main() {
+    let _ = work().submit();
+}
