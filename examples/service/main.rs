@@ -17,13 +17,12 @@ use std::error::Error;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use pooltask::{Monitor, Pools, PoolsBuilder, Registry};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
-
-use crate::tasks::Summary;
 
 const USAGE: &str = "usage: service [ADDRESS]    (default 127.0.0.1:3000)
        service --pools list|explain|template|schema|check";
@@ -62,7 +61,7 @@ fn operate(pools: &Pools, address: &str) -> Result<ExitCode, Box<dyn Error>> {
         Err(error) => log(format_args!("keeping the old settings: {error}")),
     })?;
     let _monitor = Monitor::new().start(pools, log)?;
-    let summary = Summary::of(pools.registry());
+    let summary = tasks::summary(Arc::default());
     let _summaries =
         pools.executor().schedule_at_fixed_rate(summary, SUMMARY_PERIOD, SUMMARY_PERIOD)?;
 

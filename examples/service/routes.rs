@@ -1,5 +1,5 @@
 //! The HTTP side. When a client goes away, axum drops its handler, and with it the future of
-//! `run`, which cancels the task.
+//! the task that the handler awaits, which cancels that task.
 
 use std::io::ErrorKind;
 
@@ -8,9 +8,9 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use pooltask::{PoolTask, Registry};
+use pooltask::{Registry, RunError};
 
-use crate::tasks::{CountLines, CountPrimes};
+use crate::tasks::{count_lines, count_primes};
 
 type Pools = State<Registry>;
 type Failure = (StatusCode, String);
@@ -26,18 +26,18 @@ pub fn router(pools: Registry) -> Router {
         .with_state(pools)
 }
 
-async fn primes(State(pools): Pools, Path(below): Path<u64>) -> Result<String, Failure> {
-    let count = run(&pools, CountPrimes(below)).await?;
+async fn primes(Path(below): Path<u64>) -> Result<String, Failure> {
+    let count = count_primes(below).await.map_err(not_run)?;
     count
         .map(|count| format!("{count}\n"))
         .ok_or(failure(StatusCode::SERVICE_UNAVAILABLE, "cancelled"))
 }
 
-async fn lines(State(pools): Pools, Path(file): Path<String>) -> Result<String, Failure> {
+async fn lines(Path(file): Path<String>) -> Result<String, Failure> {
     if std::path::Path::new(&file).file_name() != Some(file.as_ref()) {
         return Err(failure(StatusCode::BAD_REQUEST, "name a file in the working directory"));
     }
-    match run(&pools, CountLines(file.into())).await? {
+    match count_lines(file.into()).await.map_err(not_run)? {
         Ok(count) => Ok(format!("{count}\n")),
         Err(error) => {
             let status = match error.kind() {
@@ -59,14 +59,12 @@ async fn listing(State(pools): Pools) -> Response {
     axum::Json(pools).into_response()
 }
 
-async fn run<T: PoolTask>(pools: &Registry, task: T) -> Result<T::Output, Failure> {
-    pools.executor().run(task).await.map_err(|error| {
-        if error.is_overload() {
-            failure(StatusCode::SERVICE_UNAVAILABLE, "too busy; try again later")
-        } else {
-            failure(StatusCode::INTERNAL_SERVER_ERROR, error)
-        }
-    })
+fn not_run<T>(error: RunError<T>) -> Failure {
+    if error.is_overload() {
+        failure(StatusCode::SERVICE_UNAVAILABLE, "too busy; try again later")
+    } else {
+        failure(StatusCode::INTERNAL_SERVER_ERROR, error)
+    }
 }
 
 fn failure(status: StatusCode, reason: impl std::fmt::Display) -> Failure {
