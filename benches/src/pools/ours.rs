@@ -68,6 +68,18 @@ impl<W: Payload> Task for Call<W> {
     }
 }
 
+/// [`Fire`], written as a function.
+#[pooltask::task(on = Bench)]
+fn fire_function<W: Payload>(payload: W) {
+    payload.run();
+}
+
+/// [`Call`], written as a function.
+#[pooltask::task(on = Bench)]
+fn call_function<W: Payload>(payload: W) -> u64 {
+    payload.run()
+}
+
 pub(crate) struct Closures(ThreadPool);
 
 impl Closures {
@@ -121,6 +133,36 @@ impl Pool for Derived {
 
     fn submit(&self, job: Job) -> Self::Handle {
         self.call.submit(Call(job)).unwrap()
+    }
+
+    fn join(&self, handle: Self::Handle) -> u64 {
+        handle.join().unwrap()
+    }
+}
+
+/// [`Derived`], with the tasks that `#[task]` makes.
+pub(crate) struct Functions {
+    call: Executor<CallFunction<Job>>,
+    pools: Pools,
+}
+
+impl Functions {
+    pub(crate) fn start(shape: Shape) -> Result<Self> {
+        let pools = declared(shape)?;
+        Ok(Self { call: pools.executor(), pools })
+    }
+}
+
+impl Pool for Functions {
+    type Handle = Handle<u64>;
+
+    fn executor<W: Payload>(&self) -> impl Fn(Job) + Sync {
+        let executor = self.pools.executor::<FireFunction<W>>();
+        move |job| executor.execute(fire_function(job.into())).unwrap()
+    }
+
+    fn submit(&self, job: Job) -> Self::Handle {
+        self.call.submit(call_function(job)).unwrap()
     }
 
     fn join(&self, handle: Self::Handle) -> u64 {

@@ -13,7 +13,13 @@ use crate::tally;
 const SHAPE: Shape = Shape::TWO_WORKERS;
 
 pub(super) fn cases() -> Vec<Case> {
-    vec![case(1, 200, 1.0), case(500, 40, 1.5), case(1_000, 20, 1.5)]
+    vec![
+        case(1, 200, 1.0),
+        case(500, 40, 1.5),
+        case(1_000, 20, 1.5),
+        direct(1, 200),
+        direct(500, 40),
+    ]
 }
 
 /// Each caller makes enough `calls` that starting it costs little.
@@ -24,12 +30,7 @@ fn case(callers: u64, calls: u64, ratio: f64) -> Case {
             let run = move |job: Job| async move { pool.run(move || job.run()).await.unwrap() };
             sample(callers, calls, method, run)
         }),
-        Side::Ours.enter("derived", move |method| {
-            let pools = ours::declared(SHAPE)?;
-            let executor = &*Box::leak(Box::new(pools.executor::<Call<Job>>()));
-            let run = move |job| async move { executor.run(Call(job)).await.unwrap() };
-            sample(callers, calls, method, run)
-        }),
+        through_executor(Side::Ours, "derived", callers, calls),
         Side::Rival.enter("tokio", move |method| {
             let run = |job: Job| async { spawn_blocking(move || job.run()).await.unwrap() };
             sample(callers, calls, method, run)
@@ -40,6 +41,28 @@ fn case(callers: u64, calls: u64, ratio: f64) -> Case {
     ];
     let title = format!("`run(..).await`, {callers} in flight");
     Case::new(format!("await-{callers}"), title, Target::Ratio(ratio), contenders)
+}
+
+/// What `task.await` adds to `run`: finding the installed pools, and boxing the future.
+fn direct(callers: u64, calls: u64) -> Case {
+    let contenders = vec![
+        Side::Ours.enter("await", move |method| {
+            let _installed = ours::declared(SHAPE)?.install();
+            sample(callers, calls, method, |job| async move { Call(job).await.unwrap() })
+        }),
+        through_executor(Side::Rival, "run", callers, calls),
+    ];
+    let title = format!("`task.await` against `run`, {callers} in flight");
+    Case::new(format!("task-await-{callers}"), title, Target::Stated, contenders)
+}
+
+fn through_executor(side: Side, name: &'static str, callers: u64, calls: u64) -> Contender {
+    side.enter(name, move |method| {
+        let pools = ours::declared(SHAPE)?;
+        let executor = &*Box::leak(Box::new(pools.executor::<Call<Job>>()));
+        let run = move |job| async move { executor.run(Call(job)).await.unwrap() };
+        sample(callers, calls, method, run)
+    })
 }
 
 /// A pool that has no future of its own, and sends each result through a channel.

@@ -7,14 +7,14 @@ use pooltask::{Hooks, ThreadPoolBuilder};
 
 use super::throughput::BURST;
 use crate::case::{Case, Contender, Side, Target};
-use crate::pools::ours::{self, Ambient, Closures, Derived};
+use crate::pools::ours::{self, Ambient, Closures, Derived, Functions};
 use crate::pools::{Shape, contender, timekeepers};
 use crate::workload::Workload;
 
 const SHAPE: Shape = Shape::TWO_WORKERS;
 
-/// Two cases, `execute` and `submit`, of what `enter` enters against plain closures.
-fn against_closures(
+/// Two cases, `execute` and `submit`, of the contenders that `enter` gives.
+fn both_ways(
     name: &str,
     title: &str,
     target: Target,
@@ -25,17 +25,40 @@ fn against_closures(
         ("join", "submit 1,000 and join", Workload::Batch(1_000)),
     ];
     let cases = workloads.map(|(suffix, activity, workload)| {
-        let mut contenders = enter(workload);
-        contenders.push(contender(Side::Rival, "plain", (SHAPE, workload), Closures::start));
-        Case::new(format!("{name}-{suffix}"), format!("{title}: {activity}"), target, contenders)
+        Case::new(
+            format!("{name}-{suffix}"),
+            format!("{title}: {activity}"),
+            target,
+            enter(workload),
+        )
     });
     cases.into()
+}
+
+/// [`both_ways`], against plain closures.
+fn against_closures(
+    name: &str,
+    title: &str,
+    target: Target,
+    enter: impl Fn(Workload) -> Vec<Contender>,
+) -> Vec<Case> {
+    both_ways(name, title, target, |workload| {
+        let mut contenders = enter(workload);
+        contenders.push(contender(Side::Rival, "plain", (SHAPE, workload), Closures::start));
+        contenders
+    })
 }
 
 pub(super) fn interfaces() -> Vec<Case> {
     let mut cases = against_closures("derived", "executor", Target::Ratio(0.95), |workload| {
         vec![contender(Side::Ours, "derived", (SHAPE, workload), Derived::start)]
     });
+    cases.extend(both_ways("function", "function task", Target::Ratio(0.95), |workload| {
+        vec![
+            contender(Side::Ours, "function", (SHAPE, workload), Functions::start),
+            contender(Side::Rival, "derived", (SHAPE, workload), Derived::start),
+        ]
+    }));
     cases.extend(against_closures(
         "ambient",
         "task's own method",
