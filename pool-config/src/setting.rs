@@ -14,6 +14,8 @@ pub(crate) enum Precedence {
     /// Files, variables and the rest, numbered from the weakest.
     #[cfg_attr(not(feature = "declare"), expect(dead_code))]
     Source(usize),
+    /// For an instance: calls of `reconfigure` on its declared pool, numbered as they are there.
+    Inherited(u64),
     /// Calls of `reconfigure`, numbered from the oldest.
     Override(u64),
 }
@@ -32,6 +34,10 @@ pub(crate) struct Setting {
 impl Setting {
     pub(crate) fn new(key: Key, text: String, origin: Origin, precedence: Precedence) -> Self {
         Self { key, text, origin, precedence, is_for_every_pool: false }
+    }
+
+    pub(crate) fn is_inherited(&self) -> bool {
+        matches!(self.precedence, Precedence::Inherited(_))
     }
 
     /// Whether the code that made the pool wrote it.

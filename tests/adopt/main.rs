@@ -5,6 +5,7 @@ mod configure;
 mod crossings;
 mod functions;
 mod installing;
+mod instances;
 mod methods;
 mod rayon_pool;
 mod runtime;

@@ -1,6 +1,7 @@
 //! Why each pool has the values that it has.
 
 use std::borrow::Borrow;
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
@@ -22,6 +23,8 @@ pub struct Explanation {
     pub cpus: Sourced<usize>,
     /// Variables that have the prefix and mean nothing here. Their values are never shown.
     pub ignored_variables: Vec<String>,
+    /// Tables such as `store/orders` that match no live instance: one not yet made, or a misspelt name.
+    pub unmatched_tables: Vec<String>,
     /// The pools.
     pub pools: Vec<PoolExplanation>,
 }
@@ -57,12 +60,16 @@ pub struct KeyExplanation {
 impl Loaded {
     /// Why each of `pools` has its values. Pass [`pools`](Self::pools), or what they have become.
     pub fn explain(&self, pools: impl IntoIterator<Item = impl Borrow<Settings>>) -> Explanation {
+        let pools = Vec::from_iter(pools);
+        let live = BTreeSet::from_iter(pools.iter().filter_map(|it| Some(it.borrow().table()?.1)));
+        let tables = self.tables.iter().flat_map(|tables| tables.keys());
         Explanation {
             files: names(&self.files),
             profile: self.profile.clone(),
             cpus: self.cpus.clone(),
             ignored_variables: self.ignored.clone(),
-            pools: pools.into_iter().map(|pool| pool.borrow().explain()).collect(),
+            unmatched_tables: tables.filter(|it| !live.contains(it.as_str())).cloned().collect(),
+            pools: pools.iter().map(|pool| pool.borrow().explain()).collect(),
         }
     }
 }
@@ -106,6 +113,9 @@ impl Display for Explanation {
         writeln!(f, "profile:  {}", profile.as_deref().unwrap_or("none"))?;
         writeln!(f, "cpus:     {}", self.cpus)?;
         write!(f, "ignored:  {}", listed(&self.ignored_variables))?;
+        if !self.unmatched_tables.is_empty() {
+            write!(f, "\ntables with no live instance: {}", listed(&self.unmatched_tables))?;
+        }
         self.pools.iter().try_for_each(|pool| write!(f, "\n\n{pool}"))
     }
 }

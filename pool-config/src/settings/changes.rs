@@ -82,7 +82,7 @@ impl Hidden {
         let top = history.next();
         history.enumerate().filter_map(move |(rank, lost)| {
             let top = top.filter(|top| is_configured(lost) && top.text != lost.text)?;
-            let until_reset = rank == 0 && matches!(top.precedence, Precedence::Override(_));
+            let until_reset = rank == 0 && (top.is_override() || top.is_inherited());
             let is_new =
                 !before.history(key).any(|old| is_configured(old) && old.text == lost.text);
             (until_reset || is_new).then(|| Self {

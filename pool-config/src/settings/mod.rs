@@ -3,6 +3,7 @@
 mod calls;
 mod changes;
 mod fixed;
+mod inherited;
 #[cfg(feature = "declare")]
 mod instance;
 
@@ -163,7 +164,9 @@ impl Settings {
     }
 
     fn rebased_on(&self, loaded: &[Setting], cpus: Cpus) -> Result<(Self, Changes), ConfigError> {
-        let is_own = |it: &&Setting| it.is_override() || it.precedence == Precedence::Instance;
+        let is_own = |it: &&Setting| {
+            it.is_override() || it.is_inherited() || it.precedence == Precedence::Instance
+        };
         let lower = loaded.iter().filter(|setting| !is_own(setting));
         self.change_to(in_order(lower.chain(self.stack.iter().filter(is_own))), cpus)
     }

@@ -4,13 +4,6 @@ use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
 use crate::PoolRef;
-#[cfg(feature = "derive")]
-use crate::registry::instances_of;
-
-#[cfg(not(feature = "derive"))]
-fn instances_of(_: &PoolRef) -> Vec<PoolRef> {
-    Vec::new()
-}
 
 pub(super) fn views(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) -> Vec<PoolRef> {
     pools.into_iter().map(|pool| pool.borrow().clone()).collect()
@@ -19,6 +12,6 @@ pub(super) fn views(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) -> Ve
 /// Each pool once, and after a declared one the instances that it has now.
 pub(super) fn with_instances(pools: &[PoolRef]) -> Vec<PoolRef> {
     let mut seen = BTreeSet::new();
-    let all = pools.iter().flat_map(|pool| [pool.clone()].into_iter().chain(instances_of(pool)));
+    let all = pools.iter().flat_map(|pool| [pool.clone()].into_iter().chain(pool.instances()));
     all.filter(|pool| seen.insert(pool.engine().id())).collect()
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use pooltask_config::{Calls, ConfigError, Loaded};
+use pooltask_config::{Calls, ConfigError, Loaded, Settings};
 
 use super::instances::{Instances, Membership, Stage};
 use crate::engine::{Phase, current};
@@ -24,12 +24,23 @@ pub(crate) struct Factory {
     /// reload is applied, so that neither misses the other. The list of instances and the pools'
     /// settings are locked under it.
     loaded: Mutex<Arc<Loaded>>,
+    /// One pool for each declaration. Where instances stand alone there are none.
+    declared: Box<[PoolRef]>,
     instances: Arc<Instances>,
 }
 
 impl Factory {
     pub(crate) fn new(loaded: Loaded, hooks: Vec<Hooks>, set: Option<PoolSetId>) -> Arc<Self> {
-        Arc::new(Self { set, hooks, loaded: Mutex::new(loaded.into()), instances: Arc::default() })
+        let instances = Arc::<Instances>::default();
+        let declare = |(position, settings): (usize, &Settings)| {
+            let pool = PoolRef::new(settings.clone(), hooks[position].clone(), set);
+            let instances = Arc::clone(&instances);
+            pool.set_instances(Box::new(move || instances.of(position)));
+            pool
+        };
+        let declared = if set.is_some() { loaded.pools() } else { &[] };
+        let declared = declared.iter().enumerate().map(declare).collect();
+        Arc::new(Self { set, hooks, loaded: Mutex::new(loaded.into()), declared, instances })
     }
 
     /// Makes every later instance refuse work.
@@ -45,11 +56,8 @@ impl Factory {
         &self.instances
     }
 
-    /// One pool for each declaration.
     pub(super) fn declared_pools(&self) -> Box<[PoolRef]> {
-        let loaded = self.lock_loaded();
-        let pools = loaded.pools().iter().zip(&self.hooks);
-        pools.map(|(pool, hooks)| PoolRef::new(pool.clone(), hooks.clone(), self.set)).collect()
+        self.declared.clone()
     }
 
     pub(super) fn instance(
@@ -65,11 +73,16 @@ impl Factory {
         let is_from_inside = self.set.is_some() && current::running_set() == self.set;
 
         let loaded = self.lock_loaded();
-        let settings = loaded.instance(declaration, name, calls)?;
+        let mut settings = loaded.instance(declaration, name, calls)?;
+        // Held until the instance is listed, so that no `reconfigure` of the declared pool misses it.
+        let declared = self.declared.get(declaration).map(PoolRef::lock_settings);
+        if let Some(declared) = &declared {
+            (settings, _) = settings.inheriting(declared.get())?;
+        }
         let name = (declaration, settings.name().to_owned());
         let make = |listed| PoolRef::new(settings.listed_as(listed), hooks, self.set);
         let (pool, membership, stage) = self.instances.join(name, is_from_inside, make);
-        drop(loaded);
+        drop((declared, loaded));
 
         match stage {
             Stage::Open => {}

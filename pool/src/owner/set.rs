@@ -62,11 +62,6 @@ impl PoolSet {
         self.0.factory.as_ref().expect("only a set of declared pools is asked for its factory")
     }
 
-    /// The live instances of the pool at this position, in order of name.
-    pub(crate) fn instances_of(&self, declaration: usize) -> Vec<PoolRef> {
-        self.0.instances.of(declaration)
-    }
-
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

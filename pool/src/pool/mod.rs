@@ -1,6 +1,7 @@
 //! One running pool, and the views through which an application uses it.
 
 mod broadcast;
+mod change;
 mod closures;
 mod context;
 mod executor;
@@ -20,7 +21,7 @@ mod submit;
 
 use std::fmt::{self, Display};
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pooltask_config::{Changes, ConfigError, Origin, Settings, Spec};
 
@@ -53,6 +54,8 @@ struct Shared {
     /// Held from validating a change until the engine has its spec.
     settings: Mutex<Settings>,
     rejection_handler: HandlerSlot,
+    /// Set for a declared pool, as it is made.
+    instances: OnceLock<change::ListInstances>,
     #[cfg(feature = "rayon")]
     rayon: Arc<rayon::RayonSlot>,
 }
@@ -69,7 +72,7 @@ impl LockedSettings<'_> {
     }
 
     /// The caller calls [`PoolRef::converge`] once it has unlocked.
-    pub(crate) fn set(&mut self, settings: Settings) {
+    fn set(&mut self, settings: Settings) {
         self.engine.set_spec(settings.spec());
         *self.settings = settings;
     }
@@ -138,6 +141,7 @@ impl PoolRef {
             timers,
             settings,
             rejection_handler: HandlerSlot::new(handler),
+            instances: OnceLock::new(),
             #[cfg(feature = "rayon")]
             rayon,
         });
@@ -256,6 +260,9 @@ impl PoolRef {
     /// Changes settings while the pool runs, all in one step. They outrank every other source until
     /// [`reset`](Self::reset). Lowering a size drops no task.
     ///
+    /// On a declared pool they also reach its instances, live and later ones, below an instance's own
+    /// `reconfigure`.
+    ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("io").core(2).max(4).build()?;
     /// let changes = pool.reconfigure([("core", "8"), ("max", "16")])?;
@@ -266,7 +273,7 @@ impl PoolRef {
     /// # Errors
     ///
     /// If a key or value is invalid, a fixed key would change, or the queue would change to or from
-    /// `priority`. Nothing has changed then.
+    /// `priority`, on this pool or on one of its instances. Nothing has changed then.
     #[track_caller]
     pub fn reconfigure(
         &self,
@@ -280,25 +287,13 @@ impl PoolRef {
         self.change(|settings| settings.reconfigured(pairs, origin))
     }
 
-    /// Undoes every [`reconfigure`](Self::reconfigure).
+    /// Undoes every [`reconfigure`](Self::reconfigure) that was called on this pool.
     ///
     /// # Errors
     ///
     /// If what the other sources now say cannot apply to the running pool.
     pub fn reset(&self) -> Result<Changes, ConfigError> {
         self.change(Settings::reset)
-    }
-
-    fn change(
-        &self,
-        next: impl FnOnce(&Settings) -> Result<(Settings, Changes), ConfigError>,
-    ) -> Result<Changes, ConfigError> {
-        let mut locked = self.lock_settings();
-        let (settings, changes) = next(locked.get())?;
-        locked.set(settings);
-        drop(locked);
-        self.converge();
-        Ok(changes)
     }
 
     /// Decides, in place of the `reject` setting, what becomes of each task that finds the pool

@@ -107,15 +107,6 @@ impl InUse {
     }
 }
 
-/// The live instances of a declared pool. Any other pool has none.
-pub(crate) fn instances_of(pool: &PoolRef) -> Vec<PoolRef> {
-    let engine = pool.engine();
-    let set = Host::set(&**engine).and_then(|id| lock(&SETS).get(&id).cloned());
-    let Some(set) = set.and_then(|set| set.upgrade()) else { return Vec::new() };
-    let position = set.iter().position(|declared| declared.engine().id() == engine.id());
-    position.map_or(Vec::new(), |position| set.instances_of(position))
-}
-
 /// Lets the set's tasks find it.
 pub(super) fn register(id: PoolSetId, set: &PoolSet) {
     let mut sets = lock(&SETS);

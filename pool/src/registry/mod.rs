@@ -11,7 +11,6 @@ mod pools;
 mod reload;
 mod view;
 
-pub(crate) use self::ambient::instances_of;
 pub use self::builder::PoolsBuilder;
 #[cfg(feature = "config")]
 pub(crate) use self::builder::declared;

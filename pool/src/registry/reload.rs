@@ -41,16 +41,12 @@ impl Registry {
                 continue;
             }
             let members = self.members();
-            let mut in_force = Vec::from_iter(members.iter().map(PoolRef::lock_settings));
-            let rebased = in_force.iter().map(|old| loaded.rebase(old.get()));
-            let outcome = all_valid(rebased).map(|rebased| {
-                let (settings, changes): (Vec<_>, Changes) = rebased.into_iter().unzip();
-                in_force.iter_mut().zip(settings).for_each(|(old, new)| old.set(new));
+            let outcome = PoolRef::change_all(&members, |old| loaded.rebase(old));
+            if outcome.is_ok() {
                 *current = loaded;
-                changes
-            });
+            }
             // Before any return: these views may be an instance's last, which drops its hooks.
-            drop((in_force, current));
+            drop(current);
             let changes = outcome?;
             members.iter().for_each(PoolRef::converge);
             return Ok(Some(changes));
@@ -65,19 +61,4 @@ impl Registry {
         drop(current);
         (loaded, settings)
     }
-}
-
-/// Every value, or else every problem in one error.
-fn all_valid<T>(
-    results: impl Iterator<Item = Result<T, ConfigError>>,
-) -> Result<Vec<T>, ConfigError> {
-    let (mut values, mut failure) = (Vec::new(), None);
-    for result in results {
-        match (result, &mut failure) {
-            (Ok(value), _) => values.push(value),
-            (Err(first), None) => failure = Some(first),
-            (Err(more), Some(first)) => first.append(more),
-        }
-    }
-    failure.map_or(Ok(values), Err)
 }

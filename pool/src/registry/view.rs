@@ -69,7 +69,7 @@ impl Registry {
     /// A view of each live [instance](Pool::instance), sorted by its pool and then by name.
     #[must_use]
     pub fn instances(&self) -> Vec<PoolRef> {
-        (0..self.iter().len()).flat_map(|position| self.set().instances_of(position)).collect()
+        self.iter().flat_map(PoolRef::instances).collect()
     }
 
     /// Each declared pool, followed by its live instances.

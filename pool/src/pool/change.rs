@@ -1,0 +1,65 @@
+//! Changing the settings of several pools in one step: a declared pool with its instances, or all of a reload's.
+
+use pooltask_config::{Changes, ConfigError, Settings};
+
+use super::PoolRef;
+
+/// Lists the live instances of a declared pool.
+pub(super) type ListInstances = Box<dyn Fn() -> Vec<PoolRef> + Send + Sync>;
+
+/// A pool's next settings, and how they differ from those in force.
+type Next = Result<(Settings, Changes), ConfigError>;
+
+impl PoolRef {
+    /// Makes this a declared pool. Whoever adds an instance to the list holds this pool's settings
+    /// locked meanwhile, so that the instance misses no change.
+    #[cfg(feature = "derive")]
+    pub(crate) fn set_instances(&self, list: ListInstances) {
+        self.shared.instances.get_or_init(|| list);
+    }
+
+    /// The live instances of a declared pool, in order of name. Any other pool has none.
+    pub(crate) fn instances(&self) -> Vec<PoolRef> {
+        self.shared.instances.get().map_or_else(Vec::new, |list| list())
+    }
+
+    /// Applies `next` to this pool and passes the result on to its instances, or changes none of them.
+    pub(super) fn change(
+        &self,
+        next: impl FnOnce(&Settings) -> Next,
+    ) -> Result<Changes, ConfigError> {
+        let mut locked = self.lock_settings();
+        let (settings, mut changes) = next(locked.get())?;
+        let instances = self.instances();
+        let of_instances = Self::change_all(&instances, |it| it.clone().inheriting(&settings));
+        if of_instances.is_ok() {
+            locked.set(settings);
+        }
+        // Before any return: these views may be an instance's last, which drops its hooks.
+        drop(locked);
+        changes.append(of_instances?);
+        [self].into_iter().chain(&instances).for_each(Self::converge);
+        Ok(changes)
+    }
+
+    /// Applies `next` to every pool, or to none, and then the error has the problems of all. A declared
+    /// pool must come before its instances. The caller [converges](Self::converge) them under no lock.
+    pub(crate) fn change_all(
+        pools: &[Self],
+        next: impl Fn(&Settings) -> Next,
+    ) -> Result<Changes, ConfigError> {
+        let mut locked = Vec::from_iter(pools.iter().map(Self::lock_settings));
+        let (mut valid, mut failure) = (Vec::new(), None);
+        for pool in &locked {
+            match (next(pool.get()), &mut failure) {
+                (Ok(next), _) => valid.push(next),
+                (Err(first), None) => failure = Some(first),
+                (Err(more), Some(first)) => first.append(more),
+            }
+        }
+        let (settings, changes): (Vec<_>, Changes) = valid.into_iter().unzip();
+        failure.map_or(Ok(()), Err)?;
+        locked.iter_mut().zip(settings).for_each(|(pool, settings)| pool.set(settings));
+        Ok(changes)
+    }
+}
