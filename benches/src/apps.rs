@@ -18,7 +18,8 @@ pub(crate) fn report(rounds: u16) -> Result<()> {
     let app = App::create()?;
     println!("{}\n\n## Building a small program\n", machine::description()?);
     println!("It depends on {} crates, pooltask's own included.\n", app.crates()?);
-    let header = ["Profile", "Clean build", "Its own crate", "With 100 more derives"];
+    let header =
+        ["Profile", "Clean build", "Its own crate", "With 100 more derives", "As functions"];
     println!("{}", table(&header, [app.build_times("dev")?, app.build_times("release")?]));
 
     println!("\n## Loading and listing\n\nThe first call in a process; the file sets each pool.\n");
@@ -26,6 +27,25 @@ pub(crate) fn report(rounds: u16) -> Result<()> {
     let rows = [10, 100, 1_000].map(|pools| app.load_times(pools, rounds));
     println!("{}", table(&header, rows.into_iter().collect::<Result<Vec<_>>>()?));
     Ok(())
+}
+
+/// Writes task number `index`, given the keys of its pool.
+type Form = fn(index: usize, keys: &str) -> String;
+
+fn derived_task(index: usize, keys: &str) -> String {
+    format!(
+        "#[derive(PoolTask)]
+        #[pool({keys})]
+        pub struct Task{index}(u64);
+        impl Task for Task{index} {{
+            type Output = u64;
+            fn run(self, _: &Context) -> u64 {{ self.0 }}
+        }}\n"
+    )
+}
+
+fn function_task(index: usize, keys: &str) -> String {
+    format!("#[pooltask::task({keys})] pub fn task{index}(n: u64) -> u64 {{ n }}\n")
 }
 
 /// A generated package, beside this program.
@@ -43,24 +63,19 @@ impl App {
         );
         fs::write(app.0.join("Cargo.toml"), manifest)?;
         fs::copy(workspace.join("Cargo.lock"), app.0.join("Cargo.lock"))?;
-        app.declare(1)?;
+        app.declare(1, derived_task)?;
         // Downloads are no part of a build's time.
         app.cargo(&["fetch"])?;
         app.cargo(&["clean"])?;
         Ok(app)
     }
 
-    fn declare(&self, pools: usize) -> Result<()> {
+    fn declare(&self, pools: usize, form: Form) -> Result<()> {
+        const SIZES: &str = r#"core = 2, max = "4 * cpus", queue = "bounded(100)""#;
         let declarations = (0..pools).map(|index| {
-            format!(
-                "#[derive(PoolTask)]
-                #[pool(name = \"p{index}\", core = 2, max = \"4 * cpus\", queue = \"bounded(100)\")]
-                pub struct Task{index}(u64);
-                impl Task for Task{index} {{
-                    type Output = u64;
-                    fn run(self, _: &Context) -> u64 {{ self.0 }}
-                }}\n"
-            )
+            // The program's `main` submits the first, as a derived task.
+            let form = if index == 0 { derived_task } else { form };
+            form(index, &format!("name = \"p{index}\", {SIZES}"))
         });
         Ok(fs::write(
             self.0.join("src/main.rs"),
@@ -86,8 +101,9 @@ impl App {
     fn build_times(&self, profile: &str) -> Result<Vec<String>> {
         let mut row = vec![profile.to_owned()];
         // Only the first build has dependencies to compile.
-        for pools in [1, 1, 101] {
-            self.declare(pools)?;
+        let (derived, function): (Form, Form) = (derived_task, function_task);
+        for (pools, form) in [(1, derived), (1, derived), (101, derived), (101, function)] {
+            self.declare(pools, form)?;
             let start = Instant::now();
             self.cargo(&["build", "--profile", profile])?;
             row.push(format!("{:.2} s", start.elapsed().as_secs_f64()));
@@ -96,7 +112,7 @@ impl App {
     }
 
     fn load_times(&self, pools: usize, rounds: u16) -> Result<Vec<String>> {
-        self.declare(pools)?;
+        self.declare(pools, derived_task)?;
         self.cargo(&["build", "--release"])?;
         let settings = (0..pools).map(|index| format!("[pools.p{index}]\nmax = 8\n"));
         fs::write(self.0.join("sizes.toml"), String::from_iter(settings))?;
