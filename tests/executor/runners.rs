@@ -7,9 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{Context, Hooks, JoinError, Reject, Task};
-use test_support::{
-    Counter, Gate, PATIENCE, eventually, eventually_eq, sized, stall, watchdog,
-};
+use test_support::{Counter, Gate, PATIENCE, eventually, eventually_eq, sized, stall, watchdog};
 
 use crate::fairness::giving_only;
 use crate::front::{Front, ORDERS, Order, Work, on_both_fronts};

@@ -9,8 +9,7 @@ use std::{mem, ptr, thread};
 
 use pooltask::{JoinError, PoolRef, Reject, Scope, ScopedHandle};
 use test_support::{
-    Gate, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
-    without_hanging,
+    Gate, balanced_stats, eventually, eventually_eq, sized, stall, watchdog, without_hanging,
 };
 
 use crate::probes::{BRIEF, assert_matches, fate, thread_name};

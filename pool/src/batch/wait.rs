@@ -127,7 +127,7 @@ impl Batch {
     fn postponement(&self, helping: &mut Helping) -> Option<Moment> {
         let Helping::Reluctant(head_start) = helping else { return None };
         let is_due = head_start.get_or_insert_with(|| Moment::after(HEAD_START)).has_passed();
-        (!is_due || !self.engine().has_backlog()).then(|| Moment::after(HEAD_START))
+        (!is_due || !self.engine().capacity.load().has_backlog()).then(|| Moment::after(HEAD_START))
     }
 
     /// Runs a single, or else items from the deques until there is news.

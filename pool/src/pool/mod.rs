@@ -1,6 +1,7 @@
 //! One running pool, and the views through which an application uses it.
 
 mod broadcast;
+mod change;
 mod closures;
 mod context;
 mod executor;
@@ -9,6 +10,8 @@ mod hooks;
 mod overflow;
 mod per_worker;
 mod periodic;
+#[cfg(feature = "rayon")]
+mod rayon;
 mod rejected;
 mod reply;
 mod request;
@@ -19,11 +22,12 @@ mod submit;
 
 use std::fmt::{self, Display};
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pooltask_config::{Changes, ConfigError, Origin, Settings, Spec};
 
 pub(crate) use self::closures::Plain;
+pub use self::closures::{TaskFn, task_fn};
 pub use self::executor::Executor;
 pub use self::handle::{Cancel, Handle};
 pub use self::hooks::Hooks;
@@ -53,6 +57,10 @@ struct Shared {
     rejection_handler: HandlerSlot,
     /// Each `PerWorker` holds a clone. While there is any, a task may need what only a worker has.
     worker_states: Arc<()>,
+    /// Set for a declared pool, as it is made.
+    instances: OnceLock<change::ListInstances>,
+    #[cfg(feature = "rayon")]
+    rayon: Arc<rayon::RayonSlot>,
 }
 
 /// A pool's settings, which nobody else can change meanwhile.
@@ -67,7 +75,7 @@ impl LockedSettings<'_> {
     }
 
     /// The caller calls [`PoolRef::converge`] once it has unlocked.
-    pub(crate) fn set(&mut self, settings: Settings) {
+    fn set(&mut self, settings: Settings) {
         self.engine.set_spec(settings.spec());
         *self.settings = settings;
     }
@@ -126,12 +134,21 @@ impl Display for RunState {
 impl PoolRef {
     /// Starts no thread. [`converge`](Self::converge) starts those of `prestart`.
     pub(crate) fn new(settings: Settings, hooks: Hooks, set: Option<PoolSetId>) -> Self {
+        #[cfg(feature = "rayon")]
+        let (rayon, hooks) = rayon::RayonSlot::new(hooks);
         let (hooks, handler) = hooks.into_parts();
         let engine = Engine::new(settings.name(), settings.spec(), hooks, set);
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
-        let shared =
-            Shared { engine, timers, settings, rejection_handler: HandlerSlot::new(handler), worker_states: Arc::default() };
-        let shared = Arc::new(shared);
+        let shared = Arc::new(Shared {
+            engine,
+            timers,
+            settings,
+            rejection_handler: HandlerSlot::new(handler),
+            worker_states: Arc::default(),
+            instances: OnceLock::new(),
+            #[cfg(feature = "rayon")]
+            rayon,
+        });
         context::register(&shared);
         Self { shared, options: ViewOptions::default() }
     }
@@ -252,6 +269,9 @@ impl PoolRef {
     /// Changes settings while the pool runs, all in one step. They outrank every other source until
     /// [`reset`](Self::reset). Lowering a size drops no task.
     ///
+    /// On a declared pool they also reach its instances, live and later ones, below an instance's own
+    /// `reconfigure`.
+    ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("io").core(2).max(4).build()?;
     /// let changes = pool.reconfigure([("core", "8"), ("max", "16")])?;
@@ -262,7 +282,7 @@ impl PoolRef {
     /// # Errors
     ///
     /// If a key or value is invalid, a fixed key would change, or the queue would change to or from
-    /// `priority`. Nothing has changed then.
+    /// `priority`, on this pool or on one of its instances. Nothing has changed then.
     #[track_caller]
     pub fn reconfigure(
         &self,
@@ -276,25 +296,13 @@ impl PoolRef {
         self.change(|settings| settings.reconfigured(pairs, origin))
     }
 
-    /// Undoes every [`reconfigure`](Self::reconfigure).
+    /// Undoes every [`reconfigure`](Self::reconfigure) that was called on this pool.
     ///
     /// # Errors
     ///
     /// If what the other sources now say cannot apply to the running pool.
     pub fn reset(&self) -> Result<Changes, ConfigError> {
         self.change(Settings::reset)
-    }
-
-    fn change(
-        &self,
-        next: impl FnOnce(&Settings) -> Result<(Settings, Changes), ConfigError>,
-    ) -> Result<Changes, ConfigError> {
-        let mut locked = self.lock_settings();
-        let (settings, changes) = next(locked.get())?;
-        locked.set(settings);
-        drop(locked);
-        self.converge();
-        Ok(changes)
     }
 
     /// Decides, in place of the `reject` setting, what becomes of each task that finds the pool

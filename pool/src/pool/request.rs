@@ -1,5 +1,6 @@
 //! The rejection policies: what becomes of a task, of any type, that may find its pool saturated.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use pooltask_config::Reject;
@@ -132,9 +133,9 @@ impl Request {
     /// A future must not run a task, a key's tasks must wait their turn, and a caller has no worker's state. So in
     /// those cases `caller_runs` waits as `block` does.
     fn policy_given(&self, configured: Reject, pool: &Shared, meta: &TaskMeta) -> Reject {
-        let may_run_here = || {
-            self.caller == Caller::Thread && meta.terms.key.is_none() && !pool.has_worker_state()
-        };
+        let has_worker_state = || Arc::strong_count(&pool.worker_states) > 1;
+        let may_run_here =
+            || self.caller == Caller::Thread && meta.terms.key.is_none() && !has_worker_state();
         match if let Policy::Fixed(policy) = self.policy { policy } else { configured } {
             Reject::CallerRuns if !may_run_here() => Reject::Block,
             policy => policy,

@@ -71,7 +71,9 @@ impl Recorder {
             Event::Failed => (&self.failed, 1),
             Event::Overran => (&self.overran, 1),
             Event::Panicked => (&self.panicked, 1),
-            Event::Removed(Removal::Cancelled | Removal::WouldDeadlock, count) => (&self.cancelled, count),
+            Event::Removed(Removal::Cancelled | Removal::WouldDeadlock, count) => {
+                (&self.cancelled, count)
+            }
             Event::Removed(Removal::Discarded, count) => (&self.discarded, count),
             Event::Removed(Removal::Expired, count) => (&self.expired, count),
             Event::Removed(Removal::ShutDown, count) => (&self.returned, count),

@@ -210,7 +210,8 @@ impl<'a> InlineRun<'a> {
     pub(crate) fn run_for_caller(self, job: Job) {
         self.0.record(Event::CallerRan);
         let _role = self.0.id.enter(ThreadRole::CallerRun);
-        self.perform(job.claim(Purpose::Run).expect("a new job is unclaimed"));
+        let task = job.claim(Purpose::Run).expect("a new job is unclaimed");
+        self.0.callbacks.in_runtime(|| self.perform(task));
     }
 
     /// Runs a queued task for the worker that joins it, unless another thread has claimed the task. The task gives up
