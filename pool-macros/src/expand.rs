@@ -3,10 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::Path;
-use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use crate::ast::{Derive, Input};
+use crate::task_type;
 use crate::valid::{OwnPool, Plan, Target};
 
 /// Each path that the user wrote appears once, so a wrong one gives one error. `beside` goes among
@@ -16,15 +16,17 @@ pub(crate) fn expand(input: &Input, plan: &Plan, beside: &TokenStream) -> TokenS
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     let import = import(plan.library.as_ref());
     let allow_deprecated = input.is_deprecated.then(|| quote!(#[allow(deprecated)]));
-    let declaration = match &plan.target {
-        Target::Own(pool) => declaration(input, pool),
-        Target::On(pool) => quote!(<#pool as __pooltask::Pool>::DECLARATION),
+    let (declaration, limits) = match &plan.target {
+        Target::Own(pool) => (declaration(input, pool), None),
+        Target::On(pool, limits) => {
+            (quote!(<#pool as __pooltask::Pool>::DECLARATION), Some(limits.as_slice()))
+        }
     };
     let (task_impl, task_type) = match input.derive {
         Derive::Pool => (None, quote!(None)),
         Derive::PoolTask | Derive::Function => {
-            let name = ident.unraw().to_string();
-            (Some(task_impl(input)), quote!(Some(#name)))
+            let items = [task_type::declaration(input, limits), task_impl(input)];
+            (Some(TokenStream::from_iter(items)), quote!(Some(&__TASK_TYPE)))
         }
     };
     // A pool may be reached by its name alone. Mentioning its type keeps `dead_code` quiet.

@@ -10,7 +10,7 @@ use pooltask_config::{Reject, Spec};
 
 use super::capacity::Limits;
 use crate::hooks::Callbacks;
-use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex, nanos};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Moment, Mutex, nanos};
 
 const NO_TIMEOUT: u64 = u64::MAX;
 
@@ -31,6 +31,7 @@ pub(crate) struct LiveSpec {
     is_clocked: AtomicBool,
     run_timeout: AtomicU64,
     max_weight: AtomicU64,
+    max_per_key: AtomicUsize,
     queue_timeout: AtomicU64,
     /// When `queue_timeout` was last turned on.
     timeouts_since: AtomicU64,
@@ -49,6 +50,7 @@ impl LiveSpec {
             is_clocked: AtomicBool::new(false),
             run_timeout: AtomicU64::new(NO_TIMEOUT),
             max_weight: AtomicU64::new(u64::MAX),
+            max_per_key: AtomicUsize::new(usize::MAX),
             queue_timeout: AtomicU64::new(NO_TIMEOUT),
             timeouts_since: AtomicU64::new(0),
         };
@@ -73,6 +75,7 @@ impl LiveSpec {
         self.run_timeout.store(spec.run_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
         self.max_weight.store(spec.max_weight().unwrap_or(u64::MAX), SeqCst);
         self.is_clocked.store(spec.timing() || spec.run_timeout().is_some(), SeqCst);
+        self.max_per_key.store(spec.max_per_key().unwrap_or(usize::MAX), SeqCst);
         self.timing.store(spec.timing(), SeqCst);
         self.limits_and_policy.store((Limits::of(spec), spec.reject()));
         self.limits.store(Limits::of(spec).to_bits(), SeqCst);
@@ -125,6 +128,18 @@ impl LiveSpec {
     #[inline]
     pub(crate) fn max_weight(&self) -> u64 {
         self.max_weight.load(SeqCst)
+    }
+
+    #[inline]
+    pub(crate) fn max_per_key(&self) -> usize {
+        self.max_per_key.load(SeqCst)
+    }
+
+    /// When to look at a task again: half way to its expiry, when the pool may start a thread for it.
+    #[inline]
+    pub(crate) fn half_life(&self, submitted: Option<Moment>) -> Moment {
+        let Some(timeout) = self.queue_timeout() else { return Moment::NEVER };
+        Moment::from_bits(self.expiry(|| submitted).to_bits() - nanos(timeout / 2))
     }
 
     /// When a task expires. A task that bears no time was queued before `queue_timeout` was turned on, and has

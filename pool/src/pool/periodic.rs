@@ -203,6 +203,10 @@ impl<T: Task> Task for Tick<T> {
     fn type_label() -> &'static str {
         T::type_label()
     }
+
+    fn __type_path() -> &'static str {
+        T::__type_path()
+    }
 }
 
 impl<T: Task> Drop for Tick<T> {

@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 
+use super::cell::{Shape, TaskRef};
 use super::{Runnable, Schema, Spent, VTable};
 
 /// Three words hold a `PathBuf`, a `String` or a `Vec`.
@@ -25,7 +26,7 @@ fn to_words<T>(value: T) -> Result<Words, T> {
     Ok(words)
 }
 
-/// `words` always holds a live value of the type that `vtable` was made for. That type is `Send`,
+/// `words` always holds a live value of the type that `shape` was made for. That type is `Send`,
 /// and no method reaches the value through `&self`, so the automatic `Send` and `Sync` are right.
 ///
 /// `words` comes first, so that a task reads itself in the pieces that it was copied in. A load that spans two
@@ -33,19 +34,30 @@ fn to_words<T>(value: T) -> Result<Words, T> {
 #[repr(C)]
 pub(crate) struct InlineTask<S: Schema> {
     words: Words,
-    vtable: &'static VTable<S>,
+    shape: &'static Shape<S>,
 }
 
 impl<S: Schema> InlineTask<S> {
     /// Hands back a task that does not fit.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new<T: Runnable<S, Output = ()>>(task: T) -> Result<Self, T> {
-        Ok(Self { words: to_words(task)?, vtable: const { &VTable::of::<T>() } })
+        Ok(Self { words: to_words(task)?, shape: const { &Shape::of::<T>() } })
     }
 
     #[inline(always)]
     pub(crate) fn label(&self) -> fn() -> &'static str {
-        self.vtable.label
+        self.shape.vtable.label
+    }
+
+    #[inline]
+    pub(crate) fn type_path(&self) -> fn() -> &'static str {
+        self.shape.vtable.type_path
+    }
+
+    pub(crate) fn into_cell(mut self) -> TaskRef<S> {
+        let (shape, (_, task)) = (self.shape, self.give_up());
+        // SAFETY: `give_up` passed the task on, and `shape` was made for it.
+        unsafe { TaskRef::of_erased(shape, task) }
     }
 
     /// Returns whether the task failed. Does nothing the second time.
@@ -66,7 +78,7 @@ impl<S: Schema> InlineTask<S> {
 
     /// Takes the task out, if it is a `T`.
     pub(crate) fn take<T: 'static>(&mut self) -> Option<T> {
-        let is_t = (self.vtable.type_id)() == TypeId::of::<T>();
+        let is_t = (self.shape.vtable.type_id)() == TypeId::of::<T>();
         // SAFETY: `give_up` passes the task on, and it is a `T`.
         is_t.then(|| unsafe { self.give_up().1.cast::<T>().read() })
     }
@@ -74,8 +86,8 @@ impl<S: Schema> InlineTask<S> {
     /// The caller becomes the task's owner, before any of the task's code can panic.
     #[inline(always)]
     fn give_up(&mut self) -> (&'static VTable<S>, *mut u8) {
-        let vtable = mem::replace(&mut self.vtable, const { &VTable::of::<Spent>() });
-        (vtable, self.words.as_mut_ptr().cast())
+        let shape = mem::replace(&mut self.shape, const { &Shape::of::<Spent>() });
+        (&shape.vtable, self.words.as_mut_ptr().cast())
     }
 }
 

@@ -38,6 +38,11 @@ pub(crate) trait Runnable<S: Schema>: Send + 'static {
     }
 
     fn label() -> &'static str;
+
+    /// Tells the task's type from others, whatever its label. It does not panic.
+    fn type_path() -> &'static str {
+        std::any::type_name::<Self>()
+    }
 }
 
 /// What can be done with a task whose type has been erased. Each `unsafe fn` takes a pointer to a
@@ -48,6 +53,7 @@ struct VTable<S: Schema> {
     drop_task: Option<unsafe fn(*mut u8)>,
     drop_output: Option<unsafe fn(*mut u8)>,
     label: fn() -> &'static str,
+    type_path: fn() -> &'static str,
     type_id: fn() -> TypeId,
 }
 
@@ -64,6 +70,7 @@ impl<S: Schema> VTable<S> {
             drop_task: destructor::<T>(),
             drop_output: destructor::<T::Output>(),
             label: T::label,
+            type_path: T::type_path,
             type_id: TypeId::of::<T>,
         }
     }

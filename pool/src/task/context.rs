@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::TaskRef;
 use super::cancel::{CancelToken, OnCancel, Sources};
 use super::host::Host;
+use super::{RetrySlot, TaskRef};
 use crate::sync::{Moment, block_until};
 
 /// A running task's link to its pool.
@@ -17,6 +17,7 @@ pub struct Context {
     sources: Sources,
     /// The running task's, once it has asked for one.
     token: OnceLock<CancelToken>,
+    pub(crate) retry: RetrySlot,
 }
 
 impl Context {
@@ -25,7 +26,7 @@ impl Context {
     #[must_use]
     pub fn detached() -> Self {
         let sources = Sources { host: None, task: None, deadline: Moment::NEVER };
-        Self { sources, token: OnceLock::new() }
+        Self { sources, token: OnceLock::new(), retry: RetrySlot::default() }
     }
 
     /// Whether the task has been asked to stop: through its handle, by `run_timeout` or by `shutdown_now`.
@@ -116,6 +117,11 @@ impl Context {
         let mut context = Self::detached();
         context.sources.host = Some(host);
         context
+    }
+
+    /// The running task's cell, if it has one.
+    pub(crate) fn task(&self) -> Option<&TaskRef> {
+        self.sources.task.as_ref()
     }
 
     pub(crate) fn host(&self) -> Option<&dyn Host> {

@@ -1,7 +1,7 @@
 //! A task of any type, in the four words that a queue's slot holds.
 
 use super::context::Context;
-use super::meta::{Label, TaskMeta};
+use super::meta::{Label, TaskMeta, TypePath};
 use super::{ResultRef, Task, TaskRef, Types};
 use crate::raw::InlineTask;
 use crate::raw::cell::{Claim, Extras, Home, Kind, Purpose};
@@ -56,6 +56,20 @@ impl Job {
         (kind, home): (Kind, Home),
     ) -> (TaskRef, ResultRef<T::Output>) {
         ResultRef::new(task, extras(meta, kind, home))
+    }
+
+    pub(crate) fn into_cell(self) -> TaskRef {
+        match self {
+            Self::Inline(task) => task.into_cell(),
+            Self::Cell(task) => task,
+        }
+    }
+
+    pub(crate) fn type_path(&self) -> TypePath {
+        match self {
+            Self::Inline(task) => task.type_path(),
+            Self::Cell(task) => task.type_path(),
+        }
     }
 
     pub(crate) fn cell(&self) -> Option<&TaskRef> {

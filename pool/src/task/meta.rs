@@ -40,3 +40,6 @@ pub(crate) type Label = smol_str::SmolStr;
 
 /// Gives the label of a task's type. It is user code, and does not panic.
 pub(crate) type TypeLabel = fn() -> &'static str;
+
+/// Gives the compiler's name for a task's type, by which a pool finds that type's limits.
+pub(crate) type TypePath = fn() -> &'static str;

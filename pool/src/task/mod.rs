@@ -7,6 +7,7 @@ mod host;
 mod job;
 mod meta;
 mod panic;
+mod retry;
 #[cfg_attr(feature = "tracing", path = "span/traced.rs")]
 #[cfg_attr(not(feature = "tracing"), path = "span/untraced.rs")]
 pub(crate) mod span;
@@ -21,9 +22,10 @@ pub(crate) use self::error::Removal;
 pub use self::error::{JoinError, RejectReason};
 pub(crate) use self::host::{Host, PoolSetId};
 pub(crate) use self::job::{Claimed, Job};
-pub(crate) use self::meta::{Captured, Label, TaskMeta, TypeLabel};
+pub(crate) use self::meta::{Captured, Label, TaskMeta, TypeLabel, TypePath};
 pub use self::panic::Panic;
 pub(crate) use self::span::Span;
+pub(crate) use self::retry::{Retry, RetrySlot};
 pub use self::terms::OrderKey;
 pub(crate) use self::terms::Terms;
 pub use self::unstarted::Unstarted;
@@ -109,6 +111,13 @@ pub trait Task: Send + 'static {
     fn type_label() -> &'static str {
         type_name::<Self>()
     }
+
+    /// The type whose limits apply to this task. Not part of the API.
+    #[doc(hidden)]
+    #[must_use]
+    fn __type_path() -> &'static str {
+        type_name::<Self>()
+    }
 }
 
 /// Names this module's types to the storage in `raw`.
@@ -150,6 +159,10 @@ impl<T: Task> Runnable<Types> for T {
     /// [`Task::type_label`], for where no panic may unwind.
     fn label() -> &'static str {
         label_of::<T>()
+    }
+
+    fn type_path() -> &'static str {
+        T::__type_path()
     }
 }
 

@@ -21,6 +21,7 @@ use crossbeam_utils::CachePadded;
 pub(crate) use self::ctl::{Ctl, Phase};
 pub(crate) use self::limits::Limits;
 use self::weight::Weight;
+use super::gate::Class;
 use crate::raw::ring::{Tail, Vacancy};
 use crate::sync::backoff::Backoff;
 use crate::sync::{AtomicBool, AtomicU64, SpinLock};
@@ -75,6 +76,8 @@ pub(crate) struct Bounds {
     pub(crate) places: u64,
     pub(crate) held: u64,
     pub(crate) weight: u64,
+    /// The unfinished tasks of the task's order key.
+    pub(crate) per_key: usize,
     /// The last phase that lets the task in.
     pub(crate) phase: Phase,
     /// The threads that `places` counts on. With fewer, the task is refused.
@@ -84,7 +87,11 @@ pub(crate) struct Bounds {
 impl Bounds {
     /// For a task that would deadlock if it kept to the bounds.
     pub(crate) fn lifted(self) -> Self {
-        Self { places: u64::MAX, held: u64::MAX, weight: u64::MAX, ..self }
+        Self { places: u64::MAX, held: u64::MAX, weight: u64::MAX, per_key: usize::MAX, ..self }
+    }
+
+    pub(crate) fn is_lifted(self) -> bool {
+        self.held == u64::MAX
     }
 }
 
@@ -93,9 +100,13 @@ impl Bounds {
 pub(crate) enum Lack {
     Place,
     Weight,
-    /// The task would be held, and the queue's bound of held tasks is reached.
+    /// The task would be held behind its key, and the queue's bound of held tasks is reached.
     Held,
-    /// An earlier task of its key waits in the line.
+    /// The same, for a task of this class that the throttle would hold.
+    Throttled(Class),
+    /// The `queue` of the task's type is full.
+    TypeQueue(Class),
+    /// The task's key has `max_per_key` tasks, or an earlier task of the key waits in the line.
     Key,
     /// The pool has been shut down.
     Phase,
@@ -223,6 +234,12 @@ impl Capacity {
 
     pub(crate) fn held(&self) -> u64 {
         self.holds.count.load(SeqCst).saturating_sub(self.ended.released.load(SeqCst))
+    }
+
+    /// Counts a task that has a place as held.
+    pub(crate) fn hold(&self) {
+        let _only_writer = self.holds.released_lately.lock();
+        self.holds.count.store(self.holds.count.load(Acquire) + 1, Release);
     }
 
     /// Counts a held task as runnable. A held task that is removed is released first, and then finished.

@@ -14,23 +14,31 @@ pub(crate) struct Held {
 }
 
 pub(crate) struct Lane {
-    /// The key's one task that is queued or running.
+    /// The key's first task, which its key does not hold back.
     pub(crate) head: TaskRef,
     /// Oldest first. A task that is cancelled stays here for a while, *stale*.
     pub(super) held: VecDeque<Held>,
-    /// About how many of `held` are stale.
+    /// No fewer than are stale in `held`.
     stale: usize,
+    /// Whether a shutdown has handed the head back. No later task of the key may run.
+    pub(crate) is_closed: bool,
 }
 
 impl Lane {
     #[inline]
     pub(super) fn new(head: TaskRef) -> Self {
-        Self { head, held: VecDeque::new(), stale: 0 }
+        Self { head, held: VecDeque::new(), stale: 0, is_closed: false }
     }
 
     /// The held tasks that are not stale, oldest first.
     pub(crate) fn held(&self) -> impl Iterator<Item = &Held> {
         self.held.iter().filter(|held| !held.task.is_claimed())
+    }
+
+    /// Whether the key has `count` unfinished tasks, or more.
+    #[inline]
+    pub(crate) fn has_at_least(&self, count: usize) -> bool {
+        1 + self.held.len() >= count && (self.stale == 0 || 1 + self.held().count() >= count)
     }
 
     /// Counts a held task that has been claimed. Stale tasks are dropped once they outnumber the others.

@@ -1,0 +1,309 @@
+//! Pauses, rates, and the limits of task types.
+//!
+//! Each task type of a pool is a *class*, and all other tasks share one more. While no limit applies to a class, its
+//! tasks never come here. Otherwise each of them is *granted* a start and queued, or else is *held* here until one can
+//! be granted. The limits may change while a task is queued, so they are checked again when a worker takes it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
+use pooltask_config::Settings;
+
+use super::rate::Valve;
+use crate::raw::cell::{Home, Turn};
+use crate::sync::{AtomicBool, AtomicU64, Moment, SpinLock, SpinLockGuard};
+use crate::task::{TaskRef, TypePath};
+
+/// The position of a task type in its pool's settings. One more stands for all other tasks.
+pub(crate) type Class = usize;
+
+/// The least is released first: by priority, then tasks that came back from the queue, then by a serial.
+type Rank = (Reverse<i32>, bool, u64);
+
+/// The atomics are copies of what `counts` says, written under its lock. They are `SeqCst`, so a task that is taken
+/// from the queue after a change has returned sees that change.
+pub(crate) struct Throttle {
+    types: Box<[Type]>,
+    /// Whether any class is tracked.
+    is_active: AtomicBool,
+    /// When time alone will let a held task start.
+    next_release: AtomicU64,
+    counts: CachePadded<SpinLock<Counts>>,
+}
+
+/// What is read of a class without the lock.
+#[derive(Default)]
+struct Type {
+    /// `None` for the class of all other tasks.
+    path: Option<String>,
+    /// Whether a limit applies to the class, or its counts still include a task.
+    is_tracked: AtomicBool,
+    run_timeout: AtomicCell<Option<Duration>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pool: Valve,
+    classes: Vec<ClassCounts>,
+    /// Retries that are not due, by when they are. Each has a place, and counts as held.
+    delayed: BTreeMap<(Moment, u64), (Class, i32, TaskRef)>,
+    /// Retries whose first runs have not ended, by id. They have no place yet.
+    pub(crate) announced: BTreeMap<usize, TaskRef>,
+    serials: u64,
+    /// Whether a task waits for the pool's rate alone. No newcomer of another class may pass it.
+    has_backlog: bool,
+    /// Whether the pool is ending with nobody to hand its paused tasks to.
+    ignores_pause: bool,
+    /// Whether a shutdown has taken the held tasks, so that no more can be held.
+    pub(crate) is_closed: bool,
+}
+
+#[derive(Default)]
+struct ClassCounts {
+    valve: Valve,
+    max: Option<usize>,
+    queue_bound: Option<usize>,
+    /// Some may be stale.
+    held: BTreeMap<Rank, TaskRef>,
+    /// The admitted tasks that have not started, wherever they are, and how many of those are granted a start.
+    waiting: u64,
+    granted: u64,
+    running: u64,
+}
+
+/// Why a joiner cannot start a task.
+pub(crate) enum Obstacle {
+    /// A pause, or a rate that allows a start at this moment.
+    Time(Moment),
+    Max,
+}
+
+impl Throttle {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let paths = settings.tasks().iter().map(|task| Some(task.task_type().path())).chain([None]);
+        let types = Box::from_iter(paths.map(|path| Type { path, ..Type::default() }));
+        let classes = types.iter().map(|_| ClassCounts::default()).collect();
+        let counts = SpinLock::new(Counts { classes, ..Counts::default() }).into();
+        let next_release = AtomicU64::new(Moment::NEVER.to_bits());
+        let throttle = Self { types, is_active: AtomicBool::new(false), next_release, counts };
+        throttle.set(settings);
+        throttle
+    }
+
+    /// The caller then releases what the new limits allow.
+    pub(crate) fn set(&self, settings: &Settings) {
+        let (mut counts, spec) = (self.lock(), settings.spec());
+        let obeys_pause = !counts.ignores_pause;
+        counts.pool.set(spec.paused() && obeys_pause, spec.rate());
+        self.types.last().inspect(|others| others.run_timeout.store(spec.run_timeout()));
+        for (class, limits) in settings.tasks().iter().map(|task| task.limits()).enumerate() {
+            let own = &mut counts.classes[class];
+            own.valve.set(limits.paused() && obeys_pause, limits.rate());
+            (own.max, own.queue_bound) = (limits.max(), limits.queue_bound());
+            self.types[class].run_timeout.store(limits.run_timeout());
+        }
+        self.publish(&counts);
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_active(&self) -> bool {
+        self.is_active.load(SeqCst)
+    }
+
+    /// Instantiations of a generic type share a class.
+    pub(crate) fn class_of(&self, path: TypePath) -> Class {
+        let path = path();
+        let is_it = |own: &String| path.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'));
+        self.types.iter().position(|it| it.path.as_ref().is_none_or(is_it)).expect("the last takes any")
+    }
+
+    /// The class of a task that must come through the throttle.
+    #[inline(always)]
+    pub(crate) fn tracked_class(&self, path: TypePath) -> Option<Class> {
+        self.is_active().then(|| self.class_of(path)).filter(|&class| self.types[class].is_tracked.load(SeqCst))
+    }
+
+    /// Whether a pause, a rate or a `max` applies to such a task, so that it can start only as an admitted task.
+    #[inline(always)]
+    pub(crate) fn limits_starts_of(&self, path: TypePath) -> bool {
+        self.tracked_class(path).is_some_and(|class| self.lock().limits_starts(class))
+    }
+
+    pub(crate) fn run_timeout(&self, path: TypePath) -> Option<Duration> {
+        self.types[self.class_of(path)].run_timeout.load()
+    }
+
+    pub(crate) fn next_release(&self) -> Moment {
+        Moment::from_bits(self.next_release.load(SeqCst))
+    }
+
+    pub(crate) fn lock(&self) -> SpinLockGuard<'_, Counts> {
+        self.counts.lock_ahead()
+    }
+
+    /// Writes only what has changed, since every submit and every run reads these.
+    pub(crate) fn publish(&self, counts: &Counts) {
+        let set = |copy: &AtomicBool, value| (copy.load(SeqCst) != value).then(|| copy.store(value, SeqCst));
+        let mut is_active = false;
+        for (class, own) in counts.classes.iter().enumerate() {
+            let is_tracked = counts.limits_starts(class) || own.queue_bound.is_some() || own.waiting + own.running > 0;
+            set(&self.types[class].is_tracked, is_tracked);
+            is_active |= is_tracked;
+        }
+        set(&self.is_active, is_active);
+        let holding = counts.classes.iter().filter(|own| !own.held.is_empty());
+        let reopenings = holding.flat_map(|own| own.valve.reopens_at().max(counts.pool.reopens_at()));
+        let due = counts.delayed.first_key_value().map_or(Moment::NEVER, |(&(due, _), _)| due);
+        if let next = reopenings.fold(due, Moment::min) && next != self.next_release() {
+            self.next_release.store(next.to_bits(), SeqCst);
+        }
+    }
+}
+
+impl ClassCounts {
+    /// Whether the class's own limits allow one more start beside those that are granted.
+    fn has_turn(&self) -> bool {
+        self.max.is_none_or(|max| self.running + self.granted < max as u64) && self.granted < self.valve.allowance()
+    }
+}
+
+impl Counts {
+    fn limits_starts(&self, class: Class) -> bool {
+        !self.pool.is_open() || !self.classes[class].valve.is_open() || self.classes[class].max.is_some()
+    }
+
+    fn pool_has_turn(&self) -> bool {
+        self.pool.is_open() || self.classes.iter().map(|own| own.granted).sum::<u64>() < self.pool.allowance()
+    }
+
+    /// Whether a task that has not been granted a start may have one now.
+    pub(crate) fn has_turn(&self, class: Class) -> bool {
+        let own = &self.classes[class];
+        own.held.is_empty() && !self.has_backlog && own.has_turn() && self.pool_has_turn()
+    }
+
+    /// Whether the type's `queue` is full. Of the pool's runnable tasks, `queued` have no thread.
+    pub(crate) fn is_queue_full(&self, class: Class, queued: impl FnOnce() -> u64) -> bool {
+        let ClassCounts { queue_bound, waiting, granted, .. } = self.classes[class];
+        let bound = queue_bound.map_or(u64::MAX, |bound| bound as u64);
+        waiting >= bound && waiting - granted + granted.min(queued()) >= bound
+    }
+
+    /// What keeps a task from starting this instant, whoever has been granted a start. A task that `shares` the start
+    /// of a task beneath it on its thread is not subject to `max`.
+    pub(crate) fn obstacle(&self, class: Class, shares: bool) -> Option<Obstacle> {
+        let own = &self.classes[class];
+        match own.valve.reopens_at().max(self.pool.reopens_at()) {
+            _ if own.valve.is_paused || self.pool.is_paused => Some(Obstacle::Time(Moment::NEVER)),
+            Some(moment) => Some(Obstacle::Time(moment)),
+            None => own.max.filter(|&max| !shares && own.running >= max as u64).map(|_| Obstacle::Max),
+        }
+    }
+
+    /// Counts a task whose turn has changed. A task that starts or is removed becomes uncounted.
+    pub(crate) fn recount(&mut self, class: Class, from: Turn, to: Turn) {
+        let (own, is) = (&mut self.classes[class], |turn, kind| u64::from(turn == kind));
+        own.waiting = own.waiting + is(from, Turn::Uncounted) - is(to, Turn::Uncounted);
+        own.granted = own.granted + is(to, Turn::Granted) - is(from, Turn::Granted);
+        // Stale tasks are dropped from the front, and all at once when they outnumber the others.
+        while let Some(first) = own.held.first_entry().filter(|first| first.get().is_claimed()) {
+            first.remove();
+        }
+        if own.held.len() as u64 > 2 * own.waiting {
+            own.held.retain(|_, task| !task.is_claimed());
+        }
+    }
+
+    /// Counts a claimed task as started. Unless it `shares` a start, the caller [ends](Self::end) it.
+    pub(crate) fn start(&mut self, class: Class, task: &TaskRef, shares: bool) {
+        self.recount(class, task.turn(), Turn::Uncounted);
+        self.pool.count_start();
+        self.classes[class].valve.count_start();
+        self.classes[class].running += u64::from(!shares);
+    }
+
+    pub(crate) fn end(&mut self, class: Class) {
+        self.classes[class].running -= 1;
+    }
+
+    /// Moves an unclaimed task here, to be released from `due` on. Returns `false` if it has been claimed.
+    pub(crate) fn hold(&mut self, (class, priority, task): (Class, i32, TaskRef), from: Home, due: Option<Moment>) -> bool {
+        let turn = task.turn();
+        if !task.relocate_as(from, Home::Throttle, Turn::Waiting) {
+            return false;
+        }
+        self.recount(class, turn, Turn::Waiting);
+        self.serials += 1;
+        // A task that was in the queue before its limit, or with a grant, is older than those that are held.
+        let rank = (Reverse(priority), from != Home::Queue || turn == Turn::Waiting, self.serials);
+        match due {
+            Some(due) => _ = self.delayed.insert((due, self.serials), (class, priority, task)),
+            None => _ = self.classes[class].held.insert(rank, task),
+        }
+        true
+    }
+
+    /// Grants a start to the first held task that the limits allow. The caller queues it with its priority.
+    pub(crate) fn release(&mut self) -> Option<(TaskRef, i32)> {
+        while let Some(first) = self.delayed.first_entry().filter(|it| it.key().0.has_passed()) {
+            let retry = first.remove();
+            self.hold(retry, Home::Throttle, None);
+        }
+        loop {
+            let firsts = self.classes.iter().enumerate().filter_map(|(class, own)| {
+                Some((*own.held.first_key_value().filter(|_| own.has_turn())?.0, class))
+            });
+            let first = firsts.min();
+            self.has_backlog = first.is_some() && !self.pool_has_turn();
+            let (rank, class) = first.filter(|_| !self.has_backlog)?;
+            let task = self.classes[class].held.remove(&rank)?;
+            if task.relocate_as(Home::Throttle, Home::Queue, Turn::Granted) {
+                self.recount(class, Turn::Waiting, Turn::Granted);
+                return Some((task, rank.0.0));
+            }
+        }
+    }
+
+    /// For `discard_oldest`: of the lowest priority up to `priority`, the class's oldest held task.
+    pub(crate) fn oldest(&self, class: Class, priority: i32) -> Option<TaskRef> {
+        let live = |&(_, task): &(&Rank, &TaskRef)| !task.is_claimed();
+        let held = &self.classes[class].held;
+        let (&(lowest, ..), _) = held.iter().rfind(live).filter(|(rank, _)| rank.0.0 <= priority)?;
+        held.range((lowest, false, 0)..).find(live).map(|(_, task)| task.clone())
+    }
+
+    /// Takes out the held tasks that `select` picks, in order. It is also told whether the task is paused.
+    pub(crate) fn take(&mut self, mut select: impl FnMut(&TaskRef, bool) -> bool) -> Vec<TaskRef> {
+        let mut taken = BTreeMap::new();
+        for ClassCounts { held, valve, .. } in &mut self.classes {
+            let is_paused = valve.is_paused || self.pool.is_paused;
+            held.retain(|&rank, task| !select(task, is_paused) || taken.insert(rank, task.clone()).is_some());
+        }
+        taken.into_values().collect()
+    }
+
+    /// Takes out every task, for a pool that has stopped.
+    pub(crate) fn close(&mut self) -> Vec<TaskRef> {
+        self.is_closed = true;
+        let delayed = mem::take(&mut self.delayed).into_values().map(|(.., task)| task);
+        let retries = delayed.chain(mem::take(&mut self.announced).into_values());
+        self.take(|_, _| true).into_iter().chain(retries).collect()
+    }
+
+    pub(crate) fn is_any_paused(&self) -> bool {
+        self.pool.is_paused || self.classes.iter().any(|own| own.valve.is_paused)
+    }
+
+    /// Lets paused tasks start from now on. Returns whether anything was paused.
+    pub(crate) fn ignore_pause(&mut self) -> bool {
+        let was_paused = self.is_any_paused();
+        (self.ignores_pause, self.pool.is_paused) = (true, false);
+        self.classes.iter_mut().for_each(|own| own.valve.is_paused = false);
+        was_paused
+    }
+}
