@@ -91,7 +91,7 @@ impl PoolRef {
         let (plan, has_spawner) =
             (ThreadPlan::worker(spec, index), engine.callbacks().has_spawner());
         let spawned =
-            self.engine().scheduling().spawn(Arc::clone(spec), has_spawner, move |placement| {
+            self.engine().scheduling.spawn(Arc::clone(spec), has_spawner, move |placement| {
                 Arc::clone(&engine).callbacks().spawn(plan.builder(), move || {
                     plan.apply();
                     let _placement = placement.apply();
