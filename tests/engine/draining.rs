@@ -143,7 +143,7 @@ fn a_draining_pool_refuses_its_spawner_which_is_not_one_of_its_tasks() {
     let pool = sized(1, 1, "unbounded").hooks(hooks).build().unwrap();
     let view = own_pool.get_or_init(|| pool.view());
     thread::scope(|scope| {
-        scope.spawn(|| view.execute(|| ()).unwrap());
+        scope.spawn(|| view.prestart());
         spawning.await_arrivals(1);
         scope.spawn(|| drop(pool));
         eventually_eq("the drop", RunState::Shutdown, || view.state());

@@ -1,4 +1,4 @@
-//! The system gives a pool its workers, and refuses the threads that reap, time and drain.
+//! The system gives a pool its workers, and refuses the threads that time and drain.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ fn one_worker() -> ThreadPoolBuilder {
 }
 
 #[test]
-fn a_worker_with_no_reaper_stays_for_the_task_that_waits_for_it_to_go() {
+fn a_task_that_waits_for_a_worker_to_go_needs_no_other_thread() {
     alone_without_plain_threads(|| {
         let stopping = Gate::new();
         let pass = stopping.task();
@@ -24,7 +24,7 @@ fn a_worker_with_no_reaper_stays_for_the_task_that_waits_for_it_to_go() {
         stopping.await_arrivals(1);
         let second = on_worker();
         stopping.open();
-        assert_eq!(output(second), first);
+        assert_ne!(output(second), first);
         eventually_eq("the worker to go", (0, 0), || (pool.stats().threads, pool.stats().exiting));
         assert_ne!(output(on_worker()), first);
         assert_eq!(terminate(&pool).completed, 3);

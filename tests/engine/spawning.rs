@@ -124,7 +124,7 @@ fn a_task_whose_thread_is_refused_does_not_queue_in_a_pool_that_has_stopped() {
         spawning.await_arrivals(1);
         assert!(pool.shutdown_now().is_empty());
         spawning.open();
-        assert_eq!(late.join().unwrap(), Err(RejectReason::SpawnFailed));
+        assert_eq!(late.join().unwrap(), Err(RejectReason::ShutDown));
     });
     gate.open();
     assert_eq!(terminate(&pool).rejected, 1);

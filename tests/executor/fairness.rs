@@ -167,13 +167,14 @@ fn a_refused_thread_is_no_error_for_one_who_waits_for_room() {
     let pool = sized(8, 8, "bounded(8)").reject(Reject::Block).hooks(giving_only(2));
     let pool = pool.build().unwrap();
     let gates = [stall(&pool).0, stall(&pool).0];
-    (0..8).for_each(|_| pool.execute(|| ()).unwrap());
+    // The places of the threads that were refused are there all the same.
+    (0..14).for_each(|_| pool.execute(|| ()).unwrap());
     let future = Stepped::pending(Box::pin(pool.run(|| 1)));
     thread::scope(|scope| {
         let thread = scope.spawn(|| pool.submit(|| 2).unwrap());
         await_line(&pool, 2);
         let batch = scope.spawn(|| pool.map(0..100, |n| n).map(Result::unwrap).sum::<u32>());
-        eventually("the batch to have items", || pool.stats().queued > 8);
+        eventually("the batch to have items", || pool.stats().queued > 14);
         gates.iter().for_each(|gate| gate.open());
         assert_eq!((fate(thread.join().unwrap()).unwrap(), batch.join().unwrap()), (2, 4_950));
     });
@@ -187,6 +188,7 @@ fn room_is_held_for_the_line_while_the_system_refuses_threads() {
     let pool = sized(1, 8, "bounded(1)").reject(Reject::Block).hooks(giving_only(1));
     let pool = pool.build().unwrap();
     let (gate, _) = stall(&pool);
+    (0..7).for_each(|_| pool.execute(|| ()).unwrap());
     let mut queued = pool.submit(|| ()).unwrap();
     for _ in 0..10 {
         queued = thread::scope(|scope| {

@@ -102,6 +102,6 @@ fn a_follow_up_that_waits_for_room_at_the_deadline_comes_back() {
         follow_up
     });
     scheduled.pass();
-    assert!(pool.shutdown_timeout(BRIEF).to_string().contains("1 scheduled"));
+    assert!(pool.shutdown_timeout(BRIEF).to_string().contains("1 queued"));
     assert_matches!(fate(fate(parent.unwrap()).unwrap()), Err(JoinError::ShutDown));
 }

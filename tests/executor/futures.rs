@@ -134,6 +134,7 @@ fn a_future_that_loses_its_room_to_another_keeps_its_place() {
             intruder.is_some()
         });
         assert_matches!(second.poll(), Poll::Pending);
+        assert_matches!(first.poll(), Poll::Pending);
         intruder.unwrap().cancel();
         assert_matches!(first.poll(), Poll::Ready(Ok(_)));
         assert_matches!(second.poll(), Poll::Pending);

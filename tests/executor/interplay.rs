@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use pooltask::{Hooks, PoolRef, Reject};
+use pooltask::{Hooks, JoinError, PoolRef, Reject};
 use test_support::{Counter, Gate, HOUR, eventually, sized, stall, watchdog};
 
-use crate::probes::{BRIEF, Log, fate, thread_name};
+use crate::probes::{BRIEF, Log, assert_matches, fate, thread_name};
 
 type Await = fn(&PoolRef, Box<dyn FnOnce() + Send>);
 
@@ -121,8 +121,9 @@ fn a_hook_on_the_timer_thread_neither_runs_a_task_nor_waits_for_room() {
         let (view, ran_on, refusals) =
             (Arc::new(OnceLock::<PoolRef>::new()), Log::new(), Counter::new());
         let (own_pool, log) = (Arc::clone(&view), ran_on.clone());
-        let hooks = Hooks::new().on_reject(move |_, _| {
+        let hooks = Hooks::new().on_dropped(move |_, _, _| {
             if refusals.bump() == 1 {
+                own_pool.wait().reconfigure([("queue_timeout", "none")]).unwrap();
                 let log = log.clone();
                 own_pool.wait().execute(move || log.push(thread_name())).unwrap();
             }
@@ -130,8 +131,11 @@ fn a_hook_on_the_timer_thread_neither_runs_a_task_nor_waits_for_room() {
         let pool = sized(1, 1, "handoff").reject(policy).hooks(hooks).build().unwrap();
         view.set(pool.view()).unwrap();
         let (gate, _) = stall(&pool);
-        let series = pool.schedule_at_fixed_rate(|| (), Duration::ZERO, BRIEF).unwrap();
-        eventually("the tick is skipped", || series.skipped() > 0);
+        pool.reconfigure([("queue_timeout", "1ms")]).unwrap();
+        assert_matches!(
+            fate(pool.schedule(|| (), Duration::ZERO).unwrap()),
+            Err(JoinError::Expired)
+        );
         gate.open();
         assert_eq!(ran_on.await_len(1), ["test-1"]);
     }

@@ -93,18 +93,20 @@ fn a_panic_on_the_third_run_is_reported_and_the_series_goes_on() {
 }
 
 #[test]
-fn a_refused_tick_is_skipped_and_nothing_runs_on_the_timers_thread() {
+fn a_tick_waits_for_room_whatever_the_policy_and_the_ticks_that_it_delays_are_skipped() {
     for reject in [Reject::Abort, Reject::CallerRuns, Reject::Block, Reject::DiscardOldest] {
         on_both_fronts(sized(1, 1, "bounded(1)").reject(reject), |pool| {
             let ((gate, _), threads) = (stall(pool), Log::new());
             let (queued, log) = (pool.submit(|| ()).unwrap(), threads.clone());
             let task = move || log.push(thread_name());
-            let series = pool.repeat(task, Duration::ZERO, Rhythm::FixedDelay(TICK)).unwrap();
-            eventually("ticks are refused", || series.skipped() >= 3);
-            assert!(threads.entries().is_empty() && pool.stats().rejected >= 3);
+            let series = pool.repeat(task, Duration::ZERO, Rhythm::FixedRate(TICK)).unwrap();
+            eventually("the tick waits for room", || pool.stats().waiting == 1);
+            thread::sleep(3 * TICK);
+            assert!(threads.entries().is_empty());
             gate.open();
             fate(queued).unwrap();
             assert_eq!(threads.await_len(3)[..3], ["test-1"; 3]);
+            assert!(series.skipped() >= 3 && pool.stats().rejected == 0);
         });
     }
 }

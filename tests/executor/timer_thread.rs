@@ -67,12 +67,13 @@ fn a_timer_an_hour_away_causes_no_wake_ups() {
 }
 
 #[test]
-fn a_due_timer_waits_for_room_without_polling() {
+fn a_due_timer_waits_for_room_with_no_thread() {
     let _watchdog = watchdog();
     let pool = pool("due");
     let (gate, _) = stall(&pool);
     let due = pool.schedule(|| (), TICK).unwrap();
-    assert_falls_still("due-timer");
+    eventually("the timer is due", || pool.stats().waiting == 1);
+    eventually("the timer thread has gone", || threads_named("due-timer").is_empty());
     gate.open();
     fate(due).unwrap();
 }

@@ -11,8 +11,8 @@ use crate::stats::{Event, Recorder};
 use crate::sync::Moment;
 use crate::task::{Context, Label, Panic, TaskMeta, TaskRef, TypeLabel};
 
-/// How long a source's runner goes on while other work waits, and the least time that the queue then gets.
-pub(super) const TURN: Duration = Duration::from_millis(1);
+/// How long a source's runner goes on while other work waits.
+const TURN: Duration = Duration::from_millis(1);
 
 /// What is known of a task besides its code.
 #[derive(Clone, Copy)]

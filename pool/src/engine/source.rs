@@ -42,8 +42,9 @@ pub(crate) enum TurnEnd {
     Yielded,
 }
 
-/// A runner's priority, and its serial. The least has the next turn.
-pub(crate) type Rank = (Reverse<i32>, u64);
+/// A runner's priority, how many tasks had been admitted when it began to wait, and a serial. The least rank has the
+/// next turn.
+pub(crate) type Rank = (Reverse<i32>, u64, u64);
 
 #[derive(Default)]
 pub(crate) struct Sources {
@@ -63,14 +64,14 @@ pub(crate) struct Runners {
 }
 
 impl Runners {
-    pub(crate) fn push(&mut self, source: Arc<dyn Source>, priority: i32) {
+    pub(crate) fn push(&mut self, source: Arc<dyn Source>, priority: i32, admitted: u64) {
         self.arrivals += 1;
-        self.waiting.insert((Reverse(priority), self.arrivals), source);
+        self.waiting.insert((Reverse(priority), admitted, self.arrivals), source);
     }
 
     /// The priority of the runner that has the next turn.
     pub(crate) fn top(&self) -> Option<i32> {
-        self.waiting.first_key_value().map(|(&(Reverse(priority), _), _)| priority)
+        self.waiting.first_key_value().map(|(&(Reverse(priority), ..), _)| priority)
     }
 }
 

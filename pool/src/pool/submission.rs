@@ -119,7 +119,10 @@ impl<'a, T: Task> Submission<'a, T> {
             (request.origin(), meta.priority, request.give_way_time(&self.pool.shared, meta));
         let (since, phase) =
             (request.waiting_since.unwrap_or_else(Moment::now), engine.last_phase());
-        let (meta, is_own) = (Some(meta.clone()), engine.id().owns_current_thread());
+        let (meta, is_own) = (
+            Some(TaskMeta { submitted: Some(since), ..meta.clone() }),
+            engine.id().owns_current_thread(),
+        );
         let (task, cell) = Job::with_result(
             self.task.take().expect("it is not in line"),
             meta,

@@ -11,7 +11,7 @@ use crate::engine::workers::{Next, Pace, Worker, local};
 use crate::engine::{Refusal, wait};
 use crate::raw::cell::Purpose;
 use crate::stats::Event;
-use crate::sync::{Moment, thread_waker};
+use crate::sync::thread_waker;
 use crate::task::{Claimed, Job, TaskRef};
 
 /// From a worker's start hooks until it has retired, and dropped its state.
@@ -41,8 +41,7 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
     let Engine { capacity, queue, sources, workers, .. } = engine;
     let recorder = engine.counters.of_worker(worker.index());
     let mut run = Run::new(Runner::new(engine, worker, &recorder), Standing::Worker);
-    // After a source's turn, the queue goes first until this moment.
-    let (mut pace, mut queue_first_until) = (Pace::new(), Moment::START);
+    let mut pace = Pace::new();
     first.into_iter().for_each(|task| run.start(task));
     while workers.retire_if_surplus(capacity) == Next::Work {
         if worker.broadcasts().is_pending() {
@@ -53,10 +52,7 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
             capacity.disengage();
         }
         let is_stopped = capacity.is_stopped();
-        if !is_stopped
-            && (sources.has_waiting() && run.runner.take_turn(&mut queue_first_until)
-                || run.start_next())
-        {
+        if !is_stopped && (sources.has_waiting() && run.runner.take_turn() || run.start_next()) {
             pace.ran_tasks(1);
             continue;
         }

@@ -1,5 +1,6 @@
 //! Giving a source's runners their turns on the workers.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::admit::{Patience, Refusal};
@@ -7,7 +8,7 @@ use super::run::InlineRun;
 use super::threads::NewWorker;
 use crate::engine::Engine;
 use crate::engine::capacity::{Phase, Pin};
-use crate::engine::runner::{Runner, TURN};
+use crate::engine::runner::Runner;
 use crate::engine::source::{Source, TurnEnd};
 use crate::sync::Moment;
 
@@ -32,7 +33,7 @@ impl Engine {
         sources.edit(|runners| {
             let is_open = self.workers.phase_once_pinned(capacity) < Phase::Stop;
             if is_open {
-                runners.push(source, priority);
+                runners.push(source, priority, capacity.admitted());
                 capacity.engage();
             } else {
                 capacity.unpin(Pin::Other);
@@ -73,14 +74,20 @@ pub(super) fn end_runner(engine: &Engine) {
 }
 
 impl Runner<'_> {
-    /// Gives the first waiting runner a turn on this worker, unless the queue goes first. At equal priorities the two
-    /// take turns: the queue then gets as long as the runner took. Returns whether a runner had a turn.
+    /// Gives the first waiting runner a turn on this worker, unless the queue goes first. At equal priorities, a runner
+    /// waits for the tasks that were queued before it. Returns whether a runner had a turn.
     #[inline(never)]
-    pub(super) fn take_turn(&mut self, queue_first_until: &mut Moment) -> bool {
-        let (engine, began) = (self.engine, Moment::now());
-        let queued = engine.queue.top();
+    pub(super) fn take_turn(&mut self) -> bool {
+        let engine @ Engine { capacity, queue, .. } = self.engine;
+        // No more tasks than this have left the queue, as each of the other threads has at most one.
+        let most_taken =
+            || capacity.finished() + capacity.held() + capacity.ctl().threads() as u64 - 1;
         let taken = engine.sources.edit(|runners| {
-            if runners.top() < queued || runners.top() == queued && began < *queue_first_until {
+            let &(Reverse(priority), admitted, _) = runners.waiting.keys().next()?;
+            if queue
+                .top()
+                .is_some_and(|top| top > priority || top == priority && most_taken() < admitted)
+            {
                 return None;
             }
             let (rank, source) = runners.waiting.pop_first()?;
@@ -90,20 +97,18 @@ impl Runner<'_> {
         let Some((rank, source)) = taken else { return false };
 
         let priority = rank.0.0;
-        self.turn = Some((priority, began));
+        self.turn = Some((priority, Moment::now()));
         self.worker.step();
         let end = source.run(self);
         self.worker.step();
         self.turn = None;
 
-        let now = Moment::now();
-        *queue_first_until = now + now.since(began).max(TURN);
         let stays = engine.sources.edit(|runners| {
             let running = runners
                 .running
                 .remove(&rank)
                 .filter(|_| end == TurnEnd::Yielded && !runners.is_closed);
-            running.map(|source| runners.push(source, priority)).is_some()
+            running.map(|source| runners.push(source, priority, capacity.admitted())).is_some()
         });
         engine.callbacks.dispose(source);
         if !stays {

@@ -11,8 +11,7 @@ use crate::engine::current::ThreadRole;
 use crate::engine::wait::{self, Topic};
 use crate::engine::workers::Worker;
 use crate::os::{Placement, ThreadPlan};
-use crate::sync::backoff::Backoff;
-use crate::sync::{mpsc, thread, thread_local};
+use crate::sync::{Moment, mpsc, thread, thread_local};
 use crate::task::Claimed;
 
 thread_local! {
@@ -35,7 +34,7 @@ impl<'a> NewWorker<'a> {
         engine: &'a Engine,
         patience: Patience,
     ) -> Result<Option<Self>, Refusal> {
-        let (Engine { spec, workers, capacity, .. }, mut backoff) = (engine, Backoff::new());
+        let Engine { spec, workers, capacity, .. } = engine;
         let is_wanted = |threads, load: Load| {
             let limits = spec.limits();
             limits.is_below_core(threads)
@@ -49,14 +48,20 @@ impl<'a> NewWorker<'a> {
             match Self::spawn(engine, is_wanted) {
                 Some(Ok(worker)) => return Ok(Some(worker)),
                 Some(Err(refusal)) => break refusal,
-                None if ctl.threads() > 0
-                    || workers.counts(capacity).exiting > 0
-                    || engine.id.is_in_spawner() =>
-                {
+                None if ctl.threads() > 0 || workers.counts(capacity).exiting > 0 => {
                     return Ok(None);
                 }
+                None if engine.id.is_in_spawner() => {
+                    break io::Error::other(
+                        "the spawner submitted to the pool that is waiting for its first thread",
+                    );
+                }
                 // The system may yet refuse the only thread that is starting, and the task would have none.
-                None => backoff.snooze(),
+                None => {
+                    let is_known =
+                        || workers.counts(capacity).starting == 0 || capacity.ctl().threads() > 0;
+                    engine.waiters.wait(Topic::Spawn, Moment::NEVER, is_known);
+                }
             }
         };
         // Accepted work, or a shutdown, may have been counting on the thread.
@@ -98,7 +103,7 @@ impl<'a> NewWorker<'a> {
             })
         });
         drop(role);
-        Some(match spawned {
+        let spawned = match spawned {
             Ok(thread) => {
                 workers.spawned(capacity, Arc::clone(&worker), thread);
                 Ok(Self { engine, worker, start, first: None })
@@ -107,7 +112,9 @@ impl<'a> NewWorker<'a> {
                 workers.refused(&worker);
                 Err(error)
             }
-        })
+        };
+        callbacks.wake(engine.waiters.take(Topic::Spawn));
+        Some(spawned)
     }
 
     #[cold]

@@ -24,7 +24,7 @@ use crate::sync::{Moment, SpinLock, SpinLockGuard};
 use crate::task::{Claimed, Job, OrderKey, TaskRef};
 
 /// The keys are spread over this many locks, so that a submitter and a worker seldom want the same lock.
-const SHARDS: usize = if cfg!(pooltask_loom) { 1 } else { 32 };
+const SHARDS: usize = if cfg!(pooltask_loom) { 1 } else { 16 };
 
 #[derive(Default)]
 pub(crate) struct Gate {

@@ -16,6 +16,7 @@ use crate::task::Job;
 
 /// Jobs that are spilled a few at a time share a segment of up to this many.
 const SMALL_SEGMENT: usize = 256;
+const SPARE_SEGMENTS: usize = 8;
 
 pub(super) struct Fifo {
     ring: Head<Job>,
@@ -111,10 +112,11 @@ impl Fifo {
     /// Sends the workers back to the ring, unless another thread is spilling or has just done so.
     #[cold]
     fn resume(&self, backoff: &mut Backoff) {
-        match self.ring.drain() {
-            Some(drain) if self.spilled.lock().is_empty() => drain.resume(),
-            Some(_) => {}
-            None => backoff.snooze(),
+        let Some(drain) = self.ring.drain() else { return backoff.snooze() };
+        let mut spilled = self.spilled.lock();
+        if spilled.is_empty() {
+            spilled.shrink_to(SPARE_SEGMENTS);
+            drain.resume();
         }
     }
 

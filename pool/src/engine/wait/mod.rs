@@ -28,6 +28,8 @@ pub(crate) enum Topic {
     Task(usize),
     /// News of the job with this id, which waits in the line.
     Line(usize),
+    /// The end of a spawn, whether the system gave the thread or not.
+    Spawn,
     /// `Stop` or `Terminated`, which wake every waiter.
     Stop,
     /// Any change of phase.
