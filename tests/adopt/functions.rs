@@ -223,15 +223,15 @@ fn an_expression_sees_what_is_copy_by_value_and_moves_nothing() {
         (tenant, body)
     }
 
-    #[task(on = Functions, order_key = format!("user/{id}"), priority = if let None = rank { 0 } else { 1 })]
-    fn formatted(id: u8, rank: Option<u8>) {}
+    #[task(on = Functions, order_key = format!("user/{id}"), priority = if let u8::MAX = rank { 0 } else { 1 })]
+    fn formatted(id: u8, rank: u8) {}
 
     let task = post("acme".into(), 7, true, vec![0; 3]);
     assert_eq!(task.order_key(), Some(OrderKey::of(("acme", 7_u64))));
     assert_eq!((task.weight(), task.priority()), (3, 4));
     assert_eq!(run(task), ("acme".into(), vec![0; 3]));
     assert_eq!(post(String::new(), 7, false, Vec::new()).priority(), -1);
-    let task = formatted(9, Some(1));
+    let task = formatted(9, 1);
     assert_eq!((task.order_key(), task.priority()), (Some(OrderKey::of("user/9")), 1));
 }
 

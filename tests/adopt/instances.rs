@@ -3,7 +3,7 @@
 use std::{fs, thread};
 
 use pooltask::{Pool, PoolRef, Pools, Query};
-use test_support::{Gate, stall, watchdog};
+use test_support::{Counter, Gate, eventually, stall, watchdog};
 
 use crate::pools_from;
 
@@ -111,15 +111,23 @@ fn a_raised_size_starts_a_thread_for_an_instances_queued_task() {
 #[test]
 fn an_instance_that_is_made_during_a_reconfigure_does_not_miss_it() {
     let (_watchdog, pools) = (watchdog(), pools_from(""));
-    for max in 3..100 {
-        let made = thread::scope(|scope| {
-            let making =
-                scope.spawn(|| [(); 8].map(|()| pools.instance::<Store>("a").build().unwrap()));
-            pools.pool::<Store>().reconfigure([("max", max)]).unwrap();
-            making.join().unwrap()
+    let (made, applied) = (Counter::new(), Counter::new());
+    thread::scope(|scope| {
+        let making = scope.spawn(|| {
+            while applied.get() < 100 {
+                let instance = pools.instance::<Store>("a").build().unwrap();
+                let least = applied.get();
+                assert!(instance.spec().max() >= least);
+                made.bump();
+            }
         });
-        assert_eq!(made.map(|instance| instance.spec().max()), [max; 8]);
-    }
+        for max in 1..=100 {
+            let before = made.get();
+            eventually("another is made", || made.get() > before || making.is_finished());
+            pools.pool::<Store>().reconfigure([("max", max)]).unwrap();
+            applied.bump();
+        }
+    });
 }
 
 #[test]

@@ -125,7 +125,7 @@ impl Task<'_> {
             quote! {
                 #[inline]
                 fn is_failure(__output: &Self::Output) -> ::core::primitive::bool {
-                    __pooltask::__private::Probe(__output).is_failure()
+                    __pooltask::__private::Probe(__output).failed()
                 }
             }
         });

@@ -34,7 +34,7 @@ impl<T: Copy> Probe<'_, T> {
 
 impl<T, E> Probe<'_, Result<T, E>> {
     /// The body of [`Task::is_failure`].
-    pub fn is_failure(self) -> bool {
+    pub fn failed(self) -> bool {
         self.0.is_err()
     }
 }
@@ -45,7 +45,7 @@ pub trait Fallback<'a, T> {
     fn variable(self) -> &'a T;
 
     /// Only a `Result` can be a failure.
-    fn is_failure(self) -> bool;
+    fn failed(self) -> bool;
 }
 
 impl<'a, T> Fallback<'a, T> for Probe<'a, T> {
@@ -53,7 +53,7 @@ impl<'a, T> Fallback<'a, T> for Probe<'a, T> {
         self.0
     }
 
-    fn is_failure(self) -> bool {
+    fn failed(self) -> bool {
         false
     }
 }
