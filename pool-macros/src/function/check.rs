@@ -68,7 +68,10 @@ fn qualifier(word: &TokenTree) -> Option<Error> {
 
 fn mutable_context(ty: &Type) -> Option<Error> {
     let Type::Reference(reference) = ungrouped(ty) else { return None };
-    reference.mutability.map(|word| Error::new_spanned(word, "write `&Context`, without `mut`"))
+    reference
+        .mutability
+        .as_ref()
+        .map(|word| Error::new_spanned(word, "write `&Context`, without `mut`"))
 }
 
 /// Where a type stands in the signature.

@@ -15,7 +15,8 @@ use crate::sync::Mutex;
 pub(super) struct RayonSlot {
     /// With the spec that it was built from. No user code runs under this lock.
     current: Mutex<Option<(Arc<Spec>, Arc<ThreadPool>)>>,
-    /// Held by each call of `rayon`, so that callers who come together start one set of threads.
+    /// Held by each call of `rayon`, so that callers who come together start one set of threads. A
+    /// custom spawner runs under it, and is the one hook that is told not to use its pool.
     building: Mutex<()>,
 }
 
