@@ -77,15 +77,15 @@ fn the_oldest_task_that_waits_for_its_key_is_dropped_whichever_key_that_is() {
 }
 
 #[test]
-fn a_newcomer_drops_one_item_of_a_keyed_pipe_that_waits_for_room() {
+fn a_newcomer_with_no_key_drops_no_item_of_a_keyed_pipe() {
     let _watchdog = watchdog();
     let (pool, gate) = held_pool("bounded(2)");
     let (input, output) = pool.with_order_key(0).pipe(|()| ());
     (0..8).for_each(|_| input.send(()).unwrap());
     drop(input);
     let newcomer = submit(&pool);
-    assert_eq!(survivors(&gate, [newcomer]), [true]);
-    assert_eq!(output.filter(Result::is_err).count(), 1);
+    assert_eq!(survivors(&gate, [newcomer]), [false]);
+    assert_eq!(output.filter(Result::is_err).count(), 0);
 }
 
 #[test]
