@@ -275,7 +275,6 @@ pub fn stall(pool: &PoolRef) -> (Gate, Handle<()>) {
 #[track_caller]
 pub fn await_line(pool: &PoolRef, length: usize) {
     eventually_eq("the line's length", length, || pool.stats().waiting);
-    thread::sleep(Duration::from_millis(2));
 }
 
 /// The stats of a pool at rest, which must account for every task submitted.
