@@ -191,10 +191,18 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         let (submitted, Item { position, meta: own_meta, mut input }) = (item.submitted(), item);
         let meta = Some(own_meta.as_deref().unwrap_or(&self.meta)).filter(|it| it.has_context());
         let mut output = None;
-        let panic = runner.call(Call { type_label: self.work.label(), submitted, meta }, |cx| {
-            let input = input.take().expect("an item runs once");
-            self.work.is_failure(output.insert(self.work.run(input, cx)))
-        });
+        let panic = runner.call(
+            Call {
+                type_label: self.work.label(),
+                type_path: self.work.type_path(),
+                submitted,
+                meta,
+            },
+            |cx| {
+                let input = input.take().expect("an item runs once");
+                self.work.is_failure(output.insert(self.work.run(input, cx)))
+            },
+        );
         own_meta.map(|meta| self.batch.engine().callbacks().dispose(meta));
         let result = match panic {
             None => Ok(output.expect("it returned")),

@@ -12,7 +12,6 @@ use super::window::results_per_wake;
 use crate::engine::local::Borrow;
 use crate::engine::{Need, Waited};
 use crate::os::JoinFrame;
-use crate::raw::cell::Purpose;
 use crate::sync::Moment;
 use crate::task::{Removal, TaskRef};
 
@@ -176,7 +175,7 @@ impl Batch {
     }
 
     pub(super) fn remove_single(&self, single: &TaskRef, why: Removal) {
-        self.engine().claim(single, Purpose::Remove).map(|task| self.engine().remove([task], why));
+        self.engine().claim(single).map(|task| self.engine().remove([task], why));
     }
 }
 

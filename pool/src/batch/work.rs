@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::pool::PoolRef;
 use crate::raw::cell::{Home, Kind};
 use crate::task::{
-    Context, Job, JoinError, ResultRef, Task, TaskMeta, TaskRef, Terms, TypeLabel, label_of,
+    Context, Job, JoinError, ResultRef, Task, TaskMeta, TaskRef, Terms, TypeLabel, TypePath,
+    label_of,
 };
 
 /// An ordinary task, as the pool and as its handle refer to it.
@@ -17,6 +18,11 @@ pub(super) trait Work<A, O>: Send + Sync {
     fn run(&self, input: A, cx: &Context) -> O;
 
     fn label(&self) -> TypeLabel;
+
+    /// The task type whose limits apply to an item.
+    fn type_path(&self) -> TypePath {
+        type_name::<()>
+    }
 
     /// An item's priority and terms, when it is submitted through this view.
     fn class(&self, pool: &PoolRef, _: &A) -> (i32, Terms) {
@@ -67,6 +73,10 @@ impl<T: Task> Work<T, T::Output> for RunUntil<T::Output> {
 
     fn label(&self) -> TypeLabel {
         label_of::<T>
+    }
+
+    fn type_path(&self) -> TypePath {
+        T::__type_path
     }
 
     fn class(&self, pool: &PoolRef, task: &T) -> (i32, Terms) {

@@ -3,8 +3,15 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
+use std::time::Duration;
 
 use crate::sync::{AtomicU64, Moment};
+
+/// A search for expired tasks looks at every key and every priority. The gap before the next is this many times as long
+/// as the search, within these bounds. So a steady stream of expired tasks is removed in batches.
+const GAP_FACTOR: u32 = 16;
+const SHORTEST_GAP: Duration = Duration::from_millis(1);
+const LONGEST_GAP: Duration = Duration::from_millis(100);
 
 /// Whoever keeps a pool's time. Both methods fail if the system refuses the timer a thread.
 pub(crate) trait Timer: Send + Sync {
@@ -22,11 +29,17 @@ pub(crate) struct Clock {
     /// The timer sets this to `NEVER` and then reviews. Whoever adds something to review then reads this. Both are
     /// `SeqCst`, so either that review sees the addition, or another review is asked for.
     next_review: AtomicU64,
+    /// No search for expired tasks begins before this. Only the timer uses it.
+    next_search: AtomicU64,
 }
 
 impl Clock {
     pub(super) fn new() -> Self {
-        Self { timer: OnceLock::new(), next_review: AtomicU64::new(Moment::NEVER.to_bits()) }
+        Self {
+            timer: OnceLock::new(),
+            next_review: AtomicU64::new(Moment::NEVER.to_bits()),
+            next_search: AtomicU64::new(0),
+        }
     }
 
     pub(crate) fn set_timer(&self, timer: Weak<dyn Timer>) {
@@ -61,6 +74,20 @@ impl Clock {
 
     pub(super) fn clear_review(&self) {
         self.next_review.store(Moment::NEVER.to_bits(), SeqCst);
+    }
+
+    /// Calls `search`, which says when it is next needed, now or else in a later review.
+    pub(super) fn search_when_allowed(&self, search: impl FnOnce() -> Moment) {
+        let (start, mut next) = (Moment::now(), Moment::from_bits(self.next_search.load(SeqCst)));
+        if next <= start {
+            let needed = search();
+            let allowed = Moment::after(
+                (GAP_FACTOR * Moment::now().since(start)).clamp(SHORTEST_GAP, LONGEST_GAP),
+            );
+            self.next_search.store(allowed.to_bits(), SeqCst);
+            next = needed.max(allowed);
+        }
+        self.review_by(next);
     }
 
     /// Has `waker` woken at `deadline`, if that ever comes and the system gives the timer a thread.

@@ -9,7 +9,7 @@ use super::workers::Worker;
 use crate::hooks::{Outcome, TaskReport};
 use crate::stats::{Event, Recorder};
 use crate::sync::Moment;
-use crate::task::{Context, Label, Panic, TaskMeta, TaskRef, TypeLabel};
+use crate::task::{Context, Panic, Retry, TaskMeta, TaskRef, TypeLabel, TypePath};
 
 /// How long a source's runner goes on while other work waits.
 const TURN: Duration = Duration::from_millis(1);
@@ -18,6 +18,7 @@ const TURN: Duration = Duration::from_millis(1);
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub(crate) type_label: TypeLabel,
+    pub(crate) type_path: TypePath,
     pub(crate) submitted: Option<Moment>,
     pub(crate) meta: Option<&'a TaskMeta>,
 }
@@ -30,21 +31,14 @@ pub(crate) struct Runner<'a> {
     /// During a source's turn on a worker: the runner's priority, and when the turn began.
     pub(super) turn: Option<(i32, Moment)>,
     recorder: &'a Recorder,
-    cx: Context,
-    /// The label that the worker was last given, so that a run of tasks with one label takes no lock.
-    given_label: Option<Label>,
+    pub(super) cx: Context,
+    /// What the last task has left to take over from it.
+    pub(super) retry: Option<Retry>,
 }
 
 impl<'a> Runner<'a> {
     pub(super) fn new(engine: &'a Engine, worker: &'a Worker, recorder: &'a Recorder) -> Self {
-        Self {
-            engine,
-            worker,
-            turn: None,
-            recorder,
-            cx: Context::on(engine.arc()),
-            given_label: None,
-        }
+        Self { engine, worker, turn: None, recorder, cx: Context::on(engine.arc()), retry: None }
     }
 
     /// Whether a source must give this thread up before its next item.
@@ -86,7 +80,7 @@ impl<'a> Runner<'a> {
         }
         self.worker.show(Some(call.type_label));
         if callbacks.surrounds_tasks() || spec.is_clocked() {
-            return self.call_between_hooks((call.type_label)(), call.submitted, &mut body);
+            return self.call_between_hooks((call.type_label)(), call, &mut body);
         }
         let result = self.call_bare(body);
         self.count(call.type_label, result)
@@ -95,23 +89,31 @@ impl<'a> Runner<'a> {
     #[inline(never)]
     fn call_in_context(
         &mut self,
-        Call { type_label, submitted, .. }: Call<'_>,
+        call: Call<'_>,
         meta: &TaskMeta,
         body: &mut dyn FnMut(&Context) -> bool,
     ) -> Option<Panic> {
-        if let Some(given) = meta.label.as_ref().filter(|_| meta.label != self.given_label) {
-            self.worker.give_label(self.given_label.insert(given.clone()).clone());
+        // A run of tasks with one label takes no lock, and makes no copy.
+        if let Some(given) =
+            meta.label.as_ref().filter(|&it| it.is_empty() || *it != self.cx.retry.label)
+        {
+            self.cx.retry.label = given.clone();
+            self.worker.give_label(given.clone());
         }
-        self.worker.show(meta.label.is_none().then_some(type_label));
-        let label = meta.label.as_deref().unwrap_or_else(|| type_label());
-        self.engine.callbacks.in_context(meta, || self.call_between_hooks(label, submitted, body))
+        self.worker.show(meta.label.is_none().then_some(call.type_label));
+        self.cx.retry.has_label = meta.label.is_some();
+        let label = meta.label.as_deref().unwrap_or_else(|| (call.type_label)());
+        let panic =
+            self.engine.callbacks.in_context(meta, || self.call_between_hooks(label, call, body));
+        self.cx.retry.has_label = false;
+        panic
     }
 
     #[inline(never)]
     fn call_between_hooks(
         &mut self,
         label: &str,
-        submitted: Option<Moment>,
+        Call { submitted, type_path, .. }: Call<'_>,
         body: &mut dyn FnMut(&Context) -> bool,
     ) -> Option<Panic> {
         let Engine { callbacks, spec, .. } = self.engine;
@@ -121,7 +123,7 @@ impl<'a> Runner<'a> {
             return self.count(|| label, result);
         }
         let start = Moment::now();
-        let deadline = spec.run_timeout().map_or(Moment::NEVER, |timeout| start + timeout);
+        let deadline = self.engine.throttle.deadline(type_path, start);
         self.set_deadline(deadline);
         let result = self.call_bare(body);
         let end = Moment::now();
@@ -155,6 +157,9 @@ impl<'a> Runner<'a> {
     fn call_bare(&mut self, mut body: impl FnMut(&Context) -> bool) -> Result<bool, Panic> {
         let result = Panic::catch(|| body(&self.cx));
         self.cx.end_run();
+        if self.cx.retry.asked.get().is_some() {
+            self.retry = self.cx.retry.asked.take().flatten();
+        }
         result
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
-use pooltask_config::{Reject, Spec};
+use pooltask_config::{Reject, Settings, Spec};
 
 use super::capacity::Limits;
 use crate::hooks::Callbacks;
@@ -27,9 +27,8 @@ pub(crate) struct LiveSpec {
     limits_and_policy: AtomicCell<(Limits, Reject)>,
     timing: AtomicBool,
     needs_submit_time: AtomicBool,
-    /// Whether `timing` or `run_timeout` is on.
+    /// Whether `timing` or any `run_timeout` is on.
     is_clocked: AtomicBool,
-    run_timeout: AtomicU64,
     max_weight: AtomicU64,
     max_per_key: AtomicUsize,
     queue_timeout: AtomicU64,
@@ -38,7 +37,8 @@ pub(crate) struct LiveSpec {
 }
 
 impl LiveSpec {
-    pub(super) fn new(spec: &Spec, callbacks: &Callbacks) -> Self {
+    pub(super) fn new(settings: &Settings, callbacks: &Callbacks) -> Self {
+        let spec = settings.spec();
         let live = Self {
             spec: Mutex::new(Arc::new(spec.clone())).into(),
             is_prioritized: spec.queue().is_priority(),
@@ -48,23 +48,23 @@ impl LiveSpec {
             timing: AtomicBool::new(false),
             needs_submit_time: AtomicBool::new(false),
             is_clocked: AtomicBool::new(false),
-            run_timeout: AtomicU64::new(NO_TIMEOUT),
             max_weight: AtomicU64::new(u64::MAX),
             max_per_key: AtomicUsize::new(usize::MAX),
             queue_timeout: AtomicU64::new(NO_TIMEOUT),
             timeouts_since: AtomicU64::new(0),
         };
-        live.copy(spec);
+        live.copy(settings);
         live
     }
 
-    pub(super) fn replace(&self, spec: &Spec) {
+    pub(super) fn replace(&self, settings: &Settings) {
         let mut in_force = self.spec.lock();
-        *in_force = Arc::new(spec.clone());
-        self.copy(spec);
+        *in_force = Arc::new(settings.spec().clone());
+        self.copy(settings);
     }
 
-    fn copy(&self, spec: &Spec) {
+    fn copy(&self, settings: &Settings) {
+        let (spec, mut types) = (settings.spec(), settings.tasks().iter());
         if self.queue_timeout().is_none() && spec.queue_timeout().is_some() {
             self.timeouts_since.store(Moment::now().to_bits(), SeqCst);
         }
@@ -72,9 +72,10 @@ impl LiveSpec {
             spec.timing() || spec.queue_timeout().is_some() || self.hooks_need_times;
         self.needs_submit_time.store(needs_submit_time, SeqCst);
         self.queue_timeout.store(spec.queue_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
-        self.run_timeout.store(spec.run_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
         self.max_weight.store(spec.max_weight().unwrap_or(u64::MAX), SeqCst);
-        self.is_clocked.store(spec.timing() || spec.run_timeout().is_some(), SeqCst);
+        let has_timeout =
+            spec.run_timeout().is_some() || types.any(|it| it.limits().run_timeout().is_some());
+        self.is_clocked.store(spec.timing() || has_timeout, SeqCst);
         self.max_per_key.store(spec.max_per_key().unwrap_or(usize::MAX), SeqCst);
         self.timing.store(spec.timing(), SeqCst);
         self.limits_and_policy.store((Limits::of(spec), spec.reject()));
@@ -112,12 +113,9 @@ impl LiveSpec {
 
     #[inline]
     pub(crate) fn queue_timeout(&self) -> Option<Duration> {
-        timeout(&self.queue_timeout)
-    }
-
-    #[inline]
-    pub(super) fn run_timeout(&self) -> Option<Duration> {
-        timeout(&self.run_timeout)
+        Some(self.queue_timeout.load(SeqCst))
+            .filter(|&it| it != NO_TIMEOUT)
+            .map(Duration::from_nanos)
     }
 
     #[inline]
@@ -150,9 +148,4 @@ impl LiveSpec {
         let since = || Moment::from_bits(self.timeouts_since.load(SeqCst));
         submitted().unwrap_or_else(since) + timeout
     }
-}
-
-#[inline]
-fn timeout(copy: &AtomicU64) -> Option<Duration> {
-    Some(copy.load(SeqCst)).filter(|&nanos| nanos != NO_TIMEOUT).map(Duration::from_nanos)
 }

@@ -26,6 +26,9 @@ const CANCEL_IN_PANIC: Duration = Duration::from_secs(1);
 /// How long an instance's drop gives the shutdown of its pools, past the deadline, to take over what is left.
 const CUTTING_SHORT: Duration = Duration::from_millis(5);
 
+/// How often a shutdown with a timeout looks for paused tasks, which it hands back instead of waiting for them.
+const PAUSED_CHECK: Duration = Duration::from_millis(20);
+
 /// Drains its pools when it is dropped.
 pub(crate) struct Owner {
     set: PoolSet,
@@ -164,12 +167,23 @@ impl PoolSet {
     }
 
     fn finish_by(&self, deadline: Moment, mut closed: Vec<Leftovers>) -> ShutdownReport {
-        let is_over = self.wind_down(deadline, |_| ());
+        let add_later = |closed: &mut Vec<Leftovers>, members: Vec<PoolRef>| {
+            let known = BTreeSet::from_iter(closed.iter().map(|it| it.pool().engine().id()));
+            let later = members.into_iter().filter(|pool| !known.contains(&pool.engine().id()));
+            closed.extend(later.map(Leftovers::new));
+        };
+        let is_over = loop {
+            add_later(&mut closed, self.members());
+            closed.iter_mut().for_each(Leftovers::take_back_paused);
+            let until = deadline.min(Moment::after(PAUSED_CHECK));
+            let is_over = self.wind_down(until, |_| ());
+            // A pool that needs this thread gives up before the time is up.
+            if is_over || until == deadline || !until.has_passed() {
+                break is_over;
+            }
+        };
         // Closed first, so that no task slips into a pool that has been noted.
-        let members = self.refuse_all_work();
-        let known = BTreeSet::from_iter(closed.iter().map(|it| it.pool().engine().id()));
-        let later = members.into_iter().filter(|pool| !known.contains(&pool.engine().id()));
-        closed.extend(later.map(Leftovers::new));
+        add_later(&mut closed, self.refuse_all_work());
         if is_over {
             closed.iter_mut().for_each(|pool| pool.close(Phase::Shutdown, Moment::START));
             self.join_threads_by(deadline);

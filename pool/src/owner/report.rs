@@ -95,6 +95,10 @@ impl Leftovers {
         self.running = LabelCounts::running_in(&self.pool);
     }
 
+    pub(super) fn take_back_paused(&mut self) {
+        self.queued.add(self.pool.engine().take_back_paused());
+    }
+
     pub(super) fn take_back_queued(&mut self) {
         self.queued.add(self.pool.engine().take_back_queued());
     }
@@ -144,7 +148,7 @@ impl<'a> Workload<'a> {
         let load =
             Self { pool, running: LabelCounts::running_in(pool), queued: pool.stats().queued };
         let is_stopping = (Phase::Shutdown..Phase::Terminated).contains(&pool.engine().phase());
-        (load.running.count > 0 || is_stopping).then_some(load)
+        (load.running.count + load.queued > 0 || is_stopping).then_some(load)
     }
 }
 
@@ -153,11 +157,20 @@ impl Display for Workload<'_> {
         let name = Escaped(self.pool.name());
         match self.running.describe("running") {
             Some(running) => write!(f, "pool `{name}` has {running} and {} queued", self.queued),
+            None if self.queued > 0 => write!(f, "pool `{name}` has {} queued", self.queued),
             None => write!(
                 f,
                 "pool `{name}` is in its thread-locals' destructors, or its thread or termination hooks"
             ),
+        }?;
+        let settings = self.pool.lock_settings().get().clone();
+        let of_types =
+            settings.tasks().iter().map(|it| (format!("tasks.{}.", it.name()), it.limits().rate()));
+        for (prefix, rate) in [(String::new(), settings.spec().rate())].into_iter().chain(of_types)
+        {
+            rate.map_or(Ok(()), |rate| write!(f, ", under {prefix}rate = {rate}"))?;
         }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{PoolRef, Shared};
 use crate::engine::{Need, Waited};
-use crate::raw::cell::{Home, Purpose};
+use crate::raw::cell::Home;
 use crate::sync::Moment;
 use crate::task::{JoinError, Removal, ResultRef, TaskRef, result_of};
 
@@ -138,7 +138,7 @@ impl<O> Handle<O> {
 
 impl Shared {
     pub(super) fn cancel(&self, task: &TaskRef) -> Cancel {
-        let Some(claimed) = self.engine.claim(task, Purpose::Remove) else {
+        let Some(claimed) = self.engine.claim(task) else {
             return if self.engine.request_cancel(task) {
                 Cancel::Requested
             } else {

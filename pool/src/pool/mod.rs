@@ -15,6 +15,7 @@ mod rayon;
 mod rejected;
 mod reply;
 mod request;
+mod retry;
 mod schedule;
 mod shutdown;
 mod submission;
@@ -76,7 +77,7 @@ impl LockedSettings<'_> {
 
     /// The caller calls [`PoolRef::converge`] once it has unlocked.
     fn set(&mut self, settings: Settings) {
-        self.engine.set_spec(settings.spec());
+        self.engine.set_spec(&settings);
         *self.settings = settings;
     }
 }
@@ -137,7 +138,7 @@ impl PoolRef {
         #[cfg(feature = "rayon")]
         let (rayon, hooks) = rayon::RayonSlot::new(hooks);
         let (hooks, handler) = hooks.into_parts();
-        let engine = Engine::new(settings.name(), settings.spec(), hooks, set);
+        let engine = Engine::new(&settings, hooks, set);
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
         let shared = Arc::new(Shared {
             engine,
@@ -239,7 +240,9 @@ impl PoolRef {
     #[must_use]
     pub fn is_saturated(&self) -> bool {
         self.engine().phase() == Phase::Running
-            && self.engine().is_saturated(Cost { weight: 1, is_held: false })
+            && self
+                .engine()
+                .is_saturated(Cost { weight: 1, is_held: self.engine().spec().get().paused() })
     }
 
     /// Where the pool is in its life.
@@ -294,6 +297,27 @@ impl PoolRef {
             settings.into_iter().map(|(key, text)| (key.as_ref().to_owned(), text.to_string()));
         let pairs = Vec::from_iter(pairs);
         self.change(|settings| settings.reconfigured(pairs, origin))
+    }
+
+    /// Sets the key `paused`, as [`reconfigure`](Self::reconfigure) would. No task starts until
+    /// [`resume`](Self::resume). Running tasks and broadcasts go on, and submits are accepted up to the queue's bound.
+    ///
+    /// # Errors
+    ///
+    /// If the pool fixes `paused`.
+    #[track_caller]
+    pub fn pause(&self) -> Result<Changes, ConfigError> {
+        self.reconfigure([("paused", true)])
+    }
+
+    /// Sets the key `paused` to `false`.
+    ///
+    /// # Errors
+    ///
+    /// If the pool fixes `paused`.
+    #[track_caller]
+    pub fn resume(&self) -> Result<Changes, ConfigError> {
+        self.reconfigure([("paused", false)])
     }
 
     /// Undoes every [`reconfigure`](Self::reconfigure) that was called on this pool.

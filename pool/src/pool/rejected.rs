@@ -28,7 +28,8 @@ struct Details<T> {
 pub(crate) enum Cause {
     Saturated {
         spec: Arc<Spec>,
-        /// How many tasks wait for their order keys.
+        lack: Lack,
+        /// How many tasks wait for their order keys, if no limit may be holding any.
         held: u64,
     },
     Overweight {
@@ -38,9 +39,10 @@ pub(crate) enum Cause {
     },
     ShutDown,
     SpawnFailed(io::Error),
-    #[cfg_attr(not(feature = "derive"), expect(dead_code))]
     NoPools,
     ZeroPeriod,
+    Cancelled,
+    AlreadyRetried,
 }
 
 impl Cause {
@@ -51,8 +53,9 @@ impl Cause {
                 held: engine.capacity.weight.sum(),
                 bound: engine.spec().max_weight(),
             },
-            Refusal::Saturated(_) => {
-                Self::Saturated { spec: engine.spec().get(), held: engine.capacity.held() }
+            Refusal::Saturated(lack) => {
+                let held = if engine.throttle.is_active() { 0 } else { engine.capacity.held() };
+                Self::Saturated { spec: engine.spec().get(), lack, held }
             }
             Refusal::ShutDown => Self::ShutDown,
             Refusal::SpawnFailed(error) => Self::SpawnFailed(error),
@@ -66,6 +69,8 @@ impl Cause {
             Self::SpawnFailed(_) => RejectReason::SpawnFailed,
             Self::NoPools => RejectReason::NoPools,
             Self::ZeroPeriod => RejectReason::ZeroPeriod,
+            Self::Cancelled => RejectReason::Cancelled,
+            Self::AlreadyRetried => RejectReason::AlreadyRetried,
         }
     }
 }
@@ -109,14 +114,25 @@ impl<T> fmt::Display for Rejected<T> {
         let Details { pool, cause, .. } = &*self.0;
         let pool = Escaped(pool);
         match cause {
-            Cause::Saturated { spec, held } => {
+            Cause::Saturated { spec, lack, held } => {
                 let (core, max, queue) = (spec.core(), spec.max(), spec.queue());
                 write!(
                     f,
                     "pool `{pool}` is saturated (core = {core}, max = {max}, queue = {queue})"
                 )?;
-                if *held > 0 {
-                    write!(f, ", with {held} waiting for their order keys")?;
+                match (lack, spec.max_per_key()) {
+                    (Lack::Key, Some(most)) => {
+                        write!(f, " for the task's order key (max_per_key = {most})")?
+                    }
+                    (Lack::TypeQueue(_), _) => {
+                        write!(f, " for the task's type, whose own `queue` is full")?
+                    }
+                    (Lack::Throttled(_), _) if spec.paused() => write!(f, " and paused")?,
+                    (Lack::Throttled(_), _) => {
+                        write!(f, " with tasks that a pause, a rate or a type's `max` holds")?
+                    }
+                    _ if *held > 0 => write!(f, ", with {held} waiting for their order keys")?,
+                    _ => {}
                 }
                 write!(f, "; {ADVICE}")
             }
@@ -128,6 +144,12 @@ impl<T> fmt::Display for Rejected<T> {
             Cause::ShutDown => write!(f, "pool `{pool}` is shut down, or its owner was dropped"),
             Cause::SpawnFailed(error) => write!(f, "pool `{pool}` cannot start a thread: {error}"),
             Cause::NoPools => write!(f, "cannot submit to pool `{pool}`: {NoPools}"),
+            Cause::Cancelled => {
+                write!(f, "cannot retry on pool `{pool}`: the running task was cancelled")
+            }
+            Cause::AlreadyRetried => {
+                write!(f, "cannot retry on pool `{pool}`: this run has a retry already")
+            }
             Cause::ZeroPeriod => {
                 write!(f, "cannot schedule on pool `{pool}`: the period must be longer than zero")
             }

@@ -12,7 +12,7 @@ use crate::engine::{
 };
 use crate::sync::Moment;
 use crate::sync::backoff::spin_until;
-use crate::task::{Removal, TaskMeta};
+use crate::task::{Removal, TaskMeta, TypePath};
 
 /// A submit that would nest more `caller_runs` than this is queued past the bound, so that a chain
 /// of tasks cannot overflow the stack.
@@ -53,6 +53,7 @@ pub(super) enum Attempt<'a> {
 }
 
 pub(super) struct Request {
+    pub(super) type_path: TypePath,
     pub(super) policy: Policy,
     pub(super) caller: Caller,
     /// When the task first found no room.
@@ -82,7 +83,8 @@ impl Request {
             }
             let waits = matches!(policy, Reject::Block | Reject::BlockFor(_));
             let patience = if waits { Patience::Waits } else { Patience::None };
-            let newcomer = Newcomer { terms: meta.terms, limits, patience };
+            let newcomer =
+                Newcomer { terms: meta.terms, type_path: self.type_path, limits, patience };
             let lack = match engine.admit(newcomer) {
                 Err(Refusal::Saturated(lack)) => lack,
                 admitted => return admitted.into(),
@@ -130,12 +132,16 @@ impl Request {
         }
     }
 
-    /// A future must not run a task, a key's tasks must wait their turn, and a caller has no worker's state. So in
-    /// those cases `caller_runs` waits as `block` does.
+    /// A future must not run a task, a key's tasks must wait their turn, a caller has no worker's state, and a
+    /// pause, a rate or a type's `max` holds only admitted tasks. So in those cases `caller_runs` waits as `block` does.
     fn policy_given(&self, configured: Reject, pool: &Shared, meta: &TaskMeta) -> Reject {
         let has_worker_state = || Arc::strong_count(&pool.worker_states) > 1;
-        let may_run_here =
-            || self.caller == Caller::Thread && meta.terms.key.is_none() && !has_worker_state();
+        let may_run_here = || {
+            self.caller == Caller::Thread
+                && meta.terms.key.is_none()
+                && !has_worker_state()
+                && !pool.engine.throttle.limits_starts_of(self.type_path)
+        };
         match if let Policy::Fixed(policy) = self.policy { policy } else { configured } {
             Reject::CallerRuns if !may_run_here() => Reject::Block,
             policy => policy,
@@ -146,7 +152,8 @@ impl Request {
     fn spin_for_room(&self, engine: &Engine, meta: &TaskMeta, policy: Reject) -> bool {
         let cost = Cost { weight: meta.terms.weight, is_held: self.lack == Lack::Held };
         // A model's clock stands still, so its race would never end.
-        self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
+        let is_brief = matches!(self.lack, Lack::Place | Lack::Weight | Lack::Held);
+        is_brief && self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
             engine.hurry.signal();
             spin_until(self.refusal_time(policy).min(self.expiry(engine)), || {
                 !engine.line.is_occupied() && !engine.is_saturated(cost)

@@ -54,9 +54,16 @@ impl PoolRef {
         (Unstarted::of(unfired.one_shots), unfired.series)
     }
 
-    /// Like [`close`](Self::close), for a caller that has nobody to hand the timers to.
+    /// Like [`close`](Self::close), for a caller that has nobody to hand tasks to. So paused tasks must run.
     pub(crate) fn close_and_drop_timers(&self, phase: Phase) {
         let (one_shots, _) = self.close(phase, Moment::START);
+        let has_tasks = !self.engine().capacity.is_idle();
+        if self.engine().edit_throttle(|throttle| throttle.ignore_pause()) && has_tasks {
+            warn(&format!(
+                "pool `{}` is ending, so it ignores `paused` and runs its tasks",
+                Escaped(self.name())
+            ));
+        }
         self.drop_unstarted(one_shots, "is shutting down; scheduled tasks dropped");
     }
 

@@ -36,7 +36,13 @@ impl<'a, T: Task> Submission<'a, T> {
         policy: Policy,
         caller: Caller,
     ) -> Self {
-        let request = Request { policy, caller, waiting_since: None, lack: Lack::Place };
+        let request = Request {
+            type_path: T::__type_path,
+            policy,
+            caller,
+            waiting_since: None,
+            lack: Lack::Place,
+        };
         Self { pool, request, task: Some(task), meta, in_line: None }
     }
 

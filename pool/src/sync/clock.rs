@@ -52,6 +52,12 @@ impl Moment {
     }
 }
 
+impl Default for Moment {
+    fn default() -> Self {
+        Self::START
+    }
+}
+
 impl Add<Duration> for Moment {
     type Output = Self;
 

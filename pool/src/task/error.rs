@@ -122,4 +122,8 @@ pub enum RejectReason {
     NoPools,
     /// A periodic task was given a period of zero.
     ZeroPeriod,
+    /// [`Context::retry`](crate::Context::retry) was called by a task that had been cancelled.
+    Cancelled,
+    /// `Context::retry` had been called before in the same run.
+    AlreadyRetried,
 }

@@ -17,8 +17,9 @@ pub(crate) struct Retry {
 pub(crate) struct RetrySlot {
     /// Whether the running task was admitted, and so has a place to pass on.
     pub(crate) has_place: bool,
-    /// The label that the running task was given.
-    pub(crate) label: Option<Label>,
+    /// The last label that a task on this thread was given, and whether that is the running task.
+    pub(crate) label: Label,
+    pub(crate) has_label: bool,
     /// Set by the run's first call. `None` inside is a retry that is an ordinary timer.
     pub(crate) asked: OnceLock<Option<Retry>>,
 }

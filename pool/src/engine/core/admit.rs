@@ -5,12 +5,12 @@ use std::io;
 use super::run::InlineRun;
 use super::threads::NewWorker;
 use crate::engine::Engine;
-use crate::engine::capacity::{Bounds, Cost, Ctl, Lack, Limits, Phase};
-use crate::engine::gate::{Held, LockedKey};
-use crate::raw::cell::{Home, Purpose};
+use crate::engine::capacity::{Bounds, Cost, Ctl, Lack, Limits, Load, Phase};
+use crate::engine::gate::{Class, Counts, Held, Hold, LockedKey};
+use crate::raw::cell::{Home, Purpose, Turn};
 use crate::raw::ring::Vacancy;
-use crate::sync::Moment;
-use crate::task::{Job, Terms};
+use crate::sync::{Moment, SpinLockGuard};
+use crate::task::{Job, Terms, TypePath};
 
 /// Why a task was not admitted.
 #[derive(Debug)]
@@ -41,6 +41,7 @@ pub(crate) enum Patience {
 #[derive(Clone, Copy)]
 pub(crate) struct Newcomer {
     pub(crate) terms: Terms,
+    pub(crate) type_path: TypePath,
     /// The limits that were in force with the policy that `patience` comes from.
     pub(crate) limits: Limits,
     pub(crate) patience: Patience,
@@ -54,9 +55,99 @@ pub(crate) struct Permit<'a> {
     /// The control word as the admission left it.
     ctl: Ctl,
     slot: Vacancy<'a, Job>,
-    key: Option<LockedKey<'a>>,
-    is_held: bool,
+    route: Route<'a>,
     growth: Growth<'a>,
+}
+
+/// Where a task would go, with the parts of the gate that it passes locked.
+pub(super) struct Route<'a> {
+    key: Option<LockedKey<'a>>,
+    class: Option<(Class, SpinLockGuard<'a, Counts>)>,
+    /// `Home::Queue`, unless the gate holds the task.
+    home: Home,
+    weight: u64,
+}
+
+impl<'a> Route<'a> {
+    #[inline(always)]
+    pub(super) fn new(engine: &'a Engine, terms: Terms, type_path: TypePath) -> Self {
+        let mut key = terms.key.map(|key| engine.gate.lock_ahead(key));
+        let class =
+            engine.throttle.tracked_class(type_path).map(|class| (class, engine.throttle.lock()));
+        let home = if key.as_mut().is_some_and(|key| key.lane().is_some()) {
+            Home::Gate
+        } else if class.as_ref().is_some_and(|(class, counts)| !counts.has_turn(*class)) {
+            Home::Throttle
+        } else {
+            Home::Queue
+        };
+        Self { key, class, home, weight: terms.weight }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_held(&self) -> bool {
+        self.home != Home::Queue
+    }
+
+    /// Checks the bounds of the task's key and type, and then asks for room in the pool.
+    #[inline(always)]
+    fn request<R>(
+        &mut self,
+        engine: &Engine,
+        bounds: Bounds,
+        ask: impl FnOnce(Cost) -> Result<R, Lack>,
+    ) -> Result<R, Lack> {
+        let cost = Cost { weight: self.weight, is_held: self.is_held() };
+        if self
+            .key
+            .as_mut()
+            .and_then(LockedKey::lane)
+            .is_some_and(|lane| lane.has_at_least(bounds.per_key))
+        {
+            return Err(Lack::Key);
+        }
+        let Some((class, counts)) = &self.class else { return ask(cost) };
+        let queued = || engine.queued(engine.capacity.load());
+        if !bounds.is_lifted()
+            && counts.is_queue_full(*class, queued)
+            && (cost.is_held || !has_free_thread(engine))
+        {
+            return Err(Lack::TypeQueue(*class));
+        }
+        ask(cost).map_err(|lack| {
+            if lack == Lack::Held && self.home == Home::Throttle {
+                Lack::Throttled(*class)
+            } else {
+                lack
+            }
+        })
+    }
+
+    /// Whether the task would be admitted just now.
+    pub(super) fn check(&mut self, engine: &Engine, bounds: Bounds) -> Result<(), Lack> {
+        let is_welcome = engine.phase() <= bounds.phase;
+        is_welcome.then_some(()).ok_or(Lack::Phase)?;
+        self.request(engine, bounds, |cost| engine.capacity.check(cost, bounds))
+    }
+
+    #[inline(always)]
+    pub(super) fn acquire(
+        mut self,
+        engine: &'a Engine,
+        bounds: Bounds,
+    ) -> Result<Permit<'a>, Lack> {
+        let (ctl, slot) =
+            self.request(engine, bounds, |cost| engine.capacity.try_acquire(cost, bounds))?;
+        // A task that the throttle holds may need the timer.
+        let growth = if self.home == Home::Throttle { Growth::Maybe } else { Growth::No };
+        Ok(Permit { engine, ctl, slot, route: self, growth })
+    }
+}
+
+/// Whether one more runnable task would get a thread at once.
+fn has_free_thread(engine: &Engine) -> bool {
+    let (Load { ctl, places, work, .. }, limits) = (engine.capacity.load(), engine.spec.limits());
+    work < ctl.threads() as u64 || limits.needs_thread(ctl.threads(), places + 1, work + 1)
 }
 
 /// Whether an admission calls for a thread.
@@ -72,25 +163,41 @@ impl Permit<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn fill(self, job: impl FnOnce() -> Job, priority: i32, submitted: Option<Moment>) {
         let (engine, may_grow) = (self.engine, !matches!(self.growth, Growth::No));
-        match self.key {
-            None => self.place_runnable(job, priority),
-            Some(_) => self.place_cell(job(), priority, Home::Queue),
+        match self.route {
+            Route { key: None, class: None, .. } => self.place_runnable(job, priority),
+            _ => self.place_cell(job(), priority, Home::Queue),
         }
         if may_grow {
             engine.ensure_workers();
         }
         if submitted.is_some() {
-            engine.clock.review_by(engine.spec.expiry(|| submitted));
+            engine.clock.review_by(engine.spec.half_life(submitted));
         }
     }
 
     /// Moves a job from its home to the gate, or else makes it runnable. This runs no user code.
     #[inline(never)]
     pub(super) fn place_cell(mut self, job: Job, priority: i32, from: Home) {
-        let Job::Cell(mut task) = job else { unreachable!("it has a key, or was in the line") };
-        task.relocate(from, if self.is_held { Home::Gate } else { Home::Queue });
-        match self.key.take() {
-            Some(mut key) if self.is_held => {
+        let (mut task, home, key) = (job.into_cell(), self.route.home, self.route.key.take());
+        if let Some((class, mut counts)) = self.route.class.take() {
+            let turn = if home == Home::Queue { Turn::Granted } else { Turn::Waiting };
+            match home {
+                Home::Throttle => {
+                    _ = counts.hold((class, priority, task.clone()), from, Hold::Last)
+                }
+                _ if task.relocate_as(from, home, turn) => {
+                    counts.recount(class, Turn::Uncounted, turn)
+                }
+                _ => unreachable!("nobody can have claimed the task"),
+            }
+            self.engine.throttle.publish(&counts);
+            // A worker checks the limits as it takes the task from the queue.
+            self.growth = Growth::No;
+        } else {
+            task.relocate(from, home);
+        }
+        match key {
+            Some(mut key) if home == Home::Gate => {
                 key.hold(Held { task, priority, serial: self.ctl.unfinished(0) });
                 drop(key);
                 return self.engine.queue.skip(self.slot);
@@ -98,7 +205,10 @@ impl Permit<'_> {
             Some(mut key) => key.open(task.duplicate()),
             None => {}
         }
-        self.place_runnable(|| Job::Cell(task), priority);
+        match home {
+            Home::Queue => self.place_runnable(|| Job::Cell(task), priority),
+            _ => self.engine.queue.skip(self.slot),
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -116,33 +226,24 @@ impl Permit<'_> {
 impl Engine {
     /// The steady state: a running pool that has room, nobody in line, and no need of another thread.
     #[inline(always)]
-    pub(crate) fn admit_at_once(&self, terms: Terms) -> Option<Permit<'_>> {
+    pub(crate) fn admit_at_once(&self, terms: Terms, type_path: TypePath) -> Option<Permit<'_>> {
+        if self.line.is_occupied() {
+            return None;
+        }
         let (limits, threads) = (self.spec.limits(), self.capacity.ctl().threads());
-        let bounds = |is_held| Bounds {
-            places: match is_held {
+        let route = Route::new(self, terms, type_path);
+        let bounds = Bounds {
+            places: match route.is_held() {
                 true => threads as u64 + limits.bound(),
                 false => limits.places_without_growth(threads, || self.capacity.engaged()),
             },
             held: limits.bound(),
             weight: if terms.weight > 0 { self.spec.max_weight() } else { 0 },
+            per_key: if terms.key.is_some() { self.spec.max_per_key() } else { 0 },
             phase: Phase::Running,
             threads,
         };
-        if self.line.is_occupied() { None } else { self.acquire(terms, bounds).ok() }
-    }
-
-    /// Takes room within the `bounds`, which may depend on whether the task would be held.
-    #[inline(always)]
-    pub(super) fn acquire(
-        &self,
-        terms: Terms,
-        bounds: impl FnOnce(bool) -> Bounds,
-    ) -> Result<Permit<'_>, Lack> {
-        let mut key = terms.key.map(|key| self.gate.lock_ahead(key));
-        let is_held = key.as_mut().is_some_and(|key| key.lane().is_some());
-        let (ctl, slot) =
-            self.capacity.try_acquire(Cost { weight: terms.weight, is_held }, bounds(is_held))?;
-        Ok(Permit { engine: self, ctl, slot, key, is_held, growth: Growth::No })
+        route.acquire(self, bounds).ok()
     }
 
     /// Admits a newcomer in any state of the pool.
@@ -153,7 +254,7 @@ impl Engine {
     /// The pool's bounds, less the room that the line waits for.
     pub(super) fn bounds_for(
         &self,
-        Newcomer { terms, limits, patience }: Newcomer,
+        Newcomer { terms, limits, patience, .. }: Newcomer,
     ) -> Result<Bounds, Lack> {
         let mut bounds = self.bounds(limits, self.last_phase());
         if patience == Patience::PassesBounds {
@@ -176,10 +277,15 @@ impl Engine {
         newcomer: Newcomer,
         bounds: Bounds,
     ) -> Result<Permit<'_>, Refusal> {
-        let (Newcomer { terms, patience, .. }, cost) = (newcomer, self.cost_of(newcomer.terms));
-        self.capacity.check(cost, bounds)?;
-        let worker = if cost.is_held { None } else { NewWorker::for_newcomer(self, patience)? };
-        let permit = self.acquire(terms, |_| bounds).inspect_err(|_| self.announce_room())?;
+        let Newcomer { terms, type_path, patience, .. } = newcomer;
+        let mut route = Route::new(self, terms, type_path);
+        route.check(self, bounds)?;
+        let is_held = route.is_held();
+        drop(route);
+        let worker = if is_held { None } else { NewWorker::for_newcomer(self, patience)? };
+        let permit = Route::new(self, terms, type_path)
+            .acquire(self, bounds)
+            .inspect_err(|_| self.announce_room())?;
         Ok(Permit { growth: worker.map_or(Growth::Maybe, Growth::Started), ..permit })
     }
 
@@ -190,21 +296,23 @@ impl Engine {
         if self.accepts_tasks() { Ok(run) } else { Err(Refusal::ShutDown) }
     }
 
-    /// What a task with these terms would cost just now.
-    pub(super) fn cost_of(&self, terms: Terms) -> Cost {
-        let is_held = terms.key.is_some_and(|key| self.gate.lock_ahead(key).lane().is_some());
-        Cost { weight: terms.weight, is_held }
-    }
-
     pub(super) fn bounds(&self, limits: Limits, phase: Phase) -> Bounds {
         let places = limits.places(self.capacity.ctl().threads());
-        Bounds { places, held: limits.bound(), weight: self.spec.max_weight(), phase, threads: 0 }
+        Bounds {
+            places,
+            held: limits.bound(),
+            weight: self.spec.max_weight(),
+            per_key: self.spec.max_per_key(),
+            phase,
+            threads: 0,
+        }
     }
 
     /// Whether a task of this cost would find no room just now. Room that the line waits for is not free.
     pub(crate) fn is_saturated(&self, cost: Cost) -> bool {
         let (terms, limits) = (Terms { weight: cost.weight, ..Terms::NONE }, self.spec.limits());
-        let bounds = self.bounds_for(Newcomer { terms, limits, patience: Patience::None });
+        let bounds =
+            self.bounds_for(Newcomer { terms, type_path: || "", limits, patience: Patience::None });
         bounds
             .and_then(|bounds| self.capacity.check(cost, bounds))
             .is_err_and(|lack| lack != Lack::Phase)

@@ -5,7 +5,6 @@ use super::remove::HookPin;
 use crate::engine::Engine;
 use crate::engine::capacity::{Bounds, Lack};
 use crate::engine::queue::Oldest;
-use crate::raw::cell::Purpose;
 use crate::sync::backoff::Backoff;
 use crate::task::{Claimed, Removal, TaskRef, Terms};
 
@@ -39,6 +38,11 @@ impl<'a> Eviction<'a> {
                 lack,
                 (lack == Lack::Place).then(|| engine.queue.take_oldest(priority, queued)),
             ) {
+                (Lack::Key | Lack::TypeQueue(_), _) => Oldest::None,
+                (Lack::Throttled(class), _) => {
+                    let oldest = engine.throttle.lock().oldest(class, priority);
+                    self.claim(oldest)
+                }
                 (Lack::Weight, _) => self.oldest_with_weight(terms, priority),
                 (_, None | Some(Oldest::None)) => self.oldest_of_key(terms, priority),
                 (_, Some(found)) => found,
@@ -96,7 +100,7 @@ impl<'a> Eviction<'a> {
 
     fn claim(&self, victim: Option<TaskRef>) -> Oldest {
         let Some(task) = victim else { return Oldest::None };
-        self.engine.claim(&task, Purpose::Remove).map_or(Oldest::Unknown, Oldest::Task)
+        self.engine.claim(&task).map_or(Oldest::Unknown, Oldest::Task)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Moving jobs into the line, and out of it: into the pool, or back to their submitters.
 
+use super::admit::Route;
 use crate::engine::Engine;
 use crate::engine::capacity::{Bounds, Lack, Pin};
 use crate::engine::line::{Entries, Entry, List, Origin, Position};
@@ -48,7 +49,7 @@ impl Engine {
         }
         if oldest != Moment::NEVER {
             self.ensure_workers();
-            self.clock.review_by(self.spec.expiry(|| Some(oldest)));
+            self.clock.review_by(self.spec.half_life(Some(oldest)));
         }
         if is_pinned && !has_accepted {
             self.unpin(Pin::Other);
@@ -133,17 +134,19 @@ impl LineEdit<'_> {
         }
         self.engine.line.publish(self.entries);
         // Each list whose first entry has failed is closed. With no place, only the pool's own tasks can go on.
-        let mut open = List::TO_TRY.map(Some);
-        while let Some(position) = self.entries.first_of(open.into_iter().flatten()) {
+        let (mut closed, mut has_place) = (Vec::new(), true);
+        let is_open = |list, closed: &[List], has_place| {
+            list == List::Own
+                || has_place && list != List::Lacking(Lack::Key) && !closed.contains(&list)
+        };
+        while let Some(position) = self.entries.first_of(|list| is_open(list, &closed, has_place)) {
             match self.try_entry(position) {
                 Ok(()) => {}
-                Err(Lack::Place) if !self.entries.at(position.id).is_own => {
-                    open = open.map(|list| list.filter(|&list| list == List::Own));
-                }
+                Err(Lack::Place) if !self.entries.at(position.id).is_own => has_place = false,
                 Err(Lack::Place | Lack::Phase) => break,
                 Err(lack) => {
                     self.entries.relist(position.id, Some(List::Lacking(lack)));
-                    open = open.map(|list| list.filter(|&list| list != List::Lacking(lack)));
+                    closed.extend(Some(List::Lacking(lack)).filter(|list| !closed.contains(list)));
                 }
             }
         }
@@ -165,15 +168,16 @@ impl LineEdit<'_> {
         let (engine, entry) = (self.engine, self.entries.at(id));
         let (bounds, terms) =
             (adjust(engine.bounds(engine.spec.limits(), entry.phase)), entry.task.terms());
+        let mut route = Route::new(engine, terms, entry.task.type_path());
         if entry.origin == Origin::PolledSubmitter && self.polled != Some(id) {
-            engine.capacity.check(engine.cost_of(terms), bounds)?;
+            route.check(engine, bounds)?;
             self.entries.offer(id);
         } else {
             // Counted first, and taken back on failure, so that `submitted` is never too high.
             let record = |event| entry.origin.is_accepted().then(|| engine.record(event));
             record(Event::Readmitted);
             let permit =
-                engine.acquire(terms, |_| bounds).inspect_err(|_| _ = record(Event::Offered(1)))?;
+                route.acquire(engine, bounds).inspect_err(|_| _ = record(Event::Offered(1)))?;
             let Entry { task, priority, since, .. } =
                 self.entries.remove(id).expect("it is listed");
             permit.place_cell(Job::Cell(task), priority, Home::Line);

@@ -10,6 +10,7 @@ mod serve;
 mod shutdown;
 mod sources;
 mod threads;
+mod throttle;
 
 pub(crate) use self::admit::{Newcomer, Patience, Permit, Refusal};
 pub(crate) use self::evict::Eviction;

@@ -4,7 +4,7 @@ use crate::engine::Engine;
 use crate::engine::capacity::Pin;
 use crate::engine::current::{RoleGuard, ThreadRole};
 use crate::engine::gate::Held;
-use crate::raw::cell::{Claim, Home, Kind, Purpose};
+use crate::raw::cell::{Claim, Home, Kind, Purpose, Turn};
 use crate::stats::Event;
 use crate::task::{Claimed, Job, Removal, TaskRef, Terms, Types};
 
@@ -29,13 +29,13 @@ impl Drop for HookPin<'_> {
 }
 
 impl Engine {
-    /// Claims a task through its cell, wherever it waits. `None` if another thread has claimed it.
+    /// Claims a task through its cell to remove it, wherever it waits. `None` if another thread has claimed it.
     #[inline]
-    pub(crate) fn claim(&self, task: &TaskRef, purpose: Purpose) -> Option<Claimed> {
+    pub(crate) fn claim(&self, task: &TaskRef) -> Option<Claimed> {
         loop {
-            if let Some(claim) = task.claim(purpose) {
+            if let Some(claim) = task.claim(Purpose::Remove) {
                 if claim.home() == Home::Queue {
-                    self.queue.mark_stale(|| self.capacity.load().work.saturating_sub(1));
+                    self.mark_stale();
                 }
                 return Some(Claimed::Cell(claim));
             } else if task.is_claimed() {
@@ -43,6 +43,11 @@ impl Engine {
             }
             self.edit_line(|line| line.withdraw(task.id()));
         }
+    }
+
+    /// For a queued task that has been claimed through its cell.
+    pub(super) fn mark_stale(&self) {
+        self.queue.mark_stale(|| self.capacity.load().work.saturating_sub(1));
     }
 
     /// Counts tasks, frees their room, drops them and resolves their handles, in that order. So no destructor holds
@@ -83,6 +88,10 @@ impl Engine {
         let (mut places, mut copies) = (0, 0);
         for task in tasks {
             let terms = || task.cell().map_or(Terms::NONE, TaskRef::terms);
+            if let Some(cell) = task.cell().filter(|cell| cell.turn() != Turn::Uncounted) {
+                let class = self.throttle.class_of(cell.type_path());
+                self.throttle.lock().recount(class, cell.turn(), Turn::Uncounted);
+            }
             match task.cell().map_or(Home::Queue, TaskRef::home) {
                 Home::Timer | Home::Line | Home::Outside => continue,
                 Home::Worker => {
@@ -94,6 +103,11 @@ impl Engine {
                     terms().key.map(|key| self.gate.lock(key).lane().map(|lane| lane.mark_stale()));
                     self.capacity.weight.release(terms().weight);
                     self.capacity.release_held();
+                    terms().key.inspect(|&key| self.line.retry_key(key));
+                }
+                Home::Throttle => {
+                    self.capacity.release_held();
+                    self.release_terms(terms(), || false);
                 }
                 Home::Queue => _ = self.release_terms(terms(), || false),
             }
@@ -107,7 +121,7 @@ impl Engine {
 
     /// Frees the weight of a task that was queued or running, and passes its key on. The key's next task is queued,
     /// or else claimed and returned if the caller `runs_next`. The caller frees the task's place afterwards.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release_terms(
         &self,
         terms: Terms,
@@ -130,10 +144,7 @@ impl Engine {
                 None
             })
         });
-        // A job of this key may wait in the line because it would have been held.
-        if next.is_none() && self.line.is_occupied() {
-            self.line.lock().retry_key(key);
-        }
+        self.line.retry_key(key);
         next.flatten()
     }
 
@@ -164,6 +175,9 @@ impl Engine {
     /// Does all that a change of the pool's counts may call for. It is always safe to call, under no lock.
     #[inline(never)]
     pub(crate) fn settle(&self) {
+        if self.throttle.is_active() {
+            self.edit_throttle(|_| ());
+        }
         self.announce_room();
         self.ensure_workers();
         self.announce_if_idle();

@@ -1,6 +1,6 @@
 //! What a pool does because time has passed, or its settings have changed.
 
-use std::time::Duration;
+use pooltask_config::Grow;
 
 use super::remove::HookPin;
 use crate::engine::Engine;
@@ -8,21 +8,15 @@ use crate::raw::cell::Purpose;
 use crate::sync::Moment;
 use crate::task::{Job, Removal};
 
-/// The least time between two searches for expired tasks, so that a steady stream of them is removed in batches.
-const EXPIRY_GAP: Duration = Duration::from_millis(1);
-/// A search looks at every key and every priority. Where those are many, the gap is this many times the search.
-const GAP_FACTOR: u32 = 16;
-const LONGEST_GAP: Duration = Duration::from_millis(100);
-
 impl Engine {
     /// Removes the tasks that have outstayed `queue_timeout`, ends lapsed offers, and asks again for a thread that the
     /// system refused. The timer calls this when the [clock](crate::engine::clock::Clock) says.
     pub(crate) fn review(&self) {
         self.clock.clear_review();
-        if self.spec.queue_timeout().is_some() {
-            expire_overdue(self);
-        }
         self.settle();
+        if self.spec.queue_timeout().is_some() {
+            self.clock.search_when_allowed(|| expire_overdue(self));
+        }
     }
 
     /// Brings the spec in force to sleeping workers, queued tasks and waiting submitters.
@@ -42,31 +36,39 @@ impl Engine {
     }
 }
 
-/// Each holder is searched before the one that its tasks move on to.
-fn expire_overdue(engine: &Engine) {
-    let (now, expiry) = (Moment::now(), |submitted| engine.spec.expiry(|| submitted));
-    let (_pin, mut overdue, mut next) =
+/// Each holder is searched before the one that its tasks move on to. Returns when to search again.
+fn expire_overdue(engine: &Engine) -> Moment {
+    let (Engine { spec, gate, throttle, queue, .. }, now) = (engine, Moment::now());
+    let (_pin, mut tasks, mut next) =
         (HookPin::new(engine, Removal::Expired), Vec::new(), Moment::NEVER);
     // Each holder asks this of its oldest tasks, until it finds one that is not overdue.
     let mut is_overdue = |submitted| {
-        next = next
-            .min(Some(expiry(submitted)).filter(|&expiry| expiry > now).unwrap_or(Moment::NEVER));
-        expiry(submitted) <= now
+        let times = [spec.half_life(submitted), spec.expiry(|| submitted)];
+        times.into_iter().find(|&time| time > now).inspect(|&time| next = next.min(time)).is_none()
     };
     engine.edit_line(|line| {
         while let Some(entry) = line.entries.oldest().filter(|it| is_overdue(Some(it.since))) {
             // A submitter takes its own job back, and finds it overdue.
-            let accepted = line.withdraw(entry.task.id()).filter(|it| it.origin.is_accepted());
-            overdue.extend(accepted.and_then(|it| Job::Cell(it.task).claim(Purpose::Remove)));
+            let withdrawn = line.withdraw(entry.task.id());
+            tasks.extend(withdrawn.filter(|it| it.origin.is_accepted()).map(|it| it.task));
         }
     });
-    let held = engine.gate.take_overdue(&mut is_overdue);
-    let queued = engine.queue.take_overdue(is_overdue);
-    let gap = (GAP_FACTOR * Moment::now().since(now)).clamp(EXPIRY_GAP, LONGEST_GAP);
-    engine.remove(Vec::from_iter(queued.into_iter().chain(held).chain(overdue)), Removal::Expired);
+    let mut overdue = gate.take_overdue(&mut is_overdue);
+    tasks.extend(throttle.lock().take(|task, _| is_overdue(task.submitted())));
+    overdue.extend(tasks.into_iter().filter_map(|task| Job::Cell(task).claim(Purpose::Remove)));
+    let mut is_late = false;
+    overdue.extend(queue.take_overdue(|submitted| {
+        is_late |= spec.half_life(submitted) <= now;
+        is_overdue(submitted)
+    }));
+    // One more thread at each search, for as long as a runnable task has used up half of its time.
+    if is_late && spec.get().grow() == Grow::QueueFirst && engine.grow_by_one() {
+        next = now;
+    }
+    engine.remove(overdue, Removal::Expired);
     for source in engine.sources.all() {
         next = next.min(source.expire());
         engine.callbacks.dispose(source);
     }
-    engine.clock.review_by(next.max(Moment::after(gap)));
+    next
 }

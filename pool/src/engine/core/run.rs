@@ -1,9 +1,10 @@
 //! Taking a claimed task to its end: on a worker, or inline on its submitter's or its joiner's thread.
 
+use super::throttle::{Started, hold_retry, start_joined, start_or_hold, take_place_again};
 use crate::engine::Engine;
 use crate::engine::capacity::Pin;
 use crate::engine::current::{self, ThreadRole};
-use crate::engine::gate::TimeSlice;
+use crate::engine::gate::{Class, TimeSlice};
 use crate::engine::runner::{Call, Runner};
 use crate::raw::InlineTask;
 use crate::raw::cell::{Claim, Purpose};
@@ -22,26 +23,31 @@ pub(super) enum Standing {
 pub(super) struct Run<'a> {
     pub(super) runner: Runner<'a>,
     standing: Standing,
+    /// The class that counts the current task as running.
+    class: Option<Class>,
     /// How many tasks it has taken straight from the gate.
     pub(super) successors: u64,
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn new(runner: Runner<'a>, standing: Standing) -> Self {
-        Self { runner, standing, successors: 0 }
+    pub(super) fn new(mut runner: Runner<'a>, standing: Standing) -> Self {
+        runner.cx.retry.has_place = standing == Standing::Worker;
+        Self { runner, standing, class: None, successors: 0 }
     }
 
     /// Returns whether the queue had a job.
     #[inline(always)]
     pub(super) fn start_next(&mut self) -> bool {
-        let (queue, worker) = (&self.runner.engine.queue, self.runner.worker);
-        match queue.pop() {
-            None => return false,
-            Some(Job::Inline(task)) => {
+        let (Engine { queue, throttle, .. }, worker) = (self.runner.engine, self.runner.worker);
+        let Some((job, priority)) = queue.pop() else { return false };
+        match (throttle.is_active().then(|| throttle.tracked_class(job.type_path())).flatten(), job)
+        {
+            (Some(class), job) => self.start_throttled(class, job, priority),
+            (None, Job::Inline(task)) => {
                 worker.step();
                 self.start_inline(task);
             }
-            Some(Job::Cell(task)) => {
+            (None, Job::Cell(task)) => {
                 if let Some(claim) = queue.claim_cell(task, Purpose::Run) {
                     worker.step();
                     self.start_cell(claim);
@@ -49,6 +55,19 @@ impl<'a> Run<'a> {
             }
         }
         true
+    }
+
+    #[inline(never)]
+    fn start_throttled(&mut self, class: Class, job: Job, priority: i32) {
+        if let Some(started) = start_or_hold(self.runner.engine, class, job.into_cell(), priority) {
+            self.runner.worker.step();
+            self.start_counted(started);
+        }
+    }
+
+    fn start_counted(&mut self, (claim, class): Started) {
+        self.class = class;
+        current::running_class(class, || self.start(Claimed::Cell(claim)));
     }
 
     /// Runs an admitted task, unless it has expired.
@@ -81,9 +100,14 @@ impl<'a> Run<'a> {
 
     #[inline(always)]
     fn run_inline(&mut self, mut task: InlineTask<Types>) {
-        let call = Call { type_label: task.label(), submitted: None, meta: None };
+        let call = Call {
+            type_label: task.label(),
+            type_path: task.type_path(),
+            submitted: None,
+            meta: None,
+        };
         drop(self.runner.call(call, |cx| task.run(cx)));
-        self.finish();
+        self.finish(Terms::NONE, None);
     }
 
     /// Runs a task and disposes of all that it leaves, counts it as finished, and only then resolves its handle. So a
@@ -91,7 +115,7 @@ impl<'a> Run<'a> {
     #[inline(always)]
     fn run_cell(&mut self, mut claim: Claim<Types>) {
         self.perform(&mut claim);
-        self.finish();
+        self.finish(Terms::NONE, None);
         self.runner.engine.resolve(claim, 0);
     }
 
@@ -100,14 +124,14 @@ impl<'a> Run<'a> {
     #[inline(never)]
     fn start_with_terms(&mut self, mut claim: Claim<Types>) {
         let (engine, has_key) = (self.runner.engine, claim.terms().key.is_some());
-        let may_stay = has_key && self.standing == Standing::Worker;
-        let mut slice = may_stay.then(|| engine.gate.slices.begin());
+        let is_on_key = has_key && self.standing == Standing::Worker;
+        let mut slice = is_on_key.then(|| engine.gate.slices.begin());
         while !self.is_overdue(&claim) {
             match has_key {
                 true => current::holding_key(claim.id(), || self.perform(&mut claim)),
                 false => self.perform(&mut claim),
             }
-            let next = self.finish_with_terms(Some(&claim), slice.as_mut());
+            let next = self.finish(claim.terms(), slice.as_mut());
             engine.resolve(claim, 0);
             let Some(next) = next else { return };
             self.runner.worker.step();
@@ -125,7 +149,12 @@ impl<'a> Run<'a> {
     fn perform(&mut self, claim: &mut Claim<Types>) {
         let (callbacks, runner) = (&self.runner.engine.callbacks, &mut self.runner);
         runner.lend_context(Some(claim.lend()));
-        let call = Call { type_label: claim.label(), submitted: claim.submitted(), meta: None };
+        let call = Call {
+            type_label: claim.label(),
+            type_path: claim.type_path(),
+            submitted: claim.submitted(),
+            meta: None,
+        };
         let panic = match claim.take_meta() {
             None => runner.call(call, |cx| claim.run(cx)),
             Some(meta) => {
@@ -147,48 +176,75 @@ impl<'a> Run<'a> {
 
     /// A worker that has freed its place counts as looking for work, so it drops the task first.
     #[cold]
-    fn expire(&self, task: Claimed) {
+    fn expire(&mut self, task: Claimed) {
         let engine = self.runner.engine;
         engine.record(Event::Removed(Removal::Expired, 1));
-        engine.dismiss(task, Removal::Expired, |cell| _ = self.finish_with_terms(cell, None));
+        engine.dismiss(task, Removal::Expired, |cell| {
+            _ = self.finish(cell.map_or(Terms::NONE, TaskRef::terms), None)
+        });
     }
 
-    /// Returns the key's next task, if the time `slice` lets this worker go on with it.
-    #[inline]
-    fn finish_with_terms(
-        &self,
-        task: Option<&TaskRef>,
-        slice: Option<&mut TimeSlice<'_>>,
-    ) -> Option<Claim<Types>> {
-        let engine @ Engine { capacity, queue, sources, workers, spec, .. } = self.runner.engine;
-        let goes_on = |slice: &mut TimeSlice<'_>| {
-            let is_in_the_way = || queue.top().is_some() || sources.has_waiting();
-            !workers.has_surplus()
-                && !capacity.is_stopped()
-                && (!is_in_the_way()
-                    || !spec.is_prioritized() && slice.may_go_on(|| capacity.ctl().threads()))
-        };
-        let terms = task.map_or(Terms::NONE, TaskRef::terms);
-        let next = engine.release_terms(terms, || slice.is_some_and(goes_on));
-        // A worker that was awake for this task is awake for the key's next. An inline run had no worker.
-        if self.standing == Standing::Inline {
-            engine.settle();
+    /// Frees all that the task had. Returns its key's next task, if the time `slice` lets this worker go on with that.
+    #[inline(always)]
+    fn finish(&mut self, terms: Terms, slice: Option<&mut TimeSlice<'_>>) -> Option<Claim<Types>> {
+        let engine = self.runner.engine;
+        self.runner.worker.step();
+        if self.class.is_some() || self.runner.retry.is_some() {
+            self.finish_throttled(terms);
+            return None;
         }
-        self.finish();
+        let next =
+            engine.release_terms(terms, || slice.is_some_and(|slice| may_stay(engine, slice)));
+        match self.standing {
+            Standing::Worker => {
+                engine.capacity.finish(1);
+                engine.announce_room();
+                engine.announce_if_idle();
+            }
+            Standing::Inline => {
+                // A worker that was awake for this task is awake for the key's next. An inline run had no worker.
+                (!terms.is_none()).then(|| engine.settle());
+                engine.unpin(Pin::InlineRun);
+            }
+        }
         next
     }
 
-    #[inline(always)]
-    fn finish(&self) {
-        let Runner { engine, worker, .. } = self.runner;
-        worker.step();
-        if self.standing == Standing::Inline {
-            return engine.unpin(Pin::InlineRun);
+    /// Like [`finish`](Self::finish), for a task that the throttle counts as running, or that has asked for a retry.
+    #[inline(never)]
+    fn finish_throttled(&mut self, terms: Terms) {
+        let (engine, retry) = (self.runner.engine, self.runner.retry.take());
+        let has_place =
+            self.standing == Standing::Worker || retry.is_some() && take_place_again(engine);
+        let is_retried = retry.is_some_and(|retry| has_place && hold_retry(engine, retry));
+        if !is_retried {
+            engine.release_terms(terms, || false);
         }
-        engine.capacity.finish(1);
-        engine.announce_room();
+        engine.edit_throttle(|counts| {
+            self.class.take().inspect(|&class| counts.end(class));
+            // Before the next task is released, or the pool would wake another worker for that task.
+            engine.capacity.finish((has_place && !is_retried).into());
+        });
+        if self.standing == Standing::Inline {
+            engine.ensure_workers();
+            engine.unpin(Pin::InlineRun);
+        }
         engine.announce_if_idle();
     }
+}
+
+/// Whether a worker may run its key's next task, without going through the queue.
+#[inline]
+fn may_stay(engine: &Engine, slice: &mut TimeSlice<'_>) -> bool {
+    let Engine { capacity, queue, sources, workers, spec, throttle, .. } = engine;
+    let is_in_the_way = || queue.top().is_some() || sources.has_waiting();
+    let has_time = |slice: &mut TimeSlice<'_>| {
+        !spec.is_prioritized() && slice.may_go_on(|| capacity.ctl().threads())
+    };
+    !workers.has_surplus()
+        && !capacity.is_stopped()
+        && !throttle.is_active()
+        && (!is_in_the_way() || has_time(slice))
 }
 
 /// Permission to run one task on the current thread. Until then the pool is not idle, and cannot terminate.
@@ -214,14 +270,17 @@ impl<'a> InlineRun<'a> {
         self.0.callbacks.in_runtime(|| self.perform(task));
     }
 
-    /// Runs a queued task for the worker that joins it, unless another thread has claimed the task. The task gives up
+    /// Runs a waiting task for the worker that joins it, unless another thread has claimed the task. The task gives up
     /// its place first, or the pool would keep another worker awake for it.
     pub(crate) fn run_joined(engine: &'a Engine, task: &TaskRef) {
-        if let Some(task) = engine.claim(task, Purpose::Run) {
+        if let Some(started) = start_joined(engine, task) {
             let inline = Self::new(engine);
             engine.capacity.finish(1);
             engine.announce_room();
-            inline.into_run(|run| run.start(task));
+            inline.into_run(|run| {
+                run.runner.cx.retry.has_place = true;
+                run.start_counted(started);
+            });
         }
     }
 

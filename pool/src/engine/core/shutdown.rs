@@ -11,6 +11,7 @@
 use std::{iter, mem};
 
 use super::sources::end_runner;
+use super::throttle::take_paused;
 use crate::engine::Engine;
 use crate::engine::capacity::Phase;
 use crate::engine::current::ThreadRole;
@@ -47,11 +48,15 @@ impl Engine {
             let accepted = line.entries.select(|entry| entry.origin.is_accepted());
             accepted.into_iter().filter_map(|id| claim(line.withdraw(id)?.task)).collect()
         });
-        let held = self.gate.take_all();
+        let held = self.gate.take_all(|_| true);
+        let throttled = self.throttle.lock().close();
+        let throttled = throttled.into_iter().filter_map(claim).collect();
         let queued = self.queue.take_all().filter(|tasks| !tasks.is_empty());
 
         let mut taken = Unstarted::none();
-        queued.chain([held, waiting]).for_each(|tasks| taken.push(self.hand_back(tasks)));
+        queued
+            .chain([throttled, held, waiting])
+            .for_each(|tasks| taken.push(self.hand_back(tasks)));
         for source in self.sources.all() {
             taken.push(source.take_all());
             self.callbacks.dispose(source);
@@ -70,6 +75,16 @@ impl Engine {
             ));
         }
         taken
+    }
+
+    /// Takes back the paused tasks, each with the rest of its key. The pool goes on with the others.
+    pub(crate) fn take_back_paused(&self) -> Unstarted {
+        let is_any_paused = self.throttle.lock().is_any_paused();
+        if is_any_paused {
+            Unstarted::of(self.hand_back(take_paused(self)))
+        } else {
+            Unstarted::none()
+        }
     }
 
     /// Whoever removes a shut-down pool's last thread, task or pin calls this afterwards.

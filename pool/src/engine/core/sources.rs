@@ -97,11 +97,11 @@ impl Runner<'_> {
         let Some((rank, source)) = taken else { return false };
 
         let priority = rank.0.0;
-        self.turn = Some((priority, Moment::now()));
+        (self.turn, self.cx.retry.has_place) = (Some((priority, Moment::now())), false);
         self.worker.step();
         let end = source.run(self);
         self.worker.step();
-        self.turn = None;
+        (self.turn, self.cx.retry.has_place) = (None, true);
 
         let stays = engine.sources.edit(|runners| {
             let running = runners

@@ -170,10 +170,11 @@ impl Drop for Exit {
 }
 
 impl Engine {
-    /// Wakes and starts the workers that the pool's work calls for. Whoever adds work calls this afterwards.
+    /// Wakes and starts the workers that the pool's work calls for, now and when a rate allows. Whoever adds work calls this afterwards.
     pub(crate) fn ensure_workers(&self) {
         let Self { workers, capacity, spec, sources, .. } = self;
         workers.wake(capacity);
+        self.clock.review_by(self.throttle.next_release());
         let is_needed = |threads, load: Load| {
             let limits = if sources.has_waiting() { spec.limits().eager() } else { spec.limits() };
             load.ctl.phase() < Phase::Stop && limits.needs_thread(threads, load.places, load.work)
@@ -202,6 +203,12 @@ impl Engine {
             self.settle();
         };
         std::iter::from_fn(|| NewWorker::spawn(self, &is_wanted)?.map_err(refused).ok()).count()
+    }
+
+    /// Starts one thread if work is waiting for it, whatever `grow` says. Returns whether it did.
+    pub(crate) fn grow_by_one(&self) -> bool {
+        let before = self.capacity.ctl().threads();
+        self.grow(|threads, load| threads <= before && load.work > threads as u64) > 0
     }
 
     /// Starts threads up to `core`, and returns how many.

@@ -1,12 +1,15 @@
 //! Moving tasks between the throttle and the queue, and the check where a throttled task starts.
 
+use std::collections::BTreeSet;
+
 use crate::engine::Engine;
-use crate::engine::gate::{Class, Counts, Obstacle};
+use crate::engine::capacity::{Cost, Phase};
+use crate::engine::gate::{Class, Counts, Hold};
 use crate::engine::wait::Topic;
 use crate::engine::workers::current;
 use crate::raw::cell::{Claim, Home, Purpose, Turn};
 use crate::stats::Event;
-use crate::task::{Job, TaskRef, Types};
+use crate::task::{Claimed, Job, OrderKey, Retry, TaskRef, Types};
 
 /// A claimed task, and the class that counts it as running.
 pub(super) type Started = (Claim<Types>, Option<Class>);
@@ -50,14 +53,24 @@ impl Engine {
 }
 
 /// Starts a task that a worker has taken from the queue, or else holds it. `None` also for a stale job.
-pub(super) fn start_or_hold(engine: &Engine, class: Class, task: TaskRef, priority: i32) -> Option<Started> {
+pub(super) fn start_or_hold(
+    engine: &Engine,
+    class: Class,
+    task: TaskRef,
+    priority: i32,
+) -> Option<Started> {
     engine.edit_throttle(|counts| {
-        let may_start = match task.turn() {
-            Turn::Granted => counts.obstacle(class, false).is_none(),
-            _ => counts.has_turn(class),
+        let (may_start, hold) = match task.turn() {
+            Turn::Granted => (counts.obstacle_to(&task, class, false).is_none(), Hold::First),
+            Turn::Uncounted => (counts.has_turn(class), Hold::First),
+            // Its key has just released it.
+            Turn::Waiting => (counts.has_turn(class), Hold::Last),
         };
         // A task that is held after the shutdown has looked would be lost, so it runs instead.
-        if !may_start && !counts.is_closed && counts.hold((class, priority, task.clone()), Home::Queue, None) {
+        if !may_start
+            && !counts.is_closed
+            && counts.hold((class, priority, task.clone()), Home::Queue, hold)
+        {
             engine.capacity.hold();
             return None;
         }
@@ -67,18 +80,83 @@ pub(super) fn start_or_hold(engine: &Engine, class: Class, task: TaskRef, priori
     })
 }
 
-/// Starts a task for the worker that joins it, ahead of the held tasks of its class. `None` if it has been claimed.
-pub(super) fn start_joined(engine: &Engine, task: &TaskRef) -> Result<Option<Started>, Obstacle> {
+/// Starts a task for the worker that joins it, ahead of the held tasks of its class. `None` if the task has been
+/// claimed, or may not start.
+pub(super) fn start_joined(engine: &Engine, task: &TaskRef) -> Option<Started> {
     let Some(class) = engine.throttle.tracked_class(task.type_path()) else {
-        return Ok(engine.claim_in_place(task).map(|claim| (claim, None)));
+        return Some((claim_in_place(engine, task)?, None));
     };
     let shares = current::is_running_class(class);
+    engine.edit_throttle(|counts| {
+        let claim = counts
+            .obstacle_to(task, class, shares)
+            .is_none()
+            .then(|| claim_in_place(engine, task))??;
+        counts.start(class, &claim, shares);
+        Some((claim, Some(class).filter(|_| !shares)))
+    })
+}
+
+/// Claims a task that is queued or throttled, for its joiner. The task still has its place.
+fn claim_in_place(engine: &Engine, task: &TaskRef) -> Option<Claim<Types>> {
+    let claim = task.claim(Purpose::Run)?;
+    match claim.home() {
+        Home::Throttle => engine.capacity.release_held(),
+        _ => engine.mark_stale(),
+    }
+    Some(claim)
+}
+
+/// Gives a place to a task that a joiner has run, for its retry to take over. Fails if the pool has stopped.
+pub(super) fn take_place_again(engine: &Engine) -> bool {
+    let bounds = engine.bounds(engine.spec.limits(), Phase::Shutdown).lifted();
+    let place = engine.capacity.try_acquire(Cost::default(), bounds);
+    place.map(|(_, slot)| (engine.record(Event::Readmitted), engine.queue.skip(slot))).is_ok()
+}
+
+/// Has a retry take over the place, the weight and the key of the task that has just run. Returns `false` if the retry
+/// has been cancelled or handed back.
+pub(super) fn hold_retry(engine: &Engine, Retry { task, priority, due }: Retry) -> bool {
+    let (class, mut key) = (
+        engine.throttle.class_of(task.type_path()),
+        task.terms().key.map(|key| engine.gate.lock(key)),
+    );
     let mut counts = engine.throttle.lock();
-    // A retry bears the time at which it is due.
-    let delay = task.submitted().filter(|due| !due.has_passed()).map(Obstacle::Time);
-    delay.or_else(|| counts.obstacle(class, shares)).map_or(Ok(()), Err)?;
-    let claim = engine.claim_in_place(task).inspect(|claim| counts.start(class, claim, shares));
-    drop(counts);
-    engine.edit_throttle(|_| ());
-    Ok(claim.map(|claim| (claim, Some(class).filter(|_| !shares))))
+    let is_held = counts.announced.remove(&task.id()).is_some()
+        && counts.hold((class, priority, task.clone()), Home::Outside, Hold::Until(due));
+    if is_held {
+        engine.capacity.hold();
+        key.as_mut().and_then(|key| key.lane()).map(|lane| lane.head = task);
+        engine.throttle.publish(&counts);
+    }
+    is_held
+}
+
+/// For a shutdown with a timeout: claims the paused tasks, and then the later tasks of their keys.
+pub(super) fn take_paused(engine: &Engine) -> Vec<Claimed> {
+    let is_paused = |counts: &Counts, task: &TaskRef| {
+        counts.is_paused(engine.throttle.class_of(task.type_path()))
+    };
+    let claim = |task| Job::Cell(task).claim(Purpose::Remove);
+    let held = engine.throttle.lock().take(|_, is_paused| is_paused);
+    let mut tasks = Vec::from_iter(held.into_iter().filter_map(claim));
+    for key in tasks.iter().filter_map(|task| task.cell()?.terms().key) {
+        engine.gate.lock(key).lane().map(|lane| lane.is_closed = true);
+    }
+    tasks.extend(engine.gate.take_all(|lane| lane.is_closed));
+    // A paused pool may never have room for these.
+    engine.edit_line(|line| {
+        let mut keys = BTreeSet::new();
+        for id in line.entries.select(|entry| entry.origin.is_accepted()) {
+            let task = &line.entries.at(id).task;
+            let key = task.terms().key.map(OrderKey::to_bits);
+            if key.is_some_and(|key| keys.contains(&key))
+                || is_paused(&engine.throttle.lock(), task)
+            {
+                keys.extend(key);
+                tasks.extend(line.withdraw(id).and_then(|entry| claim(entry.task)));
+            }
+        }
+    });
+    tasks
 }

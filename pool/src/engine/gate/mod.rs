@@ -21,7 +21,7 @@ pub(crate) use self::lane::Held;
 use self::lane::Lane;
 pub(crate) use self::slice::TimeSlice;
 use self::slice::TimeSlices;
-pub(crate) use self::throttle::{Class, Counts, Obstacle, Throttle};
+pub(crate) use self::throttle::{Class, Counts, Hold, Obstacle, Throttle};
 use crate::raw::cell::Purpose;
 use crate::stock::capacity_for;
 use crate::sync::{Moment, SpinLock, SpinLockGuard};
@@ -145,7 +145,12 @@ impl Gate {
     pub(crate) fn take_all(&self, select: fn(&Lane) -> bool) -> Vec<Claimed> {
         let mut held = Vec::new();
         for mut shard in self.lock_each() {
-            held.extend(shard.values_mut().filter(|lane| select(lane)).flat_map(|lane| mem::take(&mut lane.held)));
+            held.extend(
+                shard
+                    .values_mut()
+                    .filter(|lane| select(lane))
+                    .flat_map(|lane| mem::take(&mut lane.held)),
+            );
         }
         held.sort_by_key(|held| held.serial);
         held.into_iter().filter_map(claim).collect()

@@ -29,7 +29,8 @@ impl Valve {
         (self.is_paused, self.rate) = (is_paused, rate);
         let Some(rate) = rate else { return };
         self.burst = nanos(LONGEST_BURST.min(rate.period() / 100));
-        self.interval = nanos(rate.period()).saturating_add(2 * self.burst).div_ceil(rate.count().into());
+        self.interval =
+            nanos(rate.period()).saturating_add(2 * self.burst).div_ceil(rate.count().into());
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -42,23 +43,25 @@ impl Valve {
     }
 
     /// How many tasks may start now.
-    pub(super) fn allowance(&self) -> u64 {
+    pub(super) fn allowance(&self, now: Moment) -> u64 {
         if self.is_paused || self.rate.is_none() {
             return if self.is_paused { 0 } else { u64::MAX };
         }
-        let now = Moment::now().to_bits();
-        (now + self.burst).checked_sub(self.next().max(now)).map_or(0, |ahead| ahead / self.interval + 1)
+        let now = now.to_bits();
+        (now + self.burst)
+            .checked_sub(self.next().max(now))
+            .map_or(0, |ahead| ahead / self.interval + 1)
     }
 
-    pub(super) fn count_start(&mut self) {
+    pub(super) fn count_start(&mut self, now: Moment) {
         if self.rate.is_some() {
-            self.last = Some(self.next().max(Moment::now().to_bits()));
+            self.last = Some(self.next().max(now.to_bits()));
         }
     }
 
     /// When to look again, if the rate allows no start now. Half of a burst has built up by then.
-    pub(super) fn reopens_at(&self) -> Option<Moment> {
-        let is_spent = !self.is_paused && self.allowance() == 0;
+    pub(super) fn reopens_at(&self, now: Moment) -> Option<Moment> {
+        let is_spent = !self.is_paused && self.allowance(now) == 0;
         is_spent.then(|| Moment::from_bits(self.next() - self.burst / 2))
     }
 }

@@ -11,12 +11,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use crossbeam_utils::atomic::AtomicCell;
 use pooltask_config::Settings;
 
 use super::rate::Valve;
 use crate::raw::cell::{Home, Turn};
-use crate::sync::{AtomicBool, AtomicU64, Moment, SpinLock, SpinLockGuard};
+use crate::sync::{AtomicBool, AtomicU64, Moment, SpinLock, SpinLockGuard, nanos};
 use crate::task::{TaskRef, TypePath};
 
 /// The position of a task type in its pool's settings. One more stands for all other tasks.
@@ -43,11 +42,14 @@ struct Type {
     path: Option<String>,
     /// Whether a limit applies to the class, or its counts still include a task.
     is_tracked: AtomicBool,
-    run_timeout: AtomicCell<Option<Duration>>,
+    /// In nanoseconds, which saturate where there is none.
+    run_timeout: AtomicU64,
 }
 
 #[derive(Default)]
 pub(crate) struct Counts {
+    /// When the lock was taken, if there is a rate. One reading of the clock keeps the answers consistent.
+    now: Moment,
     pool: Valve,
     classes: Vec<ClassCounts>,
     /// Retries that are not due, by when they are. Each has a place, and counts as held.
@@ -76,7 +78,18 @@ struct ClassCounts {
     running: u64,
 }
 
+/// Where a task that is held stands among the others of its priority.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hold {
+    /// It was in the queue before they came.
+    First,
+    Last,
+    /// It is a retry, which goes last once it is due.
+    Until(Moment),
+}
+
 /// Why a joiner cannot start a task.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Obstacle {
     /// A pause, or a rate that allows a start at this moment.
     Time(Moment),
@@ -100,12 +113,18 @@ impl Throttle {
         let (mut counts, spec) = (self.lock(), settings.spec());
         let obeys_pause = !counts.ignores_pause;
         counts.pool.set(spec.paused() && obeys_pause, spec.rate());
-        self.types.last().inspect(|others| others.run_timeout.store(spec.run_timeout()));
+        let timeouts = settings
+            .tasks()
+            .iter()
+            .map(|task| task.limits().run_timeout())
+            .chain([spec.run_timeout()]);
+        self.types.iter().zip(timeouts).for_each(|(it, timeout)| {
+            it.run_timeout.store(timeout.map_or(u64::MAX, nanos), SeqCst)
+        });
         for (class, limits) in settings.tasks().iter().map(|task| task.limits()).enumerate() {
             let own = &mut counts.classes[class];
             own.valve.set(limits.paused() && obeys_pause, limits.rate());
             (own.max, own.queue_bound) = (limits.max(), limits.queue_bound());
-            self.types[class].run_timeout.store(limits.run_timeout());
         }
         self.publish(&counts);
     }
@@ -118,14 +137,21 @@ impl Throttle {
     /// Instantiations of a generic type share a class.
     pub(crate) fn class_of(&self, path: TypePath) -> Class {
         let path = path();
-        let is_it = |own: &String| path.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'));
-        self.types.iter().position(|it| it.path.as_ref().is_none_or(is_it)).expect("the last takes any")
+        let is_it = |own: &String| {
+            path.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
+        };
+        self.types
+            .iter()
+            .position(|it| it.path.as_ref().is_none_or(is_it))
+            .expect("the last takes any")
     }
 
     /// The class of a task that must come through the throttle.
     #[inline(always)]
     pub(crate) fn tracked_class(&self, path: TypePath) -> Option<Class> {
-        self.is_active().then(|| self.class_of(path)).filter(|&class| self.types[class].is_tracked.load(SeqCst))
+        self.is_active()
+            .then(|| self.class_of(path))
+            .filter(|&class| self.types[class].is_tracked.load(SeqCst))
     }
 
     /// Whether a pause, a rate or a `max` applies to such a task, so that it can start only as an admitted task.
@@ -134,8 +160,9 @@ impl Throttle {
         self.tracked_class(path).is_some_and(|class| self.lock().limits_starts(class))
     }
 
-    pub(crate) fn run_timeout(&self, path: TypePath) -> Option<Duration> {
-        self.types[self.class_of(path)].run_timeout.load()
+    /// When `run_timeout` strikes a task that starts at `start`.
+    pub(crate) fn deadline(&self, path: TypePath, start: Moment) -> Moment {
+        start + Duration::from_nanos(self.types[self.class_of(path)].run_timeout.load(SeqCst))
     }
 
     pub(crate) fn next_release(&self) -> Moment {
@@ -143,23 +170,33 @@ impl Throttle {
     }
 
     pub(crate) fn lock(&self) -> SpinLockGuard<'_, Counts> {
-        self.counts.lock_ahead()
+        let mut counts = self.counts.lock_ahead();
+        if counts.pool.rate.is_some() || counts.classes.iter().any(|own| own.valve.rate.is_some()) {
+            counts.now = Moment::now();
+        }
+        counts
     }
 
     /// Writes only what has changed, since every submit and every run reads these.
     pub(crate) fn publish(&self, counts: &Counts) {
-        let set = |copy: &AtomicBool, value| (copy.load(SeqCst) != value).then(|| copy.store(value, SeqCst));
+        let set = |copy: &AtomicBool, value| {
+            (copy.load(SeqCst) != value).then(|| copy.store(value, SeqCst))
+        };
         let mut is_active = false;
         for (class, own) in counts.classes.iter().enumerate() {
-            let is_tracked = counts.limits_starts(class) || own.queue_bound.is_some() || own.waiting + own.running > 0;
+            let is_tracked = counts.limits_starts(class)
+                || own.queue_bound.is_some()
+                || own.waiting + own.running > 0;
             set(&self.types[class].is_tracked, is_tracked);
             is_active |= is_tracked;
         }
         set(&self.is_active, is_active);
         let holding = counts.classes.iter().filter(|own| !own.held.is_empty());
-        let reopenings = holding.flat_map(|own| own.valve.reopens_at().max(counts.pool.reopens_at()));
+        let reopenings = holding.flat_map(|own| counts.reopens_at(own));
         let due = counts.delayed.first_key_value().map_or(Moment::NEVER, |(&(due, _), _)| due);
-        if let next = reopenings.fold(due, Moment::min) && next != self.next_release() {
+        if let next = reopenings.fold(due, Moment::min)
+            && next != self.next_release()
+        {
             self.next_release.store(next.to_bits(), SeqCst);
         }
     }
@@ -167,24 +204,33 @@ impl Throttle {
 
 impl ClassCounts {
     /// Whether the class's own limits allow one more start beside those that are granted.
-    fn has_turn(&self) -> bool {
-        self.max.is_none_or(|max| self.running + self.granted < max as u64) && self.granted < self.valve.allowance()
+    fn has_turn(&self, now: Moment) -> bool {
+        self.max.is_none_or(|max| self.running + self.granted < max as u64)
+            && self.granted < self.valve.allowance(now)
     }
 }
 
 impl Counts {
     fn limits_starts(&self, class: Class) -> bool {
-        !self.pool.is_open() || !self.classes[class].valve.is_open() || self.classes[class].max.is_some()
+        !self.pool.is_open()
+            || !self.classes[class].valve.is_open()
+            || self.classes[class].max.is_some()
+    }
+
+    fn reopens_at(&self, own: &ClassCounts) -> Option<Moment> {
+        own.valve.reopens_at(self.now).max(self.pool.reopens_at(self.now))
     }
 
     fn pool_has_turn(&self) -> bool {
-        self.pool.is_open() || self.classes.iter().map(|own| own.granted).sum::<u64>() < self.pool.allowance()
+        self.pool.is_open()
+            || self.classes.iter().map(|own| own.granted).sum::<u64>()
+                < self.pool.allowance(self.now)
     }
 
     /// Whether a task that has not been granted a start may have one now.
     pub(crate) fn has_turn(&self, class: Class) -> bool {
         let own = &self.classes[class];
-        own.held.is_empty() && !self.has_backlog && own.has_turn() && self.pool_has_turn()
+        own.held.is_empty() && !self.has_backlog && own.has_turn(self.now) && self.pool_has_turn()
     }
 
     /// Whether the type's `queue` is full. Of the pool's runnable tasks, `queued` have no thread.
@@ -196,12 +242,21 @@ impl Counts {
 
     /// What keeps a task from starting this instant, whoever has been granted a start. A task that `shares` the start
     /// of a task beneath it on its thread is not subject to `max`.
-    pub(crate) fn obstacle(&self, class: Class, shares: bool) -> Option<Obstacle> {
+    pub(crate) fn obstacle_to(
+        &self,
+        task: &TaskRef,
+        class: Class,
+        shares: bool,
+    ) -> Option<Obstacle> {
         let own = &self.classes[class];
-        match own.valve.reopens_at().max(self.pool.reopens_at()) {
-            _ if own.valve.is_paused || self.pool.is_paused => Some(Obstacle::Time(Moment::NEVER)),
+        // A retry bears the time at which it is due.
+        let due = task.submitted().filter(|due| task.home() == Home::Throttle && !due.has_passed());
+        match self.reopens_at(own).max(due) {
+            _ if self.is_paused(class) => Some(Obstacle::Time(Moment::NEVER)),
             Some(moment) => Some(Obstacle::Time(moment)),
-            None => own.max.filter(|&max| !shares && own.running >= max as u64).map(|_| Obstacle::Max),
+            None => {
+                own.max.filter(|&max| !shares && own.running >= max as u64).map(|_| Obstacle::Max)
+            }
         }
     }
 
@@ -222,8 +277,8 @@ impl Counts {
     /// Counts a claimed task as started. Unless it `shares` a start, the caller [ends](Self::end) it.
     pub(crate) fn start(&mut self, class: Class, task: &TaskRef, shares: bool) {
         self.recount(class, task.turn(), Turn::Uncounted);
-        self.pool.count_start();
-        self.classes[class].valve.count_start();
+        self.pool.count_start(self.now);
+        self.classes[class].valve.count_start(self.now);
         self.classes[class].running += u64::from(!shares);
     }
 
@@ -231,19 +286,25 @@ impl Counts {
         self.classes[class].running -= 1;
     }
 
-    /// Moves an unclaimed task here, to be released from `due` on. Returns `false` if it has been claimed.
-    pub(crate) fn hold(&mut self, (class, priority, task): (Class, i32, TaskRef), from: Home, due: Option<Moment>) -> bool {
+    /// Moves an unclaimed task here. Returns `false` if it has been claimed.
+    pub(crate) fn hold(
+        &mut self,
+        (class, priority, task): (Class, i32, TaskRef),
+        from: Home,
+        hold: Hold,
+    ) -> bool {
         let turn = task.turn();
         if !task.relocate_as(from, Home::Throttle, Turn::Waiting) {
             return false;
         }
         self.recount(class, turn, Turn::Waiting);
         self.serials += 1;
-        // A task that was in the queue before its limit, or with a grant, is older than those that are held.
-        let rank = (Reverse(priority), from != Home::Queue || turn == Turn::Waiting, self.serials);
-        match due {
-            Some(due) => _ = self.delayed.insert((due, self.serials), (class, priority, task)),
-            None => _ = self.classes[class].held.insert(rank, task),
+        let rank = (Reverse(priority), hold == Hold::Last, self.serials);
+        match hold {
+            Hold::Until(due) => {
+                _ = self.delayed.insert((due, self.serials), (class, priority, task))
+            }
+            _ => _ = self.classes[class].held.insert(rank, task),
         }
         true
     }
@@ -252,11 +313,11 @@ impl Counts {
     pub(crate) fn release(&mut self) -> Option<(TaskRef, i32)> {
         while let Some(first) = self.delayed.first_entry().filter(|it| it.key().0.has_passed()) {
             let retry = first.remove();
-            self.hold(retry, Home::Throttle, None);
+            self.hold(retry, Home::Throttle, Hold::Last);
         }
         loop {
             let firsts = self.classes.iter().enumerate().filter_map(|(class, own)| {
-                Some((*own.held.first_key_value().filter(|_| own.has_turn())?.0, class))
+                Some((*own.held.first_key_value().filter(|_| own.has_turn(self.now))?.0, class))
             });
             let first = firsts.min();
             self.has_backlog = first.is_some() && !self.pool_has_turn();
@@ -273,7 +334,8 @@ impl Counts {
     pub(crate) fn oldest(&self, class: Class, priority: i32) -> Option<TaskRef> {
         let live = |&(_, task): &(&Rank, &TaskRef)| !task.is_claimed();
         let held = &self.classes[class].held;
-        let (&(lowest, ..), _) = held.iter().rfind(live).filter(|(rank, _)| rank.0.0 <= priority)?;
+        let (&(lowest, ..), _) =
+            held.iter().rfind(live).filter(|(rank, _)| rank.0.0 <= priority)?;
         held.range((lowest, false, 0)..).find(live).map(|(_, task)| task.clone())
     }
 
@@ -282,7 +344,9 @@ impl Counts {
         let mut taken = BTreeMap::new();
         for ClassCounts { held, valve, .. } in &mut self.classes {
             let is_paused = valve.is_paused || self.pool.is_paused;
-            held.retain(|&rank, task| !select(task, is_paused) || taken.insert(rank, task.clone()).is_some());
+            held.retain(|&rank, task| {
+                !select(task, is_paused) || taken.insert(rank, task.clone()).is_some()
+            });
         }
         taken.into_values().collect()
     }
@@ -295,8 +359,12 @@ impl Counts {
         self.take(|_, _| true).into_iter().chain(retries).collect()
     }
 
+    pub(crate) fn is_paused(&self, class: Class) -> bool {
+        self.pool.is_paused || self.classes[class].valve.is_paused
+    }
+
     pub(crate) fn is_any_paused(&self) -> bool {
-        self.pool.is_paused || self.classes.iter().any(|own| own.valve.is_paused)
+        (0..self.classes.len()).any(|class| self.is_paused(class))
     }
 
     /// Lets paused tasks start from now on. Returns whether anything was paused.

@@ -7,6 +7,7 @@
 mod offers;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
@@ -84,16 +85,6 @@ pub(crate) enum List {
     Absent(Duration),
 }
 
-impl List {
-    /// The lists that more room can help.
-    pub(crate) const TO_TRY: [Self; 4] = [
-        Self::Lacking(Lack::Place),
-        Self::Lacking(Lack::Weight),
-        Self::Lacking(Lack::Held),
-        Self::Own,
-    ];
-}
-
 #[derive(Default)]
 pub(crate) struct Line {
     entries: CachePadded<Mutex<Entries>>,
@@ -119,6 +110,14 @@ impl Line {
     #[inline(always)]
     pub(crate) fn is_occupied(&self) -> bool {
         self.is_occupied.load(SeqCst)
+    }
+
+    /// For a key one of whose tasks has ended, which may be what a job of that key is waiting for.
+    #[inline]
+    pub(crate) fn retry_key(&self, key: OrderKey) {
+        if self.is_occupied() {
+            self.lock().retry_key(key);
+        }
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Entries> {
@@ -206,7 +205,10 @@ impl Entries {
     pub(crate) fn retry_key(&mut self, key: OrderKey) {
         let first = self.of_key(key).next();
         if let Some(Position { id, .. }) = first
-            && matches!(self.by_id[&id].2, List::Lacking(Lack::Held | Lack::Key))
+            && matches!(
+                self.by_id[&id].2,
+                List::Lacking(Lack::Held | Lack::TypeQueue(_) | Lack::Key)
+            )
         {
             self.relist(id, None);
         }
@@ -220,16 +222,13 @@ impl Entries {
             .map(|&(_, position)| position)
     }
 
-    /// In order.
-    fn of_list(&self, list: List) -> impl Iterator<Item = Position> {
-        self.by_list
-            .range((list, Position::FIRST)..(list, Position::LAST))
-            .map(|&(_, position)| position)
-    }
-
-    /// The first entry in any of the `lists`.
-    pub(crate) fn first_of(&self, lists: impl IntoIterator<Item = List>) -> Option<Position> {
-        lists.into_iter().filter_map(|list| self.of_list(list).next()).min()
+    /// The first entry in any of the lists that `select` picks, of those that lack something.
+    pub(crate) fn first_of(&self, select: impl Fn(List) -> bool) -> Option<Position> {
+        let next_list =
+            |&&(list, _): &&(List, Position)| self.by_list.range((list, Position::LAST)..).next();
+        let firsts = iter::successors(self.by_list.first(), next_list)
+            .take_while(|(list, _)| *list <= List::Own);
+        firsts.filter(|&&(list, _)| select(list)).map(|&(_, position)| position).min()
     }
 
     /// What a job at `position` must leave to the entries ahead of it, places apart.
@@ -238,7 +237,8 @@ impl Entries {
         if terms.key.is_some_and(|key| is_ahead(self.of_key(key).next())) {
             Err(Lack::Key)
         } else if terms.weight > 0
-            && (self.offers.has_weight() || is_ahead(self.first_of([List::Lacking(Lack::Weight)])))
+            && (self.offers.has_weight()
+                || is_ahead(self.first_of(|it| it == List::Lacking(Lack::Weight))))
         {
             Err(Lack::Weight)
         } else {
@@ -249,7 +249,8 @@ impl Entries {
     /// What is left of `bounds` for a newcomer, who stands behind every entry.
     pub(crate) fn leave_room(&self, terms: Terms, bounds: Bounds) -> Result<Bounds, Lack> {
         self.check(Position::LAST, terms)?;
-        let lacks_place = self.first_of([List::Lacking(Lack::Place), List::Own]).is_some();
+        let lacks_place =
+            self.first_of(|list| matches!(list, List::Lacking(Lack::Place) | List::Own)).is_some();
         let kept = if lacks_place { u64::MAX } else { self.offered_places() };
         Ok(Bounds { places: bounds.places.saturating_sub(kept), ..bounds })
     }
@@ -265,7 +266,6 @@ impl Entries {
 
     /// The entry that has waited longest, of those whose submitters may not be there to notice.
     pub(crate) fn oldest(&self) -> Option<&Entry> {
-        let lacks = [Lack::Place, Lack::Weight, Lack::Held, Lack::Key];
-        self.get(self.first_of(lacks.map(List::Lacking))?.id)
+        self.get(self.first_of(|list| list != List::Own)?.id)
     }
 }

@@ -75,11 +75,11 @@ impl Queue {
         self.fifo.await_turn(slot).skip();
     }
 
-    /// The next job, which may be stale.
+    /// The next job, which may be stale, and its priority.
     #[inline(always)]
-    pub(crate) fn pop(&self) -> Option<Job> {
+    pub(crate) fn pop(&self) -> Option<(Job, i32)> {
         match &self.by_priority {
-            None => self.fifo.pop(),
+            None => Some((self.fifo.pop()?, 0)),
             Some(queue) => queue.pop(),
         }
     }

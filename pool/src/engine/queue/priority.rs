@@ -57,10 +57,10 @@ impl PriorityQueue {
     }
 
     #[inline(never)]
-    pub(super) fn pop(&self) -> Option<Job> {
+    pub(super) fn pop(&self) -> Option<(Job, i32)> {
         self.edit(|Levels { by_priority, spares }| {
             let mut level = by_priority.last_entry()?;
-            let job = level.get_mut().pop_front();
+            let job = level.get_mut().pop_front().map(|job| (job, *level.key()));
             if level.get().is_empty() {
                 let emptied = level.remove();
                 if spares.len() < MAX_SPARES && emptied.capacity() <= MAX_SPARE_CAPACITY {

@@ -1,8 +1,9 @@
 //! A worker that joins a task of its own pool runs the task in place, since there may be no other worker to run it.
 
-use super::{Need, RoomWait, Waited};
+use super::{Need, RoomWait, Topic, Waited};
 use crate::engine::Engine;
 use crate::engine::core::{InlineRun, run_broadcasts};
+use crate::engine::gate::Obstacle;
 use crate::engine::workers::current;
 use crate::engine::workers::local::Borrow;
 use crate::os::JoinFrame;
@@ -29,7 +30,7 @@ impl Engine {
                     break;
                 }
                 (Home::Timer | Home::Outside, _) => break,
-                (Home::Queue, _) | (Home::Gate, None) => Some(task.clone()),
+                (Home::Queue | Home::Throttle, _) | (Home::Gate, None) => Some(task.clone()),
                 (Home::Gate, Some(key)) => self.gate.lock(key).lane().map(|lane| lane.head.clone()),
             };
             // The head has been removed, and the key's next task is about to take over.
@@ -41,6 +42,10 @@ impl Engine {
                 _ if current::holds_key_of(next.id()) => return false,
                 _ if next.is_claimed() && next.id() == task.id() => break,
                 _ if next.is_claimed() => Need::Key,
+                _ if obstacle(self, &next).is_some() => match await_turn(self, &next) {
+                    Waited::Deadlock => return false,
+                    _ => continue,
+                },
                 None => Need::DeepResult,
                 Some(_) if is_reluctant => Need::ReluctantResult,
                 Some(_frame) => {
@@ -52,8 +57,7 @@ impl Engine {
                 }
             };
             if need != Need::Key {
-                let threads_before = self.capacity.ctl().threads();
-                self.grow(|threads, load| threads <= threads_before && load.work > threads as u64);
+                self.grow_by_one();
             }
             if self.await_task(&next, need, Moment::NEVER) == Waited::Deadlock {
                 match need {
@@ -66,4 +70,24 @@ impl Engine {
         }
         !current::holds_key_of(task.id())
     }
+}
+
+/// What keeps this worker from starting a task.
+fn obstacle(engine: &Engine, task: &TaskRef) -> Option<Obstacle> {
+    let class = engine.throttle.tracked_class(task.type_path())?;
+    engine.throttle.lock().obstacle_to(task, class, current::is_running_class(class))
+}
+
+/// Waits until the throttle has something else to say of a task. Waiting through a pause or a rate is no deadlock.
+fn await_turn(engine: &Engine, task: &TaskRef) -> Waited {
+    let (before, mut news) = (obstacle(engine, task), engine.waiters.registration(Topic::Throttle));
+    let (need, deadline) = match before {
+        None => return Waited::Ready,
+        Some(Obstacle::Time(moment)) => (Need::Nothing, moment),
+        Some(Obstacle::Max) => (Need::Key, Moment::NEVER),
+    };
+    engine.wait(need, deadline, |waker| {
+        waker.map(|waker| news.renew(waker));
+        task.is_claimed() || waker.is_some() && obstacle(engine, task) != before
+    })
 }

@@ -28,6 +28,8 @@ pub(crate) enum Topic {
     Task(usize),
     /// News of the job with this id, which waits in the line.
     Line(usize),
+    /// Any change to what the throttle allows.
+    Throttle,
     /// The end of a spawn, whether the system gave the thread or not.
     Spawn,
     /// `Stop` or `Terminated`, which wake every waiter.

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
 use crate::engine::Engine;
+use crate::engine::gate::Class;
 use crate::sync::thread_local;
 use crate::task::PoolSetId;
 
@@ -27,12 +28,19 @@ struct WorkerContext {
     worker: Arc<Worker>,
     /// The ids of the tasks with order keys that the thread is running, innermost last.
     keyed_tasks: Vec<usize>,
+    /// The classes that count a task that the thread is running against their `max`.
+    classes: Vec<Class>,
 }
 
 /// Calls `serve` as the life of a worker.
 pub(crate) fn as_worker(engine: Arc<Engine>, worker: Arc<Worker>, serve: impl FnOnce()) {
     CONTEXT.with(|it| {
-        it.borrow_mut().replace(WorkerContext { engine, worker, keyed_tasks: Vec::new() })
+        it.borrow_mut().replace(WorkerContext {
+            engine,
+            worker,
+            keyed_tasks: Vec::new(),
+            classes: Vec::new(),
+        })
     });
     serve();
     drop(CONTEXT.with(|it| it.borrow_mut().take()));
@@ -67,6 +75,17 @@ pub(crate) fn holding_key<R>(task: usize, run: impl FnOnce() -> R) -> R {
 /// Whether this thread is inside the keyed task with this id.
 pub(crate) fn holds_key_of(task: usize) -> bool {
     with_context(|context| context.keyed_tasks.contains(&task)) == Some(true)
+}
+
+/// Calls `run`, which does not panic, as the run of a task that `class` counts as running.
+pub(crate) fn running_class(class: Option<Class>, run: impl FnOnce()) {
+    with_context(|context| context.classes.extend(class));
+    run();
+    class.and_then(|_| with_context(|context| context.classes.pop()));
+}
+
+pub(crate) fn is_running_class(class: Class) -> bool {
+    with_context(|context| context.classes.contains(&class)) == Some(true)
 }
 
 /// Tells one pool from every other that the process has had.

@@ -174,14 +174,23 @@ impl<S: Schema> TaskRef<S> {
     fn allocate<T: Runnable<S>>(task: T, extras: Extras<S>, state: u64) -> Self {
         let (shape, task) = (const { &Shape::<S>::of::<T>() }, ManuallyDrop::new(task));
         // SAFETY: the stage fits a `T`, and the original is never dropped.
-        unsafe { Self::allocate_with(shape, extras, state, |stage| stage.cast::<T>().copy_from_nonoverlapping(&raw const *task, 1)) }
+        unsafe {
+            Self::allocate_with(shape, extras, state, |stage| {
+                stage.cast::<T>().copy_from_nonoverlapping(&raw const *task, 1)
+            })
+        }
     }
 
     /// # Safety
     ///
     /// `write_task` puts a live task of the type that `shape` was made for in the stage that it is given.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn allocate_with(shape: &'static Shape<S>, extras: Extras<S>, state: u64, write_task: impl FnOnce(*mut u8)) -> Self {
+    unsafe fn allocate_with(
+        shape: &'static Shape<S>,
+        extras: Extras<S>,
+        state: u64,
+        write_task: impl FnOnce(*mut u8),
+    ) -> Self {
         let Extras { kind, home, submitted, terms, meta } = extras;
         let parts =
             (u64::from(terms.is_some()) * HAS_TERMS) | (u64::from(meta.is_some()) * HAS_META);
@@ -287,13 +296,22 @@ impl<S: Schema> TaskRef<S> {
     /// A claimed task stays where it was.
     #[inline]
     pub(crate) fn home(&self) -> Home {
-        let homes = [Home::Queue, Home::Timer, Home::Line, Home::Gate, Home::Throttle, Home::Worker, Home::Outside];
+        let homes = [
+            Home::Queue,
+            Home::Timer,
+            Home::Line,
+            Home::Gate,
+            Home::Throttle,
+            Home::Worker,
+            Home::Outside,
+        ];
         homes[((self.state() & HOME) >> HOME_SHIFT) as usize]
     }
 
     #[inline]
     pub(crate) fn turn(&self) -> Turn {
-        [Turn::Uncounted, Turn::Waiting, Turn::Granted][((self.state() & TURN) >> TURN_SHIFT) as usize]
+        [Turn::Uncounted, Turn::Waiting, Turn::Granted]
+            [((self.state() & TURN) >> TURN_SHIFT) as usize]
     }
 
     #[inline]
