@@ -37,12 +37,25 @@ pub(crate) fn declaration(input: &Input, limits: Option<&[(Key, String)]>) -> To
         quote!((#key, #text))
     });
     let line = quote_spanned!(input.origin=> ::core::line!());
+    // A generic type cannot be named without its parameters, so a marker beside it gives its path.
+    let (ident, is_generic) = (input.ident, !input.generics.params.is_empty());
+    let (marker, named) = match is_generic {
+        true => (
+            Some(quote!(
+                struct __Beside;
+            )),
+            quote!(__Beside),
+        ),
+        false => (None, quote!(#ident)),
+    };
     quote! {
+        #marker
         static __TASK_TYPE: __pooltask::__private::TaskType = __pooltask::__private::TaskType {
             name: #name,
             module_path: ::core::module_path!(),
             file: ::core::file!(),
             line: #line,
+            type_name: ::core::option::Option::Some(::core::any::type_name::<#named>),
             declares_pool: #declares_pool,
             attributes: &[#(#attributes),*],
         };

@@ -10,7 +10,7 @@ use pooltask_config::Escaped;
 use crate::stats::{Counters, Event};
 use crate::sync::mpsc;
 use crate::sync::thread::{Builder, JoinHandle};
-use crate::task::{Captured, Claimed, JoinError, Panic, RejectReason, TaskMeta, Unstarted};
+use crate::task::{Captured, Claimed, JoinError, Panic, RejectReason, TaskMeta, Unstarted, span};
 
 type Spawner = dyn Fn(Builder, WorkerMain) -> io::Result<JoinHandle<()>> + Send + Sync;
 type OnThread = dyn Fn(&ThreadInfo<'_>) + Send + Sync;
@@ -35,6 +35,8 @@ pub(crate) struct HookLists {
     pub(crate) dropped: Option<Arc<OnDropped>>,
     pub(crate) terminated: Vec<Arc<OnPool>>,
     pub(crate) capture: Vec<Arc<Capture>>,
+    #[cfg(feature = "tokio")]
+    pub(crate) runtime: Option<tokio::runtime::Handle>,
 }
 
 impl HookLists {
@@ -50,6 +52,10 @@ impl HookLists {
         self.reject.extend(later.reject);
         self.terminated.extend(later.terminated);
         self.capture.extend(later.capture);
+        #[cfg(feature = "tokio")]
+        if later.runtime.is_some() {
+            self.runtime = later.runtime;
+        }
     }
 }
 
@@ -107,12 +113,26 @@ impl Callbacks {
         wakers.into_iter().for_each(|waker| _ = self.contain("a waker", || waker.wake()));
     }
 
+    /// Runs `body` in the runtime of `in_tokio`, on a thread that [`spawn`](Self::spawn) did not start.
+    pub(crate) fn in_runtime<R>(&self, body: impl FnOnce() -> R) -> R {
+        #[cfg(feature = "tokio")]
+        let _entered = self.hooks.runtime.as_ref().map(|runtime| runtime.enter());
+        body()
+    }
+
     /// Starts a thread, and returns once it is certain to run `main`.
     pub(crate) fn spawn(
         &self,
         builder: Builder,
         main: impl FnOnce() + Send + 'static,
     ) -> io::Result<JoinHandle<()>> {
+        #[cfg(feature = "tokio")]
+        let runtime = self.hooks.runtime.clone();
+        #[cfg(feature = "tokio")]
+        let main = move || {
+            let _entered = runtime.as_ref().map(|runtime| runtime.enter());
+            main();
+        };
         let spawned = self.contain("the thread spawner", || {
             let Some(spawner) = &self.hooks.spawner else { return builder.spawn(main) };
             // The spawner's code on the new thread may fail before it reaches the worker.
@@ -139,6 +159,7 @@ impl Callbacks {
     pub(crate) fn thread_start(&self, index: usize) {
         let thread = ThreadInfo { pool: &self.pool, index };
         self.call_each("a thread's start hook", &self.hooks.thread_start, |hook| hook(&thread));
+        self.contain("the subscriber", span::note_idle_worker);
     }
 
     pub(crate) fn thread_stop(&self, index: usize) {
@@ -168,6 +189,28 @@ impl Callbacks {
         guards.into_iter().rev().for_each(|guard| self.dispose(guard));
         self.dispose(span);
         result
+    }
+
+    /// Calls `run`, which runs other tasks on a worker that is in the middle of one, as a join does. They
+    /// are traced as if the worker had been idle.
+    #[inline(always)]
+    pub(crate) fn in_place<R>(&self, run: impl FnOnce() -> R) -> R {
+        if !cfg!(feature = "tracing") {
+            return run();
+        }
+        let suspended = self.contain("leaving a span", span::leave_task);
+        let result = run();
+        self.dispose(suspended);
+        result
+    }
+
+    /// For a timer, or the next tick of one. Gives it a span of its own that follows from the one in
+    /// `meta`, which it would otherwise keep open. The subscriber is user code, so no lock may be held.
+    #[inline]
+    pub(crate) fn link_span(&self, meta: &mut TaskMeta) {
+        if let Some(span) = &mut meta.span {
+            self.contain("opening a span", || span.link());
+        }
     }
 
     #[inline]

@@ -152,15 +152,34 @@ fn a_batch_whose_items_wait_for_each_other_gets_threads() {
 }
 
 #[test]
+fn a_task_gets_its_turn_beside_a_batch_though_most_threads_sleep() {
+    let _watchdog = watchdog();
+    let pool = auto(16).keep_alive(HOUR).build().unwrap();
+    run_together(&pool, 16);
+    let (work, has_run) = (Contended::default(), Counter::new());
+    let mut items = pool.map(std::iter::repeat(work), |work| work.run());
+    eventually("the size falls", || items.next().is_some() && pool.stats().size <= 4);
+    pool.execute(has_run.task()).unwrap();
+    eventually("the task runs", || items.next().is_some() && has_run.get() == 1);
+}
+
+#[test]
 fn held_tasks_are_no_reason_to_grow() {
     let _watchdog = watchdog();
-    let [pool, control] = [(); 2].map(|()| auto(64).core(4).build().unwrap());
-    let gate = fill(&pool.with_order_key("one"), 100);
-    gate.await_arrivals(1);
+    let [keyed, rated, paused, control] = [(); 4].map(|()| auto(64).core(4).build().unwrap());
+    rated.reconfigure([("rate", "1/h")]).unwrap();
+    paused.reconfigure([("paused", true)]).unwrap();
+    let gates = [&keyed.with_order_key("one"), &rated, &paused].map(|pool| fill(pool, 100));
     // By now a pool with runnable tasks has doubled four times.
     run_together(&control, 64);
-    assert_eq!((pool.stats().size, pool.stats().running), (4, 1));
-    gate.open();
+    assert_eq!([&keyed, &rated, &paused].map(|pool| pool.stats().size), [4; 3]);
+
+    // Once the tasks may run, they are a reason.
+    for (pool, gate) in [&rated, &paused].into_iter().zip(&gates[1..]) {
+        pool.reset().unwrap();
+        gate.await_arrivals(64);
+    }
+    gates.iter().for_each(Gate::open);
 }
 
 #[test]

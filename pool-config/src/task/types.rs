@@ -21,10 +21,24 @@ pub struct TaskType {
     pub file: &'static str,
     /// The line in that file.
     pub line: u32,
+    /// Gives the compiler's name for the type. For a generic type, that of the derive's marker `__Beside`.
+    pub type_name: Option<fn() -> &'static str>,
     /// Whether the type declares its pool, and does not name one with `on`.
     pub declares_pool: bool,
     /// The type's own limits in the attribute, as `(key, text)`.
     pub attributes: &'static [(&'static str, &'static str)],
+}
+
+impl TaskType {
+    /// What [`std::any::type_name`] gives for the type, without any type parameters.
+    #[must_use]
+    pub fn path(&self) -> String {
+        let name = self.type_name.map_or(self.name, |name| name());
+        match name.strip_suffix("_::__Beside") {
+            Some(scope) => format!("{scope}{}", self.name),
+            None => name.to_owned(),
+        }
+    }
 }
 
 impl PartialEq for TaskType {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::pool::PoolRef;
 use crate::raw::cell::{Home, Kind};
 use crate::task::{
-    Context, Job, JoinError, ResultRef, Task, TaskMeta, TaskRef, Terms, TypeLabel, label_of,
+    Context, Job, JoinError, ResultRef, Task, TaskMeta, TaskRef, Terms, TypeLabel, TypePath,
+    label_of,
 };
 
 /// An ordinary task, as the pool and as its handle refer to it.
@@ -17,6 +18,11 @@ pub(super) trait Work<A, O>: Send + Sync {
     fn run(&self, input: A, cx: &Context) -> O;
 
     fn label(&self) -> TypeLabel;
+
+    /// The task type whose limits apply to an item.
+    fn type_path(&self) -> TypePath {
+        type_name::<()>
+    }
 
     /// An item's priority and terms, when it is submitted through this view.
     fn class(&self, pool: &PoolRef, _: &A) -> (i32, Terms) {
@@ -69,6 +75,10 @@ impl<T: Task> Work<T, T::Output> for RunUntil<T::Output> {
         label_of::<T>
     }
 
+    fn type_path(&self) -> TypePath {
+        T::__type_path
+    }
+
     fn class(&self, pool: &PoolRef, task: &T) -> (i32, Terms) {
         (pool.priority_or(|| task.priority()), pool.terms_of(task))
     }
@@ -86,45 +96,15 @@ impl<T: Task> Work<T, T::Output> for RunUntil<T::Output> {
     }
 }
 
-/// A batch's function. Any thread may turn out to be the last to use it, so a panic in its destructor is contained.
-pub(super) struct Function<F> {
-    /// `None` only while it is being dropped.
-    function: Option<F>,
-    pool: PoolRef,
-}
-
-impl<F> Function<F> {
-    pub(super) fn new(function: F, pool: &PoolRef) -> Self {
-        Self { function: Some(function), pool: pool.clone() }
-    }
-
-    #[inline]
-    pub(super) fn get(&self) -> &F {
-        self.function.as_ref().expect("it has not been dropped")
-    }
-}
-
-impl<F> Drop for Function<F> {
-    fn drop(&mut self) {
-        self.pool.engine().callbacks().dispose(self.function.take());
-    }
-}
-
 /// Calls a function on each item.
-pub(super) struct Apply<F>(Arc<Function<F>>);
-
-impl<F> Apply<F> {
-    pub(super) fn new(function: F, pool: &PoolRef) -> Self {
-        Self(Arc::new(Function::new(function, pool)))
-    }
-}
+pub(super) struct Apply<F>(pub(super) Arc<F>);
 
 impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static> Work<A, R>
     for Apply<F>
 {
     #[inline]
     fn run(&self, input: A, _: &Context) -> R {
-        self.0.get()(input)
+        (self.0)(input)
     }
 
     fn label(&self) -> TypeLabel {
@@ -137,7 +117,7 @@ impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static
 }
 
 /// One input and its batch's function, as an ordinary task.
-struct Applied<A, F>(A, Arc<Function<F>>);
+struct Applied<A, F>(A, Arc<F>);
 
 impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static> Task
     for Applied<A, F>
@@ -145,7 +125,7 @@ impl<A: Send + 'static, R: Send + 'static, F: Fn(A) -> R + Send + Sync + 'static
     type Output = R;
 
     fn run(self, _: &Context) -> R {
-        self.1.get()(self.0)
+        (self.1)(self.0)
     }
 
     fn type_label() -> &'static str {

@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::time::Duration;
 
+/// In seconds.
 #[derive(Clone, Copy)]
 pub(crate) struct ProcessorTime {
-    pub(crate) running: Duration,
+    pub(crate) running: f64,
     /// This includes a cgroup's throttling. A wait is added only once it has ended.
-    pub(crate) waiting: Duration,
+    pub(crate) waiting: f64,
 }
 
 /// Lets any thread read one thread's [`ProcessorTime`].
@@ -30,7 +30,7 @@ impl ThreadMeter {
         let (path, mut text) = (format!("/proc/self/task/{}/schedstat", self.thread_id?), [0; 64]);
         let length = File::open(path).ok()?.read(&mut text).ok()?;
         let fields = str::from_utf8(&text[..length]).ok()?.split(' ');
-        let mut times = fields.map_while(|nanos| nanos.parse().ok()).map(Duration::from_nanos);
+        let mut times = fields.map_while(|nanos| nanos.parse().ok()).map(|nanos: f64| nanos / 1e9);
         Some(ProcessorTime { running: times.next()?, waiting: times.next()? })
     }
 }
@@ -46,7 +46,7 @@ mod tests {
         if std::path::Path::new("/proc/self/schedstat").exists() {
             let (start, before) = (std::time::Instant::now(), meter.read().unwrap());
             while meter.read().unwrap().running == before.running {
-                assert!(start.elapsed() < Duration::from_secs(30), "the time stands still");
+                assert!(start.elapsed().as_secs() < 30, "the time stands still");
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What a pool asks of the operating system for its threads: names, stacks, niceness, affinity and processor time.
+//! What a pool asks of the operating system for its threads: names, stacks, scheduling and processor time.
 
 mod meter;
 mod scheduling;

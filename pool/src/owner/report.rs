@@ -13,6 +13,9 @@ use crate::task::{Label, Task, Unstarted};
 
 /// What [`Pools::shutdown`](crate::Pools::shutdown) left undone. It prints a line for each pool
 /// that has something to report.
+///
+/// Tasks that are still in it when it is dropped go to their pool's [`on_dropped`](crate::Hooks::on_dropped)
+/// hook, or else are dropped with a warning.
 #[must_use = "it holds the tasks that never ran"]
 pub struct ShutdownReport(pub(super) Vec<Leftovers>);
 
@@ -31,15 +34,6 @@ impl ShutdownReport {
             .flat_map(|pool| [&mut pool.queued, &mut pool.scheduled])
             .flat_map(Returned::take)
             .collect()
-    }
-
-    /// For a report that nobody will read.
-    pub(super) fn abandon(self) {
-        for Leftovers { pool, queued, scheduled, .. } in self.0 {
-            [queued, scheduled]
-                .into_iter()
-                .for_each(|it| pool.drop_unstarted(it.tasks.into_inner()));
-        }
     }
 }
 
@@ -82,7 +76,7 @@ pub(super) struct Leftovers {
 impl Leftovers {
     pub(super) fn new(pool: PoolRef) -> Self {
         let (running, queued, scheduled) =
-            (LabelCounts::default(), Returned::none(), Returned::none());
+            (LabelCounts::default(), Returned::none(&pool), Returned::none(&pool));
         Self { pool, running, queued, scheduled, periodic: 0 }
     }
 
@@ -99,6 +93,10 @@ impl Leftovers {
 
     pub(super) fn note_running(&mut self) {
         self.running = LabelCounts::running_in(&self.pool);
+    }
+
+    pub(super) fn take_back_paused(&mut self) {
+        self.queued.add(self.pool.engine().take_back_paused());
     }
 
     pub(super) fn take_back_queued(&mut self) {
@@ -118,8 +116,8 @@ struct Returned {
 }
 
 impl Returned {
-    fn none() -> Self {
-        Self { count: 0, tasks: Unstarted::none().into(), labels: OnceCell::new() }
+    fn none(pool: &PoolRef) -> Self {
+        Self { count: 0, tasks: pool.hand_out(Unstarted::none()).into(), labels: OnceCell::new() }
     }
 
     fn add(&mut self, tasks: Unstarted) {
@@ -150,7 +148,7 @@ impl<'a> Workload<'a> {
         let load =
             Self { pool, running: LabelCounts::running_in(pool), queued: pool.stats().queued };
         let is_stopping = (Phase::Shutdown..Phase::Terminated).contains(&pool.engine().phase());
-        (load.running.count > 0 || is_stopping).then_some(load)
+        (load.running.count + load.queued > 0 || is_stopping).then_some(load)
     }
 }
 
@@ -159,11 +157,20 @@ impl Display for Workload<'_> {
         let name = Escaped(self.pool.name());
         match self.running.describe("running") {
             Some(running) => write!(f, "pool `{name}` has {running} and {} queued", self.queued),
+            None if self.queued > 0 => write!(f, "pool `{name}` has {} queued", self.queued),
             None => write!(
                 f,
                 "pool `{name}` is in its thread-locals' destructors, or its thread or termination hooks"
             ),
+        }?;
+        let settings = self.pool.lock_settings().get().clone();
+        let of_types =
+            settings.tasks().iter().map(|it| (format!("tasks.{}.", it.name()), it.limits().rate()));
+        for (prefix, rate) in [(String::new(), settings.spec().rate())].into_iter().chain(of_types)
+        {
+            rate.map_or(Ok(()), |rate| write!(f, ", under {prefix}rate = {rate}"))?;
         }
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 //! is handed back.
 
 use std::any::type_name;
+use std::fmt;
 use std::time::Duration;
 
 use pooltask_config::Reject;
@@ -16,8 +17,29 @@ use crate::task::{Context, Task};
 /// A closure as a task.
 pub(crate) struct Plain<F>(pub(crate) F);
 
-/// A closure that takes the task's context.
-struct WithContext<F>(F);
+/// A closure that takes its [`Context`], as a [`Task`]. See [`task_fn`].
+#[derive(Clone, Copy)]
+#[must_use = "a task does nothing until it is submitted"]
+pub struct TaskFn<F>(F);
+
+/// Makes a [`Task`] of a closure, so that it can have a [`Context`] on a timer or in a batch.
+///
+/// ```
+/// let pool = pooltask::ThreadPool::builder("search").build()?;
+/// let shards = (0..4).map(|shard| pooltask::task_fn(move |cx| (!cx.is_cancelled()).then_some(shard)));
+/// let found: Result<Vec<_>, _> = pool.executor().map(shards).collect();
+/// assert_eq!(found?, [Some(0), Some(1), Some(2), Some(3)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn task_fn<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static>(f: F) -> TaskFn<F> {
+    TaskFn(f)
+}
+
+impl<F> fmt::Debug for TaskFn<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TaskFn").field(&type_name::<F>()).finish()
+    }
+}
 
 impl<R: Send + 'static, F: FnOnce() -> R + Send + 'static> Task for Plain<F> {
     type Output = R;
@@ -31,7 +53,8 @@ impl<R: Send + 'static, F: FnOnce() -> R + Send + 'static> Task for Plain<F> {
     }
 }
 
-impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for WithContext<F> {
+#[diagnostic::do_not_recommend]
+impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for TaskFn<F> {
     type Output = R;
 
     fn run(self, cx: &Context) -> R {
@@ -47,11 +70,15 @@ impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for With
 /// does, and an error hands the closure back.
 ///
 /// Only the `_with` forms get a [`Context`], and so can hear a cancel once they run. In a batch or
-/// on a timer, that takes a [`Task`] and [`executor`](Self::executor).
+/// on a timer, that takes [`task_fn`] and [`executor`](Self::executor).
 impl PoolRef {
-    /// Runs a closure whose result nobody waits for.
+    /// Runs a closure whose result nobody waits for. For a task type, call
+    /// [`executor()`](Self::executor) first: `pool.executor().execute(task)`.
     #[inline]
-    pub fn execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), Rejected<F>> {
+    pub fn execute<F>(&self, f: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static, // For a task type, use `executor().execute(task)`.
+    {
         self.send(Plain(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
@@ -60,15 +87,17 @@ impl PoolRef {
         &self,
         f: F,
     ) -> Result<(), Rejected<F>> {
-        self.send(WithContext(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+        self.send(TaskFn(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
-    /// Runs a closure, under the pool's `reject` policy.
+    /// Runs a closure, under the pool's `reject` policy. For a task type, call
+    /// [`executor()`](Self::executor) first: `pool.executor().submit(task)`.
     #[inline]
-    pub fn submit<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(
-        &self,
-        f: F,
-    ) -> Result<Handle<R>, Rejected<F>> {
+    pub fn submit<R: Send + 'static, F>(&self, f: F) -> Result<Handle<R>, Rejected<F>>
+    where
+        // The compiler quotes the next line, with its comment, to a caller that passes a task.
+        F: FnOnce() -> R + Send + 'static, // For a task type, use `executor().submit(task)`.
+    {
         self.send(Plain(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
@@ -77,7 +106,7 @@ impl PoolRef {
         &self,
         f: F,
     ) -> Result<Handle<R>, Rejected<F>> {
-        self.send(WithContext(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
+        self.send(TaskFn(f), Policy::OfPool).map_err(|error| error.map(|task| task.0))
     }
 
     /// Runs a closure if there is room now, whatever the policy.
@@ -85,6 +114,11 @@ impl PoolRef {
         &self,
         f: F,
     ) -> Result<Handle<R>, Rejected<F>> {
+        self.send(Plain(f), Policy::Fixed(Reject::Abort)).map_err(|error| error.map(|task| task.0))
+    }
+
+    /// [`try_submit`](Self::try_submit) for a closure whose result nobody waits for.
+    pub fn try_execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), Rejected<F>> {
         self.send(Plain(f), Policy::Fixed(Reject::Abort)).map_err(|error| error.map(|task| task.0))
     }
 
@@ -109,7 +143,7 @@ impl PoolRef {
         &self,
         f: F,
     ) -> impl Future<Output = Result<R, RunError<F>>> + Send + use<R, F> {
-        self.run_async(WithContext(f), |task| task.0)
+        self.run_async(TaskFn(f), |task| task.0)
     }
 
     /// Runs a closure after a delay.

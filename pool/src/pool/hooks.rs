@@ -89,8 +89,10 @@ impl Hooks {
     }
 
     /// Takes each accepted task that the pool itself would drop, before its handle resolves: one that expired
-    /// or was discarded, or a timer at a shutdown that reports to nobody. It is not given ticks or scoped
-    /// tasks. Only one hook can have the task, so this replaces any earlier one.
+    /// or was discarded, or a timer at a shutdown that reports to nobody. It also takes the tasks that are left
+    /// in a [`ShutdownReport`](crate::ShutdownReport) or the result of `shutdown_now` when that is dropped.
+    /// It is not given ticks or scoped tasks. Only one hook can have the task, so this replaces any
+    /// earlier one.
     ///
     /// ```
     /// use pooltask::{Context, Hooks, Task, ThreadPool};
@@ -178,6 +180,26 @@ impl Hooks {
         spawner: impl Fn(Builder, WorkerMain) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
     ) -> Self {
         self.lists.spawner = Some(Arc::new(spawner));
+        self
+    }
+
+    /// Makes `Handle::current()` and `tokio::spawn` work in tasks, as they do under `spawn_blocking`. It
+    /// replaces any earlier runtime, and needs the feature `tokio`.
+    ///
+    /// Each of the pool's threads enters the runtime once, so a task pays nothing. A submitter that runs
+    /// a task under `caller_runs` enters it for that task.
+    ///
+    /// ```
+    /// let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    /// let hooks = pooltask::Hooks::new().in_tokio(runtime.handle().clone());
+    /// let pool = pooltask::ThreadPool::builder("bridge").hooks(hooks).build()?;
+    /// let spawned = pool.submit(|| tokio::spawn(async { 42 }))?.join()?;
+    /// assert_eq!(runtime.block_on(spawned)?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[cfg(feature = "tokio")]
+    pub fn in_tokio(mut self, runtime: tokio::runtime::Handle) -> Self {
+        self.lists.runtime = Some(runtime);
         self
     }
 

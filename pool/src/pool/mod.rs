@@ -1,6 +1,7 @@
 //! One running pool, and the views through which an application uses it.
 
 mod broadcast;
+mod change;
 mod closures;
 mod context;
 mod executor;
@@ -9,9 +10,12 @@ mod hooks;
 mod overflow;
 mod per_worker;
 mod periodic;
+#[cfg(feature = "rayon")]
+mod rayon;
 mod rejected;
 mod reply;
 mod request;
+mod retry;
 mod schedule;
 mod shutdown;
 mod submission;
@@ -24,6 +28,7 @@ use std::sync::{Arc, OnceLock};
 use pooltask_config::{Changes, ConfigError, Grow, Origin, Settings, Spec};
 
 pub(crate) use self::closures::Plain;
+pub use self::closures::{TaskFn, task_fn};
 pub use self::executor::Executor;
 pub use self::handle::{Cancel, Handle};
 pub use self::hooks::Hooks;
@@ -54,6 +59,12 @@ struct Shared {
     /// Held from validating a change until the engine has its spec.
     settings: Mutex<Settings>,
     rejection_handler: HandlerSlot,
+    /// Each `PerWorker` holds a clone. While there is any, a task may need what only a worker has.
+    worker_states: Arc<()>,
+    /// Set for a declared pool, as it is made.
+    instances: OnceLock<change::ListInstances>,
+    #[cfg(feature = "rayon")]
+    rayon: Arc<rayon::RayonSlot>,
 }
 
 /// A pool's settings, which nobody else can change meanwhile.
@@ -68,8 +79,8 @@ impl LockedSettings<'_> {
     }
 
     /// The caller calls [`PoolRef::converge`] once it has unlocked.
-    pub(crate) fn set(&mut self, settings: Settings) {
-        self.engine.set_spec(settings.spec());
+    fn set(&mut self, settings: Settings) {
+        self.engine.set_spec(&settings);
         *self.settings = settings;
     }
 }
@@ -127,11 +138,22 @@ impl Display for RunState {
 impl PoolRef {
     /// Starts no thread. [`converge`](Self::converge) starts those of `prestart`.
     pub(crate) fn new(settings: Settings, hooks: Hooks, set: Option<PoolSetId>) -> Self {
+        #[cfg(feature = "rayon")]
+        let (rayon, hooks) = rayon::RayonSlot::new(hooks);
         let (hooks, handler) = hooks.into_parts();
-        let engine = Engine::new(settings.name(), settings.spec(), hooks, set);
+        let engine = Engine::new(&settings, hooks, set);
         let (timers, settings) = (Timers::new(Arc::clone(&engine)), Mutex::new(settings));
-        let (sizer, rejection_handler) = (OnceLock::new(), HandlerSlot::new(handler));
-        let shared = Arc::new(Shared { engine, timers, sizer, settings, rejection_handler });
+        let shared = Arc::new(Shared {
+            engine,
+            timers,
+            sizer: OnceLock::new(),
+            settings,
+            rejection_handler: HandlerSlot::new(handler),
+            worker_states: Arc::default(),
+            instances: OnceLock::new(),
+            #[cfg(feature = "rayon")]
+            rayon,
+        });
         context::register(&shared);
         Self { shared, options: ViewOptions::default() }
     }
@@ -144,10 +166,7 @@ impl PoolRef {
     pub(crate) fn converge(&self) {
         if self.engine().spec().get().grow() == Grow::Auto {
             let (engine, cpus) = (self.engine(), self.lock_settings().get().cpus());
-            self.shared
-                .sizer
-                .get_or_init(|| Sizer::new(engine, cpus, context::engines))
-                .set_cpus(cpus);
+            self.shared.sizer.get_or_init(|| Sizer::new(engine, cpus, context::engines));
         }
         self.engine().converge();
         self.shared.timers.converge();
@@ -244,7 +263,9 @@ impl PoolRef {
     #[must_use]
     pub fn is_saturated(&self) -> bool {
         self.engine().phase() == Phase::Running
-            && self.engine().is_saturated(Cost { weight: 1, is_held: false })
+            && self
+                .engine()
+                .is_saturated(Cost { weight: 1, is_held: self.engine().spec().get().paused() })
     }
 
     /// Where the pool is in its life.
@@ -274,6 +295,9 @@ impl PoolRef {
     /// Changes settings while the pool runs, all in one step. They outrank every other source until
     /// [`reset`](Self::reset). Lowering a size drops no task.
     ///
+    /// On a declared pool they also reach its instances, live and later ones, below an instance's own
+    /// `reconfigure`.
+    ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("io").core(2).max(4).build()?;
     /// let changes = pool.reconfigure([("core", "8"), ("max", "16")])?;
@@ -284,7 +308,7 @@ impl PoolRef {
     /// # Errors
     ///
     /// If a key or value is invalid, a fixed key would change, or the queue would change to or from
-    /// `priority`. Nothing has changed then.
+    /// `priority`, on this pool or on one of its instances. Nothing has changed then.
     #[track_caller]
     pub fn reconfigure(
         &self,
@@ -298,25 +322,34 @@ impl PoolRef {
         self.change(|settings| settings.reconfigured(pairs, origin))
     }
 
-    /// Undoes every [`reconfigure`](Self::reconfigure).
+    /// Sets the key `paused`, as [`reconfigure`](Self::reconfigure) would. No task starts until
+    /// [`resume`](Self::resume). Running tasks and broadcasts go on, and submits are accepted up to the queue's bound.
+    ///
+    /// # Errors
+    ///
+    /// If the pool fixes `paused`.
+    #[track_caller]
+    pub fn pause(&self) -> Result<Changes, ConfigError> {
+        self.reconfigure([("paused", true)])
+    }
+
+    /// Sets the key `paused` to `false`.
+    ///
+    /// # Errors
+    ///
+    /// If the pool fixes `paused`.
+    #[track_caller]
+    pub fn resume(&self) -> Result<Changes, ConfigError> {
+        self.reconfigure([("paused", false)])
+    }
+
+    /// Undoes every [`reconfigure`](Self::reconfigure) that was called on this pool.
     ///
     /// # Errors
     ///
     /// If what the other sources now say cannot apply to the running pool.
     pub fn reset(&self) -> Result<Changes, ConfigError> {
         self.change(Settings::reset)
-    }
-
-    fn change(
-        &self,
-        next: impl FnOnce(&Settings) -> Result<(Settings, Changes), ConfigError>,
-    ) -> Result<Changes, ConfigError> {
-        let mut locked = self.lock_settings();
-        let (settings, changes) = next(locked.get())?;
-        locked.set(settings);
-        drop(locked);
-        self.converge();
-        Ok(changes)
     }
 
     /// Decides, in place of the `reject` setting, what becomes of each task that finds the pool

@@ -1,5 +1,6 @@
 //! The rejection policies: what becomes of a task, of any type, that may find its pool saturated.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use pooltask_config::Reject;
@@ -11,7 +12,7 @@ use crate::engine::{
 };
 use crate::sync::Moment;
 use crate::sync::backoff::spin_until;
-use crate::task::{Removal, TaskMeta};
+use crate::task::{Removal, TaskMeta, TypePath};
 
 /// A submit that would nest more `caller_runs` than this is queued past the bound, so that a chain
 /// of tasks cannot overflow the stack.
@@ -52,10 +53,13 @@ pub(super) enum Attempt<'a> {
 }
 
 pub(super) struct Request {
+    pub(super) type_path: TypePath,
     pub(super) policy: Policy,
     pub(super) caller: Caller,
     /// When the task first found no room.
     pub(super) waiting_since: Option<Moment>,
+    /// What the task lacked when it last had to wait.
+    pub(super) lack: Lack,
 }
 
 impl Request {
@@ -70,14 +74,17 @@ impl Request {
         loop {
             // Read together, so that a reconfiguration applies to this attempt whole or not at all.
             let (limits, configured) = engine.spec().limits_and_policy();
-            let policy = self.policy_given(configured, engine, meta);
+            let policy = self.policy_given(configured, pool, meta);
             let (expiry, refusal) = (self.expiry(engine), self.refusal_time(policy));
             if expiry <= refusal && expiry.has_passed() {
                 return Attempt::Removed(Removal::Expired);
+            } else if refusal.has_passed() && !engine.id().owns_current_thread() {
+                return Attempt::Refused(Refusal::Saturated(self.lack));
             }
             let waits = matches!(policy, Reject::Block | Reject::BlockFor(_));
             let patience = if waits { Patience::Waits } else { Patience::None };
-            let newcomer = Newcomer { terms: meta.terms, limits, patience };
+            let newcomer =
+                Newcomer { terms: meta.terms, type_path: self.type_path, limits, patience };
             let lack = match engine.admit(newcomer) {
                 Err(Refusal::Saturated(lack)) => lack,
                 admitted => return admitted.into(),
@@ -115,25 +122,25 @@ impl Request {
                 Reject::Block | Reject::BlockFor(_) => {
                     let now = Moment::now();
                     let since = *self.waiting_since.get_or_insert(meta.submitted.unwrap_or(now));
-                    let (refusal, may_spin) =
-                        (self.refusal_time(policy), now < since + LONGEST_RACE);
-                    if refusal <= now && !engine.id().owns_current_thread() {
-                        Attempt::Refused(Refusal::Saturated(lack))
-                    } else if may_spin && self.spin_for_room(engine, meta, lack, refusal) {
+                    self.lack = lack;
+                    if now < since + LONGEST_RACE && self.spin_for_room(engine, meta, policy) {
                         continue;
-                    } else {
-                        Attempt::Wait
                     }
+                    Attempt::Wait
                 }
             };
         }
     }
 
-    /// A future must not run a task, a key's tasks must wait their turn, and a caller has no worker's state. So in
-    /// those cases `caller_runs` waits as `block` does.
-    fn policy_given(&self, configured: Reject, engine: &Engine, meta: &TaskMeta) -> Reject {
+    /// A future must not run a task, a key's tasks must wait their turn, a caller has no worker's state, and a
+    /// pause, a rate or a type's `max` holds only admitted tasks. So in those cases `caller_runs` waits as `block` does.
+    fn policy_given(&self, configured: Reject, pool: &Shared, meta: &TaskMeta) -> Reject {
+        let has_worker_state = || Arc::strong_count(&pool.worker_states) > 1;
         let may_run_here = || {
-            self.caller == Caller::Thread && meta.terms.key.is_none() && !engine.has_worker_state()
+            self.caller == Caller::Thread
+                && meta.terms.key.is_none()
+                && !has_worker_state()
+                && !pool.engine.throttle.limits_starts_of(self.type_path)
         };
         match if let Policy::Fixed(policy) = self.policy { policy } else { configured } {
             Reject::CallerRuns if !may_run_here() => Reject::Block,
@@ -142,12 +149,13 @@ impl Request {
     }
 
     /// Returns whether room came within a few microseconds, which is far less than waiting in the line costs.
-    fn spin_for_room(&self, engine: &Engine, meta: &TaskMeta, lack: Lack, refusal: Moment) -> bool {
-        let cost = Cost { weight: meta.terms.weight, is_held: lack == Lack::Held };
+    fn spin_for_room(&self, engine: &Engine, meta: &TaskMeta, policy: Reject) -> bool {
+        let cost = Cost { weight: meta.terms.weight, is_held: self.lack == Lack::Held };
         // A model's clock stands still, so its race would never end.
-        self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
+        let is_brief = matches!(self.lack, Lack::Place | Lack::Weight | Lack::Held);
+        is_brief && self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
             engine.hurry.signal();
-            spin_until(refusal.min(self.expiry(engine)), || {
+            spin_until(self.refusal_time(policy).min(self.expiry(engine)), || {
                 !engine.line.is_occupied() && !engine.is_saturated(cost)
             })
         }
@@ -162,8 +170,9 @@ impl Request {
     }
 
     /// When to take the job out of the line again, under the settings in force now.
-    pub(super) fn deadline(&self, engine: &Engine, meta: &TaskMeta) -> Moment {
-        match self.policy_given(engine.spec().limits_and_policy().1, engine, meta) {
+    pub(super) fn deadline(&self, pool: &Shared, meta: &TaskMeta) -> Moment {
+        let engine = &pool.engine;
+        match self.policy_given(engine.spec().limits_and_policy().1, pool, meta) {
             // `block(duration)` never fails one of the pool's own tasks, which gives way instead.
             Reject::BlockFor(_) if engine.id().owns_current_thread() => self.expiry(engine),
             policy @ (Reject::Block | Reject::BlockFor(_)) => {
@@ -174,8 +183,8 @@ impl Request {
     }
 
     /// When the job of one of the pool's own tasks goes past the bounds, at the latest.
-    pub(super) fn give_way_time(&self, engine: &Engine, meta: &TaskMeta) -> Moment {
-        self.refusal_time(self.policy_given(engine.spec().limits_and_policy().1, engine, meta))
+    pub(super) fn give_way_time(&self, pool: &Shared, meta: &TaskMeta) -> Moment {
+        self.refusal_time(self.policy_given(pool.engine.spec().limits_and_policy().1, pool, meta))
     }
 
     /// When `queue_timeout` ends the wait.

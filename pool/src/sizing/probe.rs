@@ -1,7 +1,6 @@
 //! Measuring how a few workers use the processors. Reading one takes three system calls, so most are left out.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::sample::Usage;
 use crate::engine::{Engine, Worker};
@@ -19,42 +18,34 @@ impl Probe {
     pub(super) fn begin(engine: &Engine, most: usize) -> Self {
         let mut awake = engine.workers.all();
         awake.retain(|worker| !worker.is_asleep());
-        let stride = awake.len().div_ceil(most).max(1);
-        let read = |worker: Arc<Worker>| worker.meter.get()?.read().map(|time| (worker, time));
-        Self {
-            began: Moment::now(),
-            workers: awake.into_iter().step_by(stride).filter_map(read).collect(),
-        }
+        let chosen = awake.iter().step_by(awake.len().div_ceil(most).max(1));
+        let workers = chosen.filter_map(|it| Some((Arc::clone(it), it.meter.get()?.read()?)));
+        Self { began: Moment::now(), workers: workers.collect() }
     }
 
     pub(super) fn usage(&self) -> Usage {
-        let elapsed = self.elapsed().as_secs_f64();
-        self.times_since().fold(Usage::default(), |sum, ProcessorTime { running, waiting }| Usage {
-            running: sum.running + running.as_secs_f64(),
-            // Negative for a wait that began before the probe. That makes up for waits that have not ended yet.
-            blocked: sum.blocked + elapsed - (running + waiting).as_secs_f64(),
+        self.readings().fold(Usage::default(), |sum, [running, waiting, elapsed]| Usage {
+            running: sum.running + running,
+            // Negative after a wait that began before the probe. That makes up for waits that have not ended yet.
+            blocked: sum.blocked + elapsed - running - waiting,
         })
     }
 
     /// Whether a worker has spent over half of the time waiting for a processor.
     pub(super) fn is_starved(&self) -> bool {
-        self.times_since().any(|time| time.waiting > self.elapsed() / 2)
+        self.readings().any(|[_, waiting, elapsed]| waiting > elapsed / 2.0)
     }
 
-    fn elapsed(&self) -> Duration {
-        Moment::now().since(self.began)
-    }
-
-    /// Leaves out the workers that have gone to sleep, which would seem to be blocked in a task.
-    fn times_since(&self) -> impl Iterator<Item = ProcessorTime> {
-        self.workers.iter().filter(|(worker, _)| !worker.is_asleep()).filter_map(
-            |(worker, before)| {
-                let now = worker.meter.get()?.read()?;
-                Some(ProcessorTime {
-                    running: now.running.checked_sub(before.running)?,
-                    waiting: now.waiting.checked_sub(before.waiting)?,
-                })
-            },
-        )
+    /// Each worker's seconds since the probe began: on a processor, waiting for one, and in all. A worker that has
+    /// gone to sleep is left out, as it would seem to be blocked in a task.
+    fn readings(&self) -> impl Iterator<Item = [f64; 3]> {
+        self.workers.iter().filter(|(it, _)| !it.is_asleep()).filter_map(|(worker, before)| {
+            let (now, elapsed) = (worker.meter.get()?.read()?, Moment::now().since(self.began));
+            Some([
+                now.running - before.running,
+                now.waiting - before.waiting,
+                elapsed.as_secs_f64(),
+            ])
+        })
     }
 }

@@ -10,18 +10,20 @@ pub struct Sizing {
     pub(super) size: usize,
     /// While `size` is on trial, the size that it has to beat. The findings are about that one.
     pub(super) base: Option<usize>,
-    /// What is known of the larger sizes, and of the smaller.
+    pub(super) findings: Findings,
+}
+
+/// What is known of the sizes on either side of one.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Findings {
     pub(super) larger: Option<Finding>,
     pub(super) smaller: Option<Finding>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Finding {
-    /// This size gave so many percent more throughput.
-    Tried {
-        size: usize,
-        percent: f64,
-    },
+    /// A size, and how many percent more throughput it gave.
+    Tried(usize, f64),
     AtMax,
     ProcessorsFull,
     ProcessorsShared,
@@ -29,20 +31,17 @@ pub(super) enum Finding {
     NotAuto,
 }
 
-impl Sizing {
-    pub(super) fn untried(size: usize) -> Self {
-        Self { size, base: None, larger: None, smaller: None }
+impl Findings {
+    pub(super) fn only(larger: Option<Finding>) -> Self {
+        Self { larger, smaller: None }
     }
+}
 
+impl Sizing {
     /// The same figure as [`Stats::size`](crate::Stats::size).
+    #[must_use]
     pub fn size(&self) -> usize {
         self.size
-    }
-
-    /// Records the logarithm of another size's throughput over this one's.
-    pub(super) fn note(&mut self, size: usize, gain: f64) {
-        let side = if size > self.size { &mut self.larger } else { &mut self.smaller };
-        *side = Some(Finding::Tried { size, percent: 100.0 * gain.exp_m1() });
     }
 }
 
@@ -52,7 +51,7 @@ impl fmt::Display for Sizing {
         if let Some(base) = self.base {
             write!(f, ", on trial against {base}")?;
         }
-        match (self.larger, self.smaller) {
+        match (self.findings.larger, self.findings.smaller) {
             (Some(larger), Some(smaller)) => write!(f, ": {larger}, and {smaller}"),
             (Some(only), None) | (None, Some(only)) => write!(f, ": {only}"),
             (None, None) => write!(f, ": no other size has been measured"),
@@ -63,11 +62,9 @@ impl fmt::Display for Sizing {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Tried { size, percent } if percent <= -1.0 => {
-                write!(f, "{size} gave {:.0}% less", -percent)
-            }
-            Self::Tried { size, percent } if percent < 1.0 => write!(f, "{size} gave no more"),
-            Self::Tried { size, percent } => write!(f, "{size} gave only {percent:.0}% more"),
+            Self::Tried(size, more @ 1.0..) => write!(f, "{size} gave only {more:.0}% more"),
+            Self::Tried(size, more @ ..-1.0) => write!(f, "{size} gave {:.0}% less", -more),
+            Self::Tried(size, _) => write!(f, "{size} gave no more"),
             Self::AtMax => f.write_str("at `max`"),
             Self::ProcessorsFull => f.write_str("the processors are full"),
             Self::ProcessorsShared => f.write_str("another pool needs the processors"),

@@ -1,6 +1,5 @@
 //! What the search is told about a pool, and the sums that it makes of that.
 
-use std::ops::Add;
 use std::time::Duration;
 
 use super::reason::Finding;
@@ -38,12 +37,10 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    /// A moving sum, which remembers about the last five.
-    pub(super) fn followed_by(self, next: Option<Self>) -> Self {
-        next.map_or(self, |next| Self {
-            running: 0.8 * self.running + next.running,
-            blocked: 0.8 * self.blocked + next.blocked,
-        })
+    /// Keeps this share of the sums so far, and adds `next`.
+    pub(super) fn add(&mut self, keep: f64, next: Self) {
+        self.running = keep * self.running + next.running;
+        self.blocked = keep * self.blocked + next.blocked;
     }
 
     /// The largest size that is worth a trial, and what sets that.
@@ -69,7 +66,7 @@ pub(super) struct Tally {
     pub(super) seconds: f64,
     pub(super) ended: f64,
     pub(super) succeeded: f64,
-    pub(super) had_backlog: bool,
+    pub(super) backlog_seconds: f64,
     busy_seconds: f64,
 }
 
@@ -80,16 +77,18 @@ impl Tally {
             seconds,
             ended: sample.ended as f64,
             succeeded: sample.succeeded as f64,
-            had_backlog: sample.has_backlog,
+            backlog_seconds: if sample.has_backlog { seconds } else { 0.0 },
             busy_seconds: seconds * sample.busy as f64,
         }
     }
 
-    /// For a moving sum, which remembers about the last twenty.
-    pub(super) fn faded(self) -> Self {
-        let [seconds, ended, succeeded, busy_seconds] =
-            [self.seconds, self.ended, self.succeeded, self.busy_seconds].map(|sum| 0.95 * sum);
-        Self { seconds, ended, succeeded, busy_seconds, ..self }
+    /// Keeps this share of the sums so far, and adds `next`.
+    pub(super) fn add(&mut self, keep: f64, next: Self) {
+        self.seconds = keep * self.seconds + next.seconds;
+        self.ended = keep * self.ended + next.ended;
+        self.succeeded = keep * self.succeeded + next.succeeded;
+        self.backlog_seconds = keep * self.backlog_seconds + next.backlog_seconds;
+        self.busy_seconds = keep * self.busy_seconds + next.busy_seconds;
     }
 
     /// The mean seconds that a task takes, by Little's law. Zero if none has ended.
@@ -103,19 +102,5 @@ impl Tally {
         let successes = |tally: Self| tally.succeeded.max(0.5);
         let cost = |tally: Self| tally.busy_seconds.max(1e-6) / successes(tally);
         ((cost(self) / cost(before)).ln(), 1.0 / successes(self) + 1.0 / successes(before))
-    }
-}
-
-impl Add for Tally {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            seconds: self.seconds + other.seconds,
-            ended: self.ended + other.ended,
-            succeeded: self.succeeded + other.succeeded,
-            had_backlog: self.had_backlog || other.had_backlog,
-            busy_seconds: self.busy_seconds + other.busy_seconds,
-        }
     }
 }

@@ -1,16 +1,17 @@
 //! The one thread that samples every self-sizing pool with a backlog. It exists only while there is such a pool.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::sync::atomic::Ordering::Relaxed;
+use std::mem::replace;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::task::Wake;
 use std::time::Duration;
 
-use pooltask_config::{Grow, Settings, Spec};
+use pooltask_config::{Grow, Settings};
 
-use super::Sizer;
 use super::probe::Probe;
 use super::sample::Sample;
+use super::{AllPools, Sizer};
 use crate::engine::{Engine, Phase, PoolId};
 use crate::os::ThreadPlan;
 use crate::sync::Moment;
@@ -49,24 +50,21 @@ impl Wake for Sizer {
 }
 
 /// The thread serves every pool, so it takes default settings in place of this pool's `nice` and `affinity`.
-fn spawn(engine: &Engine, all_pools: fn() -> Vec<Arc<Engine>>) -> io::Result<()> {
-    static DEFAULTS: LazyLock<Arc<Spec>> = LazyLock::new(|| {
-        Arc::new(
-            Settings::from_builder("pooltask", []).expect("the defaults are valid").spec().clone(),
-        )
-    });
-    let plan = ThreadPlan::sampler(&DEFAULTS);
-    engine.scheduling.spawn(Arc::clone(&DEFAULTS), false, move |placement| {
-        let thread = plan.builder().spawn(move || {
+fn spawn(engine: &Engine, all_pools: AllPools) -> io::Result<()> {
+    static DEFAULTS: LazyLock<Settings> =
+        LazyLock::new(|| Settings::from_builder("pooltask", []).expect("the defaults are valid"));
+    let plan = ThreadPlan::sampler(DEFAULTS.spec());
+    let thread = engine.scheduling.spawn(DEFAULTS.spec().clone().into(), false, move |placement| {
+        plan.builder().spawn(move || {
             plan.apply();
             let _placement = placement.apply();
             run(all_pools);
-        });
-        thread.map(drop)
-    })
+        })
+    });
+    thread.map(drop)
 }
 
-fn run(all_pools: fn() -> Vec<Arc<Engine>>) {
+fn run(all_pools: AllPools) {
     let (mut pools, mut neighbours) = (Vec::new(), Neighbours::default());
     loop {
         let mut arrivals = arrivals();
@@ -90,25 +88,17 @@ fn run(all_pools: fn() -> Vec<Arc<Engine>>) {
 struct Neighbours {
     starved: Vec<PoolId>,
     probes: Vec<(PoolId, Probe)>,
-    next_update: Option<Moment>,
 }
 
 impl Neighbours {
-    fn update(&mut self, all_pools: fn() -> Vec<Arc<Engine>>) {
-        if self.next_update.is_none_or(Moment::has_passed) {
-            self.next_update = Some(Moment::after(NEIGHBOUR_PROBE.0));
-            self.starved = self
-                .probes
-                .drain(..)
-                .filter(|(_, probe)| probe.is_starved())
-                .map(|(id, _)| id)
-                .collect();
-            let busy = all_pools()
-                .into_iter()
-                .filter(|pool| pool.capacity.load().work > 0)
-                .take(NEIGHBOURS);
-            self.probes
-                .extend(busy.map(|pool| (pool.id(), Probe::begin(&pool, NEIGHBOUR_PROBE.1))));
+    fn update(&mut self, all_pools: AllPools) {
+        let (length, workers) = NEIGHBOUR_PROBE;
+        if self.probes.iter().all(|(_, probe)| (probe.began + length).has_passed()) {
+            let starved = self.probes.iter().filter(|(_, probe)| probe.is_starved());
+            self.starved = starved.map(|&(pool, _)| pool).collect();
+            let busy = all_pools().into_iter().filter(|pool| pool.capacity.load().work > 0);
+            let probes = busy.map(|pool| (pool.id(), Probe::begin(&pool, workers)));
+            self.probes = probes.take(NEIGHBOURS).collect();
         }
     }
 }
@@ -120,29 +110,26 @@ struct Sampled {
     backlog_at: Moment,
     /// The tasks that have ever ended, and those of them that failed.
     counts: (u64, u64),
-    /// Each running task's id, and when it was first seen. Sorted.
-    runs: Vec<((u64, u64), Moment)>,
+    /// When each running task was first seen, by its id. No task is timed.
+    runs: BTreeMap<(u64, u64), Moment>,
     probe: Probe,
 }
 
 impl Sampled {
     fn new(sizer: Arc<Sizer>) -> Option<Self> {
-        let (engine, now) = (sizer.engine.upgrade()?, Moment::now());
+        let (engine, now, runs) = (sizer.engine.upgrade()?, Moment::now(), BTreeMap::new());
         let (counts, probe) =
             (engine.counters.ended_on_workers(), Probe::begin(&engine, OWN_PROBE.1));
-        Some(Self { sizer, sampled_at: now, backlog_at: now, counts, runs: Vec::new(), probe })
+        Some(Self { sizer, sampled_at: now, backlog_at: now, counts, runs, probe })
     }
 
     /// Samples the pool and resizes it. Returns whether to sample it again.
     fn step(&mut self, starved: &[PoolId]) -> bool {
-        let Some(engine) =
-            self.sizer.engine.upgrade().filter(|engine| engine.phase() < Phase::Stop)
-        else {
-            return false;
-        };
-        let is_auto = engine.spec().get().grow() == Grow::Auto;
-        if !is_auto || self.sampled_at > self.backlog_at + LINGER {
+        let engine = self.sizer.engine.upgrade();
+        let Some(engine) = engine.filter(|it| it.phase() < Phase::Stop) else { return false };
+        if engine.spec().get().grow() != Grow::Auto || self.sampled_at > self.backlog_at + LINGER {
             self.sizer.await_backlog(&engine);
+            // A backlog may have begun since the last sample.
             engine.workers.wake(&engine.capacity);
             return false;
         }
@@ -156,49 +143,33 @@ impl Sampled {
     }
 
     fn sample(&mut self, engine: &Engine, is_contested: bool) -> Sample {
-        let (now, counts) = (Moment::now(), engine.counters.ended_on_workers());
+        let (now, (ended, failed)) = (Moment::now(), engine.counters.ended_on_workers());
         let (threads, limits) = (engine.workers.counts(&engine.capacity), engine.spec().limits());
-        let (size, busy) = (engine.workers.size(), threads.awake());
-        let has_backlog = threads.load.work > size.max(busy) as u64;
-        let (elapsed, ended, failed) =
-            (now.since(self.sampled_at), counts.0 - self.counts.0, counts.1 - self.counts.1);
-        (self.sampled_at, self.counts) = (now, counts);
-        if has_backlog {
-            self.backlog_at = now;
-        }
-        let usage = (now >= self.probe.began + OWN_PROBE.0).then(|| self.probe.usage());
-        if usage.is_some() {
-            self.probe = Probe::begin(engine, OWN_PROBE.1);
-        }
+        let usage = (now >= self.probe.began + OWN_PROBE.0)
+            .then(|| replace(&mut self.probe, Probe::begin(engine, OWN_PROBE.1)).usage());
+        let (ended_before, failed_before) = replace(&mut self.counts, (ended, failed));
+        self.backlog_at = if threads.has_backlog { now } else { self.backlog_at };
         Sample {
-            elapsed,
-            ended,
-            succeeded: ended.saturating_sub(failed),
-            busy,
+            elapsed: now.since(replace(&mut self.sampled_at, now)),
+            ended: ended - ended_before,
+            succeeded: (ended - ended_before).saturating_sub(failed - failed_before),
+            busy: threads.awake(),
             age: self.median_age(engine, now),
-            has_backlog,
+            has_backlog: threads.has_backlog,
             usage,
             is_contested,
-            cpus: self.sizer.cpus.load(Relaxed),
-            size,
+            cpus: self.sizer.cpus,
+            size: engine.workers.size(),
             least: limits.core().max(1),
             most: limits.max(),
         }
     }
 
-    /// No task is timed: a task's age counts from the first sample that saw it.
     fn median_age(&mut self, engine: &Engine, now: Moment) -> Duration {
-        let first_seen =
-            |id| self.runs.binary_search_by_key(&id, |run| run.0).map_or(now, |at| self.runs[at].1);
-        let workers = engine.workers.all();
-        self.runs = workers
-            .iter()
-            .filter_map(|worker| worker.run_id())
-            .map(|id| (id, first_seen(id)))
-            .collect();
-        self.runs.sort_unstable();
-        let mut starts = Vec::from_iter(self.runs.iter().map(|run| run.1));
+        let ids = engine.workers.all().into_iter().filter_map(|worker| worker.run_id());
+        self.runs = ids.map(|id| (id, *self.runs.get(&id).unwrap_or(&now))).collect();
+        let mut starts = Vec::from_iter(self.runs.values());
         starts.sort_unstable();
-        starts.get(starts.len() / 2).map_or(Duration::ZERO, |&start| now.since(start))
+        starts.get(starts.len() / 2).map_or(Duration::ZERO, |&&start| now.since(start))
     }
 }

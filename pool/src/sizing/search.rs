@@ -10,7 +10,7 @@
 use std::f64::consts::LN_2;
 use std::mem::take;
 
-use super::reason::{Finding, Sizing};
+use super::reason::{Finding, Findings, Sizing};
 use super::sample::{Sample, Tally, Usage};
 
 /// What threads must earn: `x` times as many must give `x.powf(PRICE)` times the throughput.
@@ -33,12 +33,16 @@ const LONG_STALL: f64 = 0.25;
 /// A task, or a round, is overdue after so many times the usual task time.
 const OVERDUE: f64 = 8.0;
 
+#[derive(Default)]
 pub(super) struct Search {
-    /// The size in force, and what has been found out about its neighbours.
-    sizing: Sizing,
+    size: usize,
+    findings: Findings,
+    /// During a trial: the size to beat, and what was measured there.
+    base: Option<(usize, Tally)>,
     /// The step of the trial in progress, or else of the next.
     step: f64,
-    stage: Stage,
+    /// Until the trial or the rest is over.
+    rounds_left: u32,
     /// The round in progress. The first round at a size is not counted, as its tasks began at the size before.
     round: Tally,
     is_settled: bool,
@@ -53,20 +57,6 @@ pub(super) struct Search {
     usage: Usage,
 }
 
-#[derive(Clone, Copy)]
-enum Stage {
-    Rest { rounds_left: u32 },
-    Trial(Trial),
-}
-
-#[derive(Clone, Copy)]
-struct Trial {
-    /// The size to beat, and what was measured there.
-    base: usize,
-    at_base: Tally,
-    rounds: u32,
-}
-
 impl Search {
     /// A machine's worth of threads could already be too many for a downstream, and doubling is quick.
     pub(super) fn first_size(cpus: usize) -> usize {
@@ -74,94 +64,76 @@ impl Search {
     }
 
     pub(super) fn new(size: usize) -> Self {
-        let (round, is_settled, latest, measured, stalled_for, task_time, usage) =
-            Default::default();
-        let (sizing, stage) = (Sizing::untried(size), Stage::Rest { rounds_left: 0 });
-        Self {
-            sizing,
-            step: LN_2,
-            stage,
-            round,
-            is_settled,
-            latest,
-            measured,
-            noise: 0.5,
-            stalled_for,
-            task_time,
-            usage,
-        }
+        Self { size, step: LN_2, noise: 0.5, ..Self::default() }
     }
 
     pub(super) fn sizing(&self) -> Sizing {
-        Sizing { base: self.trial().map(|trial| trial.base), ..self.sizing }
+        Sizing { size: self.size, base: self.base.map(|base| base.0), findings: self.findings }
     }
 
     pub(super) fn next_size(&mut self, sample: &Sample) -> usize {
+        self.record(sample);
+        let (bounds, (ceiling, limit)) = (sample.least..=sample.most, self.usage.ceiling(sample));
+        let sizes = [self.size, self.base.map_or(self.size, |base| base.0)];
+        let is_full = self.round.ended >= self.size as f64;
+        // Tasks have slowed so much that there is no need to wait for a whole round of them.
+        let is_overdue = sample.ended > 0
+            && self.latest.ended > 0.0
+            && self.round.seconds > LONG_STALL.max(OVERDUE * self.latest.task_time());
+
+        if self.size != sample.size || !sizes.iter().all(|size| bounds.contains(size)) {
+            self.restart(sample.size.clamp(sample.least, sample.most), None);
+        } else if self.size as f64 > ceiling as f64 * SHORTEST_STEP.exp() {
+            self.restart(ceiling, Some(limit));
+        } else if self.is_stalled() || self.is_clogged(sample) {
+            self.end_stall(ceiling);
+        } else if is_overdue && (self.is_settled || self.base.is_none()) {
+            self.end_round(sample);
+        } else if is_full && !self.is_settled {
+            (self.is_settled, self.round) = (sample.busy <= self.size, Tally::default());
+        } else if is_full && self.round.seconds >= ROUND {
+            self.end_round(sample);
+        }
+        self.size
+    }
+
+    fn record(&mut self, sample: &Sample) {
         let tick = Tally::of(sample);
-        (self.round, self.usage) = (self.round + tick, self.usage.followed_by(sample.usage));
+        self.round.add(1.0, tick);
+        sample.usage.inspect(|&usage| self.usage.add(0.8, usage));
         let is_waiting = sample.has_backlog && sample.ended == 0;
         self.stalled_for = if is_waiting { self.stalled_for + tick.seconds } else { 0.0 };
         if sample.ended > 0 {
             self.task_time = self.latest.task_time().max(self.round.task_time());
         }
-
-        let (size, (ceiling, limit)) = (self.sizing.size, self.usage.ceiling(sample));
-        let (is_full, bounds) = (self.round.ended >= size as f64, sample.least..=sample.most);
-        let base = self.trial().map_or(size, |trial| trial.base);
-        if size != sample.size || !bounds.contains(&size) || !bounds.contains(&base) {
-            self.restart(sample.size.clamp(sample.least, sample.most), None);
-        } else if size as f64 > ceiling as f64 * SHORTEST_STEP.exp() {
-            self.restart(ceiling, Some(limit));
-        } else if self.is_stalled() || self.is_clogged(sample) {
-            self.end_stall(ceiling);
-        } else if !self.is_settled && !(self.trial().is_none() && self.is_round_overdue(sample)) {
-            if is_full {
-                (self.is_settled, self.round) = (sample.busy <= size, Tally::default());
-            }
-        } else if is_full && self.round.seconds >= ROUND || self.is_round_overdue(sample) {
-            self.end_round(sample);
-        }
-        self.sizing.size
-    }
-
-    fn trial(&self) -> Option<Trial> {
-        if let Stage::Trial(trial) = self.stage { Some(trial) } else { None }
     }
 
     /// Whether no task has ended for so long that the running tasks may be waiting for queued ones.
     fn is_stalled(&self) -> bool {
-        let has_worked = self.latest.ended > 0.0 && self.trial().is_none();
+        let has_worked = self.latest.ended > 0.0 && self.base.is_none();
         let patience = if has_worked { LONG_STALL } else { STALL };
         self.stalled_for >= patience.max(4.0 * self.task_time)
-    }
-
-    fn end_stall(&mut self, ceiling: usize) {
-        self.stalled_for = 0.0;
-        if let Some(trial) = self.trial() {
-            self.undo(trial, f64::NEG_INFINITY);
-        } else if self.sizing.size < ceiling {
-            // `measured` stays, so that the next round shows a slowdown if the stall was a downstream collapsing.
-            self.sizing = Sizing {
-                larger: Some(Finding::Stalled),
-                ..Sizing::untried(ceiling.min(2 * self.sizing.size))
-            };
-        }
     }
 
     /// Whether rare, long tasks have gathered until they hold every thread. Trials are too short to see that coming.
     /// Unlike in a stall, most of the running tasks were already overdue when the last task ended.
     fn is_clogged(&self, sample: &Sample) -> bool {
         let usual = if self.measured.ended > 0.0 { self.measured } else { self.latest };
-        let age = sample.age.as_secs_f64() - self.stalled_for;
-        self.stalled_for >= ROUND / 2.0
-            && age > ROUND.max(OVERDUE * usual.task_time())
-            && usual.ended > 0.0
+        let overdue_at = ROUND.max(OVERDUE * usual.task_time()) + self.stalled_for;
+        usual.ended > 0.0
+            && self.stalled_for >= ROUND / 2.0
+            && sample.age.as_secs_f64() > overdue_at
     }
 
-    /// Whether tasks have slowed so much that there is no need to wait for a whole round of them.
-    fn is_round_overdue(&self, sample: &Sample) -> bool {
-        let limit = LONG_STALL.max(OVERDUE * self.latest.task_time());
-        sample.ended > 0 && self.latest.ended > 0.0 && self.round.seconds > limit
+    fn end_stall(&mut self, ceiling: usize) {
+        self.stalled_for = 0.0;
+        if let Some(base) = self.base {
+            self.undo(base, f64::NEG_INFINITY);
+        } else if self.size < ceiling {
+            // `measured` stays, so that the next round shows a slowdown if the stall was a downstream collapsing.
+            self.size = ceiling.min(2 * self.size);
+            self.findings = Findings::only(Some(Finding::Stalled));
+        }
     }
 
     fn end_round(&mut self, sample: &Sample) {
@@ -172,96 +144,98 @@ impl Search {
             let seen = (slowdown * slowdown / variance).clamp(0.02, 0.5 + 6.0 * self.noise);
             self.noise += 0.1 * (seen - self.noise);
         }
-        self.latest = round;
-        match self.stage {
-            Stage::Trial(trial) => {
-                self.measured = self.measured + round;
-                self.judge(Trial { rounds: trial.rounds + 1, ..trial }, sample);
-            }
-            Stage::Rest { rounds_left } if round.had_backlog => self.rest(rounds_left, sample),
-            Stage::Rest { .. } => {}
+        (self.latest, self.rounds_left) = (round, self.rounds_left.saturating_sub(1));
+        match self.base {
+            Some(base) => self.judge(base, sample),
+            None if round.backlog_seconds > 0.0 => self.rest(sample),
+            None => {}
         }
     }
 
-    fn rest(&mut self, rounds_left: u32, sample: &Sample) {
-        let (slowdown, error) = self.compare(self.latest, self.measured);
-        if self.measured.ended > 0.0 && slowdown.abs() > SHIFT + SURE * error {
+    fn rest(&mut self, sample: &Sample) {
+        let (slowdown, variance) = self.latest.slowdown_from(self.measured);
+        if self.measured.ended > 0.0 && slowdown.abs() > SHIFT + self.doubt(variance) {
             // This step down would cure a downstream that slows as the square of its callers.
             self.step = if slowdown > 0.0 { -slowdown / 2.0 } else { LN_2 };
-            self.measured = self.latest;
-            return self.begin_trial(sample);
+            (self.measured, self.rounds_left) = Default::default();
         }
-        self.measured = self.measured.faded() + self.latest;
-        match rounds_left.checked_sub(1) {
-            Some(rounds_left) => self.stage = Stage::Rest { rounds_left },
-            None => self.begin_trial(sample),
+        self.measured.add(0.95, self.latest);
+        if self.rounds_left == 0 {
+            self.begin_trial(sample);
         }
     }
 
-    /// The slowdown from `before` to `after`, and its standard error.
-    fn compare(&self, after: Tally, before: Tally) -> (f64, f64) {
-        let (slowdown, variance) = after.slowdown_from(before);
-        (slowdown, (self.noise * variance).sqrt())
+    /// How large a slowdown of this variance could be by chance.
+    fn doubt(&self, variance: f64) -> f64 {
+        SURE * (self.noise * variance).sqrt()
     }
 
     fn begin_trial(&mut self, sample: &Sample) {
-        let (base, (ceiling, limit)) = (self.sizing.size, self.usage.ceiling(sample));
-        let scaled = |step: f64| (base as f64 * step.exp()).round() as usize;
+        let (base, (ceiling, limit)) = (self.size, self.usage.ceiling(sample));
+        let scaled = (base as f64 * self.step.exp()).round() as usize;
         let size = match self.step > 0.0 {
-            true => scaled(self.step.max(SHORTEST_STEP)).max(base + 1).min(ceiling).max(base),
-            false => scaled(self.step.min(-SHORTEST_STEP)).min(base - 1).max(sample.least),
+            true => scaled.max(base + 1).min(ceiling).max(base),
+            false => scaled.min(base - 1).max(sample.least),
         };
         if size != base {
-            return self
-                .resize(size, Stage::Trial(Trial { base, at_base: self.measured, rounds: 0 }));
+            (self.base, self.rounds_left) = (Some((base, self.measured)), MOST_ROUNDS);
+            return self.resize(size);
         } else if self.step > 0.0 {
-            self.sizing.larger = Some(limit);
+            self.findings.larger = Some(limit);
         }
-        self.stage = self.turn_back(0.0);
+        self.turn_back(0.0);
     }
 
-    fn judge(&mut self, trial: Trial, sample: &Sample) {
-        let (slowdown, error) = self.compare(self.measured, trial.at_base);
-        let step = (self.sizing.size as f64 / trial.base as f64).ln();
+    fn judge(&mut self, (base, at_base): (usize, Tally), sample: &Sample) {
+        self.measured.add(1.0, self.latest);
+        let (slowdown, variance) = self.measured.slowdown_from(at_base);
+        let step = (self.size as f64 / base as f64).ln();
         let (gain, profit) = (step - slowdown, (1.0 - PRICE) * step - slowdown);
         // Past four times the base's tasks, the error is nearly all the base's.
-        let is_over =
-            trial.rounds == MOST_ROUNDS || self.measured.succeeded > 4.0 * trial.at_base.succeeded;
-        if profit.abs() < SURE * error && !is_over {
-            self.stage = Stage::Trial(trial);
-        } else if profit > 0.0 {
-            self.sizing = Sizing::untried(self.sizing.size);
-            self.sizing.note(trial.base, -gain);
-            self.step = (2.0 * step).clamp(-LN_2, LN_2);
+        let is_over = self.rounds_left == 0 || self.measured.succeeded > 4.0 * at_base.succeeded;
+        let is_decided = is_over || profit.abs() > self.doubt(variance);
+        if is_decided && profit > 0.0 {
+            (self.base, self.findings) = Default::default();
+            self.note(base, -gain);
+            self.aim(2.0 * step);
             self.begin_trial(sample);
-        } else {
-            self.undo(trial, gain);
+        } else if is_decided {
+            self.undo((base, at_base), gain);
         }
     }
 
-    fn undo(&mut self, trial: Trial, gain: f64) {
-        let (tried, rest) = (self.sizing.size, self.turn_back(1.0 - gain.min(0.0).exp()));
-        self.resize(trial.base, rest);
-        self.measured = trial.at_base;
-        self.sizing.note(tried, gain);
+    fn undo(&mut self, (base, at_base): (usize, Tally), gain: f64) {
+        let tried = self.size;
+        self.resize(base);
+        (self.base, self.measured) = (None, at_base);
+        self.note(tried, gain);
+        self.turn_back(1.0 - gain.min(0.0).exp());
     }
 
-    /// Aims the next trial the other way. Returns the rest that is due after one that lost this share of throughput.
-    fn turn_back(&mut self, loss: f64) -> Stage {
-        let rounds = if self.step.abs() <= SHORTEST_STEP { REST * (1.0 + 3.0 * loss) } else { 0.0 };
-        self.step = (self.step / -2.0).clamp(-LN_2, LN_2);
-        // Halved for ever, the step would reach zero and lose its direction.
-        self.step = self.step.abs().max(SHORTEST_STEP).copysign(self.step);
-        Stage::Rest { rounds_left: rounds as u32 }
+    fn note(&mut self, other_size: usize, gain: f64) {
+        let Findings { larger, smaller } = &mut self.findings;
+        let side = if other_size > self.size { larger } else { smaller };
+        *side = Some(Finding::Tried(other_size, 100.0 * gain.exp_m1()));
+    }
+
+    /// Aims the next trial the other way. The more throughput the last one lost, the longer the rest before it.
+    fn turn_back(&mut self, loss: f64) {
+        let is_shortest = self.step.abs() <= SHORTEST_STEP;
+        self.rounds_left = if is_shortest { (REST * (1.0 + 3.0 * loss)) as u32 } else { 0 };
+        self.aim(self.step / -2.0);
+    }
+
+    fn aim(&mut self, step: f64) {
+        self.step = step.abs().clamp(SHORTEST_STEP, LN_2).copysign(step);
     }
 
     fn restart(&mut self, size: usize, why: Option<Finding>) {
-        self.sizing = Sizing { larger: why, ..Sizing::untried(size) };
-        self.resize(size, Stage::Rest { rounds_left: 0 });
+        (self.base, self.rounds_left, self.findings) = (None, 0, Findings::only(why));
+        self.resize(size);
     }
 
-    fn resize(&mut self, size: usize, stage: Stage) {
-        (self.sizing.size, self.stage, self.is_settled) = (size, stage, false);
-        (self.round, self.measured, self.stalled_for) = Default::default();
+    fn resize(&mut self, size: usize) {
+        self.size = size;
+        (self.round, self.is_settled, self.measured, self.stalled_for) = Default::default();
     }
 }

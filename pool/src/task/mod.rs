@@ -7,6 +7,10 @@ mod host;
 mod job;
 mod meta;
 mod panic;
+mod retry;
+#[cfg_attr(feature = "tracing", path = "span/traced.rs")]
+#[cfg_attr(not(feature = "tracing"), path = "span/untraced.rs")]
+pub(crate) mod span;
 mod terms;
 mod unstarted;
 
@@ -18,11 +22,14 @@ pub(crate) use self::error::Removal;
 pub use self::error::{JoinError, RejectReason};
 pub(crate) use self::host::{Host, PoolSetId};
 pub(crate) use self::job::{Claimed, Job};
-pub(crate) use self::meta::{Captured, Label, Span, TaskMeta, TypeLabel};
+pub(crate) use self::meta::{Captured, Label, TaskMeta, TypeLabel, TypePath};
 pub use self::panic::Panic;
+pub(crate) use self::retry::{Retry, RetrySlot};
+pub(crate) use self::span::Span;
 pub use self::terms::OrderKey;
 pub(crate) use self::terms::Terms;
 pub use self::unstarted::Unstarted;
+use crate::raw::cell::Outcome;
 use crate::raw::{self, Runnable, Schema};
 
 /// Work that a pool runs once.
@@ -104,6 +111,13 @@ pub trait Task: Send + 'static {
     fn type_label() -> &'static str {
         type_name::<Self>()
     }
+
+    /// The type whose limits apply to this task. Not part of the API.
+    #[doc(hidden)]
+    #[must_use]
+    fn __type_path() -> &'static str {
+        type_name::<Self>()
+    }
 }
 
 /// Names this module's types to the storage in `raw`.
@@ -118,6 +132,16 @@ impl Schema for Types {
 
 pub(crate) type TaskRef = raw::cell::TaskRef<Types>;
 pub(crate) type ResultRef<O> = raw::cell::ResultRef<Types, O>;
+
+/// The result of a task that has resolved.
+#[inline(always)]
+pub(crate) fn result_of<O>(task: ResultRef<O>) -> Result<O, JoinError> {
+    match task.into_outcome() {
+        Outcome::Returned(output) => Ok(output),
+        Outcome::Panicked(panic) => Err(JoinError::Panicked(panic)),
+        Outcome::Removed(why) => Err(Removal::from_byte(why).error()),
+    }
+}
 
 impl<T: Task> Runnable<Types> for T {
     type Output = T::Output;
@@ -135,6 +159,10 @@ impl<T: Task> Runnable<Types> for T {
     /// [`Task::type_label`], for where no panic may unwind.
     fn label() -> &'static str {
         label_of::<T>()
+    }
+
+    fn type_path() -> &'static str {
+        T::__type_path()
     }
 }
 

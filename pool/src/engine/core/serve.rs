@@ -12,7 +12,7 @@ use crate::engine::{Refusal, wait};
 use crate::os::ThreadMeter;
 use crate::raw::cell::Purpose;
 use crate::stats::Event;
-use crate::sync::{Moment, thread_waker};
+use crate::sync::thread_waker;
 use crate::task::{Claimed, Job, TaskRef};
 
 /// From a worker's start hooks until it has retired, and dropped its state.
@@ -43,8 +43,7 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
     let Engine { capacity, queue, sources, workers, .. } = engine;
     let recorder = engine.counters.of_worker(worker.index());
     let mut run = Run::new(Runner::new(engine, worker, &recorder), Standing::Worker);
-    // After a source's turn, the queue goes first until this moment.
-    let (mut pace, mut queue_first_until) = (Pace::new(), Moment::START);
+    let mut pace = Pace::new();
     first.into_iter().for_each(|task| run.start(task));
     while workers.retire_if_surplus(capacity) == Next::Work {
         if worker.broadcasts().is_pending() {
@@ -55,10 +54,7 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
             capacity.disengage();
         }
         let must_sleep = capacity.is_stopped() || workers.has_surplus();
-        if !must_sleep
-            && (sources.has_waiting() && run.runner.take_turn(&mut queue_first_until)
-                || run.start_next())
-        {
+        if !must_sleep && (sources.has_waiting() && run.runner.take_turn() || run.start_next()) {
             pace.ran_tasks(1);
             continue;
         }
@@ -83,7 +79,7 @@ pub(crate) fn run_broadcasts() {
     let Some((engine, worker)) = current::worker_with_broadcasts() else { return };
     while let Some(copy) = worker.broadcasts().pop() {
         if let Some(copy) = Job::Cell(copy).claim(Purpose::Run) {
-            InlineRun::of_copy(&engine).perform(copy);
+            engine.callbacks.in_place(|| InlineRun::of_copy(&engine).perform(copy));
         }
     }
     local::drop_dead(&engine.callbacks);
@@ -99,10 +95,5 @@ impl Engine {
             Some(copy())
         });
         Ok(())
-    }
-
-    /// Has each worker drop the states whose keys have gone.
-    pub(crate) fn sweep_states(&self) {
-        self.workers.post(|| None);
     }
 }

@@ -1,5 +1,6 @@
 //! Giving a source's runners their turns on the workers.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::admit::{Patience, Refusal};
@@ -7,7 +8,7 @@ use super::run::InlineRun;
 use super::threads::NewWorker;
 use crate::engine::Engine;
 use crate::engine::capacity::{Phase, Pin};
-use crate::engine::runner::{Runner, TURN};
+use crate::engine::runner::Runner;
 use crate::engine::source::{Source, TurnEnd};
 use crate::sync::Moment;
 
@@ -32,7 +33,7 @@ impl Engine {
         sources.edit(|runners| {
             let is_open = self.workers.phase_once_pinned(capacity) < Phase::Stop;
             if is_open {
-                runners.push(source, priority);
+                runners.push(source, priority, capacity.admitted());
                 capacity.engage();
             } else {
                 capacity.unpin(Pin::Other);
@@ -48,46 +49,45 @@ impl Engine {
         }
     }
 
-    /// Whether some task or runner must wait for a busy thread.
-    pub(crate) fn has_backlog(&self) -> bool {
-        let load = self.capacity.load();
-        load.work > load.ctl.threads().min(self.workers.size()) as u64
-    }
-
     /// Takes back a source's runners that are waiting for a turn, and returns how many.
     pub(crate) fn withdraw_runners(&self, source: &dyn Source) -> usize {
-        let is_its =
-            |_: &_, other: &mut Arc<dyn Source>| std::ptr::addr_eq(Arc::as_ptr(other), source);
-        let withdrawn =
-            self.sources.edit(|runners| Vec::from_iter(runners.waiting.extract_if(.., is_its)));
-        withdrawn.into_iter().map(|(_, source)| end_runner(self, source)).count()
+        let withdrawn = self.sources.edit(|runners| {
+            let before = runners.waiting.len();
+            // The caller has the source, so this drops no last reference.
+            runners.waiting.retain(|_, other| !std::ptr::addr_eq(Arc::as_ptr(other), source));
+            before - runners.waiting.len()
+        });
+        (0..withdrawn).for_each(|_| end_runner(self));
+        withdrawn
     }
 
-    /// Lets a thread that waits for a source's items run some itself.
+    /// Lets a worker that waits for a source's items run some itself.
     pub(crate) fn run_in_place<R>(&self, run: impl FnOnce(&mut Runner<'_>) -> R) -> R {
-        InlineRun::new(self).with_runner(|mut runner| {
-            let result = run(&mut runner);
-            runner.worker.step();
-            result
-        })
+        let run = |mut runner: Runner<'_>| (run(&mut runner), runner.worker.step()).0;
+        self.callbacks.in_place(|| InlineRun::new(self).with_runner(run))
     }
 }
 
-pub(super) fn end_runner(engine: &Engine, source: Arc<dyn Source>) {
-    engine.callbacks.dispose(source);
+pub(super) fn end_runner(engine: &Engine) {
     engine.capacity.disengage();
     engine.unpin(Pin::Other);
 }
 
 impl Runner<'_> {
-    /// Gives the first waiting runner a turn on this worker, unless the queue goes first. At equal priorities the two
-    /// take turns: the queue then gets as long as the runner took. Returns whether a runner had a turn.
+    /// Gives the first waiting runner a turn on this worker, unless the queue goes first. At equal priorities, a runner
+    /// waits for the tasks that were queued before it. Returns whether a runner had a turn.
     #[inline(never)]
-    pub(super) fn take_turn(&mut self, queue_first_until: &mut Moment) -> bool {
-        let (engine, began) = (self.engine, Moment::now());
-        let queued = engine.queue.top();
+    pub(super) fn take_turn(&mut self) -> bool {
+        let engine @ Engine { capacity, queue, workers, .. } = self.engine;
+        // No more tasks than this have left the queue, as each of the other threads has at most one.
+        let most_taken =
+            || capacity.finished() + capacity.held() + workers.usable(capacity.ctl()) as u64 - 1;
         let taken = engine.sources.edit(|runners| {
-            if runners.top() < queued || runners.top() == queued && began < *queue_first_until {
+            let &(Reverse(priority), admitted, _) = runners.waiting.keys().next()?;
+            if queue
+                .top()
+                .is_some_and(|top| top > priority || top == priority && most_taken() < admitted)
+            {
                 return None;
             }
             let (rank, source) = runners.waiting.pop_first()?;
@@ -97,25 +97,22 @@ impl Runner<'_> {
         let Some((rank, source)) = taken else { return false };
 
         let priority = rank.0.0;
-        self.turn = Some((priority, began));
+        (self.turn, self.cx.retry.has_place) = (Some((priority, Moment::now())), false);
         self.worker.step();
         let end = source.run(self);
         self.worker.step();
-        self.turn = None;
+        (self.turn, self.cx.retry.has_place) = (None, true);
 
-        let now = Moment::now();
-        *queue_first_until = now + now.since(began).max(TURN);
         let stays = engine.sources.edit(|runners| {
             let running = runners
                 .running
                 .remove(&rank)
                 .filter(|_| end == TurnEnd::Yielded && !runners.is_closed);
-            running.map(|source| runners.push(source, priority)).is_some()
+            running.map(|source| runners.push(source, priority, capacity.admitted())).is_some()
         });
-        if stays {
-            engine.callbacks.dispose(source)
-        } else {
-            end_runner(engine, source)
+        engine.callbacks.dispose(source);
+        if !stays {
+            end_runner(engine);
         }
         true
     }

@@ -11,8 +11,7 @@ use crate::engine::current::ThreadRole;
 use crate::engine::wait::{self, Topic};
 use crate::engine::workers::Worker;
 use crate::os::{Placement, ThreadPlan};
-use crate::sync::backoff::Backoff;
-use crate::sync::{mpsc, thread, thread_local};
+use crate::sync::{Moment, mpsc, thread, thread_local};
 use crate::task::Claimed;
 
 thread_local! {
@@ -35,7 +34,7 @@ impl<'a> NewWorker<'a> {
         engine: &'a Engine,
         patience: Patience,
     ) -> Result<Option<Self>, Refusal> {
-        let (Engine { spec, workers, capacity, .. }, mut backoff) = (engine, Backoff::new());
+        let Engine { spec, workers, capacity, .. } = engine;
         let is_wanted = |threads, load: Load| {
             let limits = engine.growth_limits();
             limits.is_below_core(threads)
@@ -49,14 +48,20 @@ impl<'a> NewWorker<'a> {
             match Self::spawn(engine, is_wanted) {
                 Some(Ok(worker)) => return Ok(Some(worker)),
                 Some(Err(refusal)) => break refusal,
-                None if ctl.threads() > 0
-                    || workers.counts(capacity).exiting > 0
-                    || engine.id.is_in_spawner() =>
-                {
+                None if ctl.threads() > 0 || workers.counts(capacity).exiting > 0 => {
                     return Ok(None);
                 }
+                None if engine.id.is_in_spawner() => {
+                    break io::Error::other(
+                        "the spawner submitted to the pool that is waiting for its first thread",
+                    );
+                }
                 // The system may yet refuse the only thread that is starting, and the task would have none.
-                None => backoff.snooze(),
+                None => {
+                    let is_known =
+                        || workers.counts(capacity).starting == 0 || capacity.ctl().threads() > 0;
+                    engine.waiters.wait(Topic::Spawn, Moment::NEVER, is_known);
+                }
             }
         };
         // Accepted work, or a shutdown, may have been counting on the thread.
@@ -98,7 +103,7 @@ impl<'a> NewWorker<'a> {
             })
         });
         drop(role);
-        Some(match spawned {
+        let spawned = match spawned {
             Ok(thread) => {
                 workers.spawned(capacity, Arc::clone(&worker), thread);
                 Ok(Self { engine, worker, start, first: None })
@@ -107,7 +112,9 @@ impl<'a> NewWorker<'a> {
                 workers.refused(&worker);
                 Err(error)
             }
-        })
+        };
+        callbacks.wake(engine.waiters.take(Topic::Spawn));
+        Some(spawned)
     }
 
     #[cold]
@@ -168,10 +175,11 @@ impl Engine {
         self.spec.limits().up_to(self.workers.size())
     }
 
-    /// Wakes and starts the workers that the pool's work calls for. Whoever adds work calls this afterwards.
+    /// Wakes and starts the workers that the pool's work calls for, now and when a rate allows. Whoever adds work calls this afterwards.
     pub(crate) fn ensure_workers(&self) {
         let Self { workers, capacity, sources, .. } = self;
         workers.wake(capacity);
+        self.clock.review_by(self.throttle.next_release());
         let is_needed = |threads, load: Load| {
             let limits = self.growth_limits();
             let limits = if sources.has_waiting() { limits.eager() } else { limits };
@@ -201,6 +209,12 @@ impl Engine {
             self.settle();
         };
         std::iter::from_fn(|| NewWorker::spawn(self, &is_wanted)?.map_err(refused).ok()).count()
+    }
+
+    /// Starts one thread if work is waiting for it, whatever `grow` says. Returns whether it did.
+    pub(crate) fn grow_by_one(&self) -> bool {
+        let before = self.capacity.ctl().threads();
+        self.grow(|threads, load| threads <= before && load.work > threads as u64) > 0
     }
 
     /// Starts threads up to `core`, and returns how many.

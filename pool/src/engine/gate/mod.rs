@@ -1,10 +1,13 @@
 //! Admitted tasks that may not start yet.
 //!
 //! Of the tasks of one order key, only the *head* is queued or running. The others are *held* in the key's lane,
-//! where they take a place in the pool and no worker sees them.
+//! where they take a place in the pool and no worker sees them. A task that its key does not hold may be held by the
+//! [`Throttle`].
 
 mod lane;
+mod rate;
 mod slice;
+mod throttle;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -18,13 +21,14 @@ pub(crate) use self::lane::Held;
 use self::lane::Lane;
 pub(crate) use self::slice::TimeSlice;
 use self::slice::TimeSlices;
+pub(crate) use self::throttle::{Class, Counts, Hold, Obstacle, Throttle};
 use crate::raw::cell::Purpose;
 use crate::stock::capacity_for;
 use crate::sync::{Moment, SpinLock, SpinLockGuard};
 use crate::task::{Claimed, Job, OrderKey, TaskRef};
 
 /// The keys are spread over this many locks, so that a submitter and a worker seldom want the same lock.
-const SHARDS: usize = if cfg!(pooltask_loom) { 1 } else { 32 };
+const SHARDS: usize = if cfg!(pooltask_loom) { 1 } else { 16 };
 
 #[derive(Default)]
 pub(crate) struct Gate {
@@ -85,7 +89,7 @@ impl LockedKey<'_> {
     pub(crate) fn advance<R>(&mut self, mut release: impl FnMut(Held) -> Option<R>) -> Option<R> {
         let lanes = &mut *self.shard;
         let Entry::Occupied(mut entry) = lanes.entry(self.key) else { return None };
-        let lane = entry.get_mut();
+        let lane = Some(entry.get_mut()).filter(|lane| !lane.is_closed)?;
         while let Some(mut next) = lane.held.pop_front() {
             lane.head = next.task.duplicate();
             if let Some(released) = release(next) {
@@ -137,11 +141,16 @@ impl Gate {
         overdue
     }
 
-    /// Claims every held task, in the order of admission.
-    pub(crate) fn take_all(&self) -> Vec<Claimed> {
+    /// Claims the held tasks of the lanes that `select` picks, in the order of admission.
+    pub(crate) fn take_all(&self, select: fn(&Lane) -> bool) -> Vec<Claimed> {
         let mut held = Vec::new();
         for mut shard in self.lock_each() {
-            held.extend(shard.values_mut().flat_map(|lane| mem::take(&mut lane.held)));
+            held.extend(
+                shard
+                    .values_mut()
+                    .filter(|lane| select(lane))
+                    .flat_map(|lane| mem::take(&mut lane.held)),
+            );
         }
         held.sort_by_key(|held| held.serial);
         held.into_iter().filter_map(claim).collect()

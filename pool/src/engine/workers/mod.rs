@@ -47,6 +47,7 @@ pub(crate) struct ThreadCounts {
     pub(crate) asleep: usize,
     pub(crate) exiting: usize,
     pub(crate) largest: usize,
+    pub(crate) has_backlog: bool,
 }
 
 impl ThreadCounts {
@@ -119,6 +120,7 @@ impl Workers {
             asleep: set.sleepers.len(),
             exiting: set.members.len() - load.ctl.threads(),
             largest: set.largest,
+            has_backlog: set.has_backlog(load),
         }
     }
 
@@ -128,7 +130,7 @@ impl Workers {
         let load = capacity.load();
         let needed = load.work.min(set.size() as u64) as usize;
         let wanted = needed.saturating_sub(set.awake(load.ctl.threads()));
-        let sampler = set.sampler.take_if(|_| load.work > needed as u64);
+        let sampler = if set.has_backlog(load) { set.sampler.take() } else { None };
         let staying = set.sleepers.len().saturating_sub(wanted);
         let mut woken = set.sleepers.drain(staying..).map(|(worker, waker)| {
             worker.set_asleep(false);

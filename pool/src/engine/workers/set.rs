@@ -8,6 +8,7 @@ use std::time::Duration;
 use pooltask_config::{Grow, Spec};
 
 use super::worker::Worker;
+use crate::engine::capacity::Load;
 use crate::sync::Moment;
 use crate::sync::thread::JoinHandle;
 
@@ -15,7 +16,7 @@ pub(super) struct WorkerSet {
     pub(super) spec: Arc<Spec>,
     /// The size that has been asked for. Only a pool that sizes itself heeds this.
     pub(super) wanted_size: usize,
-    /// Woken, once, when the pool has more work than its size.
+    /// Woken, once, when the pool [has a backlog](Self::has_backlog).
     pub(super) sampler: Option<Waker>,
     /// By index, from a successful spawn until the thread has gone.
     pub(super) members: BTreeMap<usize, Member>,
@@ -69,12 +70,21 @@ impl WorkerSet {
         self.wanted_size.clamp(least, self.spec.max())
     }
 
+    /// Whether a pool that sizes itself has more work than its size. A batch has at most `max` runners, however many
+    /// of its items wait.
+    pub(super) fn has_backlog(&self, Load { work, engaged, .. }: Load) -> bool {
+        self.spec.grow() == Grow::Auto
+            && (work > self.size() as u64 || engaged > 0 && work == self.spec.max() as u64)
+    }
+
     /// The most work that calls for neither a sleeper nor the sampler to be woken.
     pub(super) fn wake_above(&self, threads: usize) -> u64 {
         if !self.sleepers.is_empty() && self.awake(threads) < self.size() {
             self.awake(threads) as u64
+        } else if self.sampler.is_some() && self.spec.grow() == Grow::Auto {
+            self.size().min(self.spec.max() - 1) as u64
         } else {
-            self.sampler.as_ref().map_or(u64::MAX, |_| self.size() as u64)
+            u64::MAX
         }
     }
 

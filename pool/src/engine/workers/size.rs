@@ -4,12 +4,18 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 
 use super::Workers;
-use crate::engine::capacity::Capacity;
+use crate::engine::capacity::{Capacity, Ctl};
 
 impl Workers {
     #[inline(always)]
     pub(crate) fn size(&self) -> usize {
         self.size.load(SeqCst)
+    }
+
+    /// How many of the pool's threads may take tasks.
+    #[inline]
+    pub(crate) fn usable(&self, ctl: Ctl) -> usize {
+        ctl.threads().min(self.size())
     }
 
     /// Wakes the sleepers that a larger size allows. The caller starts any threads that are still lacking.
@@ -26,7 +32,7 @@ impl Workers {
         self.unlock(capacity, set);
     }
 
-    /// Has `sampler` woken by the next [`wake`](Self::wake) that finds more work than the size.
+    /// Has `sampler` woken by the next [`wake`](Self::wake) that finds a backlog.
     pub(crate) fn wake_on_backlog(&self, capacity: &Capacity, sampler: Waker) {
         let mut set = self.set.lock();
         set.sampler = Some(sampler);

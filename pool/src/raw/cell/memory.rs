@@ -38,8 +38,9 @@ pub(super) struct Header<S: Schema> {
 }
 
 /// What differs between the cells of two task types.
-pub(super) struct Shape<S: Schema> {
-    pub(super) vtable: VTable<S>,
+pub(in crate::raw) struct Shape<S: Schema> {
+    pub(in crate::raw) vtable: VTable<S>,
+    pub(super) task_size: usize,
     pub(super) stage_offset: usize,
     pub(super) terms_offset: usize,
     pub(super) meta_offset: usize,
@@ -47,9 +48,10 @@ pub(super) struct Shape<S: Schema> {
 }
 
 impl<S: Schema> Shape<S> {
-    pub(super) const fn of<T: Runnable<S>>() -> Self {
+    pub(in crate::raw) const fn of<T: Runnable<S>>() -> Self {
         Self {
             vtable: VTable::of::<T>(),
+            task_size: size_of::<T>(),
             stage_offset: offset_of!(Cell<S, T>, stage),
             terms_offset: offset_of!(Cell<S, T>, terms),
             meta_offset: offset_of!(Cell<S, T>, meta),

@@ -25,12 +25,14 @@ mod claim;
 mod memory;
 mod result;
 
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::task::Waker;
 
 pub(crate) use self::claim::{Claim, Waiters};
-use self::memory::{Header, Shape};
+use self::memory::Header;
+pub(super) use self::memory::Shape;
 pub(crate) use self::result::{Outcome, ResultRef};
 use super::{Runnable, Schema};
 use crate::sync::{AtomicU64, Moment, UnsafeCell};
@@ -63,8 +65,10 @@ const KIND_SHIFT: u32 = 23;
 const KIND: u64 = 0b11 << KIND_SHIFT;
 const SKIPPED_SHIFT: u32 = 25;
 const SKIPPED: u64 = 0b111 << SKIPPED_SHIFT;
+const TURN_SHIFT: u32 = 28;
+const TURN: u64 = 0b11 << TURN_SHIFT;
 /// The rest counts references.
-const REF: u64 = 1 << 28;
+const REF: u64 = 1 << 30;
 /// A clone past this aborts, as an `Arc`'s does. The count cannot wrap before each thread has seen that.
 const TOO_MANY_REFS: u64 = 1 << 63;
 
@@ -105,12 +109,23 @@ pub(crate) enum Home {
     Timer,
     /// Until there is room. The task cannot be claimed here, so it is the line's alone to move.
     Line,
-    /// Admitted, and held until it may start.
+    /// Admitted, and held behind an earlier task of its key.
     Gate,
+    /// Admitted, and held by a pause, a rate, its type's `max` or the delay of a retry.
+    Throttle,
     /// With the one worker that may run it.
     Worker,
     /// In no part of the pool.
     Outside,
+}
+
+/// What the throttle of a task's pool counts the task as, until it starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Turn {
+    Uncounted,
+    Waiting,
+    /// It is queued, and the throttle has kept a start for it.
+    Granted,
 }
 
 impl Home {
@@ -141,10 +156,42 @@ impl<S: Schema> TaskRef<S> {
         Self::allocate(task, extras, DETACHED | REF)
     }
 
+    /// A cell with no handle, for a task whose type has been erased.
+    ///
+    /// # Safety
+    ///
+    /// The caller gives up the live task at `task`, which `shape` was made for.
+    pub(super) unsafe fn of_erased(shape: &'static Shape<S>, task: *const u8) -> Self {
+        // SAFETY: the stage fits the task, and the caller no longer uses the original.
+        unsafe {
+            Self::allocate_with(shape, Extras::NONE, DETACHED | REF, |stage| {
+                stage.copy_from_nonoverlapping(task, shape.task_size);
+            })
+        }
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn allocate<T: Runnable<S>>(task: T, extras: Extras<S>, state: u64) -> Self {
+        let (shape, task) = (const { &Shape::<S>::of::<T>() }, ManuallyDrop::new(task));
+        // SAFETY: the stage fits a `T`, and the original is never dropped.
+        unsafe {
+            Self::allocate_with(shape, extras, state, |stage| {
+                stage.cast::<T>().copy_from_nonoverlapping(&raw const *task, 1)
+            })
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `write_task` puts a live task of the type that `shape` was made for in the stage that it is given.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn allocate_with(
+        shape: &'static Shape<S>,
+        extras: Extras<S>,
+        state: u64,
+        write_task: impl FnOnce(*mut u8),
+    ) -> Self {
         let Extras { kind, home, submitted, terms, meta } = extras;
-        let shape = const { &Shape::<S>::of::<T>() };
         let parts =
             (u64::from(terms.is_some()) * HAS_TERMS) | (u64::from(meta.is_some()) * HAS_META);
         let state = state | parts | (kind as u64) << KIND_SHIFT | home.bits();
@@ -154,7 +201,7 @@ impl<S: Schema> TaskRef<S> {
             let (cell, skipped) = memory::allocate(shape.layout(state));
             let state = AtomicU64::new(state | (skipped as u64) << SKIPPED_SHIFT);
             cell.cast().write(Header { state, shape, submitted, waker, contents });
-            cell.add(shape.stage_offset).cast().write(task);
+            write_task(cell.add(shape.stage_offset).as_ptr());
             if let Some(terms) = terms {
                 cell.add(shape.terms_offset).cast().write(terms);
             }
@@ -249,8 +296,33 @@ impl<S: Schema> TaskRef<S> {
     /// A claimed task stays where it was.
     #[inline]
     pub(crate) fn home(&self) -> Home {
-        let homes = [Home::Queue, Home::Timer, Home::Line, Home::Gate, Home::Worker, Home::Outside];
+        let homes = [
+            Home::Queue,
+            Home::Timer,
+            Home::Line,
+            Home::Gate,
+            Home::Throttle,
+            Home::Worker,
+            Home::Outside,
+        ];
         homes[((self.state() & HOME) >> HOME_SHIFT) as usize]
+    }
+
+    #[inline]
+    pub(crate) fn turn(&self) -> Turn {
+        [Turn::Uncounted, Turn::Waiting, Turn::Granted]
+            [((self.state() & TURN) >> TURN_SHIFT) as usize]
+    }
+
+    #[inline]
+    pub(crate) fn type_path(&self) -> fn() -> &'static str {
+        self.header().shape.vtable.type_path
+    }
+
+    /// Like [`relocate`](Self::relocate), and sets the task's turn in the same step.
+    pub(crate) fn relocate_as(&self, from: Home, to: Home, turn: Turn) -> bool {
+        let moved = |state| state & !(HOME | TURN) | to.bits() | (turn as u64) << TURN_SHIFT;
+        self.update(|state| waits_in(state, from).then(|| moved(state))).is_ok()
     }
 
     #[inline]
