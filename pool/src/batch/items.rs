@@ -220,6 +220,7 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         let (engine, Item { position, meta, input }) = (self.batch.engine(), item);
         let (callbacks, meta) = (engine.callbacks(), meta.map_or(self.meta.clone(), |meta| *meta));
         engine.record(Event::Removed(why, 1));
+        engine.counters.remove_of_type(engine.throttle.counted_class(self.work.type_path()), why);
         if let Some(reason) = why.reject_reason() {
             callbacks.task_refused(&meta.label_or(self.work.label()), reason);
         }

@@ -74,16 +74,15 @@ impl<'a> Runner<'a> {
         if self.worker.broadcasts().is_pending() {
             run_broadcasts();
         }
-        self.worker.step_over();
         if let Some(meta) = call.meta {
             return self.call_in_context(call, meta, &mut body);
         }
-        self.worker.show(Some(call.type_label));
-        if callbacks.surrounds_tasks() || spec.is_clocked() {
+        self.cx.set_run(self.worker.begin_run(Some(call.type_label)));
+        if callbacks.surrounds_tasks() || spec.is_observed() {
             return self.call_between_hooks((call.type_label)(), call, &mut body);
         }
         let result = self.call_bare(body);
-        self.count(call.type_label, result)
+        self.count(call.type_label, result, None)
     }
 
     #[inline(never)]
@@ -100,7 +99,7 @@ impl<'a> Runner<'a> {
             self.cx.retry.label = given.clone();
             self.worker.give_label(given.clone());
         }
-        self.worker.show(meta.label.is_none().then_some(call.type_label));
+        self.cx.set_run(self.worker.begin_run(meta.label.is_none().then_some(call.type_label)));
         self.cx.retry.has_label = meta.label.is_some();
         let label = meta.label.as_deref().unwrap_or_else(|| (call.type_label)());
         let panic =
@@ -116,18 +115,21 @@ impl<'a> Runner<'a> {
         Call { submitted, type_path, .. }: Call<'_>,
         body: &mut dyn FnMut(&Context) -> bool,
     ) -> Option<Panic> {
-        let Engine { callbacks, spec, .. } = self.engine;
+        let Engine { callbacks, counters, spec, throttle, .. } = self.engine;
+        let of_type =
+            throttle.counted_class(type_path).map(|it| counters.of_type(self.recorder, it));
+        of_type.inspect(|recorder| recorder.record(Event::Offered(1)));
         callbacks.before_task(label);
         if !spec.is_clocked() && !callbacks.needs_times() {
             let result = self.call_bare(body);
-            return self.count(|| label, result);
+            return self.count(|| label, result, of_type);
         }
         let start = Moment::now();
-        let deadline = self.engine.throttle.deadline(type_path, start);
-        self.set_deadline(deadline);
+        let deadline = throttle.deadline(type_path, start);
+        self.set_times(start, deadline);
         let result = self.call_bare(body);
         let end = Moment::now();
-        self.set_deadline(Moment::NEVER);
+        self.set_times(Moment::NEVER, Moment::NEVER);
 
         let outcome = match result {
             Ok(false) => Outcome::Completed,
@@ -136,11 +138,11 @@ impl<'a> Runner<'a> {
         };
         let (waited, ran) = (submitted.map(|submitted| start.since(submitted)), end.since(start));
         if deadline <= end {
-            self.recorder.record(Event::Overran);
+            self.recorder.record_also(of_type, Event::Overran);
         }
-        let panic = self.count(|| label, result);
+        let panic = self.count(|| label, result, of_type);
         if spec.timing() {
-            self.recorder.record(Event::Timed { waited, ran });
+            self.recorder.record_also(of_type, Event::Timed { waited, ran });
         }
         callbacks
             .after_task(label, &TaskReport { outcome, waited: waited.unwrap_or_default(), ran });
@@ -148,9 +150,9 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    fn set_deadline(&mut self, deadline: Moment) {
+    fn set_times(&mut self, started: Moment, deadline: Moment) {
         self.cx.set_deadline(deadline);
-        self.worker.set_deadline(deadline);
+        self.worker.set_times(started, deadline);
     }
 
     #[inline(always)]
@@ -168,22 +170,23 @@ impl<'a> Runner<'a> {
         &self,
         label: impl FnOnce() -> &'l str,
         result: Result<bool, Panic>,
+        of_type: Option<&Recorder>,
     ) -> Option<Panic> {
         match result {
             Ok(has_failed) => {
-                self.recorder.record(Event::Completed);
+                self.recorder.record_also(of_type, Event::Completed);
                 if has_failed {
-                    self.recorder.record(Event::Failed);
+                    self.recorder.record_also(of_type, Event::Failed);
                 }
                 None
             }
-            Err(panic) => Some(self.count_panic(label(), panic)),
+            Err(panic) => Some(self.count_panic(label(), panic, of_type)),
         }
     }
 
     #[cold]
-    fn count_panic(&self, label: &str, panic: Panic) -> Panic {
-        self.recorder.record(Event::Panicked);
+    fn count_panic(&self, label: &str, panic: Panic, of_type: Option<&Recorder>) -> Panic {
+        self.recorder.record_also(of_type, Event::Panicked);
         self.engine.callbacks.task_panicked(label, &panic);
         panic
     }

@@ -29,6 +29,8 @@ pub(crate) struct LiveSpec {
     needs_submit_time: AtomicBool,
     /// Whether `timing` or any `run_timeout` is on.
     is_clocked: AtomicBool,
+    /// Whether the pool is clocked, or keeps any task type's figures.
+    is_observed: AtomicBool,
     max_weight: AtomicU64,
     max_per_key: AtomicUsize,
     queue_timeout: AtomicU64,
@@ -48,6 +50,7 @@ impl LiveSpec {
             timing: AtomicBool::new(false),
             needs_submit_time: AtomicBool::new(false),
             is_clocked: AtomicBool::new(false),
+            is_observed: AtomicBool::new(false),
             max_weight: AtomicU64::new(u64::MAX),
             max_per_key: AtomicUsize::new(usize::MAX),
             queue_timeout: AtomicU64::new(NO_TIMEOUT),
@@ -76,6 +79,8 @@ impl LiveSpec {
         let has_timeout =
             spec.run_timeout().is_some() || types.any(|it| it.limits().run_timeout().is_some());
         self.is_clocked.store(spec.timing() || has_timeout, SeqCst);
+        let has_keys = settings.tasks().iter().any(|it| it.limits().has_own_keys());
+        self.is_observed.store(self.is_clocked() || has_keys, SeqCst);
         self.max_per_key.store(spec.max_per_key().unwrap_or(usize::MAX), SeqCst);
         self.timing.store(spec.timing(), SeqCst);
         self.limits_and_policy.store((Limits::of(spec), spec.reject()));
@@ -121,6 +126,11 @@ impl LiveSpec {
     #[inline]
     pub(super) fn is_clocked(&self) -> bool {
         self.is_clocked.load(SeqCst)
+    }
+
+    #[inline]
+    pub(super) fn is_observed(&self) -> bool {
+        self.is_observed.load(SeqCst)
     }
 
     #[inline]

@@ -32,13 +32,34 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
         (stats.overran, "overran"),
         (stats.panicked, "panicked"),
         (stats.cancelled, "cancelled"),
-        (stats.discarded, "discarded"),
-        (stats.expired, "expired"),
         (stats.returned, "still waiting at shutdown"),
         (stats.caller_ran, "run by the caller"),
     ];
-    let counts = counts.map(|(count, what)| (count > 0).then(|| format!("{count} {what}")));
-    note_lines(Escaped(name), conditions.into_iter().chain(counts).flatten())
+    let mut lines =
+        note_lines(Escaped(name), conditions.into_iter().flatten().chain(nonzero(counts)));
+    // The figures of a type that is alone on the pool of its own name would only repeat the row.
+    let is_alone = |task| pool.task_stats.len() == 1 && name.split('/').next() == Some(task);
+    for (task, stats) in pool.task_stats.iter().filter(|(task, _)| !is_alone(task.as_str())) {
+        let counts = [
+            (stats.running as u64, "running"),
+            (stats.queued as u64, "queued"),
+            (stats.completed, "completed"),
+            (stats.failed, "failed"),
+            (stats.panicked, "panicked"),
+            (stats.rejected, "rejected"),
+            (stats.discarded, "discarded"),
+            (stats.expired, "expired"),
+        ];
+        lines.extend(note_lines(format!("{} tasks.{task}", Escaped(name)), nonzero(counts)));
+    }
+    lines
+}
+
+fn nonzero<const N: usize>(counts: [(u64, &str); N]) -> impl Iterator<Item = String> {
+    counts
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
 }
 
 pub(super) fn table<'a>(pools: impl IntoIterator<Item = &'a PoolRef>) -> String {
@@ -66,6 +87,12 @@ pub(super) fn table<'a>(pools: impl IntoIterator<Item = &'a PoolRef>) -> String 
     if rows.iter().any(|row| row.settings.grow() == Grow::Auto) {
         figures.insert(0, column("size", Align::Right, |row| row.stats.size.to_string()));
     }
+    if rows.iter().any(|row| row.stats.discarded > 0) {
+        figures.push(column("discarded", Align::Right, |row| row.stats.discarded.to_string()));
+    }
+    if rows.iter().any(|row| row.stats.expired > 0) {
+        figures.push(column("expired", Align::Right, |row| row.stats.expired.to_string()));
+    }
     let mut lines = lay_out(names, &[settings, figures]);
     let notes = Vec::from_iter(rows.iter().flat_map(notes));
     if !notes.is_empty() {
@@ -91,7 +118,7 @@ impl Display for Registry {
     }
 }
 
-/// A struct of `name`, `state`, `saturated`, `settings`, `core_capped_from` and `stats`.
+/// A struct of `name`, `state`, `saturated`, `settings`, `core_capped_from`, `stats` and `task_stats`.
 #[cfg(feature = "config")]
 impl Serialize for PoolRef {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::slice;
 
-use super::families::{FAMILIES, Kind, MetricFamily};
+use super::families::{FAMILIES, Kind, MetricFamily, Subject};
 use super::followed::{views, with_instances};
 use super::snapshot::PoolSnapshot;
 use crate::PoolRef;
@@ -56,22 +56,24 @@ fn section(family: &MetricFamily, snapshots: &[PoolSnapshot<'_>]) -> Option<Stri
         Kind::Counter(_) => "counter",
         Kind::Histogram(_) => "histogram",
     };
-    let samples = String::from_iter(snapshots.iter().map(|pool| lines(family, pool)));
+    let subjects = snapshots.iter().flat_map(|pool| family.subjects(pool));
+    let samples = String::from_iter(subjects.map(|subject| lines(family, &subject)));
     (!samples.is_empty()).then(|| format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{samples}"))
 }
 
 /// None, if the family is a histogram and the pool has `timing` off.
-fn lines(family: &MetricFamily, pool: &PoolSnapshot<'_>) -> String {
-    let label = pool.name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+fn lines(family: &MetricFamily, subject: &Subject<'_>) -> String {
+    let task = subject.task.map(|task| format!(",task=\"{task}\"")).unwrap_or_default();
+    let label = subject.pool.name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
     let line = |suffix: &str, le: Option<f64>, value: f64| {
         let le = le.map(|le| format!(",le=\"{}\"", number(le))).unwrap_or_default();
-        format!("{}{suffix}{{pool=\"{label}\"{le}}} {}\n", family.name, number(value))
+        format!("{}{suffix}{{pool=\"{label}\"{task}{le}}} {}\n", family.name, number(value))
     };
     match family.kind {
-        Kind::Gauge(read) => line("", None, read(pool)),
-        Kind::Counter(read) => line("", None, read(pool) as f64),
+        Kind::Gauge(read) => line("", None, read(subject)),
+        Kind::Counter(read) => line("", None, read(subject) as f64),
         Kind::Histogram(read) => {
-            let Some(times) = read(pool) else { return String::new() };
+            let Some(times) = read(subject) else { return String::new() };
             let (sum, count) = (times.sum().as_secs_f64(), times.count());
             let bounded = times.buckets().map(|(le, n)| (le.as_secs_f64(), n));
             let buckets = bounded.chain([(f64::INFINITY, count)]);

@@ -9,7 +9,7 @@ use std::{io, mem, ptr};
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
 
 use super::Background;
-use super::families::{FAMILIES, Kind};
+use super::families::{FAMILIES, Kind, MetricFamily};
 use super::followed::{views, with_instances};
 use super::samples::samples_between;
 use super::snapshot::PoolSnapshot;
@@ -24,13 +24,13 @@ static RECORDED: Mutex<BTreeMap<(usize, String), Namesakes>> = Mutex::new(BTreeM
 
 type Namesakes = BTreeMap<PoolId, Recorded>;
 
-/// One pool's figures when it was last recorded, by the names of their families.
+/// One pool's figures when it was last recorded, by the names of their families and task types.
 #[derive(Default)]
 struct Recorded {
     engine: Weak<Engine>,
     is_live: bool,
-    counters: BTreeMap<&'static str, u64>,
-    histograms: BTreeMap<&'static str, Histogram>,
+    counters: BTreeMap<(&'static str, Option<String>), u64>,
+    histograms: BTreeMap<(&'static str, Option<String>), Histogram>,
 }
 
 /// Gives the pools' present figures to the recorder of the [`metrics`] crate, under the names that
@@ -121,20 +121,24 @@ fn record(pool: &PoolRef, namesakes: &mut Namesakes) {
     let last = namesakes.entry(id).or_default();
     (last.engine, last.is_live) = (Arc::downgrade(pool.engine()), is_live);
 
-    let labels = [("pool", pool.name().to_owned())];
-    for family in FAMILIES {
+    let of_family =
+        |family| MetricFamily::subjects(family, &now).into_iter().map(move |it| (family, it));
+    for (family, now) in FAMILIES.iter().flat_map(of_family) {
+        let series = (family.name, now.task.map(str::to_owned));
+        let mut labels = vec![("pool", pool.name().to_owned())];
+        labels.extend(series.1.clone().map(|task| ("task", task)));
         match family.kind {
             Kind::Gauge(read) if has_gauges => gauge!(family.name, &labels).set(read(&now)),
             Kind::Gauge(_) => {}
             Kind::Counter(read) => {
-                let given = last.counters.entry(family.name).or_default();
+                let given = last.counters.entry(series).or_default();
                 let increase = read(&now).saturating_sub(*given);
                 *given += increase;
                 counter!(family.name, &labels).increment(increase);
             }
             Kind::Histogram(read) => {
                 let Some(times) = read(&now) else { continue };
-                let earlier = last.histograms.insert(family.name, times.clone());
+                let earlier = last.histograms.insert(series, times.clone());
                 let histogram = histogram!(family.name, &labels);
                 for (seconds, count) in samples_between(&earlier.unwrap_or_default(), times) {
                     histogram.record_many(seconds, count as usize);

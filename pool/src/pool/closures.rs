@@ -5,7 +5,7 @@ use std::any::type_name;
 use std::fmt;
 use std::time::Duration;
 
-use pooltask_config::Reject;
+use pooltask_config::{Origin, Reject};
 
 use super::PoolRef;
 use super::handle::Handle;
@@ -156,6 +156,7 @@ impl PoolRef {
     }
 
     /// Calls a closure after `first_delay`, and then every `period`. It keeps its state.
+    #[track_caller]
     pub fn schedule_at_fixed_rate<F: FnMut() + Send + 'static>(
         &self,
         f: F,
@@ -166,6 +167,7 @@ impl PoolRef {
     }
 
     /// Calls a closure after `first_delay`, and again `delay` after each call ends. It keeps its state.
+    #[track_caller]
     pub fn schedule_with_fixed_delay<F: FnMut() + Send + 'static>(
         &self,
         f: F,
@@ -175,6 +177,7 @@ impl PoolRef {
         self.repeat(f, first_delay, Period::FixedDelay(delay))
     }
 
+    #[track_caller]
     fn repeat<F: FnMut() + Send + 'static>(
         &self,
         f: F,
@@ -182,6 +185,8 @@ impl PoolRef {
         period: Period,
     ) -> Result<Periodic, Rejected<F>> {
         let recurring = Recurring { task: Plain(f), run: |task, _| (task.0)(), period };
-        self.send_periodic(recurring, first_delay).map_err(|error| error.map(|task| task.0))
+        let call_site = Origin::caller().to_string();
+        let labelled = self.with(|options| _ = options.label.get_or_insert(call_site.into()));
+        labelled.send_periodic(recurring, first_delay).map_err(|error| error.map(|task| task.0))
     }
 }

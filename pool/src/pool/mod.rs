@@ -1,5 +1,6 @@
 //! One running pool, and the views through which an application uses it.
 
+mod active;
 mod broadcast;
 mod change;
 mod closures;
@@ -27,6 +28,7 @@ use std::sync::{Arc, OnceLock};
 
 use pooltask_config::{Changes, ConfigError, Grow, Origin, Settings, Spec};
 
+pub use self::active::ActiveTask;
 pub(crate) use self::closures::Plain;
 pub use self::closures::{TaskFn, task_fn};
 pub use self::executor::Executor;
@@ -35,7 +37,7 @@ pub use self::hooks::Hooks;
 use self::overflow::{HandlerSlot, erase_handler};
 pub use self::overflow::{Overflow, Remedy};
 pub use self::per_worker::{PerWorker, StateError};
-pub use self::periodic::Periodic;
+pub use self::periodic::{Periodic, PeriodicTask};
 #[cfg(feature = "derive")]
 pub(crate) use self::rejected::Cause;
 pub use self::rejected::{NoPools, Rejected, RunError};
@@ -54,6 +56,7 @@ use crate::timer::Timers;
 struct Shared {
     engine: Arc<Engine>,
     timers: Arc<Timers>,
+    periodic: periodic::LiveSeries,
     /// Made when `grow` is first `auto`.
     sizer: OnceLock<Arc<Sizer>>,
     /// Held from validating a change until the engine has its spec.
@@ -146,6 +149,7 @@ impl PoolRef {
         let shared = Arc::new(Shared {
             engine,
             timers,
+            periodic: periodic::LiveSeries::default(),
             sizer: OnceLock::new(),
             settings,
             rejection_handler: HandlerSlot::new(handler),
@@ -243,6 +247,33 @@ impl PoolRef {
         Stats { scheduled: not_due + stats.scheduled, ..stats }
     }
 
+    /// The figures of each task type, under its name in configuration. They are kept, and the type is listed, while
+    /// `timing` is on or the type has keys of its own.
+    ///
+    /// A type has `running`, `timing`, `submitted` and the count of each way to end. Its waiting tasks are in
+    /// `queued` and `submitted` only if a `max`, `queue`, `rate` or `paused` applied to them as they came.
+    #[must_use]
+    pub fn task_stats(&self) -> Vec<(String, Stats)> {
+        let (engine, settings) = (self.engine(), self.lock_settings());
+        let has_timing = settings.get().spec().timing();
+        let types = settings.get().tasks().iter().enumerate();
+        let kept = types.filter(|(_, task)| has_timing || task.limits().has_own_keys());
+        let figures = kept.map(|(position, task)| {
+            let queued = engine.throttle.lock().waiting(position);
+            let stats = engine.counters.read_type(position, queued);
+            (task.name().to_owned(), Stats { timing: stats.timing.filter(|_| has_timing), ..stats })
+        });
+        figures.collect()
+    }
+
+    /// Each key's value in force, its origin and what it overrode: this pool's part of
+    /// [`Registry::explain`](crate::Registry::explain).
+    #[cfg(feature = "config")]
+    #[must_use]
+    pub fn explain(&self) -> pooltask_config::PoolExplanation {
+        self.lock_settings().get().explain()
+    }
+
     /// How many tasks may run at once, and why.
     ///
     /// ```
@@ -314,7 +345,20 @@ impl PoolRef {
         &self,
         settings: impl IntoIterator<Item = (impl AsRef<str>, impl Display)>,
     ) -> Result<Changes, ConfigError> {
-        let origin = Origin::caller();
+        self.reconfigure_from(Origin::caller(), settings)
+    }
+
+    /// [`reconfigure`](Self::reconfigure) on behalf of somebody else, such as `Origin::named("alice, ticket 7")`.
+    /// Changes, errors and explanations give `origin` in place of the caller's line.
+    ///
+    /// # Errors
+    ///
+    /// As `reconfigure`.
+    pub fn reconfigure_from(
+        &self,
+        origin: Origin,
+        settings: impl IntoIterator<Item = (impl AsRef<str>, impl Display)>,
+    ) -> Result<Changes, ConfigError> {
         // The iterator and `Display` are the caller's code, and must not run under the lock.
         let pairs =
             settings.into_iter().map(|(key, text)| (key.as_ref().to_owned(), text.to_string()));

@@ -1,11 +1,12 @@
 //! Periodic tasks. Each tick is a one-shot that owns the task, and schedules the next tick when it
 //! is dropped. So ticks cannot overlap, and the series goes on whatever becomes of one.
 
-use std::fmt;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+use std::{fmt, ptr};
 
 use super::PoolRef;
 use super::handle::{Cancel, Handle};
@@ -15,7 +16,7 @@ use crate::hooks::Outcome;
 use crate::raw::cell::Kind;
 use crate::stats::Event;
 use crate::sync::{Moment, Mutex};
-use crate::task::{Context, Task, TaskMeta};
+use crate::task::{Context, Label, Task, TaskMeta};
 use crate::timer::{KeepThread, Vacancy};
 
 /// A task that runs again and again, until it is cancelled or its pool is shut down.
@@ -43,7 +44,7 @@ impl Periodic {
     /// Whether the series has ended, by a cancel or a shutdown. A last run may still be going.
     #[must_use]
     pub fn is_finished(&self) -> bool {
-        self.series.current.lock().is_none() || self.series.pool.engine().phase() > Phase::Running
+        self.series.is_finished()
     }
 
     /// How many ticks were missed because a run was late or long, or was dropped by the pool.
@@ -68,6 +69,42 @@ impl fmt::Debug for Periodic {
             .field("period", &self.series.period)
             .field("is_finished", &self.is_finished())
             .finish_non_exhaustive()
+    }
+}
+
+/// How a periodic task stood when [`PoolRef::periodic`] listed it.
+#[derive(Clone, Debug)]
+pub struct PeriodicTask {
+    label: Label,
+    period: Duration,
+    due: Moment,
+    last_outcome: Option<Outcome>,
+}
+
+impl PeriodicTask {
+    /// The task's [label](PoolRef::with_label). Without one, a closure has the file and line that scheduled it, and
+    /// a task has its type's.
+    #[must_use]
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// The period of a fixed rate, or the fixed delay.
+    #[must_use]
+    pub fn period(&self) -> Duration {
+        self.period
+    }
+
+    /// When the first run that has not ended is due, so it is in the past during a run. `None` is never.
+    #[must_use]
+    pub fn next_run(&self) -> Option<Instant> {
+        self.due.to_instant()
+    }
+
+    /// How the latest run ended, if any has.
+    #[must_use]
+    pub fn last_outcome(&self) -> Option<Outcome> {
+        self.last_outcome
     }
 }
 
@@ -108,9 +145,25 @@ struct Series {
     /// The latest tick, or `None` once the series has ended. The timers' lock may be taken under it.
     current: Mutex<Option<Handle<Outcome>>>,
     skipped: AtomicU64,
+    /// No other lock is taken under this one.
+    listing: Mutex<PeriodicTask>,
+}
+
+/// A pool's series, by their addresses. Each takes itself out as it is dropped.
+#[derive(Default)]
+pub(super) struct LiveSeries(Mutex<BTreeMap<usize, Weak<Series>>>);
+
+impl Drop for Series {
+    fn drop(&mut self) {
+        self.pool.shared.periodic.0.lock().remove(&ptr::from_ref(self).addr());
+    }
 }
 
 impl Series {
+    fn is_finished(&self) -> bool {
+        self.current.lock().is_none() || self.pool.engine().phase() > Phase::Running
+    }
+
     fn end(&self) -> Option<Handle<Outcome>> {
         self.current.lock().take()
     }
@@ -129,10 +182,22 @@ struct Tick<T: Task> {
     /// `None` once it has been passed on.
     body: Option<Body<T>>,
     due: Moment,
-    has_run: bool,
+    /// `None` unless the tick has started.
+    outcome: Option<Outcome>,
 }
 
 impl PoolRef {
+    /// The periodic tasks that have not finished, in order of their labels.
+    #[must_use]
+    pub fn periodic(&self) -> Vec<PeriodicTask> {
+        // The lock is released first, because dropping a series takes it.
+        let all = Vec::from_iter(self.shared.periodic.0.lock().values().filter_map(Weak::upgrade));
+        let live = all.iter().filter(|series| !series.is_finished());
+        let mut tasks = Vec::from_iter(live.map(|series| series.listing.lock().clone()));
+        tasks.sort_by(|a, b| a.label.cmp(&b.label));
+        tasks
+    }
+
     pub(super) fn send_periodic<T: Task>(
         &self,
         Recurring { task, run, period }: Recurring<T>,
@@ -144,7 +209,11 @@ impl PoolRef {
             return Err(self.refuse(task, &meta, Cause::ZeroPeriod));
         }
         let (pool, current, skipped) = (self.clone(), Mutex::new(None), AtomicU64::new(0));
-        let series = Arc::new(Series { pool, period, current, skipped });
+        let (label, due) = (meta.label_or(T::type_label), Moment::after(first_delay));
+        let listing =
+            Mutex::new(PeriodicTask { label, period: period.length(), due, last_outcome: None });
+        let series = Arc::new(Series { pool, period, current, skipped, listing });
+        self.shared.periodic.0.lock().insert(Arc::as_ptr(&series).addr(), Arc::downgrade(&series));
 
         let body = Body {
             task,
@@ -153,7 +222,7 @@ impl PoolRef {
             series: Arc::clone(&series),
             _keep_thread: self.shared.timers.keep_thread(),
         };
-        let (meta, due) = (body.meta.clone(), Moment::after(first_delay));
+        let meta = body.meta.clone();
         // Held until the handle is stored, which the next tick replaces.
         let mut current = series.current.lock();
         match self.shared.timers.vacancy(false) {
@@ -178,7 +247,7 @@ impl<T: Task> Tick<T> {
         meta: TaskMeta,
         due: Moment,
     ) -> Handle<Outcome> {
-        let tick = Self { body: Some(body), due, has_run: false };
+        let tick = Self { body: Some(body), due, outcome: None };
         pool.set_timer(vacancy, tick, meta, (Moment::now(), due), Kind::Tick)
     }
 }
@@ -187,13 +256,10 @@ impl<T: Task> Task for Tick<T> {
     type Output = Outcome;
 
     fn run(mut self, cx: &Context) -> Outcome {
-        self.has_run = true;
+        self.outcome = Some(Outcome::Panicked); // Unless the run returns.
         let output = self.body.as_mut().map(|body| (body.run)(&mut body.task, cx));
-        if output.as_ref().is_some_and(T::is_failure) {
-            Outcome::Failed
-        } else {
-            Outcome::Completed
-        }
+        let has_failed = output.as_ref().is_some_and(T::is_failure);
+        *self.outcome.insert(if has_failed { Outcome::Failed } else { Outcome::Completed })
     }
 
     fn is_failure(outcome: &Outcome) -> bool {
@@ -216,13 +282,16 @@ impl<T: Task> Drop for Tick<T> {
         let (series, meta) = (Arc::clone(&body.series), body.meta.clone());
         let (pool, now) = (&series.pool, Moment::now());
         let (due, missed) = series.period.next(self.due, now);
+        let mut listing = series.listing.lock();
+        (listing.due, listing.last_outcome) = (due, self.outcome.or(listing.last_outcome));
+        drop(listing);
 
         let mut current = series.current.lock();
         let ended = current.take();
         let unscheduled = match ended.as_ref().and_then(|_| pool.shared.timers.vacancy(false).ok())
         {
             Some(vacancy) => {
-                let skipped = missed + u64::from(!self.has_run);
+                let skipped = missed + u64::from(self.outcome.is_none());
                 series.skipped.fetch_add(skipped, Relaxed);
                 pool.engine().record(Event::Skipped(skipped));
                 *current = Some(Tick::schedule(pool, vacancy, body, meta, due));

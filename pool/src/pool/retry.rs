@@ -44,7 +44,7 @@ impl Context {
         pool.options.label = self.retry.has_label.then(|| self.retry.label.clone());
         let mut meta = pool.meta_of(&task, self.task().map_or(Terms::NONE, TaskRef::terms));
         pool.engine().callbacks().link_span(&mut meta);
-        if self.task().is_some_and(TaskRef::is_cancel_requested) {
+        if self.is_cancel_requested() {
             return Err(pool.refuse(task, &meta, Cause::Cancelled));
         } else if !self.retry.has_place {
             return match self.retry.asked.set(None) {

@@ -276,6 +276,7 @@ impl PoolRef {
         let engine = self.engine();
         engine.record(Event::Offered(1));
         engine.record(Event::Removed(why, 1));
+        engine.counters.remove_of_type(engine.throttle.counted_class(T::__type_path), why);
         if let Some(reason) = why.reject_reason() {
             engine.callbacks().task_refused(&meta.label_or(T::type_label), reason);
         }

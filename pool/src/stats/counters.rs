@@ -5,7 +5,7 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
@@ -57,9 +57,17 @@ pub(crate) struct Recorder {
     timing_lock: Mutex<()>,
     wait: AtomicHistogram,
     run: AtomicHistogram,
+    /// The same thread's counters for each task type. There, a task is `Offered` when it starts or is removed.
+    types: OnceLock<Box<[CachePadded<Recorder>]>>,
 }
 
 impl Recorder {
+    #[inline(always)]
+    pub(crate) fn record_also(&self, of_type: Option<&Self>, event: Event) {
+        self.record(event);
+        of_type.inspect(|recorder| recorder.record(event));
+    }
+
     /// The only place where a counter moves. `Release` pairs with the loads in `Counters::read`.
     #[inline(always)]
     pub(crate) fn record(&self, event: Event) {
@@ -102,16 +110,18 @@ pub(crate) struct Counters {
     /// The highest that have been reported, of the figures that a race can make too low.
     submitted: AtomicU64,
     overran: AtomicU64,
+    task_types: usize,
 }
 
 impl Counters {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(task_types: usize) -> Self {
         let shared = Recorder { is_shared: true, ..Recorder::default() }.into();
         Self {
             shared,
             private: Mutex::default(),
             submitted: AtomicU64::new(0),
             overran: AtomicU64::new(0),
+            task_types,
         }
     }
 
@@ -147,6 +157,21 @@ impl Counters {
         })
     }
 
+    /// The part of `recorder` that counts the task type at this position in the pool's settings.
+    pub(crate) fn of_type<'a>(&self, recorder: &'a Recorder, position: usize) -> &'a Recorder {
+        let new = |_| Recorder { is_shared: recorder.is_shared, ..Recorder::default() }.into();
+        &recorder.types.get_or_init(|| (0..self.task_types).map(new).collect())[position]
+    }
+
+    /// Counts a task that never ran under its type, if it has one whose figures are kept.
+    #[inline]
+    pub(crate) fn remove_of_type(&self, position: Option<usize>, why: Removal) {
+        if let Some(recorder) = position.map(|position| self.of_type(&self.shared, position)) {
+            recorder.record(Event::Offered(1));
+            recorder.record(Event::Removed(why, 1));
+        }
+    }
+
     /// Every figure but the gauges. `admitted` reads how many tasks have ever been admitted,
     /// and `overrunning` how many are running past their deadlines.
     pub(crate) fn read(
@@ -155,37 +180,63 @@ impl Counters {
         overrunning: impl FnOnce() -> u64,
     ) -> Stats {
         let private = lock(&self.private).clone();
-        let all = || private.iter().map(|recorder| &***recorder).chain([self.shared()]);
-        let total = |counter: fn(&Recorder) -> &AtomicU64| -> u64 {
-            all().map(|recorder| counter(recorder).load(Acquire)).sum()
-        };
-        let mut timing = Timing::default();
-        for recorder in all() {
-            recorder.wait.add_to(&mut timing.wait);
-            recorder.run.add_to(&mut timing.run);
-        }
+        let all = Vec::from_iter(private.iter().map(|it| &***it).chain([self.shared()]));
         // Read in this order, a race can only make the sum too low, which the last one corrects.
-        let arrivals = total(|it| &it.offered) + total(|it| &it.caller_ran) + admitted();
-        let submitted = arrivals.saturating_sub(total(|it| &it.readmitted));
-        let overran = total(|it| &it.overran) + overrunning();
+        let arrivals =
+            total(&all, |it| &it.offered) + total(&all, |it| &it.caller_ran) + admitted();
+        let submitted = arrivals.saturating_sub(total(&all, |it| &it.readmitted));
+        let overran = total(&all, |it| &it.overran) + overrunning();
         Stats {
             overran: self.overran.fetch_max(overran, Relaxed).max(overran),
-            // Before `completed`, which moves first.
-            failed: total(|it| &it.failed),
             submitted: self.submitted.fetch_max(submitted, Relaxed).max(submitted),
-            completed: total(|it| &it.completed),
-            panicked: total(|it| &it.panicked),
-            cancelled: total(|it| &it.cancelled),
-            discarded: total(|it| &it.discarded),
-            expired: total(|it| &it.expired),
-            rejected: total(|it| &it.rejected),
-            returned: total(|it| &it.returned),
-            caller_ran: total(|it| &it.caller_ran),
-            skipped: total(|it| &it.skipped),
-            other_panics: total(|it| &it.other_panics),
-            timing: Some(timing),
-            ..Stats::default()
+            ..outcomes(&all)
         }
+    }
+
+    /// The figures of one task type, of whose tasks `queued` are waiting.
+    pub(crate) fn read_type(&self, position: usize, queued: u64) -> Stats {
+        let private = lock(&self.private).clone();
+        let all = private.iter().map(|it| &***it).chain([self.shared()]);
+        let all = Vec::from_iter(all.filter_map(|it| Some(&*it.types.get()?[position])));
+        // A task is offered before it ends, so `offered` is read last and covers all that have ended.
+        let (stats, offered) = (outcomes(&all), total(&all, |it| &it.offered));
+        let Stats {
+            completed, panicked, cancelled, discarded, expired, rejected, returned, ..
+        } = stats;
+        let ended = completed + panicked + cancelled + discarded + expired + rejected + returned;
+        let running = (offered - ended) as usize;
+        Stats { submitted: offered + queued, running, queued: queued as usize, ..stats }
+    }
+}
+
+fn total(recorders: &[&Recorder], counter: fn(&Recorder) -> &AtomicU64) -> u64 {
+    recorders.iter().map(|recorder| counter(recorder).load(Acquire)).sum()
+}
+
+/// The figures that are plain sums.
+fn outcomes(recorders: &[&Recorder]) -> Stats {
+    let mut timing = Timing::default();
+    for recorder in recorders {
+        recorder.wait.add_to(&mut timing.wait);
+        recorder.run.add_to(&mut timing.run);
+    }
+    let total = |counter| total(recorders, counter);
+    Stats {
+        overran: total(|it| &it.overran),
+        // Before `completed`, which moves first.
+        failed: total(|it| &it.failed),
+        completed: total(|it| &it.completed),
+        panicked: total(|it| &it.panicked),
+        cancelled: total(|it| &it.cancelled),
+        discarded: total(|it| &it.discarded),
+        expired: total(|it| &it.expired),
+        rejected: total(|it| &it.rejected),
+        returned: total(|it| &it.returned),
+        caller_ran: total(|it| &it.caller_ran),
+        skipped: total(|it| &it.skipped),
+        other_panics: total(|it| &it.other_panics),
+        timing: Some(timing),
+        ..Stats::default()
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod counters;
 mod histogram;
+mod sighting;
 
 pub(crate) use self::counters::{Counters, Event, Recorder};
 pub use self::histogram::Histogram;
+pub(crate) use self::sighting::Sighting;
 
 /// A pool's gauges and counters.
 ///

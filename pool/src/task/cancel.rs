@@ -8,22 +8,29 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 
 use super::TaskRef;
-use super::host::Host;
+use super::host::{Host, RunId};
 use crate::sync::{Moment, Mutex};
 
 /// Where a request to stop can come from.
 #[derive(Clone)]
-pub(super) struct Sources {
+pub(crate) struct Sources {
     pub(super) host: Option<Arc<dyn Host>>,
     /// The running task's cell, if it has one.
-    pub(super) task: Option<TaskRef>,
+    pub(crate) task: Option<TaskRef>,
+    pub(crate) run: RunId,
     /// When `run_timeout` strikes.
-    pub(super) deadline: Moment,
+    pub(crate) deadline: Moment,
 }
 
 impl Sources {
-    pub(super) fn is_cancelled(&self) -> bool {
+    /// Whether somebody has cancelled this very task.
+    pub(super) fn is_requested(&self) -> bool {
         self.task.as_ref().is_some_and(TaskRef::is_cancel_requested)
+            || self.host.as_deref().is_some_and(|host| host.is_cancelled(self.run))
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.is_requested()
             || self.host.as_deref().is_some_and(Host::is_stopped)
             || self.deadline.has_passed()
     }
@@ -93,11 +100,11 @@ impl Wake for Callback {
 
 impl OnCancel<'_> {
     pub(super) fn new(token: CancelToken, function: Box<dyn FnOnce() + Send>) -> Self {
-        let Sources { host, task, deadline } = token.0.sources.clone();
+        let sources = token.0.sources.clone();
         let (has_fired, function) = (AtomicBool::new(false), Mutex::new(Some(function)));
         let callback = Arc::new(Callback { token, has_fired, function });
         let waker = Waker::from(Arc::clone(&callback));
-        let _subscription = host.map(|host| host.subscribe(task.as_ref(), deadline, &waker));
+        let _subscription = sources.host.as_ref().map(|host| host.subscribe(&sources, &waker));
         waker.wake();
         Self { callback, _subscription, context: PhantomData }
     }

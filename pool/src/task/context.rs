@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::cancel::{CancelToken, OnCancel, Sources};
-use super::host::Host;
+use super::host::{Host, RunId};
 use super::{RetrySlot, TaskRef};
 use crate::sync::{Moment, block_until};
 
@@ -25,11 +25,12 @@ impl Context {
     /// [`Task::run`](crate::Task::run) directly.
     #[must_use]
     pub fn detached() -> Self {
-        let sources = Sources { host: None, task: None, deadline: Moment::NEVER };
+        let sources = Sources { host: None, task: None, run: (0, 0), deadline: Moment::NEVER };
         Self { sources, token: OnceLock::new(), retry: RetrySlot::default() }
     }
 
-    /// Whether the task has been asked to stop: through its handle, by `run_timeout` or by `shutdown_now`.
+    /// Whether the task has been asked to stop: through its handle or an [`ActiveTask`](crate::ActiveTask), by
+    /// `run_timeout` or by `shutdown_now`.
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
         self.sources.is_cancelled()
@@ -108,7 +109,7 @@ impl Context {
     fn sleep_unless(&self, duration: Duration, holds: &dyn Fn() -> bool) -> bool {
         let end = Moment::after(duration).min(self.sources.deadline);
         match self.host() {
-            Some(host) => host.sleep(self.sources.task.as_ref(), end, holds) || holds(),
+            Some(host) => host.sleep(&self.sources, end, holds) || holds(),
             None => block_until(end, |_| false),
         }
     }
@@ -122,6 +123,15 @@ impl Context {
     /// The running task's cell, if it has one.
     pub(crate) fn task(&self) -> Option<&TaskRef> {
         self.sources.task.as_ref()
+    }
+
+    pub(crate) fn is_cancel_requested(&self) -> bool {
+        self.sources.is_requested()
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_run(&mut self, run: RunId) {
+        self.sources.run = run;
     }
 
     pub(crate) fn host(&self) -> Option<&dyn Host> {

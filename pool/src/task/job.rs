@@ -124,6 +124,13 @@ impl Claimed {
         }
     }
 
+    pub(crate) fn type_path(&self) -> TypePath {
+        match self {
+            Self::Inline(task) => task.type_path(),
+            Self::Cell(claim) => claim.type_path(),
+        }
+    }
+
     pub(crate) fn label(&mut self) -> Label {
         let type_label = self.type_label();
         match self {

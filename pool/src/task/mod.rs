@@ -16,11 +16,12 @@ mod unstarted;
 
 use std::any::type_name;
 
+pub(crate) use self::cancel::Sources;
 pub use self::cancel::{CancelToken, OnCancel};
 pub use self::context::Context;
 pub(crate) use self::error::Removal;
 pub use self::error::{JoinError, RejectReason};
-pub(crate) use self::host::{Host, PoolSetId};
+pub(crate) use self::host::{Host, PoolSetId, RunId};
 pub(crate) use self::job::{Claimed, Job};
 pub(crate) use self::meta::{Captured, Label, TaskMeta, TypeLabel, TypePath};
 pub use self::panic::Panic;

@@ -87,6 +87,7 @@ impl Engine {
         self.record(Event::Removed(why, tasks.len() as u64));
         let (mut places, mut copies) = (0, 0);
         for task in tasks {
+            self.counters.remove_of_type(self.throttle.counted_class(task.type_path()), why);
             let terms = || task.cell().map_or(Terms::NONE, TaskRef::terms);
             if let Some(cell) = task.cell().filter(|cell| cell.turn() != Turn::Uncounted) {
                 let class = self.throttle.class_of(cell.type_path());

@@ -179,6 +179,9 @@ impl<'a> Run<'a> {
     fn expire(&mut self, task: Claimed) {
         let engine = self.runner.engine;
         engine.record(Event::Removed(Removal::Expired, 1));
+        engine
+            .counters
+            .remove_of_type(engine.throttle.counted_class(task.type_path()), Removal::Expired);
         engine.dismiss(task, Removal::Expired, |cell| {
             _ = self.finish(cell.map_or(Terms::NONE, TaskRef::terms), None)
         });

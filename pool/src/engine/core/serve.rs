@@ -20,6 +20,7 @@ pub(super) fn live(engine: &Arc<Engine>, worker: &Arc<Worker>, first: Option<Cla
     let Engine { id, callbacks, workers, capacity, .. } = &**engine;
     let _role = id.enter(ThreadRole::Worker);
     worker.meter.get_or_init(ThreadMeter::of_current_thread);
+    worker.thread.get_or_init(std::thread::current);
     worker.broadcasts().open(thread_waker());
     let life = || {
         callbacks.thread_start(worker.index());

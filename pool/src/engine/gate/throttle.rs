@@ -42,6 +42,8 @@ struct Type {
     path: Option<String>,
     /// Whether a limit applies to the class, or its counts still include a task.
     is_tracked: AtomicBool,
+    /// Whether the type's figures are kept.
+    is_counted: AtomicBool,
     /// In nanoseconds, which saturate where there is none.
     run_timeout: AtomicU64,
 }
@@ -122,6 +124,7 @@ impl Throttle {
             it.run_timeout.store(timeout.map_or(u64::MAX, nanos), SeqCst)
         });
         for (class, limits) in settings.tasks().iter().map(|task| task.limits()).enumerate() {
+            self.types[class].is_counted.store(spec.timing() || limits.has_own_keys(), SeqCst);
             let own = &mut counts.classes[class];
             own.valve.set(limits.paused() && obeys_pause, limits.rate());
             (own.max, own.queue_bound) = (limits.max(), limits.queue_bound());
@@ -152,6 +155,14 @@ impl Throttle {
         self.is_active()
             .then(|| self.class_of(path))
             .filter(|&class| self.types[class].is_tracked.load(SeqCst))
+    }
+
+    /// The class of a task whose type's figures are kept.
+    #[inline]
+    pub(crate) fn counted_class(&self, path: TypePath) -> Option<Class> {
+        let is_counted = |it: &Type| it.is_counted.load(SeqCst);
+        let class = self.types.iter().any(is_counted).then(|| self.class_of(path));
+        class.filter(|&class| is_counted(&self.types[class]))
     }
 
     /// Whether a pause, a rate or a `max` applies to such a task, so that it can start only as an admitted task.
@@ -280,6 +291,10 @@ impl Counts {
         self.pool.count_start(self.now);
         self.classes[class].valve.count_start(self.now);
         self.classes[class].running += u64::from(!shares);
+    }
+
+    pub(crate) fn waiting(&self, class: Class) -> u64 {
+        self.classes[class].waiting
     }
 
     pub(crate) fn end(&mut self, class: Class) {

@@ -6,7 +6,7 @@ use super::Topic;
 use crate::engine::Engine;
 use crate::engine::capacity::Phase;
 use crate::sync::{Moment, block_until};
-use crate::task::{Host, PoolSetId, TaskRef};
+use crate::task::{Host, PoolSetId, RunId, Sources};
 
 impl Host for Engine {
     fn name(&self) -> &str {
@@ -29,20 +29,19 @@ impl Host for Engine {
         self.capacity.is_stopped()
     }
 
-    fn subscribe(
-        &self,
-        task: Option<&TaskRef>,
-        deadline: Moment,
-        waker: &Waker,
-    ) -> Box<dyn Send + Sync> {
-        let mut subscription = self.waiters.subscription(cancel_of(task));
-        subscription.renew(waker);
-        Box::new((subscription, self.clock.alarm(deadline, waker)))
+    fn is_cancelled(&self, run: RunId) -> bool {
+        self.cancelled_runs.contains(run)
     }
 
-    fn sleep(&self, task: Option<&TaskRef>, deadline: Moment, holds: &dyn Fn() -> bool) -> bool {
-        let mut registrations =
-            [cancel_of(task), Topic::Phase].map(|topic| self.waiters.registration(topic));
+    fn subscribe(&self, sources: &Sources, waker: &Waker) -> Box<dyn Send + Sync> {
+        let mut subscriptions = cancels_of(sources).map(|topic| self.waiters.subscription(topic));
+        subscriptions.iter_mut().for_each(|subscription| _ = subscription.renew(waker));
+        Box::new((subscriptions, self.clock.alarm(sources.deadline, waker)))
+    }
+
+    fn sleep(&self, sources: &Sources, deadline: Moment, holds: &dyn Fn() -> bool) -> bool {
+        let [task, run] = cancels_of(sources);
+        let mut registrations = [task, run, Topic::Phase].map(|it| self.waiters.registration(it));
         block_until(deadline, |waker| {
             registrations.iter_mut().for_each(|registration| _ = registration.renew(waker));
             holds()
@@ -50,7 +49,7 @@ impl Host for Engine {
     }
 }
 
-/// A canceller sets the task's flag and then takes the list's lock, so a waiter misses neither.
-fn cancel_of(task: Option<&TaskRef>) -> Topic {
-    task.map_or(Topic::Stop, |task| Topic::Task(task.id()))
+/// A canceller marks the task or the run and then takes the list's lock, so a waiter misses neither.
+fn cancels_of(Sources { task, run, .. }: &Sources) -> [Topic; 2] {
+    [task.as_ref().map_or(Topic::Stop, |task| Topic::Task(task.id())), Topic::Run(*run)]
 }

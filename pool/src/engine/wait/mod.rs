@@ -19,13 +19,15 @@ use super::workers::local::Borrow;
 use crate::raw::cell::{Claim, Waiters};
 use crate::sync::backoff::spin_until;
 use crate::sync::{Moment, Subscription, block_on};
-use crate::task::{TaskRef, Types};
+use crate::task::{RunId, TaskRef, Types};
 
 /// What an entry in the engine's list of waiters waits for.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Topic {
     /// A result from, or a cancel of, the task with this id.
     Task(usize),
+    /// A cancel of this run alone.
+    Run(RunId),
     /// News of the job with this id, which waits in the line.
     Line(usize),
     /// Any change to what the throttle allows.

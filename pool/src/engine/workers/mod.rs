@@ -5,6 +5,7 @@
 //! the pool sizes itself. Work beyond the size wakes the pool's sampler, by the same handshake.
 
 mod broadcasts;
+mod cancelled_runs;
 pub(crate) mod current;
 mod idle;
 mod inline_runs;
@@ -22,6 +23,7 @@ use std::task::Waker;
 use crossbeam_utils::CachePadded;
 use pooltask_config::Spec;
 
+pub(crate) use self::cancelled_runs::CancelledRuns;
 pub(crate) use self::idle::Next;
 pub(crate) use self::inline_runs::InlineRuns;
 pub(crate) use self::pace::{Hurry, Pace};

@@ -8,8 +8,9 @@ use crossbeam_utils::atomic::AtomicCell;
 
 use super::broadcasts::BroadcastQueue;
 use crate::os::ThreadMeter;
+use crate::stats::Sighting;
 use crate::sync::{AtomicBool, AtomicU64, Moment, Mutex};
-use crate::task::{Label, TypeLabel};
+use crate::task::{Label, RunId, TypeLabel};
 
 pub(crate) struct Worker {
     /// Reused by a later worker.
@@ -27,23 +28,30 @@ pub(crate) struct Worker {
     /// When `run_timeout` strikes the running task. `deadline` is reset to `Moment::NEVER` before the overrun is
     /// counted, so `stats` cannot count it twice.
     deadline: AtomicU64,
+    /// When the running task started, if the pool reads the clock for its tasks. Otherwise `Moment::NEVER`.
+    started: AtomicU64,
     broadcasts: BroadcastQueue,
-    /// Set as the thread begins.
+    /// Both are set as the thread begins.
     pub(crate) meter: OnceLock<ThreadMeter>,
+    pub(crate) thread: OnceLock<std::thread::Thread>,
+    /// Only those who list the running tasks touch this.
+    pub(crate) sighting: Sighting,
 }
 
 /// A task that is running.
 #[derive(Clone, Debug)]
 pub(crate) struct Running {
-    /// The same in two samples only if it is the same run: the worker's serial, and its run's.
-    pub(crate) id: (u64, u64),
+    pub(crate) id: RunId,
+    /// `Moment::NEVER` if that is not known.
+    pub(crate) started: Moment,
     pub(crate) label: Label,
 }
 
 impl Worker {
     pub(super) fn new(index: usize, serial: u64) -> Self {
-        let (steps, is_asleep, type_label, broadcasts, meter) = Default::default();
-        let deadline = AtomicU64::new(Moment::NEVER.to_bits());
+        let (steps, is_asleep, type_label, broadcasts, meter, thread, sighting) =
+            Default::default();
+        let [started, deadline] = [Moment::NEVER.to_bits(); 2].map(AtomicU64::new);
         let given_label = Mutex::new(Label::new_static("(starting)"));
         Self {
             index,
@@ -55,6 +63,9 @@ impl Worker {
             deadline,
             broadcasts,
             meter,
+            started,
+            thread,
+            sighting,
         }
     }
 
@@ -68,7 +79,8 @@ impl Worker {
     }
 
     #[inline]
-    pub(crate) fn set_deadline(&self, deadline: Moment) {
+    pub(crate) fn set_times(&self, started: Moment, deadline: Moment) {
+        self.started.store(started.to_bits(), Relaxed);
         self.deadline.store(deadline.to_bits(), Relaxed);
     }
 
@@ -83,16 +95,15 @@ impl Worker {
         self.steps.store(self.steps.load(Relaxed) + 1, Release);
     }
 
-    /// Goes from one task to the next, with no moment of having none.
+    /// Goes from one task to the next, with no moment of having none. `None` shows the label that was last
+    /// [given](Self::give_label). The label comes first, so no run's id is ever seen with an earlier run's label.
     #[inline(always)]
-    pub(crate) fn step_over(&self) {
-        self.steps.store(self.steps.load(Relaxed) + 2, Release);
-    }
-
-    /// `None` shows the label that was last [given](Self::give_label).
-    #[inline(always)]
-    pub(crate) fn show(&self, type_label: Option<TypeLabel>) {
+    pub(crate) fn begin_run(&self, type_label: Option<TypeLabel>) -> RunId {
         self.type_label.store(type_label);
+        let steps = self.steps.load(Relaxed) + 2;
+        // Pairs with the load in `run_id`.
+        self.steps.store(steps, Release);
+        (self.serial, steps)
     }
 
     pub(crate) fn give_label(&self, label: Label) {
@@ -100,15 +111,19 @@ impl Worker {
     }
 
     /// The [`Running::id`] of the worker's task, if it has one.
-    pub(crate) fn run_id(&self) -> Option<(u64, u64)> {
+    pub(crate) fn run_id(&self) -> Option<RunId> {
         Some((self.serial, self.steps.load(Acquire))).filter(|(_, steps)| steps % 2 == 1)
     }
 
     /// Calls user code for the label.
     pub(crate) fn running(&self) -> Option<Running> {
-        let id = self.run_id()?;
+        let (id, started) = (self.run_id()?, Moment::from_bits(self.started.load(Relaxed)));
         let label = self.type_label.load().map(|label| Label::new_static(label()));
-        Some(Running { id, label: label.unwrap_or_else(|| self.given_label.lock().clone()) })
+        Some(Running {
+            id,
+            started,
+            label: label.unwrap_or_else(|| self.given_label.lock().clone()),
+        })
     }
 
     pub(crate) fn is_asleep(&self) -> bool {

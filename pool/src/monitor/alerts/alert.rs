@@ -13,7 +13,7 @@ use crate::Stats;
 #[cfg_attr(feature = "config", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Trouble {
-    /// The pool has stayed full, or has kept turning tasks away.
+    /// The pool has stayed full, or has kept rejecting, discarding or expiring tasks.
     Saturated,
     /// Tasks are queued, and no worker has finished one.
     Stalled,

@@ -32,7 +32,7 @@ enum Subject {
     Saturation,
     Stall,
     /// The task with this id of its run.
-    Run((u64, u64)),
+    Run(u64),
 }
 
 /// An unbroken stretch of one kind of trouble.
@@ -68,7 +68,7 @@ impl Detector {
     /// The recoveries since the last sample, and then the new alerts.
     pub(super) fn sample(&mut self, now: Instant) -> Vec<Alert> {
         let pool = self.pool.clone();
-        let (snapshot, running) = (PoolSnapshot::of(&pool), pool.engine().running());
+        let (snapshot, running) = (PoolSnapshot::of(&pool), pool.active());
         let is_overloaded = self.is_overloaded(&snapshot);
         let was_overloaded = mem::replace(&mut self.was_overloaded, is_overloaded);
 
@@ -76,7 +76,7 @@ impl Detector {
         let mut seen = BTreeMap::new();
         seen.extend(is_overloaded.then_some((Subject::Saturation, &running[..])));
         seen.extend(self.is_stalled(&snapshot.stats).then_some((Subject::Stall, &running[..])));
-        seen.extend(running.chunks(1).map(|run| (Subject::Run(run[0].id), run)));
+        seen.extend(running.chunks(1).map(|run| (Subject::Run(run[0].id()), run)));
 
         // A full pool has room for an instant after each task, so it takes two samples in a row
         // with room to end an episode.
@@ -88,7 +88,7 @@ impl Detector {
             let episode =
                 self.episodes.entry(subject).or_insert(Episode { since: now, reported: None });
             if episode.reported.is_none() && now - episode.since >= limit {
-                let labels = BTreeSet::from_iter(runs.iter().map(|run| run.label.to_string()));
+                let labels = BTreeSet::from_iter(runs.iter().map(|run| run.label().to_owned()));
                 episode.reported = Some(Vec::from_iter(labels));
                 alerts.extend(episode.alert(subject, &pool, &snapshot.stats, now));
             }
@@ -159,9 +159,9 @@ impl Episode {
     }
 }
 
-/// Tasks that the rejection policy kept from the workers.
+/// Tasks that the rejection policy or `queue_timeout` kept from the workers.
 fn refused(stats: &Stats) -> u64 {
-    stats.rejected + stats.discarded + stats.caller_ran
+    stats.rejected + stats.discarded + stats.expired + stats.caller_ran
 }
 
 /// Leaves out tasks that their callers ran, which do not move the queue. Those count in
@@ -271,6 +271,15 @@ mod tests {
             };
             assert_eq!(fixture.pass(20, overflow), [(Trouble::Saturated, 10)], "{policy}");
         }
+    }
+
+    #[test]
+    fn a_pool_that_keeps_expiring_tasks_is_saturated_though_it_is_never_full() {
+        let mut fixture = Fixture::new();
+        let _running = fixture.occupy();
+        fixture.pool.reconfigure([("queue", "unbounded"), ("queue_timeout", "1ms")]).unwrap();
+        let expire = |pool: &PoolRef| _ = pool.submit(|| ()).unwrap().join().unwrap_err();
+        assert_eq!(fixture.pass(20, expire), [(Trouble::Saturated, 10)]);
     }
 
     #[test]
