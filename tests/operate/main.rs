@@ -1,5 +1,6 @@
 //! Looking at pools and changing them while they run.
 
+mod active;
 #[cfg(target_os = "linux")]
 mod cpus;
 mod ending;
