@@ -195,7 +195,9 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
             let input = input.take().expect("an item runs once");
             self.work.is_failure(output.insert(self.work.run(input, cx)))
         });
-        own_meta.map(|meta| self.batch.engine().callbacks().dispose(meta));
+        if own_meta.is_some() {
+            self.batch.engine().callbacks().dispose(own_meta);
+        }
         let result = match panic {
             None => Ok(output.expect("it returned")),
             Some(panic) => {

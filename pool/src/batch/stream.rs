@@ -201,7 +201,9 @@ impl<A, O> Drop for Stream<'_, A, O> {
     fn drop(&mut self) {
         self.batch().close();
         for (position, result) in (self.collector.popped()..).zip(self.collector.drain()) {
-            result.map(|result| self.feeder.items.discard(position, result));
+            if let Some(result) = result {
+                self.feeder.items.discard(position, result);
+            }
         }
     }
 }

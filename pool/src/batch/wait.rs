@@ -176,7 +176,9 @@ impl Batch {
     }
 
     pub(super) fn remove_single(&self, single: &TaskRef, why: Removal) {
-        self.engine().claim(single, Purpose::Remove).map(|task| self.engine().remove([task], why));
+        if let Some(task) = self.engine().claim(single, Purpose::Remove) {
+            self.engine().remove([task], why);
+        }
     }
 }
 
