@@ -13,7 +13,7 @@ use super::source::{Batch, ErasedItems, LentItems, NewRunner};
 use super::work::Work;
 use crate::stats::Event;
 use crate::sync::Worker;
-use crate::task::{RejectReason, Removal, Span, TaskMeta, Terms};
+use crate::task::{RejectReason, Removal, Span, TaskMeta, Terms, TypePath};
 
 /// One thread at a time adds items through this.
 pub(super) struct Feeder<'w, A, O> {
@@ -49,8 +49,15 @@ impl Ticket {
     }
 
     #[inline(always)]
-    pub(super) fn new(batch: &Batch, (priority, terms): (i32, Terms), needs_meta: bool) -> Self {
-        let is_single = !terms.is_none() || priority != batch.priority;
+    pub(super) fn new(
+        batch: &Batch,
+        (priority, terms): (i32, Terms),
+        type_path: TypePath,
+        needs_meta: bool,
+    ) -> Self {
+        let is_single = !terms.is_none()
+            || priority != batch.priority
+            || batch.engine().throttle.limits_starts_of(type_path);
         let meta = (is_single || needs_meta).then(|| Self::meta(batch, priority, terms));
         let route = match batch.engine().ensure_first_worker() {
             Err(_) => Route::Nowhere,

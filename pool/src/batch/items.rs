@@ -40,7 +40,7 @@ pub(super) struct Item<A> {
 pub(super) struct Items<A, O, W: Work<A, O> + ?Sized> {
     pub(super) batch: Arc<Batch>,
     /// Has the label of the batch's view.
-    meta: TaskMeta,
+    pub(super) meta: TaskMeta,
     pub(super) deques: Deques<Item<A>>,
     outboxes: Option<Arc<Outboxes<O>>>,
     /// By position, until they have ended.
@@ -164,7 +164,7 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
         loop {
             count += 1;
             let (position, is_marker) = (item.position, item.input.is_none());
-            if let Some(item) = self.claim(item) {
+            if let Some(item) = self.claim(item).and_then(|item| self.unless_limited(item)) {
                 self.run_item(runner, item, share.index);
                 is_marker.then(|| self.forget_aside(position));
             }

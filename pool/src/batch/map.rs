@@ -15,7 +15,8 @@ macro_rules! results_iterator {
         $(#[$doc])*
         ///
         /// Each call of `next` submits what fits in the window, so an endless input takes constant memory.
-        /// Dropping it cancels the tasks in flight.
+        /// Dropping it cancels the tasks in flight. So does a cancel or an overrun of the task that made it, and
+        /// it then yields one [`JoinError::Cancelled`] and ends.
         #[must_use = "nothing is submitted until it is iterated"]
         pub struct $name<I: Iterator, O = <<I as Iterator>::Item as Task>::Output>(Stream<'static, I::Item, O>, Fuse<I>);
 

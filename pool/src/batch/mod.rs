@@ -10,6 +10,7 @@
 //! A batch's tasks are its *items*, and an item's *position* is how many were added before it. Items take no place in
 //! the pool. The batch asks the engine for *runners*, each of which takes items on a worker until there are none, or
 //! until other tasks need the thread. An item with an order key, a weight or a priority of its own is a *single*.
+//! So is one to which a pause, a rate or its type's `max` applies, even if that began after the item was added.
 //!
 //! | Part | Owns |
 //! |---|---|

@@ -10,6 +10,7 @@ use std::task::{Wake, Waker};
 
 use super::feeder::refusal;
 use super::items::{Item, Items};
+use super::signal::News;
 use super::source::{Batch, Visit};
 use super::wait::Help;
 use super::work::Work;
@@ -148,6 +149,9 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
             Some((None, true)) if batch.may_start_items() => match batch.may_help(has_ended) {
                 Help::Now(_frame) => {
                     if let Some(item) = self.take_out_of_turn(position) {
+                        let Some(item) = self.unless_limited(item) else {
+                            return self.join(position);
+                        };
                         batch.engine().run_in_place(|runner| self.run_item(runner, item, 0));
                         self.forget_aside(position);
                     }
@@ -192,7 +196,10 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
                 (cell, Handle::OfProxy(handle, None), Some(item))
             }
         };
-        self.singles.lock().insert(position, Aside { item, handle: Some(handle), joiner: None });
+        let mut singles = self.singles.lock();
+        let joiner = singles.remove(&position).and_then(|aside| aside.joiner);
+        singles.insert(position, Aside { item, handle: Some(handle), joiner });
+        drop(singles);
         if engine.accept(cell.clone(), meta.priority).is_err() {
             engine.record(Event::Offered(1));
             batch.remove_single(&cell, refusal(batch));
@@ -200,6 +207,22 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
             batch.pool.cancel(&cell);
         }
         position
+    }
+
+    /// Gives back an item that may start now. If a limit has been set since it was added, it becomes a single.
+    #[inline(always)]
+    pub(super) fn unless_limited(&self, item: Item<A>) -> Option<Item<A>> {
+        let batch = &self.batch;
+        if !batch.engine().throttle.limits_starts_of(self.work.type_path()) {
+            return Some(item);
+        }
+        // The line counts the item as submitted for a second time.
+        drop(batch.lock_and_count());
+        batch.engine().record(Event::Readmitted);
+        let own = || Box::new(TaskMeta { priority: batch.priority, ..self.meta.clone() });
+        self.submit_single(Item { meta: Some(item.meta.unwrap_or_else(own)), ..item });
+        batch.notify(News::Added);
+        None
     }
 
     /// Keeps an item where a join can find it, and returns its marker.

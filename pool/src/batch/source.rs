@@ -6,7 +6,7 @@
 use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
@@ -14,13 +14,13 @@ use crossbeam_utils::CachePadded;
 use super::items::{AnyItems, Turn};
 use super::signal::{News, Signal};
 use super::window;
-use crate::engine::{Engine, Runner, Source, TurnEnd};
+use crate::engine::{Engine, Phase, Runner, Source, TurnEnd};
 use crate::pool::{Plain, PoolRef};
 use crate::raw::cell::Kind;
-use crate::raw::{Lendable, Loan};
+use crate::raw::{Lendable, Loan, inspect_context};
 use crate::stats::Event;
 use crate::sync::{AtomicBool, AtomicU64, Moment, SpinLock, SpinLockGuard, nanos};
-use crate::task::{Claimed, Job, Removal, TaskRef};
+use crate::task::{Claimed, Context, Job, OnCancel, Removal, TaskRef};
 
 pub(super) type ErasedItems<'w> = Arc<dyn AnyItems + 'w>;
 pub(super) type LentItems = Loan<Erased>;
@@ -37,6 +37,8 @@ pub(super) struct Batch {
     pub(super) priority: i32,
     /// A task that never runs. Every item's `Context` refers to it, so a request to cancel it reaches them all.
     cancel: TaskRef,
+    /// Whether the cancel came from [outside](Self::interrupt). `SeqCst`, as a condition of `signal`.
+    is_interrupted: AtomicBool,
     state: CachePadded<SpinLock<State>>,
     /// How many items there have been. Written under the lock of `state`. A reader on another thread may see an older count,
     /// unless it is ordered after the add by something else, such as the item's result.
@@ -129,6 +131,7 @@ impl Batch {
             pool: pool.clone(),
             priority: pool.priority_or(|| 0),
             cancel: Job::unwatched(Plain(|| ()), None, Kind::Task),
+            is_interrupted: AtomicBool::new(false),
             state: CachePadded::default(),
             added: CachePadded::default(),
             item_nanos: AtomicU64::new(u64::MAX).into(),
@@ -160,6 +163,30 @@ impl Batch {
             let withdrawn = self.engine().withdraw_runners(self);
             self.lock().runners -= withdrawn;
         }
+    }
+
+    /// Cancels the batch from outside, so that its consumer gets `JoinError::Cancelled`.
+    pub(super) fn interrupt(&self) {
+        self.is_interrupted.store(true, SeqCst);
+        self.cancel();
+    }
+
+    pub(super) fn is_interrupted(&self) -> bool {
+        self.is_interrupted.load(SeqCst)
+    }
+
+    /// Has a cancel or an overrun of the task that this thread is running interrupt the batch, until the guard is
+    /// dropped. A task that has been cancelled already is cleaning up, so its batch is left alone.
+    pub(super) fn follow_running_task(self: &Arc<Self>) -> Option<OnCancel<'static>> {
+        let token = inspect_context(Context::token).filter(|token| !token.is_cancelled())?;
+        let (batch, task) = (Arc::clone(self), token.clone());
+        let interrupt = move || {
+            // A shutdown that ends the batch's pool too must find the items, for its report.
+            if !task.is_stopped() || batch.engine().phase() < Phase::Shutdown {
+                batch.interrupt();
+            }
+        };
+        Some(OnCancel::new(token, Box::new(interrupt)))
     }
 
     #[inline]

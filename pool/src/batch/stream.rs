@@ -15,7 +15,7 @@ use super::window::{self, Limit};
 use super::work::Work;
 use crate::pool::PoolRef;
 use crate::sync::Moment;
-use crate::task::JoinError;
+use crate::task::{JoinError, OnCancel};
 
 /// An input of unknown length is slow once one call of `next` has spent this long filling the window.
 const SLOW_INPUT: Duration = Duration::from_millis(1);
@@ -48,6 +48,9 @@ pub(super) struct Stream<'w, A, O> {
     /// the consumer off the cache lines that the runners are on.
     low_water: usize,
     has_more: bool,
+    /// Whether the consumer has been told that the batch was interrupted.
+    is_cut_short: bool,
+    _parent: Option<OnCancel<'static>>,
 }
 
 impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
@@ -60,12 +63,14 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let batch = Batch::new(pool);
         let outboxes = Outboxes::new(manner.order, batch.max_threads());
         Self {
-            feeder: Feeder::open(batch, work, Some(outboxes.clone()), lend).0,
+            feeder: Feeder::open(Arc::clone(&batch), work, Some(outboxes.clone()), lend).0,
             collector: Collector::new(outboxes),
             manner,
             making: Duration::MAX,
             low_water: usize::MAX,
             has_more: true,
+            is_cut_short: false,
+            _parent: batch.follow_running_task(),
         }
     }
 
@@ -73,9 +78,22 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         self.manner.limit = Limit::Exactly(items);
     }
 
-    /// `None` at the end of the input, or at the deadline.
+    /// `None` at the end of the input, or at the deadline. An interrupted batch gives one `Cancelled` and ends.
     #[inline]
     pub(super) fn next(
+        &mut self,
+        input: &mut Fuse<impl Iterator<Item = A>>,
+    ) -> Option<Result<O, JoinError>> {
+        self.next_result(input).or_else(|| {
+            let is_unfinished = self.has_more || self.in_flight() > 0;
+            let is_news = is_unfinished && self.batch().is_interrupted() && !self.is_cut_short;
+            is_news.then(|| (self.is_cut_short, self.low_water) = (true, usize::MAX))?;
+            Some(Err(JoinError::Cancelled))
+        })
+    }
+
+    #[inline]
+    fn next_result(
         &mut self,
         input: &mut Fuse<impl Iterator<Item = A>>,
     ) -> Option<Result<O, JoinError>> {
@@ -95,7 +113,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
     #[inline(never)]
     fn advance(&mut self, input: &mut Fuse<impl Iterator<Item = A>>) {
         let deadline = self.manner.deadline;
-        loop {
+        while !self.batch().is_interrupted() {
             if self.has_more {
                 self.fill(input);
             }
@@ -111,7 +129,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
                 return batch.close();
             } else if in_flight >= size || !*has_more {
                 let wait = Wait { deadline, ..Wait::helping(&mut manner.helping) };
-                batch.await_result(collector, *has_more, wait, || false);
+                batch.await_result(collector, *has_more, wait, || batch.is_interrupted());
             }
         }
     }
@@ -154,23 +172,28 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let batch = self.batch();
         // A consumer that is one of the pool's workers runs items itself, and leaves no thread for the last runner.
         let runners = (batch.max_threads() - usize::from(batch.is_on_worker())).max(1);
-        let needs_meta = Ticket::needs_meta(batch);
+        let (needs_meta, type_path) =
+            (Ticket::needs_meta(batch), self.feeder.items.work.type_path());
         let add = |input| {
             let class = self.feeder.items.work.class(&batch.pool, &input);
-            let ticket = Ticket::new(batch, class, needs_meta);
+            let ticket = Ticket::new(batch, class, type_path, needs_meta);
             self.feeder.add(input, ticket, runners).publish(batch);
         };
         input.take(count).map(add).count() == count
     }
 
-    /// One result for each item. Those unfinished at the deadline are cancelled.
+    /// One result for each item. Those unfinished at the deadline, or at an interruption, are cancelled.
     pub(super) fn finish(mut self, input: impl Iterator<Item = A>) -> Vec<Result<O, JoinError>> {
         let (mut results, mut input) = (Vec::with_capacity(input.size_hint().0), input.fuse());
-        results.extend(iter::from_fn(|| self.next(&mut input)));
+        results.extend(iter::from_fn(|| self.next_result(&mut input)));
         self.batch().close();
         let late = self.collector.drain().into_iter().chain(iter::repeat_with(|| None));
         let count = self.batch().added() as usize - results.len() + input.count();
-        results.extend(late.take(count).map(|it| it.unwrap_or(Err(JoinError::TimedOut))));
+        let error = || match self.batch().is_interrupted() {
+            true => Err(JoinError::Cancelled),
+            false => Err(JoinError::TimedOut),
+        };
+        results.extend(late.take(count).map(|it| it.unwrap_or_else(error)));
         results
     }
 }

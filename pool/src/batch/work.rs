@@ -10,6 +10,9 @@ use crate::task::{
     label_of,
 };
 
+/// Stands for the type of a closure, which has no limits of its own.
+pub(super) const NO_TASK_TYPE: TypePath = type_name::<()>;
+
 /// An ordinary task, as the pool and as its handle refer to it.
 pub(super) type Cell<O> = (TaskRef, ResultRef<O>);
 
@@ -21,7 +24,7 @@ pub(super) trait Work<A, O>: Send + Sync {
 
     /// The task type whose limits apply to an item.
     fn type_path(&self) -> TypePath {
-        type_name::<()>
+        NO_TASK_TYPE
     }
 
     /// An item's priority and terms, when it is submitted through this view.

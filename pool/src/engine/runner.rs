@@ -7,6 +7,7 @@ use super::core::run_broadcasts;
 use super::source::Runners;
 use super::workers::Worker;
 use crate::hooks::{Outcome, TaskReport};
+use crate::raw::with_context;
 use crate::stats::{Event, Recorder};
 use crate::sync::Moment;
 use crate::task::{Context, Panic, Retry, TaskMeta, TaskRef, TypeLabel, TypePath};
@@ -155,7 +156,7 @@ impl<'a> Runner<'a> {
 
     #[inline(always)]
     fn call_bare(&mut self, mut body: impl FnMut(&Context) -> bool) -> Result<bool, Panic> {
-        let result = Panic::catch(|| body(&self.cx));
+        let result = with_context(&self.cx, || Panic::catch(|| body(&self.cx)));
         self.cx.end_run();
         if self.cx.retry.asked.get().is_some() {
             self.retry = self.cx.retry.asked.take().flatten();

@@ -11,12 +11,14 @@ mod loan;
 #[cfg(all(target_os = "linux", not(pooltask_loom)))]
 pub(crate) mod policy;
 pub(crate) mod ring;
+mod running;
 
 use std::any::TypeId;
 use std::mem::needs_drop;
 
 pub(crate) use self::inline::{InlineFn, InlineTask};
 pub(crate) use self::loan::{Lendable, Lender, Loan};
+pub(crate) use self::running::{inspect_context, with_context};
 
 /// The types that the layers above keep with a task.
 pub(crate) trait Schema: 'static {

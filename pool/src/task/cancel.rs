@@ -49,6 +49,11 @@ impl CancelToken {
         self.0.verdict.get().copied().unwrap_or(is_cancelled)
     }
 
+    /// Whether the task's whole pool has been asked to stop.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.0.sources.host.as_deref().is_some_and(Host::is_stopped)
+    }
+
     pub(super) fn new(sources: Sources) -> Self {
         Self(Arc::new(Run { sources, verdict: OnceLock::new() }))
     }
@@ -92,7 +97,7 @@ impl Wake for Callback {
 }
 
 impl OnCancel<'_> {
-    pub(super) fn new(token: CancelToken, function: Box<dyn FnOnce() + Send>) -> Self {
+    pub(crate) fn new(token: CancelToken, function: Box<dyn FnOnce() + Send>) -> Self {
         let Sources { host, task, deadline } = token.0.sources.clone();
         let (has_fired, function) = (AtomicBool::new(false), Mutex::new(Some(function)));
         let callback = Arc::new(Callback { token, has_fired, function });

@@ -81,7 +81,12 @@ impl<'scope> Scope<'scope, '_> {
         let stream = Stream::new(pool, work, manner, |items| self.lender.lend(items));
         let batch = Arc::clone(stream.batch());
         let state = Arc::new(State(SpinLock::new(Some(stream))));
-        self.members.lock().add_map(batch, Arc::<State<'scope, I::Item, R>>::downgrade(&state));
+        self.members
+            .lock()
+            .add_map(Arc::clone(&batch), Arc::<State<'scope, I::Item, R>>::downgrade(&state));
+        if self.is_cancelled() {
+            batch.interrupt();
+        }
         ScopedMap { input, state, at_hand: VecDeque::new() }
     }
 }

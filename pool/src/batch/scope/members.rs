@@ -18,7 +18,7 @@ pub(super) struct Members<'scope> {
     /// Oldest first. Those that have been dropped are pruned whenever this would otherwise grow.
     holdings: VecDeque<Weak<dyn Release + 'scope>>,
     /// The maps' batches. An item may still be running after its map has gone.
-    batches: Vec<Arc<Batch>>,
+    pub(super) batches: Vec<Arc<Batch>>,
     /// How many maps there have been.
     maps: u64,
 }

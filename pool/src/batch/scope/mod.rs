@@ -26,7 +26,7 @@ use super::signal::News;
 use super::source::Batch;
 use super::wait::{Helping, LONGEST_DELAY, Wait};
 use super::window;
-use super::work::{Work, class_of_view};
+use super::work::{NO_TASK_TYPE, Work, class_of_view};
 use crate::pool::PoolRef;
 use crate::raw::{InlineFn, Lender};
 use crate::sync::{Moment, Mutex, SpinLock};
@@ -71,7 +71,8 @@ impl<'scope> Work<InlineFn<'scope>, ()> for RunClosures<'scope> {
 
     #[inline]
     fn discard(&self, position: u64, result: Result<(), JoinError>) {
-        if let Err(error) = result {
+        // Whoever cancelled the scope knows of that.
+        if let Some(error) = result.err().filter(|error| !matches!(error, JoinError::Cancelled)) {
             self.failures.record(Some(position), error);
         }
     }
@@ -98,7 +99,8 @@ impl PoolRef {
     ///
     /// # Errors
     ///
-    /// With the first failure of a task that no handle or map received.
+    /// With the first failure of a task that no handle or map received, or else with [`JoinError::Cancelled`] if the
+    /// task that made the scope was cancelled or overran meanwhile.
     ///
     /// # Panics
     ///
@@ -117,12 +119,14 @@ impl PoolRef {
         };
         let result = scope.lender.open(|| {
             scope.begin(type_name::<F>);
+            let _parent = scope.batch.follow_running_task();
             let result = panic::catch_unwind(panic::AssertUnwindSafe(|| body(&scope)));
             scope.end();
             result
         });
         let result = result.unwrap_or_else(|payload| panic::resume_unwind(payload));
-        scope.failures.take_first().map_or(Ok(result), Err)
+        let interruption = scope.batch.is_interrupted().then_some(JoinError::Cancelled);
+        scope.failures.take_first().or(interruption).map_or(Ok(result), Err)
     }
 }
 
@@ -132,6 +136,38 @@ impl<'scope> Scope<'scope, '_> {
     #[inline]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) {
         self.add(InlineFn::new(f), self.ticket(), |_| ());
+    }
+
+    /// Drops the scope's unstarted tasks and any later ones, and cancels those that run. Their handles and maps give
+    /// [`JoinError::Cancelled`]. It is no failure of the scope.
+    ///
+    /// ```
+    /// let pool = pooltask::ThreadPool::builder("search").build()?;
+    /// let found = std::sync::OnceLock::new();
+    /// pool.scope(|scope| {
+    ///     for word in ["hay", "needle", "hay"] {
+    ///         let found = &found;
+    ///         scope.execute(move || {
+    ///             if word == "needle" && found.set(word).is_ok() {
+    ///                 scope.cancel();
+    ///             }
+    ///         });
+    ///     }
+    /// })?;
+    /// assert_eq!(found.get(), Some(&"needle"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn cancel(&self) {
+        // First, so that a map which is not yet a member sees the cancel.
+        self.batch.cancel();
+        let maps = self.members.lock().batches.clone();
+        maps.iter().for_each(|map| map.interrupt());
+    }
+
+    /// Whether the scope has been [cancelled](Self::cancel), or the task that made it has. A long task asks this.
+    #[must_use]
+    pub fn is_cancelled(&self) -> bool {
+        self.batch.is_cancelled()
     }
 
     fn begin(&'scope self, label: TypeLabel) {
@@ -144,7 +180,8 @@ impl<'scope> Scope<'scope, '_> {
 
     #[inline]
     fn ticket(&self) -> Ticket {
-        Ticket::new(&self.batch, class_of_view(&self.batch.pool), Ticket::needs_meta(&self.batch))
+        let batch = &self.batch;
+        Ticket::new(batch, class_of_view(&batch.pool), NO_TASK_TYPE, Ticket::needs_meta(batch))
     }
 
     /// Returns the task's position, and what `read` makes of the items that it is among.
