@@ -18,6 +18,7 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
     let cap = |wanted| format!("max caps core at {}, down from {wanted}", settings.core());
     let conditions = [
         (*state != RunState::Running).then(|| state.to_string()),
+        settings.paused().then(|| "paused".to_owned()),
         pool.saturated.then(|| "saturated".to_owned()),
         pool.core_capped_from.map(cap),
         #[cfg(feature = "rayon")]
@@ -73,7 +74,7 @@ pub(super) fn table<'a>(pools: impl IntoIterator<Item = &'a PoolRef>) -> String 
 }
 
 /// A table of the pool's sizes and live figures, at most 100 columns wide. Lines below it say
-/// what is unusual: a saturated pool, a `core` that `max` has capped, tasks that panicked.
+/// what is unusual: a paused or saturated pool, a `core` that `max` has capped, tasks that panicked.
 impl Display for PoolRef {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(&table([self]))

@@ -24,7 +24,7 @@ pub struct Stats {
     pub largest: usize,
     /// Tasks that have a thread, the caller's included.
     pub running: usize,
-    /// Tasks that wait for a thread, or for an earlier task of their key.
+    /// Tasks that wait for a thread, or are held: by their key, a pause, a rate, their type's `max` or a retry's delay.
     pub queued: usize,
     /// Tasks that wait for room: those of blocked threads and of futures, which are not yet `submitted`,
     /// and due timers, which are still `scheduled`.

@@ -9,6 +9,7 @@ use crate::engine::wait::Topic;
 use crate::engine::workers::current;
 use crate::raw::cell::{Claim, Home, Purpose, Turn};
 use crate::stats::Event;
+use crate::sync::Moment;
 use crate::task::{Claimed, Job, OrderKey, Retry, TaskRef, Types};
 
 /// A claimed task, and the class that counts it as running.
@@ -38,6 +39,14 @@ impl Engine {
             self.callbacks.wake(self.waiters.take(Topic::Throttle));
         }
         result
+    }
+
+    /// Whether the pool is paused, or no task waits for a thread and a pause, a rate or a retry's delay holds some.
+    pub(crate) fn waits_for_time(&self) -> bool {
+        self.spec.get().paused()
+            || !self.capacity.load().has_backlog()
+                && (self.throttle.next_release() != Moment::NEVER
+                    || self.throttle.lock().holds_paused())
     }
 
     /// Notes the retry of a task that is still running, so that a shutdown finds it. Fails if one has come already.

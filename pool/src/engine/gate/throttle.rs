@@ -363,6 +363,10 @@ impl Counts {
         self.pool.is_paused || self.classes[class].valve.is_paused
     }
 
+    pub(crate) fn holds_paused(&self) -> bool {
+        self.classes.iter().any(|own| own.valve.is_paused && !own.held.is_empty())
+    }
+
     pub(crate) fn is_any_paused(&self) -> bool {
         (0..self.classes.len()).any(|class| self.is_paused(class))
     }

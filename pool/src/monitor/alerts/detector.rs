@@ -125,7 +125,9 @@ impl Detector {
     fn is_stalled(&mut self, stats: &Stats) -> bool {
         let before = self.finished_by_workers;
         self.finished_by_workers = before.max(finished_by_workers(stats));
-        self.finished_by_workers == before && stats.queued > 0
+        self.finished_by_workers == before
+            && stats.queued > 0
+            && !self.pool.engine().waits_for_time()
     }
 }
 
