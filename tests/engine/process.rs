@@ -109,6 +109,32 @@ fn a_drop_says_on_stderr_how_many_timers_it_dropped() {
     assert_eq!(finish(child).0, Some(0));
 }
 
+#[test]
+fn a_drop_says_on_stderr_that_it_ignores_a_pause() {
+    let _watchdog = watchdog();
+    let main = || {
+        let pool = sized(1, 1, "unbounded").set("paused", true).build().unwrap();
+        pool.execute(|| println!("the task ran")).unwrap();
+    };
+    let Some((code, text)) = start(main).map(finish) else { return };
+    assert!(code == Some(0) && text.contains("the task ran"), "{text}");
+    assert!(text.contains("pool `test` is ending, so it ignores `paused`"), "{text}");
+}
+
+#[test]
+fn a_drain_that_a_rate_makes_slow_names_the_rate() {
+    let _watchdog = watchdog();
+    let main = || {
+        let pool = sized(1, 1, "unbounded").set("rate", "1/h").build().unwrap();
+        let [_, held] = [(); 2].map(|()| pool.submit(|| ()).unwrap());
+        thread::spawn(move || (io::read_to_string(io::stdin()), held.cancel()));
+    };
+    let Some(mut child) = start(main) else { return };
+    let notice = BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    assert!(notice.contains("pool `test` has 1 queued, under rate = 1/h"), "{notice}");
+    assert_eq!(finish(child).0, Some(0));
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use std::cell::Cell;
@@ -186,6 +212,30 @@ mod linux {
             assert_eq!(ours.len(), 9);
             await_stillness(&ours);
             full.shutdown_now();
+        });
+    }
+
+    #[test]
+    fn nobody_wakes_while_a_pause_a_rate_or_a_retrys_delay_holds_the_tasks() {
+        let _watchdog = watchdog();
+        alone(|| {
+            let others = threads();
+            let pools = [("paused", "true"), ("rate", "1/h")].map(|limit| {
+                let pool = sized(2, 2, "bounded(3)").set("reject", "block").build().unwrap();
+                let retry = pool.submit_with(|cx| cx.retry(pooltask::task_fn(|_| ()), HOUR));
+                retry.unwrap().join().unwrap().unwrap();
+                let (own, outside) = (pool.view(), pool.view());
+                let joiner = move || {
+                    own.reconfigure([limit]).unwrap();
+                    [(); 2].map(|()| own.submit(|| ()).unwrap()).map(|it| it.join().is_ok());
+                };
+                pool.execute(joiner).unwrap();
+                eventually("the limit is set", || pool.stats().queued > 1);
+                blocked(move || (0..4).all(|_| outside.execute(|| ()).is_ok()));
+                pool
+            });
+            await_stillness(&threads_besides(&others));
+            pools.iter().for_each(|pool| drop(pool.shutdown_now()));
         });
     }
 
