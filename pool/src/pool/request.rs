@@ -123,10 +123,13 @@ impl Request {
                     let now = Moment::now();
                     let since = *self.waiting_since.get_or_insert(meta.submitted.unwrap_or(now));
                     self.lack = lack;
-                    if now < since + LONGEST_RACE && self.spin_for_room(engine, meta, policy) {
-                        continue;
+                    if now >= since + LONGEST_RACE || !self.spin_for_room(engine, meta, policy) {
+                        return Attempt::Wait;
                     }
-                    Attempt::Wait
+                    match engine.admit_at_once(meta.terms, Some(self.type_path)) {
+                        Some(permit) => Attempt::Admitted(permit),
+                        None => continue,
+                    }
                 }
             };
         }

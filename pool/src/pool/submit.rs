@@ -22,7 +22,7 @@ impl PoolRef {
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
         let terms = self.terms_of(&task);
-        match self.admit_bare::<T>(terms) {
+        match self.admit_bare(terms) {
             Some(permit) => Ok(R::pack(task, None, self, (permit, 0, None))),
             None => self.send_with_meta(task, terms, policy),
         }
@@ -36,7 +36,7 @@ impl PoolRef {
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
         let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
-        match self.engine().admit_at_once(terms, T::__type_path) {
+        match self.engine().admit_at_once(terms, Some(T::__type_path)) {
             Some(permit) => Ok(R::pack(task, Some(meta), self, (permit, priority, submitted))),
             None => {
                 Submission::new(Cow::Borrowed(self), task, meta, policy, Caller::Thread).block()
@@ -46,15 +46,16 @@ impl PoolRef {
 
     /// Admits a task that needs no meta, if that takes nothing but a free place.
     #[inline(always)]
-    fn admit_bare<T: Task>(&self, terms: Terms) -> Option<Permit<'_>> {
+    fn admit_bare(&self, terms: Terms) -> Option<Permit<'_>> {
         let engine = self.engine();
         let needs_meta = self.options.label.is_some()
             || !terms.is_none()
+            || engine.throttle.is_active()
             || engine.spec().is_prioritized()
             || engine.spec().needs_submit_time()
             || engine.callbacks().captures_context()
             || Span::current().is_some();
-        if needs_meta { None } else { engine.admit_at_once(Terms::NONE, T::__type_path) }
+        if needs_meta { None } else { engine.admit_at_once(Terms::NONE, None) }
     }
 
     /// While it waits, the future holds a place in line and none in the pool. A rejection holds what
@@ -85,11 +86,11 @@ impl PoolRef {
     ) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
         let result = 'admitted: {
-            if let Some(permit) = self.admit_bare::<T>(terms) {
+            if let Some(permit) = self.admit_bare(terms) {
                 break 'admitted Reply::pack(task, None, &self, (permit, 0, None));
             }
             let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
-            if let Some(permit) = self.engine().admit_at_once(terms, T::__type_path) {
+            if let Some(permit) = self.engine().admit_at_once(terms, Some(T::__type_path)) {
                 break 'admitted Reply::pack(
                     task,
                     Some(meta),

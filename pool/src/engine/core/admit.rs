@@ -70,10 +70,10 @@ pub(super) struct Route<'a> {
 
 impl<'a> Route<'a> {
     #[inline(always)]
-    pub(super) fn new(engine: &'a Engine, terms: Terms, type_path: TypePath) -> Self {
+    pub(super) fn new(engine: &'a Engine, terms: Terms, type_path: Option<TypePath>) -> Self {
         let mut key = terms.key.map(|key| engine.gate.lock_ahead(key));
-        let class =
-            engine.throttle.tracked_class(type_path).map(|class| (class, engine.throttle.lock()));
+        let class = type_path.and_then(|path| engine.throttle.tracked_class(path));
+        let class = class.map(|class| (class, engine.throttle.lock()));
         let home = if key.as_mut().is_some_and(|key| key.lane().is_some()) {
             Home::Gate
         } else if class.as_ref().is_some_and(|(class, counts)| !counts.has_turn(*class)) {
@@ -89,24 +89,15 @@ impl<'a> Route<'a> {
         self.home != Home::Queue
     }
 
-    /// Checks the bounds of the task's key and type, and then asks for room in the pool.
+    /// Checks the bounds of the task's key and type, and gives what the task needs of the pool.
     #[inline(always)]
-    fn request<R>(
-        &mut self,
-        engine: &Engine,
-        bounds: Bounds,
-        ask: impl FnOnce(Cost) -> Result<R, Lack>,
-    ) -> Result<R, Lack> {
+    fn check_own_bounds(&mut self, engine: &Engine, bounds: Bounds) -> Result<Cost, Lack> {
         let cost = Cost { weight: self.weight, is_held: self.is_held() };
-        if self
-            .key
-            .as_mut()
-            .and_then(LockedKey::lane)
-            .is_some_and(|lane| lane.has_at_least(bounds.per_key))
-        {
+        let key = self.key.as_mut().filter(|_| bounds.per_key < usize::MAX);
+        if key.and_then(LockedKey::lane).is_some_and(|lane| lane.has_at_least(bounds.per_key)) {
             return Err(Lack::Key);
         }
-        let Some((class, counts)) = &self.class else { return ask(cost) };
+        let Some((class, counts)) = &self.class else { return Ok(cost) };
         let queued = || engine.queued(engine.capacity.load());
         if !bounds.is_lifted()
             && counts.is_queue_full(*class, queued)
@@ -114,20 +105,24 @@ impl<'a> Route<'a> {
         {
             return Err(Lack::TypeQueue(*class));
         }
-        ask(cost).map_err(|lack| {
-            if lack == Lack::Held && self.home == Home::Throttle {
-                Lack::Throttled(*class)
-            } else {
-                lack
-            }
-        })
+        Ok(cost)
+    }
+
+    /// Tells a task that the throttle would hold from one that its key would.
+    #[inline(always)]
+    fn lack(&self, lack: Lack) -> Lack {
+        match (lack, self.home, &self.class) {
+            (Lack::Held, Home::Throttle, Some((class, _))) => Lack::Throttled(*class),
+            _ => lack,
+        }
     }
 
     /// Whether the task would be admitted just now.
     pub(super) fn check(&mut self, engine: &Engine, bounds: Bounds) -> Result<(), Lack> {
         let is_welcome = engine.phase() <= bounds.phase;
         is_welcome.then_some(()).ok_or(Lack::Phase)?;
-        self.request(engine, bounds, |cost| engine.capacity.check(cost, bounds))
+        let cost = self.check_own_bounds(engine, bounds)?;
+        engine.capacity.check(cost, bounds).map_err(|it| self.lack(it))
     }
 
     #[inline(always)]
@@ -136,8 +131,8 @@ impl<'a> Route<'a> {
         engine: &'a Engine,
         bounds: Bounds,
     ) -> Result<Permit<'a>, Lack> {
-        let (ctl, slot) =
-            self.request(engine, bounds, |cost| engine.capacity.try_acquire(cost, bounds))?;
+        let cost = self.check_own_bounds(engine, bounds)?;
+        let (ctl, slot) = engine.capacity.try_acquire(cost, bounds).map_err(|it| self.lack(it))?;
         // A task that the throttle holds may need the timer.
         let growth = if self.home == Home::Throttle { Growth::Maybe } else { Growth::No };
         Ok(Permit { engine, ctl, slot, route: self, growth })
@@ -225,8 +220,9 @@ impl Permit<'_> {
 
 impl Engine {
     /// The steady state: a running pool that has room, nobody in line, and no need of another thread.
+    /// A caller that has seen the throttle inactive gives no `type_path`, so the throttle's code is compiled out.
     #[inline(always)]
-    pub(crate) fn admit_at_once(&self, terms: Terms, type_path: TypePath) -> Option<Permit<'_>> {
+    pub(crate) fn admit_at_once(&self, terms: Terms, type_path: Option<TypePath>) -> Option<Permit<'_>> {
         if self.line.is_occupied() {
             return None;
         }
@@ -278,12 +274,12 @@ impl Engine {
         bounds: Bounds,
     ) -> Result<Permit<'_>, Refusal> {
         let Newcomer { terms, type_path, patience, .. } = newcomer;
-        let mut route = Route::new(self, terms, type_path);
+        let mut route = Route::new(self, terms, Some(type_path));
         route.check(self, bounds)?;
         let is_held = route.is_held();
         drop(route);
         let worker = if is_held { None } else { NewWorker::for_newcomer(self, patience)? };
-        let permit = Route::new(self, terms, type_path)
+        let permit = Route::new(self, terms, Some(type_path))
             .acquire(self, bounds)
             .inspect_err(|_| self.announce_room())?;
         Ok(Permit { growth: worker.map_or(Growth::Maybe, Growth::Started), ..permit })

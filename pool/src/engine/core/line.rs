@@ -168,7 +168,7 @@ impl LineEdit<'_> {
         let (engine, entry) = (self.engine, self.entries.at(id));
         let (bounds, terms) =
             (adjust(engine.bounds(engine.spec.limits(), entry.phase)), entry.task.terms());
-        let mut route = Route::new(engine, terms, entry.task.type_path());
+        let mut route = Route::new(engine, terms, Some(entry.task.type_path()));
         if entry.origin == Origin::PolledSubmitter && self.polled != Some(id) {
             route.check(engine, bounds)?;
             self.entries.offer(id);

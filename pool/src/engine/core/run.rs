@@ -38,29 +38,39 @@ impl<'a> Run<'a> {
     /// Returns whether the queue had a job.
     #[inline(always)]
     pub(super) fn start_next(&mut self) -> bool {
-        let (Engine { queue, throttle, .. }, worker) = (self.runner.engine, self.runner.worker);
-        let Some((job, priority)) = queue.pop() else { return false };
-        match (throttle.is_active().then(|| throttle.tracked_class(job.type_path())).flatten(), job)
-        {
-            (Some(class), job) => self.start_throttled(class, job, priority),
-            (None, Job::Inline(task)) => {
+        let (Engine { queue, throttle, spec, .. }, worker) = (self.runner.engine, self.runner.worker);
+        let mut priority = 0;
+        let mut job = queue.pop(&mut priority);
+        let is_plain = !throttle.is_active();
+        // A small task runs where it was popped to. Each move of it would stall the next on its stores.
+        match job {
+            None => return false,
+            Some(Job::Inline(ref mut task)) if is_plain && spec.queue_timeout().is_none() => {
                 worker.step();
-                self.start_inline(task);
+                self.run_inline(task);
             }
-            (None, Job::Cell(task)) => {
+            Some(Job::Cell(task)) if is_plain => {
                 if let Some(claim) = queue.claim_cell(task, Purpose::Run) {
                     worker.step();
                     self.start_cell(claim);
                 }
             }
+            Some(_) => self.start_checked(&mut job, priority),
         }
         true
     }
 
+    /// Starts a job that the throttle may hold, or that may have expired.
     #[inline(never)]
-    fn start_throttled(&mut self, class: Class, job: Job, priority: i32) {
-        if let Some(started) = start_or_hold(self.runner.engine, class, job.into_cell(), priority) {
-            self.runner.worker.step();
+    fn start_checked(&mut self, job: &mut Option<Job>, priority: i32) {
+        let (engine, worker) = (self.runner.engine, self.runner.worker);
+        let Some(job) = job.take() else { return };
+        let Some(class) = engine.throttle.tracked_class(job.type_path()) else {
+            let task = engine.queue.claim(job, Purpose::Run).inspect(|_| worker.step());
+            return task.into_iter().for_each(|task| self.start(task));
+        };
+        if let Some(started) = start_or_hold(engine, class, job.into_cell(), priority) {
+            worker.step();
             self.start_counted(started);
         }
     }
@@ -74,16 +84,9 @@ impl<'a> Run<'a> {
     #[inline(never)]
     pub(super) fn start(&mut self, task: Claimed) {
         match task {
-            Claimed::Inline(task) => self.start_inline(task),
+            Claimed::Inline(_) if self.runner.engine.spec.expiry(|| None).has_passed() => self.expire(task),
+            Claimed::Inline(mut task) => self.run_inline(&mut task),
             Claimed::Cell(claim) => self.start_cell(claim),
-        }
-    }
-
-    #[inline(always)]
-    fn start_inline(&mut self, task: InlineTask<Types>) {
-        match self.runner.engine.spec.expiry(|| None).has_passed() {
-            true => self.expire(Claimed::Inline(task)),
-            false => self.run_inline(task),
         }
     }
 
@@ -99,7 +102,7 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    fn run_inline(&mut self, mut task: InlineTask<Types>) {
+    fn run_inline(&mut self, task: &mut InlineTask<Types>) {
         let call = Call {
             type_label: task.label(),
             type_path: task.type_path(),
@@ -287,7 +290,7 @@ impl<'a> InlineRun<'a> {
     /// Runs a task that was never queued, so cannot expire, and has no terms.
     pub(super) fn perform(self, task: Claimed) {
         self.into_run(|run| match task {
-            Claimed::Inline(task) => run.run_inline(task),
+            Claimed::Inline(mut task) => run.run_inline(&mut task),
             Claimed::Cell(claim) => run.run_cell(claim),
         });
     }

@@ -135,10 +135,10 @@ impl Throttle {
     }
 
     /// Instantiations of a generic type share a class.
+    #[inline]
     pub(crate) fn class_of(&self, path: TypePath) -> Class {
-        let path = path();
         let is_it = |own: &String| {
-            path.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
+            path().strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
         };
         self.types
             .iter()
@@ -161,6 +161,7 @@ impl Throttle {
     }
 
     /// When `run_timeout` strikes a task that starts at `start`.
+    #[inline]
     pub(crate) fn deadline(&self, path: TypePath, start: Moment) -> Moment {
         start + Duration::from_nanos(self.types[self.class_of(path)].run_timeout.load(SeqCst))
     }

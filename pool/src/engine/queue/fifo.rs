@@ -94,7 +94,7 @@ impl Fifo {
                 Err(Missed::Contended) => backoff.after_contention(),
                 Err(Missed::Diverted) => match self.pop_spilled() {
                     None => self.resume(&mut backoff),
-                    job => return job,
+                    Some(job) => return Some(job),
                 },
             }
         }

@@ -75,12 +75,13 @@ impl Queue {
         self.fifo.await_turn(slot).skip();
     }
 
-    /// The next job, which may be stale, and its priority.
+    /// The next job, which may be stale. A priority queue also sets `priority`. Returning a pair would copy each job
+    /// through memory, which costs as much as the rest of a small task.
     #[inline(always)]
-    pub(crate) fn pop(&self) -> Option<(Job, i32)> {
+    pub(crate) fn pop(&self, priority: &mut i32) -> Option<Job> {
         match &self.by_priority {
-            None => Some((self.fifo.pop()?, 0)),
-            Some(queue) => queue.pop(),
+            None => self.fifo.pop(),
+            Some(queue) => queue.pop(priority),
         }
     }
 
@@ -112,14 +113,14 @@ impl Queue {
     pub(crate) fn take_oldest(&self, priority: i32, queued: impl Fn() -> usize) -> Oldest {
         let take = |lowest, level: &mut VecDeque<Job>| {
             while level.front().is_some_and(Job::is_stale) {
-                self.claim(level.pop_front()?);
+                self.claim(level.pop_front()?, Purpose::Remove);
             }
             if priority < lowest {
                 return (!level.is_empty()).then_some(Oldest::None);
             }
             // Jobs ahead of the last `queued` have a thread, which has yet to pick them up.
             let spared = level.len().saturating_sub(self.stale() + queued());
-            self.claim(level.remove(spared)?).map(Oldest::Task)
+            self.claim(level.remove(spared)?, Purpose::Remove).map(Oldest::Task)
         };
         let taken = match &self.by_priority {
             _ if queued() == 0 => Some(Oldest::None),
@@ -146,7 +147,7 @@ impl Queue {
         let mut overdue = Vec::new();
         self.edit_each(|_, level| {
             let count = level.iter().take_while(|job| is_overdue(job.submitted())).count();
-            overdue.extend(level.drain(..count).filter_map(|job| self.claim(job)));
+            overdue.extend(level.drain(..count).filter_map(|job| self.claim(job, Purpose::Remove)));
         });
         overdue
     }
@@ -156,21 +157,21 @@ impl Queue {
         let mut segments = self.fifo.take_all();
         segments.extend(self.by_priority.iter().flat_map(|queue| queue.take_all()));
         // Collecting from a `Vec` reuses its memory.
-        let claim = |job| self.claim(job);
+        let claim = |job| self.claim(job, Purpose::Remove);
         segments
             .into_iter()
             .map(move |jobs| Vec::from(jobs).into_iter().filter_map(claim).collect())
     }
 
-    /// Claims a job's task to remove it.
-    fn claim(&self, job: Job) -> Option<Claimed> {
+    /// Claims a task whose job has left the queue. `None` if the job was stale.
+    pub(crate) fn claim(&self, job: Job, purpose: Purpose) -> Option<Claimed> {
         match job {
             Job::Inline(task) => Some(Claimed::Inline(task)),
-            Job::Cell(task) => self.claim_cell(task, Purpose::Remove).map(Claimed::Cell),
+            Job::Cell(task) => self.claim_cell(task, purpose).map(Claimed::Cell),
         }
     }
 
-    /// Claims a task whose job has left the queue. `None` if the job was stale.
+    /// Like [`claim`](Self::claim), for a job that is a cell.
     #[inline(always)]
     pub(crate) fn claim_cell(&self, task: TaskRef, purpose: Purpose) -> Option<Claim<Types>> {
         let claim = task.into_claim(purpose);

@@ -57,10 +57,11 @@ impl PriorityQueue {
     }
 
     #[inline(never)]
-    pub(super) fn pop(&self) -> Option<(Job, i32)> {
+    pub(super) fn pop(&self, priority: &mut i32) -> Option<Job> {
         self.edit(|Levels { by_priority, spares }| {
             let mut level = by_priority.last_entry()?;
-            let job = level.get_mut().pop_front().map(|job| (job, *level.key()));
+            let job = level.get_mut().pop_front();
+            *priority = *level.key();
             if level.get().is_empty() {
                 let emptied = level.remove();
                 if spares.len() < MAX_SPARES && emptied.capacity() <= MAX_SPARE_CAPACITY {
