@@ -175,7 +175,9 @@ impl Batch {
     }
 
     pub(super) fn remove_single(&self, single: &TaskRef, why: Removal) {
-        self.engine().claim(single).map(|task| self.engine().remove([task], why));
+        if let Some(task) = self.engine().claim(single) {
+            self.engine().remove([task], why);
+        }
     }
 }
 
