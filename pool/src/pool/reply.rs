@@ -41,9 +41,13 @@ impl<T: Task<Output = ()>> Reply<T> for () {
 /// A job that is made just as its slot is ready goes there from registers.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn pack_small(task: impl Task<Output = ()>, meta: Option<TaskMeta>, take: impl JobTaker) {
+    if meta.is_some() {
+        let job = Job::detached(task, meta);
+        return take.take(|| job);
+    }
     take.take(
         #[cfg_attr(not(debug_assertions), inline(always))]
-        || Job::detached(task, meta),
+        || Job::detached(task, None),
     );
 }
 
