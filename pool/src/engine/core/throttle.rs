@@ -28,6 +28,7 @@ impl Engine {
             has_released = true;
         }
         self.throttle.publish(&counts);
+        self.throttle.publish_next_release(&counts);
         drop(counts);
 
         self.announce_room();

@@ -30,7 +30,7 @@ pub(crate) struct Throttle {
     types: Box<[Type]>,
     /// Whether any class is tracked.
     is_active: AtomicBool,
-    /// When time alone will let a held task start.
+    /// When time alone will let another task start.
     next_release: AtomicU64,
     counts: CachePadded<SpinLock<Counts>>,
 }
@@ -127,6 +127,7 @@ impl Throttle {
             (own.max, own.queue_bound) = (limits.max(), limits.queue_bound());
         }
         self.publish(&counts);
+        self.publish_next_release(&counts);
     }
 
     #[inline(always)]
@@ -192,8 +193,12 @@ impl Throttle {
             is_active |= is_tracked;
         }
         set(&self.is_active, is_active);
-        let holding = counts.classes.iter().filter(|own| !own.held.is_empty());
-        let reopenings = holding.flat_map(|own| counts.reopens_at(own));
+    }
+
+    /// Only for a caller that releases what the limits allow, since this forgets a moment that has passed. A class
+    /// that holds no task counts too: one of its jobs may be waiting in the line.
+    pub(crate) fn publish_next_release(&self, counts: &Counts) {
+        let reopenings = counts.classes.iter().flat_map(|own| counts.reopens_at(own));
         let due = counts.delayed.first_key_value().map_or(Moment::NEVER, |(&(due, _), _)| due);
         if let next = reopenings.fold(due, Moment::min)
             && next != self.next_release()
