@@ -25,7 +25,13 @@ impl Engine {
         if self.spec.get().prestart() {
             self.prestart();
         }
-        self.edit_line(|line| line.to_wake = line.entries.select(|it| !it.origin.is_accepted()));
+        self.edit_line(|line| {
+            // A key that was full may have room now.
+            for id in line.entries.select(|_| true) {
+                line.entries.at(id).task.terms().key.inspect(|&key| line.entries.retry_key(key));
+            }
+            line.to_wake = line.entries.select(|it| !it.origin.is_accepted());
+        });
         self.settle();
         for source in self.sources.all() {
             self.callbacks.contain("a destructor", || source.converge());
