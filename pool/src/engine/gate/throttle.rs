@@ -278,6 +278,9 @@ impl Counts {
         if own.held.len() as u64 > 2 * own.waiting {
             own.held.retain(|_, task| !task.is_claimed());
         }
+        if self.delayed.len() as u64 > 2 * self.classes.iter().map(|own| own.waiting).sum::<u64>() {
+            self.delayed.retain(|_, (.., task)| !task.is_claimed());
+        }
     }
 
     /// Counts a claimed task as started. Unless it `shares` a start, the caller [ends](Self::end) it.
@@ -345,7 +348,7 @@ impl Counts {
         held.range((lowest, false, 0)..).find(live).map(|(_, task)| task.clone())
     }
 
-    /// Takes out the held tasks that `select` picks, in order. It is also told whether the task is paused.
+    /// Takes out the held tasks that `select` picks, in order, and then the retries. It is also told whether the task is paused.
     pub(crate) fn take(&mut self, mut select: impl FnMut(&TaskRef, bool) -> bool) -> Vec<TaskRef> {
         let mut taken = BTreeMap::new();
         for ClassCounts { held, valve, .. } in &mut self.classes {
@@ -354,15 +357,24 @@ impl Counts {
                 !select(task, is_paused) || taken.insert(rank, task.clone()).is_some()
             });
         }
-        taken.into_values().collect()
+        let (mut taken, mut delayed) =
+            (Vec::from_iter(taken.into_values()), mem::take(&mut self.delayed));
+        delayed.retain(|_, (class, _, task)| {
+            let is_taken = select(task, self.is_paused(*class));
+            taken.extend(is_taken.then(|| task.clone()));
+            !is_taken
+        });
+        self.delayed = delayed;
+        taken
     }
 
     /// Takes out every task, for a pool that has stopped.
     pub(crate) fn close(&mut self) -> Vec<TaskRef> {
         self.is_closed = true;
-        let delayed = mem::take(&mut self.delayed).into_values().map(|(.., task)| task);
-        let retries = delayed.chain(mem::take(&mut self.announced).into_values());
-        self.take(|_, _| true).into_iter().chain(retries).collect()
+        self.take(|_, _| true)
+            .into_iter()
+            .chain(mem::take(&mut self.announced).into_values())
+            .collect()
     }
 
     pub(crate) fn is_paused(&self, class: Class) -> bool {
