@@ -69,7 +69,8 @@ pub(super) fn start_or_hold(
     task: TaskRef,
     priority: i32,
 ) -> Option<Started> {
-    engine.edit_throttle(|counts| {
+    let half_life = engine.spec.half_life(task.submitted());
+    let started = engine.edit_throttle(|counts| {
         let (may_start, hold) = match task.turn() {
             Turn::Granted => (counts.obstacle_to(&task, class, false).is_none(), Hold::First),
             Turn::Uncounted => (counts.has_turn(class), Hold::First),
@@ -87,7 +88,12 @@ pub(super) fn start_or_hold(
         let claim = engine.queue.claim_cell(task, Purpose::Run)?;
         counts.start(class, &claim, false);
         Some((claim, Some(class)))
-    })
+    });
+    if started.is_none() {
+        // A search for expired tasks looks at the throttle before the queue, so it may have missed this task.
+        engine.clock.review_by(half_life);
+    }
+    started
 }
 
 /// Starts a task for the worker that joins it, ahead of the held tasks of its class. `None` if the task has been
@@ -139,6 +145,8 @@ pub(super) fn hold_retry(engine: &Engine, Retry { task, priority, due }: Retry) 
         key.as_mut().and_then(|key| key.lane()).map(|lane| lane.head = task);
         engine.throttle.publish(&counts);
     }
+    drop((counts, key));
+    engine.clock.review_by(engine.spec.half_life(Some(due)));
     is_held
 }
 
