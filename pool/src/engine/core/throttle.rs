@@ -100,7 +100,13 @@ pub(super) fn start_or_hold(
 /// claimed, or may not start.
 pub(super) fn start_joined(engine: &Engine, task: &TaskRef) -> Option<Started> {
     let Some(class) = engine.throttle.tracked_class(task.type_path()) else {
-        return Some((claim_in_place(engine, task)?, None));
+        let claim = claim_in_place(engine, task)?;
+        // A limit was set, and the task counted, just before the claim.
+        if claim.turn() != Turn::Uncounted {
+            let class = engine.throttle.class_of(task.type_path());
+            engine.edit_throttle(|counts| counts.start(class, &claim, true));
+        }
+        return Some((claim, None));
     };
     let shares = current::is_running_class(class);
     engine.edit_throttle(|counts| {
