@@ -120,9 +120,9 @@ impl<O> Handle<O> {
             Some(waker) => cell.register(waker),
             None => cell.is_resolved(),
         };
+        let need = if is_own { Need::Result } else { engine.need_to_join(cell) };
         (!is_own || engine.see_started(cell))
-            && engine.wait(Need::Result, Moment::NEVER, |waker| is_resolved(waker, cell))
-                == Waited::Ready
+            && engine.wait(need, Moment::NEVER, |waker| is_resolved(waker, cell)) == Waited::Ready
     }
 
     /// Has `waker`, and no earlier one, woken when the task ends. Returns whether it has already.

@@ -24,7 +24,8 @@ pub enum JoinError {
     /// In a timed batch: the time ran out first, and the task was cancelled.
     TimedOut,
     /// A join found that no thread could ever run the task, which stays queued. Either its
-    /// [order key](crate::Task::order_key) is held by the joining thread or by one that waits for that, or a
+    /// [order key](crate::Task::order_key) is held by the joining thread or by one that waits for that, or
+    /// tasks that wait for the joining thread fill its type's `max`, or a
     /// chain of joins has used up its stack and the pool has no other thread to give. An item of a batch does not
     /// stay queued: it goes to [`on_dropped`](crate::Hooks::on_dropped).
     WouldDeadlock,

@@ -37,7 +37,7 @@ pub(crate) enum Need {
     DeepResult,
     /// A result whose task the worker would rather not run, as its state is busy. It gives way by running the task.
     ReluctantResult,
-    /// The end of a running task that holds an order key. It gives way by failing.
+    /// The end of a running task that holds an order key, or a share of a type's `max`. It gives way by failing.
     Key,
     /// Something that is up to the pool's user, such as the other end of a pipe.
     Nothing,

@@ -70,12 +70,21 @@ impl Engine {
         }
         !current::holds_key_of(task.id())
     }
+
+    /// What a thread that is not this pool's worker needs, when it joins a task. Behind its type's `max`, the task waits
+    /// for a running task, as it would behind its key.
+    pub(crate) fn need_to_join(&self, task: &TaskRef) -> Need {
+        let is_behind_max =
+            task.home() == Home::Throttle && obstacle(self, task) == Some(Obstacle::Max);
+        if is_behind_max { Need::Key } else { Need::Result }
+    }
 }
 
-/// What keeps this worker from starting a task.
-fn obstacle(engine: &Engine, task: &TaskRef) -> Option<Obstacle> {
+/// What keeps this thread from starting a task.
+pub(super) fn obstacle(engine: &Engine, task: &TaskRef) -> Option<Obstacle> {
     let class = engine.throttle.tracked_class(task.type_path())?;
-    engine.throttle.lock().obstacle_to(task, class, current::is_running_class(class))
+    let shares = engine.id.owns_current_thread() && current::is_running_class(class);
+    engine.throttle.lock().obstacle_to(task, class, shares)
 }
 
 /// Waits until the throttle has something else to say of a task. Waiting through a pause or a rate is no deadlock.
