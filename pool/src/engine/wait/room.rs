@@ -4,9 +4,11 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::graph::Wait;
+use super::join::obstacle;
 use super::{Need, Topic, Waited};
 use crate::engine::Engine;
 use crate::engine::clock::Alarm;
+use crate::engine::gate::Obstacle;
 use crate::raw::cell::Home;
 use crate::sync::{Moment, Subscription};
 use crate::task::TaskRef;
@@ -39,14 +41,27 @@ impl RoomWait {
             if until < stall && until.has_passed() {
                 return;
             }
-            let has_news = |waker: Option<&Waker>| {
+            let mut has_news = |waker: Option<&Waker>| {
                 waker.map(|waker| self.news.renew(waker));
                 task.home() != Home::Line || waker.is_some() && deadline() != until
             };
-            if stall.has_passed()
-                || engine.wait(Need::Room, until.min(stall), has_news) == Waited::Deadlock
+            if !stall.has_passed()
+                && engine.wait(Need::Room, until.min(stall), &mut has_news) != Waited::Deadlock
             {
-                engine.edit_line(|line| line.admit_past_bounds(task));
+                continue;
+            }
+            // A pause or a rate that holds the job will make room in its own time, so that is no deadlock.
+            engine.settle();
+            let (before, latest) = (obstacle(engine, task), until.min(self.give_way_at));
+            match before {
+                Some(Obstacle::Time(moment)) if !latest.has_passed() => {
+                    let mut change = engine.waiters.registration(Topic::Throttle);
+                    engine.wait(Need::Nothing, moment.min(latest), |waker| {
+                        waker.map(|waker| change.renew(waker));
+                        has_news(waker) || waker.is_some() && obstacle(engine, task) != before
+                    });
+                }
+                _ => engine.edit_line(|line| line.admit_past_bounds(task)),
             }
         }
     }
