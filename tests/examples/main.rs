@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod checksum;
+mod incident;
 mod server;
 mod service;
 
@@ -28,6 +29,11 @@ fn example(name: &str, directory: impl AsRef<Path>) -> Command {
     let mut command = Command::new(EXECUTABLES.iter().find(|path| path.ends_with(name)).unwrap());
     command.current_dir(directory).env_clear();
     command
+}
+
+/// For the service's tasks, which `incident` compiles into this crate.
+fn log(message: impl std::fmt::Display) {
+    println!("{message}");
 }
 
 #[track_caller]

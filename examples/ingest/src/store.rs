@@ -1,7 +1,7 @@
 //! The task that stores one event.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pooltask::{Context, OrderKey, PerWorker, PoolTask, StateError, Task};
 use rusqlite::ErrorCode::{DatabaseBusy, OperationInterrupted};
@@ -11,8 +11,8 @@ use crate::line::Line;
 use crate::parse::Event;
 use crate::service::Service;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(1);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+const FIRST_DELAY: Duration = Duration::from_millis(1);
+const LONGEST_DELAY: Duration = Duration::from_millis(200);
 
 /// Writes to the databases. Each tenant has an instance, `store/TENANT`.
 #[derive(PoolTask)]
@@ -23,6 +23,16 @@ pub(crate) struct Store {
     pub(crate) event: Event,
     pub(crate) connections: PerWorker<Database, rusqlite::Error>,
     pub(crate) service: Arc<Service>,
+    /// `None` on the first attempt.
+    pub(crate) backoff: Option<Backoff>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Backoff {
+    /// Before the next attempt.
+    delay: Duration,
+    /// The first attempt's deadline. No retry is asked for after it.
+    give_up_at: Option<Instant>,
 }
 
 impl Store {
@@ -35,33 +45,29 @@ impl Store {
 impl Task for Store {
     type Output = ();
 
-    /// A retry waits here, where it holds the account's turn. One that was scheduled as a new task
-    /// would go behind the account's later events.
     fn run(self, cx: &Context) {
-        let Self { line, event, connections, service } = self;
-        let mut pause = FIRST_PAUSE;
-        let mut cause = "before it began".to_owned();
-        while !cx.is_cancelled() {
-            let error = match connections.with(|database| database.insert(&event, cx.token())) {
-                Ok(Ok(Insert::Stored)) => return service.progress.stored.add(),
-                Ok(Ok(Insert::Duplicate)) => return service.progress.duplicates.add(),
-                Ok(Err(error)) | Err(StateError::Open(error)) => error,
-                Err(error) => return service.give_up(line, error),
-            };
-            if !matches!(error.sqlite_error_code(), Some(DatabaseBusy | OperationInterrupted)) {
-                return service.give_up(line, error);
-            }
-            cause = error.to_string();
-            if cx.sleep(pause) {
-                service.progress.retries.add();
-                pause = LONGEST_PAUSE.min(2 * pause);
-            }
+        let Self { event, connections, service, .. } = &self;
+        let error = match connections.with(|database| database.insert(event, cx.token())) {
+            Ok(Ok(Insert::Stored)) => return service.progress.stored.add(),
+            Ok(Ok(Insert::Duplicate)) => return service.progress.duplicates.add(),
+            Ok(Err(error)) | Err(StateError::Open(error)) => error,
+            Err(error) => return service.give_up(self.line, error),
+        };
+        if !matches!(error.sqlite_error_code(), Some(DatabaseBusy | OperationInterrupted)) {
+            return service.give_up(self.line, error);
         }
-        if cx.has_overrun() {
-            service.give_up(line, format_args!("timed out: {cause}"));
-        } else {
+        let Backoff { delay, give_up_at } =
+            self.backoff.unwrap_or(Backoff { delay: FIRST_DELAY, give_up_at: cx.deadline() });
+        if give_up_at.is_some_and(|time| time <= Instant::now()) {
+            return service.give_up(self.line, format_args!("timed out: {error}"));
+        }
+        // The retry keeps this event's weight and its account's turn, and holds no thread meanwhile.
+        let service = Arc::clone(service);
+        let backoff = Some(Backoff { delay: LONGEST_DELAY.min(2 * delay), give_up_at });
+        match cx.retry(Self { backoff, ..self }, delay) {
+            Ok(_) => service.progress.retries.add(),
             // The pool has stopped, so the account's later events come back too.
-            service.backlog.keep(line);
+            Err(refused) => service.backlog.keep(refused.into_task().line),
         }
     }
 

@@ -84,7 +84,7 @@ impl Tenants {
         };
         tenant.last_used = sent;
         let connections = tenant.connections.clone();
-        let task = Store { line, event, connections, service: Arc::clone(service) };
+        let task = Store { line, event, connections, service: Arc::clone(service), backoff: None };
         match tenant.executor.execute(task) {
             Ok(()) => {}
             Err(rejected) if rejected.reason() == RejectReason::ShutDown => {
