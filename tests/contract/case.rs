@@ -12,6 +12,7 @@ pub const TASKS: usize = 12;
 pub const PANICKING_TASK: usize = 2;
 pub const MAX_THREADS: usize = 3;
 pub const MAX_WEIGHT: u64 = 10;
+pub const MAX_PER_KEY: usize = 2;
 
 /// Defines an enum for each axis, and a `Case` with a field for each.
 macro_rules! axes {
@@ -71,6 +72,18 @@ axes! {
     keys: Keys { None, One, Mixed }
     weights: Weights { None, Mixed }
     timeout: Timeout { None, Queue, Run }
+    limit: Limit {
+        None,
+        /// Set before the first task comes, and left to the ending.
+        Paused,
+        /// One task an hour, which is raised once the pool is full.
+        Rate,
+        PerKey,
+        /// One task of the probes' type at a time. It does not apply to closures.
+        TypeMax,
+        /// Each probe that has a context leaves a retry.
+        Retry,
+    }
     policy: Policy { Abort, Block, BlockBriefly, CallerRuns, Discard, DiscardOldest }
     /// Whether a broadcast comes while the pool is full.
     broadcast: Broadcast { No, Yes }
@@ -183,16 +196,54 @@ impl Case {
         if self.weights == Weights::Mixed {
             settings.push(("max_weight", MAX_WEIGHT.to_string()));
         }
+        match self.limit {
+            Limit::PerKey => settings.push(("max_per_key", MAX_PER_KEY.to_string())),
+            Limit::TypeMax => settings.push(("tasks.probe.max", "1".to_owned())),
+            _ => {}
+        }
         settings
     }
 
     /// What is set only once the scene's other tasks have started, so that it applies to none of them.
-    pub fn late_setting(self) -> Option<(&'static str, &'static str)> {
-        match self.timeout {
+    pub fn late_settings(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let limit = match self.limit {
+            Limit::Paused => Some(("paused", "true")),
+            Limit::Rate => Some(("rate", "1/h")),
+            _ => None,
+        };
+        let timeout = match self.timeout {
             Timeout::None => None,
             Timeout::Queue => Some(("queue_timeout", "500us")),
             Timeout::Run => Some(("run_timeout", "500us")),
+        };
+        limit.into_iter().chain(timeout)
+    }
+
+    /// What is changed while tasks wait, just before the ending. Only a wait for idleness needs a resume.
+    pub fn easing(self) -> Option<(&'static str, &'static str)> {
+        match self.limit {
+            Limit::Paused if self.ending == Ending::WaitIdle => Some(("paused", "false")),
+            Limit::Rate => Some(("rate", "10000/s")),
+            _ => None,
         }
+    }
+
+    /// Whether a pause, a rate or a type's `max` applies to the tasks.
+    pub fn limits_starts(self) -> bool {
+        matches!(self.limit, Limit::Paused | Limit::Rate) || self.has_type_max()
+    }
+
+    pub fn has_type_max(self) -> bool {
+        self.limit == Limit::TypeMax && self.way.is_typed()
+    }
+
+    pub fn has_retries(self) -> bool {
+        self.limit == Limit::Retry && self.way.is_typed()
+    }
+
+    /// Whether the ending hands back tasks that have not started.
+    pub fn hands_back(self) -> bool {
+        self.ending.is_abrupt() || (self.limit, self.ending) == (Limit::Paused, Ending::DeadlineMet)
     }
 
     /// The queue's bound.
@@ -235,7 +286,8 @@ impl Case {
 
     /// The policy that applies to `task` if it finds the pool saturated.
     pub fn policy_for(self, task: usize) -> Policy {
-        let must_run_on_the_pool = self.way.is_async() || self.key(task).is_some();
+        let must_run_on_the_pool =
+            self.way.is_async() || self.key(task).is_some() || self.limits_starts();
         match self.policy {
             _ if self.way == Way::TrySubmit => Policy::Abort,
             _ if !self.way.admits_at_once() => Policy::Block,
@@ -259,6 +311,8 @@ impl Case {
     pub fn unhindered_tasks(self) -> usize {
         match self.load {
             Load::Busy => 0,
+            Load::Idle if self.limit == Limit::Paused => 0,
+            Load::Idle if self.limits_starts() => 1,
             Load::Idle if self.key(0).is_some() && self.key(0) == self.key(1) => 1,
             Load::Idle => 2,
         }

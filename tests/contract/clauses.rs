@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use pooltask::RejectReason;
 
 use crate::case::{
-    Case, Ending, MAX_THREADS, MAX_WEIGHT, PANICKING_TASK, Policy, Queue, Submitter, TASKS,
-    Timeout, Way,
+    Case, Ending, Limit, MAX_PER_KEY, MAX_THREADS, MAX_WEIGHT, PANICKING_TASK, Policy, Queue,
+    Submitter, TASKS, Timeout, Way,
 };
 use crate::record::{Fate, Life, NEVER, Recipient, Record, Runner, Step};
 use crate::scene::LATECOMER;
@@ -24,6 +24,9 @@ pub const CLAUSES: &[(&str, Clause)] = clauses![
     an_ending_finishes_accepted_work,
     a_keys_tasks_keep_their_order,
     tasks_run_on_at_most_max_threads,
+    no_task_starts_against_a_limit,
+    a_retry_keeps_its_turn,
+    a_keys_tasks_fit_max_per_key,
     unfinished_tasks_fit_the_places,
     held_tasks_fit_the_queue,
     unfinished_tasks_fit_max_weight,
@@ -90,12 +93,16 @@ fn each_task_has_one_fate(case: Case, record: &Record) -> Verdict {
 /// Only the policy, the timeout or the ending keeps a task from running on a worker.
 fn each_fate_has_a_cause(case: Case, record: &Record) -> Verdict {
     let is_worker = case.submitter == Submitter::Worker;
-    let may_find_it_closed =
-        case.ending != Ending::WaitIdle && !(is_worker && case.ending.accepts_follow_ups());
+    let may_find_it_closed = case.hands_back()
+        || case.ending != Ending::WaitIdle && !(is_worker && case.ending.accepts_follow_ups());
     for (task, life) in record.offered().filter(|&(task, _)| task != LATECOMER) {
         let (fate, policy) = (fate_of(task, life), case.policy_for(task));
         let has_cause = match fate {
             Some(Fate::Completed | Fate::Panicked) => match life.runner {
+                // The pause is over by then.
+                Some(Runner::Caller) if case.limit == Limit::Paused => {
+                    case.policy == Policy::CallerRuns
+                }
                 Some(Runner::Caller) => policy == Policy::CallerRuns,
                 Some(Runner::Joiner) => is_worker && case.way != Way::TimedWait,
                 _ => true,
@@ -120,7 +127,7 @@ fn an_ending_finishes_accepted_work(case: Case, record: &Record) -> Verdict {
     for (task, life) in record.offered() {
         let fate = fate_of(task, life);
         let was_accepted = life.accepted < record.ending_began;
-        let may_be_dropped = case.ending.is_abrupt() || (case.way.is_batch() && !was_accepted);
+        let may_be_dropped = case.hands_back() || (case.way.is_batch() && !was_accepted);
         require!(fate != Some(Fate::ShutDown) || may_be_dropped, "task {task} was not run");
         let is_owed = was_accepted && fate == Some(Fate::ShutDown) && !case.way.is_scoped();
         let is_reported = life.recipient == Some(Recipient::Report);
@@ -168,6 +175,57 @@ fn tasks_run_on_at_most_max_threads(_: Case, record: &Record) -> Verdict {
     Ok(())
 }
 
+/// Only an ending with no report ignores a pause.
+fn no_task_starts_against_a_limit(case: Case, record: &Record) -> Verdict {
+    let started = || record.lives.iter().filter(|life| life.has_started());
+    let early = started().filter(|life| life.started < record.ending_began).count();
+    let count =
+        if case.limit == Limit::Paused && case.hands_back() { started().count() } else { early };
+    require!(case.limit != Limit::Paused || count == 0, "{count} tasks started while paused");
+    require!(case.limit != Limit::Rate || count <= 1, "{count} tasks started within the hour");
+    for life in started().filter(|_| case.has_type_max()) {
+        let at_once = started().filter(|it| (it.started..it.ended).contains(&life.started)).count();
+        require!(at_once == 1, "at step {} the type had {at_once} running", life.started);
+    }
+    Ok(())
+}
+
+/// A retry that has a key runs after the task that left it, and before the key's later tasks. Only what may drop any
+/// task drops a retry.
+fn a_retry_keeps_its_turn(case: Case, record: &Record) -> Verdict {
+    for &(task, step) in record.retries_run.iter().filter(|(task, _)| case.key(*task).is_some()) {
+        require!(record.lives[task].ended < step, "the retry of task {task} overlapped it");
+        let mut later =
+            record.offered().filter(|&(it, _)| it > task && case.key(it) == case.key(task));
+        require!(
+            later.all(|(_, life)| step < life.started),
+            "the retry of task {task} was overtaken"
+        );
+    }
+    // A task that has no place leaves a timer, which an ending does not wait for.
+    let may_be_timers = case.way.is_batch() || case.policy == Policy::CallerRuns;
+    for &fate in &record.retries {
+        let has_cause = match fate {
+            Fate::Completed => true,
+            Fate::Expired => case.timeout == Timeout::Queue,
+            Fate::Discarded => case.policy == Policy::DiscardOldest,
+            Fate::ShutDown | Fate::Refused(RejectReason::ShutDown) => {
+                case.hands_back() || may_be_timers
+            }
+            _ => false,
+        };
+        require!(has_cause, "a retry is {fate:?}");
+    }
+    let (completed, run) =
+        (record.retries.iter().filter(|&&it| it == Fate::Completed), &record.retries_run);
+    require!(
+        completed.count() == run.len(),
+        "the retries {run:?} ran, and gave {:?}",
+        record.retries
+    );
+    Ok(())
+}
+
 /// What the pool holds at one step.
 #[derive(Debug)]
 struct Holdings {
@@ -175,7 +233,10 @@ struct Holdings {
     places: usize,
     /// The tasks that wait for an earlier task of their key.
     held: usize,
-    keys: BTreeSet<char>,
+    /// The tasks besides the occupants, any of which a limit may hold.
+    tasks: usize,
+    /// The key of each task that has one.
+    keys: Vec<char>,
     weights: Vec<u64>,
 }
 
@@ -185,8 +246,9 @@ impl Holdings {
         let distinct_keys = BTreeSet::from_iter(keys.clone());
         Self {
             places: tasks.len() + occupants,
-            held: keys.count() - distinct_keys.len(),
-            keys: distinct_keys,
+            held: keys.clone().count() - distinct_keys.len(),
+            tasks: tasks.len(),
+            keys: keys.collect(),
             weights: tasks.iter().map(|&task| case.weight(task)).filter(|&it| it > 0).collect(),
         }
     }
@@ -216,13 +278,21 @@ impl Holdings {
         self.weights.len() > 1 && self.weights.iter().sum::<u64>() > MAX_WEIGHT
     }
 
+    fn count_of(&self, key: char) -> usize {
+        self.keys.iter().filter(|&&other| other == key).count()
+    }
+
     fn has_room_for(mut self, case: Case, task: usize) -> bool {
         let weight = case.weight(task);
         self.weights.push(weight);
-        let would_be_held = case.key(task).is_some_and(|key| self.keys.contains(&key));
+        let of_key = case.key(task).map_or(0, |key| self.count_of(key));
+        let would_be_held = of_key > 0 || case.limits_starts();
+        let held = if case.limits_starts() || case.has_retries() { self.tasks } else { self.held };
+        let most_held = if case.has_type_max() { case.bound() / 2 } else { case.bound() };
         self.places < case.places()
             && (weight == 0 || !self.is_overweight())
-            && (!would_be_held || self.held < case.bound())
+            && (!would_be_held || held < most_held)
+            && (case.limit != Limit::PerKey || of_key < MAX_PER_KEY)
     }
 }
 
@@ -253,6 +323,13 @@ fn held_tasks_fit_the_queue(case: Case, record: &Record) -> Verdict {
     at_every_step(case, record, |holdings| holdings.held <= case.bound())
 }
 
+fn a_keys_tasks_fit_max_per_key(case: Case, record: &Record) -> Verdict {
+    at_every_step(case, record, |holdings| {
+        case.limit != Limit::PerKey
+            || holdings.keys.iter().all(|&key| holdings.count_of(key) <= MAX_PER_KEY)
+    })
+}
+
 fn unfinished_tasks_fit_max_weight(case: Case, record: &Record) -> Verdict {
     at_every_step(case, record, |holdings| !holdings.is_overweight())
 }
@@ -275,11 +352,12 @@ fn no_task_is_turned_away_while_there_is_room(case: Case, record: &Record) -> Ve
     Ok(())
 }
 
-/// Only an item with a key, a weight or a priority of its own is admitted as a single task is.
+/// Only an item with a key, a weight, a priority of its own or a limit is admitted as a single task is.
 fn a_batch_takes_no_place(case: Case, record: &Record) -> Verdict {
     let has_own_priority = case.way.is_typed() && case.queue == Queue::Priority;
     let has_terms = case.key(0).is_some() || case.weight(0) > 0 || has_own_priority;
-    let is_plain = case.way.is_batch() && !has_terms;
+    let is_plain =
+        case.way.is_batch() && !has_terms && !case.limits_starts() && !case.has_retries();
     let has_a_free_place = case.occupied_threads() < case.places();
     require!(!(is_plain && has_a_free_place && record.was_saturated), "it saturated the pool");
     Ok(())
@@ -295,7 +373,8 @@ fn the_figures_add_up(case: Case, record: &Record) -> Verdict {
     let s = &record.stats;
     let fates = record.offered().filter_map(|(task, life)| fate_of(task, life));
     let occupants = vec![Fate::Completed; case.occupied_threads()];
-    let fates = Vec::from_iter(fates.chain(occupants).chain(record.copies.iter().copied()));
+    let others = record.copies.iter().chain(&record.retries).copied();
+    let fates = Vec::from_iter(fates.chain(occupants).chain(others));
     let count = |fate| fates.iter().filter(|&&it| it == fate).count() as u64;
     let refused = [RejectReason::Saturated, RejectReason::ShutDown].map(Fate::Refused).map(count);
     let caller_ran = record.lives.iter().filter(|it| it.runner == Some(Runner::Caller)).count();
@@ -316,7 +395,13 @@ fn the_figures_add_up(case: Case, record: &Record) -> Verdict {
     ];
     if case.way.is_batch() {
         // An item gives `ShutDown` whether it was refused or taken out. A pipe's refusal is no submit.
-        figures.push(("rejected + returned", s.rejected + s.returned, count(Fate::ShutDown)));
+        let refused =
+            record.retries.iter().filter(|it| matches!(it, Fate::Refused(_))).count() as u64;
+        figures.push((
+            "rejected + returned",
+            s.rejected + s.returned,
+            count(Fate::ShutDown) + refused,
+        ));
     } else {
         figures.push(("rejected", s.rejected, refused.iter().sum()));
         figures.push(("returned", s.returned, count(Fate::ShutDown)));

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 use std::panic;
+use std::time::Duration;
 
-use pooltask::{Context, OrderKey, PoolTask, Task};
-use test_support::Gate;
+use pooltask::{Context, Handle, OrderKey, Pool, PoolTask, RejectReason, Task, task_fn};
+use test_support::{Gate, Log};
 
 use crate::case::{Case, PANICKING_TASK};
 use crate::record::{Recipient, Recorder, Runner};
@@ -37,14 +38,22 @@ pub fn is_receiving() -> bool {
     RECIPIENT.get().is_some()
 }
 
+#[derive(Pool)]
+pub struct Probes;
+
+/// The answer to each `Context::retry`.
+pub type Retries = Log<Result<Handle<()>, RejectReason>>;
+
 /// Returns its number.
 #[derive(PoolTask)]
+#[pool(on = Probes)]
 pub struct Probe {
     pub number: usize,
     pub case: Case,
     pub recorder: Recorder,
     /// Holds the probe if a free worker runs it, so that the pool fills up.
     pub gate: Gate,
+    pub retries: Retries,
 }
 
 impl Probe {
@@ -72,7 +81,17 @@ impl Probe {
 impl Task for Probe {
     type Output = usize;
 
-    fn run(self, _: &Context) -> usize {
+    fn run(self, cx: &Context) -> usize {
+        if self.case.has_retries() && !is_receiving() {
+            let (recorder, number) = (self.recorder.clone(), self.number);
+            let again = task_fn(move |_| {
+                if !is_receiving() {
+                    recorder.note(|record| record.retries_run.push((number, record.now)));
+                }
+            });
+            self.retries
+                .push(cx.retry(again, Duration::from_micros(100)).map_err(|it| it.reason()));
+        }
         self.call()
     }
 

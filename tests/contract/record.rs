@@ -124,9 +124,13 @@ pub struct Record {
     pub copies_run: usize,
     /// What the handle of each copy said.
     pub copies: Vec<Fate>,
+    /// The step at which each retry ran, with the task that left it.
+    pub retries_run: Vec<(usize, Step)>,
+    /// What became of each retry that was asked for.
+    pub retries: Vec<Fate>,
     /// What `is_saturated` said once the pool was as full as it would get.
     pub was_saturated: bool,
-    /// Before the call that ends the scene.
+    /// Before a limit is eased, and before the call that ends the scene.
     pub ending_began: Step,
     /// After the wait for idleness or for termination has returned.
     pub ending_finished: Step,

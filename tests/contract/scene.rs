@@ -7,9 +7,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pooltask::{Executor, Handle, Hooks, PoolRef, Pools, RunState, ThreadPool};
-use test_support::{Gate, HOUR, PATIENCE};
+use test_support::{Gate, HOUR, Log, PATIENCE};
 
-use crate::case::{Broadcast, Case, Ending, Load, Submitter, TASKS, Timeout, Way};
+use crate::case::{Broadcast, Case, Ending, Limit, Load, Submitter, TASKS, Timeout, Way};
 use crate::probe::{Probe, RUNNER, is_receiving, receive};
 use crate::record::{Fate, Life, NEVER, Recipient, Record, Recorder, Runner};
 use crate::ways::Client;
@@ -20,7 +20,13 @@ pub const LATECOMER: usize = TASKS;
 pub fn play(case: Case) -> Record {
     let recorder = Recorder::new(TASKS + 1);
     let owner = Owner::new(case, hooks(&recorder));
-    let client = Client { case, executor: owner.executor(), recorder, gate: Gate::new() };
+    let client = Client {
+        case,
+        executor: owner.executor(),
+        recorder,
+        gate: Gate::new(),
+        retries: Log::new(),
+    };
     let scene = Scene { case, pool: client.executor.pool().clone(), client };
 
     let submitter = scene.start();
@@ -33,7 +39,14 @@ pub fn play(case: Case) -> Record {
         |copy: Handle<()>| copy.join().map_or_else(|it| Fate::from(&it), |()| Fate::Completed);
     let copies = copies.into_iter().map(fate).collect();
     scene.expect("every task is dropped", |it| it.offered().all(|(_, life)| life.drops > 0));
-    Record { copies, stats: scene.pool.stats(), ..scene.client.recorder.read(Record::clone) }
+    let retries =
+        scene.client.retries.take().into_iter().map(|it| it.map_or_else(Fate::Refused, fate));
+    Record {
+        copies,
+        retries: retries.collect(),
+        stats: scene.pool.stats(),
+        ..scene.client.recorder.read(Record::clone)
+    }
 }
 
 fn hooks(recorder: &Recorder) -> Hooks {
@@ -58,9 +71,9 @@ enum Owner {
 impl Owner {
     fn new(case: Case, hooks: Hooks) -> Self {
         let settings = case.settings().into_iter();
-        if case.way == Way::Derived {
+        if case.way == Way::Derived || case.limit == Limit::TypeMax {
             let builder = Pools::builder().hooks(hooks);
-            let builder = settings.fold(builder, |it, (key, text)| it.set("probe", key, text));
+            let builder = settings.fold(builder, |it, (key, text)| it.set("probes", key, text));
             return Self::Declared(builder.build().unwrap());
         }
         let builder = ThreadPool::builder("probe").hooks(hooks);
@@ -110,9 +123,7 @@ impl Scene {
         };
         (0..load).for_each(|_| self.occupy_a_thread(self.client.gate.task()));
         self.expect("the first tasks start", |it| it.occupants == self.case.occupied_threads());
-        if let Some(setting) = self.case.late_setting() {
-            self.pool.reconfigure([setting]).unwrap();
-        }
+        self.pool.reconfigure(self.case.late_settings()).unwrap();
         ready.open();
         thread
     }
@@ -180,6 +191,7 @@ impl Scene {
     fn end(&self, owner: Owner) {
         let (ending, pool) = (self.case.ending, &self.pool);
         self.client.recorder.note(|record| record.ending_began = record.now);
+        pool.reconfigure(self.case.easing()).unwrap();
         match ending {
             Ending::Shutdown => pool.shutdown(),
             Ending::DeadlineMissed => owner.shut_down(Duration::ZERO),

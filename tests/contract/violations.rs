@@ -5,11 +5,11 @@
 use test_support::watchdog;
 
 use crate::case::{
-    Broadcast, Case, Ending, Keys, Load, MAX_THREADS, Policy, Queue, Submitter, Timeout, Way,
-    Weights,
+    Broadcast, Case, Ending, Keys, Limit, Load, MAX_THREADS, Policy, Queue, Submitter, Timeout,
+    Way, Weights,
 };
 use crate::clauses::{CLAUSES, breaches};
-use crate::record::Record;
+use crate::record::{Fate, Record};
 use crate::scene::play;
 
 /// The pool runs three tasks, queues two and refuses the rest.
@@ -21,10 +21,13 @@ const PLAIN: Case = Case {
     keys: Keys::None,
     weights: Weights::None,
     timeout: Timeout::None,
+    limit: Limit::None,
     policy: Policy::Abort,
     broadcast: Broadcast::No,
     ending: Ending::Shutdown,
 };
+
+const RETRIED: Case = Case { way: Way::Derived, keys: Keys::One, limit: Limit::Retry, ..PLAIN };
 
 /// A clause, the case that is played, and a change to the case or its record that must break the clause.
 type Violation = (&'static str, Case, fn(&mut Case, &mut Record));
@@ -56,6 +59,16 @@ const VIOLATIONS: &[Violation] = &[
     }),
     ("a_keys_tasks_keep_their_order", PLAIN, |case, _| case.keys = Keys::One),
     ("tasks_run_on_at_most_max_threads", PLAIN, |_, record| record.most_threads = MAX_THREADS + 1),
+    ("no_task_starts_against_a_limit", PLAIN, |case, _| case.limit = Limit::Paused),
+    ("no_task_starts_against_a_limit", PLAIN, |case, _| case.limit = Limit::Rate),
+    ("no_task_starts_against_a_limit", Case { way: Way::Derived, ..PLAIN }, |case, _| {
+        case.limit = Limit::TypeMax
+    }),
+    ("a_retry_keeps_its_turn", RETRIED, |_, record| record.retries_run[0].1 = record.now),
+    ("a_retry_keeps_its_turn", RETRIED, |_, record| record.retries[0] = Fate::ShutDown),
+    ("a_keys_tasks_fit_max_per_key", Case { keys: Keys::One, ..PLAIN }, |case, _| {
+        case.limit = Limit::PerKey
+    }),
     ("unfinished_tasks_fit_the_places", PLAIN, |case, _| case.queue = Queue::Handoff),
     ("held_tasks_fit_the_queue", PLAIN, |case, _| case.keys = Keys::One),
     ("unfinished_tasks_fit_max_weight", PLAIN, |case, _| case.weights = Weights::Mixed),

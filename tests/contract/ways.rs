@@ -11,7 +11,7 @@ use pooltask::{Executor, Handle, JoinError, PoolRef, RejectReason, Rejected, Run
 use test_support::{Gate, HOUR};
 
 use crate::case::{Case, TASKS, Way};
-use crate::probe::{Probe, priority_of, receive, running_as};
+use crate::probe::{Probe, Retries, priority_of, receive, running_as};
 use crate::record::{Fate, Recipient, Recorder, Runner};
 
 /// Submits probes in its case's way, and records what it is told of each.
@@ -21,6 +21,7 @@ pub struct Client {
     pub executor: Executor<Probe>,
     pub recorder: Recorder,
     pub gate: Gate,
+    pub retries: Retries,
 }
 
 impl Client {
@@ -143,7 +144,8 @@ impl Client {
 
     fn probe(&self, number: usize) -> Probe {
         self.recorder.note_of(number, |life, now| life.offered = now);
-        Probe { number, case: self.case, recorder: self.recorder.clone(), gate: self.gate.clone() }
+        let Self { case, recorder, gate, retries, .. } = self.clone();
+        Probe { number, case, recorder, gate, retries }
     }
 
     fn probes(&self, tasks: &Range<usize>) -> impl Iterator<Item = Probe> + use<> {

@@ -15,6 +15,7 @@ mod blocking;
 mod broadcast;
 mod handles;
 mod keys;
+mod limits;
 mod line;
 mod pipes;
 mod removal;

@@ -45,9 +45,19 @@ impl<'a> Items<'a> {
         Self { scene, parent, rng: rng.fork(), left, terms, sequence, marks, numbers }
     }
 
+    /// Whether the task that made the batch has been cancelled, or has overrun.
+    pub fn was_interrupted<T>(&self, result: &Result<T, JoinError>) -> bool {
+        matches!((self.parent, result), (Parent::Task(_), Err(JoinError::Cancelled)))
+    }
+
     /// `results` are of all of the items, or of as many as were read before the batch was dropped.
     pub fn check(&self, results: &Results, is_ordered: bool, is_whole: bool) {
         let (ledger, numbers) = (&self.scene.ledger, &self.numbers);
+        if results.iter().any(|result| self.was_interrupted(result)) {
+            ledger.maybe_unsent.fetch_add(numbers.len() as u64, Relaxed);
+            numbers.iter().for_each(|&number| ledger.mark(number, WAIVED));
+            return results.iter().flatten().for_each(|&it| ledger.note_result(it, &Ok(it)));
+        }
         let is_complete = results.len() == numbers.len() || !is_whole;
         ledger.expect(is_complete, format_args!("{} results for {numbers:?}", results.len()));
         // Out of order, an error does not say whose it is.

@@ -159,10 +159,13 @@ impl Chore {
     fn follow_up(&self, cx: &Context, rng: &mut Rng) {
         let Some(pool) = cx.pool() else { return };
         let Some(child) = self.child(rng) else { return };
-        let number = child.number();
+        let (number, delay) = (child.number(), Duration::from_micros(rng.u64(..400)));
         let submitted = match rng.bool() {
+            _ if self.scene.features.limits && rng.bool() => {
+                cx.retry(Self { terms: self.terms, ..child }, delay)
+            }
             true => pool.executor().submit(child),
-            false => pool.executor().schedule(child, Duration::from_micros(rng.u64(..400))),
+            false => pool.executor().schedule(child, delay),
         };
         if let Err(refused) = submitted {
             self.scene.ledger.note_refusal(number, &refused);

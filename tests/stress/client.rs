@@ -12,6 +12,7 @@ use pooltask::{Cancel, Handle, JoinError, RejectReason, Rejected};
 use crate::chore::{Chore, Parent};
 use crate::future::block_on;
 use crate::ledger::{Entry, WAIVED};
+use crate::report::Report;
 use crate::scene::Scene;
 use crate::terms::{Sequence, check_weight};
 use crate::{batches, scopes, workers};
@@ -76,6 +77,10 @@ impl Client {
     fn submit(&mut self, entry: Entry) -> Result<(), RejectReason> {
         let Self { scene, rng, sequence, .. } = self;
         let (number, executor) = (entry.number, scene.pool.executor());
+        if scene.features.limits && scene.features.is_instance && rng.u8(..3) == 0 {
+            let executed = scene.pool.executor().execute(Report(entry));
+            return self.accepted(number, executed);
+        }
         if rng.u8(..5) < 2 {
             // Small enough to sit in a queue's slot, which a chore is not.
             let executed = scene.pool.execute(move || entry.mark_run());

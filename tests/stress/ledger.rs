@@ -52,6 +52,9 @@ pub struct Ledger {
     pub copies: AtomicU64,
     /// Entries that a pipe did not take, so that the pool never counted them.
     pub unsent: AtomicU64,
+    /// Entries of batches that a cancel cut short, which the pool may not have counted.
+    pub maybe_unsent: AtomicU64,
+    pub reports_running: AtomicUsize,
 }
 
 /// One task's line in the ledger. The task owns it.
@@ -167,7 +170,9 @@ impl Ledger {
         // Nobody sees the ticks that do not run.
         if series == 0 {
             let offered = marks.len() as u64 + self.copies.load(Relaxed);
-            assert_eq!(stats.submitted, offered - self.unsent.load(Relaxed));
+            let sent = offered - self.unsent.load(Relaxed);
+            let surely_sent = sent - self.maybe_unsent.load(Relaxed);
+            assert!((surely_sent..=sent).contains(&stats.submitted), "{sent} were sent: {stats:?}");
             assert!(within(&self.refused).contains(&stats.rejected), "{stats:?}");
         }
     }

@@ -9,7 +9,7 @@ use crate::future::block_on;
 use crate::ledger::{RETURNED, drop_as};
 
 #[derive(Pool)]
-struct Tenant;
+pub struct Tenant;
 
 pub struct Owner {
     pub pool: ThreadPool,

@@ -12,6 +12,7 @@ use test_support::{Counter, PATIENCE, balanced_stats, eventually};
 use crate::client::Client;
 use crate::ledger::{LOST, Ledger, drop_as};
 use crate::owner::Owner;
+use crate::report::MOST_REPORTS;
 use crate::scene::{Features, Scene};
 use crate::terms::{Holdings, IS_WORKER, MOST_WEIGHT, Weights};
 use crate::workers;
@@ -76,7 +77,13 @@ impl Round {
                 thread::sleep(Duration::from_micros(self.rng.u64(..2_000)));
                 pool.reconfigure(self.settings()).unwrap();
             }
-            owner.end(&mut ending)
+            let survivor = owner.end(&mut ending);
+            // Or clients that are left to finish never would.
+            pool.resume().unwrap();
+            if features.is_instance {
+                pool.reconfigure([("tasks.report.paused", false)]).unwrap();
+            }
+            survivor
         });
         drop(survivor);
 
@@ -94,7 +101,7 @@ impl Round {
         stats
     }
 
-    fn settings(&mut self) -> [(&'static str, String); 11] {
+    fn settings(&mut self) -> Vec<(&'static str, String)> {
         let max = self.rng.usize(1..=self.most_threads);
         let core = self.rng.usize(..=max);
         let max_weight = match self.features.weights {
@@ -108,7 +115,7 @@ impl Round {
         let mut any = |texts: &[&str]| self.rng.choice(texts).unwrap().to_string();
         let policies =
             ["abort", "caller_runs", "discard", "discard_oldest", "block", "block(50us)"];
-        [
+        let mut settings = vec![
             ("core", core.to_string()),
             ("max", max.to_string()),
             ("queue", any(&self.queues)),
@@ -120,7 +127,25 @@ impl Round {
             ("max_weight", max_weight),
             ("run_timeout", any(run_timeouts)),
             ("timing", any(&["true", "false", "false", "false"])),
-        ]
+        ];
+        let (pauses, rates) =
+            (["true", "false", "false", "false"], ["20000/s", "1000000/s", "none", "none"]);
+        if self.features.limits {
+            settings.extend([
+                ("paused", any(&pauses)),
+                ("rate", any(&rates)),
+                ("max_per_key", any(&["1", "8", "none"])),
+            ]);
+        }
+        if self.features.limits && self.features.is_instance {
+            settings.extend([
+                ("tasks.report.max", any(&["1", &MOST_REPORTS.to_string()])),
+                ("tasks.report.queue", any(&["bounded(1)", "bounded(20)", "unbounded"])),
+                ("tasks.report.paused", any(&pauses)),
+                ("tasks.report.rate", any(&rates)),
+            ]);
+        }
+        settings
     }
 
     /// In some rounds the system refuses a thread now and then.

@@ -17,6 +17,8 @@ pub struct Features {
     /// Maps, pipes and scopes.
     pub batches: bool,
     pub run_timeout: bool,
+    /// Pauses, rates, `max_per_key` and retries. An instance also limits the type `Report`.
+    pub limits: bool,
     pub worker_state: bool,
     pub on_dropped: bool,
     pub is_instance: bool,
@@ -30,6 +32,7 @@ impl Features {
             weights: rng.choice([Unused, Unused, Bounded, Bounded, Loose]).unwrap(),
             batches: rng.bool(),
             run_timeout: rng.u8(..3) == 0,
+            limits: rng.u8(..3) == 0,
             worker_state: rng.u8(..3) == 0,
             on_dropped: rng.u8(..4) > 0,
             is_instance: rng.u8(..4) == 0,

@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use crate::batches::{Items, any_view};
 use crate::chore::{Chore, Parent};
-use crate::ledger::SCOPED;
+use crate::ledger::{SCOPED, WAIVED};
 use crate::scene::Scene;
 
 const MOST_TASKS: usize = 16;
@@ -58,7 +58,11 @@ pub fn any(scene: &Arc<Scene>, parent: Parent, rng: &mut Rng) {
                 };
                 match rng.u8(..4) {
                     0 => {
-                        ledger.note_result(number, &scope.submit(task).join().map(|it| it.0));
+                        let result = scope.submit(task).join().map(|it| it.0);
+                        if mapped.was_interrupted(&result) {
+                            ledger.mark(number, WAIVED);
+                        }
+                        ledger.note_result(number, &result);
                         continue;
                     }
                     1 if forgets => mem::forget(scope.submit(task)),
@@ -91,6 +95,7 @@ pub fn any(scene: &Arc<Scene>, parent: Parent, rng: &mut Rng) {
     let has_failure = unreceived.iter().any(|&index| !returned[index]);
     let is_true = match &result {
         Err(_) => unwinds,
+        Ok(ended) if tasks.was_interrupted(ended) => !unwinds,
         Ok(Ok(())) => !unwinds && !has_failure,
         Ok(Err(_)) => !unwinds && (has_failure || !is_map_whole),
     };

@@ -15,6 +15,7 @@ mod future;
 mod ledger;
 mod owner;
 mod progress;
+mod report;
 mod round;
 mod scene;
 mod scopes;
