@@ -40,7 +40,7 @@ pub(super) struct Item<A> {
 pub(super) struct Items<A, O, W: Work<A, O> + ?Sized> {
     pub(super) batch: Arc<Batch>,
     /// Has the label of the batch's view.
-    meta: TaskMeta,
+    pub(super) meta: TaskMeta,
     pub(super) deques: Deques<Item<A>>,
     outboxes: Option<Arc<Outboxes<O>>>,
     /// By position, until they have ended.
@@ -164,7 +164,7 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
         loop {
             count += 1;
             let (position, is_marker) = (item.position, item.input.is_none());
-            if let Some(item) = self.claim(item) {
+            if let Some(item) = self.claim(item).and_then(|item| self.unless_limited(item)) {
                 self.run_item(runner, item, share.index);
                 is_marker.then(|| self.forget_aside(position));
             }
@@ -191,19 +191,14 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         let (submitted, Item { position, meta: own_meta, mut input }) = (item.submitted(), item);
         let meta = Some(own_meta.as_deref().unwrap_or(&self.meta)).filter(|it| it.has_context());
         let mut output = None;
-        let panic = runner.call(
-            Call {
-                type_label: self.work.label(),
-                type_path: self.work.type_path(),
-                submitted,
-                meta,
-            },
-            |cx| {
-                let input = input.take().expect("an item runs once");
-                self.work.is_failure(output.insert(self.work.run(input, cx)))
-            },
-        );
-        own_meta.map(|meta| self.batch.engine().callbacks().dispose(meta));
+        let (type_label, type_path) = (self.work.label(), self.work.type_path());
+        let panic = runner.call(Call { type_label, type_path, submitted, meta }, |cx| {
+            let input = input.take().expect("an item runs once");
+            self.work.is_failure(output.insert(self.work.run(input, cx)))
+        });
+        if own_meta.is_some() {
+            self.batch.engine().callbacks().dispose(own_meta);
+        }
         let result = match panic {
             None => Ok(output.expect("it returned")),
             Some(panic) => {

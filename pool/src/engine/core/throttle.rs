@@ -9,6 +9,7 @@ use crate::engine::wait::Topic;
 use crate::engine::workers::current;
 use crate::raw::cell::{Claim, Home, Purpose, Turn};
 use crate::stats::Event;
+use crate::sync::Moment;
 use crate::task::{Claimed, Job, OrderKey, Retry, TaskRef, Types};
 
 /// A claimed task, and the class that counts it as running.
@@ -27,6 +28,7 @@ impl Engine {
             has_released = true;
         }
         self.throttle.publish(&counts);
+        self.throttle.publish_next_release(&counts);
         drop(counts);
 
         self.announce_room();
@@ -38,6 +40,14 @@ impl Engine {
             self.callbacks.wake(self.waiters.take(Topic::Throttle));
         }
         result
+    }
+
+    /// Whether the pool is paused, or no task waits for a thread and a pause, a rate or a retry's delay holds some.
+    pub(crate) fn waits_for_time(&self) -> bool {
+        self.spec.get().paused()
+            || !self.capacity.load().has_backlog()
+                && (self.throttle.next_release() != Moment::NEVER
+                    || self.throttle.lock().holds_paused())
     }
 
     /// Notes the retry of a task that is still running, so that a shutdown finds it. Fails if one has come already.
@@ -59,7 +69,8 @@ pub(super) fn start_or_hold(
     task: TaskRef,
     priority: i32,
 ) -> Option<Started> {
-    engine.edit_throttle(|counts| {
+    let half_life = engine.spec.half_life(task.submitted());
+    let started = engine.edit_throttle(|counts| {
         let (may_start, hold) = match task.turn() {
             Turn::Granted => (counts.obstacle_to(&task, class, false).is_none(), Hold::First),
             Turn::Uncounted => (counts.has_turn(class), Hold::First),
@@ -77,14 +88,25 @@ pub(super) fn start_or_hold(
         let claim = engine.queue.claim_cell(task, Purpose::Run)?;
         counts.start(class, &claim, false);
         Some((claim, Some(class)))
-    })
+    });
+    if started.is_none() {
+        // A search for expired tasks looks at the throttle before the queue, so it may have missed this task.
+        engine.clock.review_by(half_life);
+    }
+    started
 }
 
 /// Starts a task for the worker that joins it, ahead of the held tasks of its class. `None` if the task has been
 /// claimed, or may not start.
 pub(super) fn start_joined(engine: &Engine, task: &TaskRef) -> Option<Started> {
     let Some(class) = engine.throttle.tracked_class(task.type_path()) else {
-        return Some((claim_in_place(engine, task)?, None));
+        let claim = claim_in_place(engine, task)?;
+        // A limit was set, and the task counted, just before the claim.
+        if claim.turn() != Turn::Uncounted {
+            let class = engine.throttle.class_of(task.type_path());
+            engine.edit_throttle(|counts| counts.start(class, &claim, true));
+        }
+        return Some((claim, None));
     };
     let shares = current::is_running_class(class);
     engine.edit_throttle(|counts| {
@@ -129,6 +151,8 @@ pub(super) fn hold_retry(engine: &Engine, Retry { task, priority, due }: Retry) 
         key.as_mut().and_then(|key| key.lane()).map(|lane| lane.head = task);
         engine.throttle.publish(&counts);
     }
+    drop((counts, key));
+    engine.clock.review_by(engine.spec.half_life(Some(due)));
     is_held
 }
 

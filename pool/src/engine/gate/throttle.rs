@@ -30,7 +30,7 @@ pub(crate) struct Throttle {
     types: Box<[Type]>,
     /// Whether any class is tracked.
     is_active: AtomicBool,
-    /// When time alone will let a held task start.
+    /// When time alone will let another task start.
     next_release: AtomicU64,
     counts: CachePadded<SpinLock<Counts>>,
 }
@@ -130,6 +130,7 @@ impl Throttle {
             (own.max, own.queue_bound) = (limits.max(), limits.queue_bound());
         }
         self.publish(&counts);
+        self.publish_next_release(&counts);
     }
 
     #[inline(always)]
@@ -138,10 +139,10 @@ impl Throttle {
     }
 
     /// Instantiations of a generic type share a class.
+    #[inline]
     pub(crate) fn class_of(&self, path: TypePath) -> Class {
-        let path = path();
         let is_it = |own: &String| {
-            path.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
+            path().strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
         };
         self.types
             .iter()
@@ -172,6 +173,7 @@ impl Throttle {
     }
 
     /// When `run_timeout` strikes a task that starts at `start`.
+    #[inline]
     pub(crate) fn deadline(&self, path: TypePath, start: Moment) -> Moment {
         start + Duration::from_nanos(self.types[self.class_of(path)].run_timeout.load(SeqCst))
     }
@@ -202,8 +204,12 @@ impl Throttle {
             is_active |= is_tracked;
         }
         set(&self.is_active, is_active);
-        let holding = counts.classes.iter().filter(|own| !own.held.is_empty());
-        let reopenings = holding.flat_map(|own| counts.reopens_at(own));
+    }
+
+    /// Only for a caller that releases what the limits allow, since this forgets a moment that has passed. A class
+    /// that holds no task counts too: one of its jobs may be waiting in the line.
+    pub(crate) fn publish_next_release(&self, counts: &Counts) {
+        let reopenings = counts.classes.iter().flat_map(|own| counts.reopens_at(own));
         let due = counts.delayed.first_key_value().map_or(Moment::NEVER, |(&(due, _), _)| due);
         if let next = reopenings.fold(due, Moment::min)
             && next != self.next_release()
@@ -283,6 +289,9 @@ impl Counts {
         if own.held.len() as u64 > 2 * own.waiting {
             own.held.retain(|_, task| !task.is_claimed());
         }
+        if self.delayed.len() as u64 > 2 * self.classes.iter().map(|own| own.waiting).sum::<u64>() {
+            self.delayed.retain(|_, (.., task)| !task.is_claimed());
+        }
     }
 
     /// Counts a claimed task as started. Unless it `shares` a start, the caller [ends](Self::end) it.
@@ -354,7 +363,7 @@ impl Counts {
         held.range((lowest, false, 0)..).find(live).map(|(_, task)| task.clone())
     }
 
-    /// Takes out the held tasks that `select` picks, in order. It is also told whether the task is paused.
+    /// Takes out the held tasks that `select` picks, in order, and then the retries. It is also told whether the task is paused.
     pub(crate) fn take(&mut self, mut select: impl FnMut(&TaskRef, bool) -> bool) -> Vec<TaskRef> {
         let mut taken = BTreeMap::new();
         for ClassCounts { held, valve, .. } in &mut self.classes {
@@ -363,19 +372,32 @@ impl Counts {
                 !select(task, is_paused) || taken.insert(rank, task.clone()).is_some()
             });
         }
-        taken.into_values().collect()
+        let (mut taken, mut delayed) =
+            (Vec::from_iter(taken.into_values()), mem::take(&mut self.delayed));
+        delayed.retain(|_, (class, _, task)| {
+            let is_taken = select(task, self.is_paused(*class));
+            taken.extend(is_taken.then(|| task.clone()));
+            !is_taken
+        });
+        self.delayed = delayed;
+        taken
     }
 
     /// Takes out every task, for a pool that has stopped.
     pub(crate) fn close(&mut self) -> Vec<TaskRef> {
         self.is_closed = true;
-        let delayed = mem::take(&mut self.delayed).into_values().map(|(.., task)| task);
-        let retries = delayed.chain(mem::take(&mut self.announced).into_values());
-        self.take(|_, _| true).into_iter().chain(retries).collect()
+        self.take(|_, _| true)
+            .into_iter()
+            .chain(mem::take(&mut self.announced).into_values())
+            .collect()
     }
 
     pub(crate) fn is_paused(&self, class: Class) -> bool {
         self.pool.is_paused || self.classes[class].valve.is_paused
+    }
+
+    pub(crate) fn holds_paused(&self) -> bool {
+        self.classes.iter().any(|own| own.valve.is_paused && !own.held.is_empty())
     }
 
     pub(crate) fn is_any_paused(&self) -> bool {
