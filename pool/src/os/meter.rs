@@ -11,6 +11,17 @@ pub(crate) struct ProcessorTime {
     pub(crate) waiting: f64,
 }
 
+/// The seconds that all the process's threads have spent on a processor, or zero where that is unknown.
+pub(crate) fn process_seconds() -> f64 {
+    #[cfg(target_os = "linux")]
+    {
+        let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+        time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+    }
+    #[cfg(not(target_os = "linux"))]
+    0.0
+}
+
 /// Lets any thread read one thread's [`ProcessorTime`].
 pub(crate) struct ThreadMeter {
     thread_id: Option<i32>,

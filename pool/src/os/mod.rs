@@ -5,7 +5,7 @@ mod scheduling;
 mod stack;
 mod thread;
 
-pub(crate) use self::meter::{ProcessorTime, ThreadMeter};
+pub(crate) use self::meter::{ProcessorTime, ThreadMeter, process_seconds};
 pub(crate) use self::scheduling::{Placement, Scheduling};
 pub(crate) use self::stack::JoinFrame;
 pub(crate) use self::thread::ThreadPlan;

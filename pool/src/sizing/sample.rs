@@ -19,8 +19,8 @@ pub(super) struct Sample {
     pub(super) has_backlog: bool,
     /// Most samples have none, since it costs more to read than the rest.
     pub(super) usage: Option<Usage>,
-    /// Whether another pool's workers are waiting for a processor.
-    pub(super) is_contested: bool,
+    /// While another pool's workers wait for a processor: how many processors the process is getting.
+    pub(super) contested_cpus: Option<f64>,
     pub(super) cpus: usize,
     /// The size in force, which a join may have raised.
     pub(super) size: usize,
@@ -46,13 +46,13 @@ impl Usage {
     /// The largest size that is worth a trial, and what sets that.
     ///
     /// `cpus * (1 + blocked / running)` threads would just fill the processors, if tasks came evenly. A pool may have
-    /// twice the blocked part of that, or only two thirds of it while another pool needs the processors.
+    /// twice the blocked part of that. While another pool waits, it may fill only 60% of what the process gets.
     pub(super) fn ceiling(self, sample: &Sample) -> (usize, Finding) {
-        let (slack, limit) = match sample.is_contested {
-            true => (2.0 / 3.0, Finding::ProcessorsShared),
-            false => (2.0, Finding::ProcessorsFull),
+        let (share, limit) = match sample.contested_cpus {
+            Some(cpus) => (0.6 * cpus, Finding::ProcessorsShared),
+            None => (2.0 * sample.cpus as f64, Finding::ProcessorsFull),
         };
-        let threads = sample.cpus as f64 * (1.0 + slack * self.blocked.max(0.0) / self.running);
+        let threads = sample.cpus as f64 + share * self.blocked.max(0.0) / self.running;
         match self.running > 0.0 && threads < sample.most as f64 {
             true => (sample.least.max(threads.round() as usize), limit),
             false => (sample.most, Finding::AtMax),

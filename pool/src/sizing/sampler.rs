@@ -13,7 +13,7 @@ use super::probe::Probe;
 use super::sample::Sample;
 use super::{AllPools, Sizer};
 use crate::engine::{Engine, Phase, PoolId};
-use crate::os::ThreadPlan;
+use crate::os::{ThreadPlan, process_seconds};
 use crate::sync::Moment;
 use crate::task::Panic;
 
@@ -77,7 +77,7 @@ fn run(all_pools: AllPools) {
         let _ = Panic::catch(|| {
             pools.extend(new.into_iter().filter_map(Sampled::new));
             std::thread::sleep(TICK * (1 + pools.len() / POOLS_PER_TICK) as u32);
-            pools.retain_mut(|pool| pool.step(&neighbours.starved));
+            pools.retain_mut(|pool| pool.step(&neighbours));
             neighbours.update(all_pools);
         });
     }
@@ -88,6 +88,9 @@ fn run(all_pools: AllPools) {
 struct Neighbours {
     starved: Vec<PoolId>,
     probes: Vec<(PoolId, Probe)>,
+    /// The processors that the process had during the last probes, and its processor time when these began.
+    cpus: f64,
+    process_seconds: f64,
 }
 
 impl Neighbours {
@@ -96,6 +99,9 @@ impl Neighbours {
         if self.probes.iter().all(|(_, probe)| (probe.began + length).has_passed()) {
             let starved = self.probes.iter().filter(|(_, probe)| probe.is_starved());
             self.starved = starved.map(|&(pool, _)| pool).collect();
+            let used = process_seconds() - replace(&mut self.process_seconds, process_seconds());
+            let elapsed = self.probes.first().map_or(length, |it| Moment::now().since(it.1.began));
+            self.cpus = used / elapsed.as_secs_f64();
             let busy = all_pools().into_iter().filter(|pool| pool.capacity.load().work > 0);
             let probes = busy.map(|pool| (pool.id(), Probe::begin(&pool, workers)));
             self.probes = probes.take(NEIGHBOURS).collect();
@@ -124,7 +130,7 @@ impl Sampled {
     }
 
     /// Samples the pool and resizes it. Returns whether to sample it again.
-    fn step(&mut self, starved: &[PoolId]) -> bool {
+    fn step(&mut self, neighbours: &Neighbours) -> bool {
         let engine = self.sizer.engine.upgrade();
         let Some(engine) = engine.filter(|it| it.phase() < Phase::Stop) else { return false };
         if engine.spec().get().grow() != Grow::Auto || self.sampled_at > self.backlog_at + LINGER {
@@ -133,7 +139,8 @@ impl Sampled {
             engine.workers.wake(&engine.capacity);
             return false;
         }
-        let sample = self.sample(&engine, starved.iter().any(|&pool| pool != engine.id()));
+        let is_contested = neighbours.starved.iter().any(|&pool| pool != engine.id());
+        let sample = self.sample(&engine, is_contested.then_some(neighbours.cpus));
         let size = self.sizer.search.lock().next_size(&sample);
         if size != sample.size {
             engine.workers.resize(&engine.capacity, size);
@@ -142,7 +149,7 @@ impl Sampled {
         true
     }
 
-    fn sample(&mut self, engine: &Engine, is_contested: bool) -> Sample {
+    fn sample(&mut self, engine: &Engine, contested_cpus: Option<f64>) -> Sample {
         let (now, (ended, failed)) = (Moment::now(), engine.counters.ended_on_workers());
         let (threads, limits) = (engine.workers.counts(&engine.capacity), engine.spec().limits());
         let usage = (now >= self.probe.began + OWN_PROBE.0)
@@ -157,7 +164,7 @@ impl Sampled {
             age: self.median_age(engine, now),
             has_backlog: threads.has_backlog,
             usage,
-            is_contested,
+            contested_cpus,
             cpus: self.sizer.cpus,
             size: engine.workers.size(),
             least: limits.core().max(1),

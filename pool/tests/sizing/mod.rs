@@ -240,7 +240,7 @@ fn absurd_samples_keep_the_size_within_its_bounds() {
                 age: random.pick(&times),
                 has_backlog: random.unit() < 0.9,
                 usage: (seed % 2 == 0).then_some(usage),
-                is_contested: random.unit() < 0.1,
+                contested_cpus: (random.unit() < 0.1).then(|| random.pick(&seconds)),
                 cpus: random.pick(&[1, 2, 1024]),
                 size: if random.unit() < 0.01 { random.pick(&[0, usize::MAX]) } else { size },
                 least: bounds.0,

@@ -216,7 +216,7 @@ impl Simulator {
             has_backlog: clients > self.busy(),
             usage: (has_usage && self.ticks.is_multiple_of(4))
                 .then(|| std::mem::take(&mut self.usage)),
-            is_contested: rivals > 0,
+            contested_cpus: (rivals > 0).then_some(cpus as f64),
             cpus,
             size: self.size,
             least: 1,
