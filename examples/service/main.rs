@@ -7,6 +7,8 @@
 //! curl localhost:3000/pools
 //! ```
 //!
+//! In a browser, `/pools` is the console. It is read-only unless `CONSOLE_TOKEN` is set.
+//!
 //! Write or edit `pools.toml` while it runs, and the pools follow. On SIGTERM or Ctrl-C it stops
 //! accepting connections, and finishes the requests that it has. A second signal gives up on them.
 
@@ -20,7 +22,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pooltask::{Monitor, Pools, PoolsBuilder, Registry};
+use pooltask::{Console, Monitor, Pools, PoolsBuilder};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
@@ -65,10 +67,15 @@ fn operate(pools: &Pools, address: &str) -> Result<ExitCode, Box<dyn Error>> {
     let _summaries =
         pools.executor().schedule_at_fixed_rate(summary, SUMMARY_PERIOD, SUMMARY_PERIOD)?;
 
+    let mut console = Console::new(pools);
+    if let Some(token) = std::env::var_os("CONSOLE_TOKEN") {
+        console = console.token(token.to_string_lossy());
+    }
+
     // One thread serves every connection, since no handler blocks. Dropping the runtime drops the
     // requests that outlasted the grace, which cancels their tasks.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(serve(pools.registry(), address));
+    let served = runtime.block_on(serve(console, address));
     drop(runtime);
 
     let report = pools.shutdown(LAST_GRACE);
@@ -84,14 +91,14 @@ enum Requests {
     Abandoned,
 }
 
-async fn serve(pools: Registry, address: &str) -> Result<Requests, Box<dyn Error>> {
+async fn serve(console: Console, address: &str) -> Result<Requests, Box<dyn Error>> {
     let mut next_signal = stop_signals()?;
     let bound = TcpListener::bind(address).await;
     let listener = bound.map_err(|error| format!("cannot listen on {address:?}: {error}"))?;
     log(format_args!("listening on http://{}", listener.local_addr()?));
 
     let (stop, stopped) = oneshot::channel::<()>();
-    let server = axum::serve(listener, routes::router(pools));
+    let server = axum::serve(listener, routes::router(console));
     let server =
         tokio::spawn(server.with_graceful_shutdown(async { _ = stopped.await }).into_future());
     next_signal().await;

@@ -4,26 +4,21 @@
 use std::io::ErrorKind;
 
 use axum::Router;
-use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::extract::Path;
+use axum::http::StatusCode;
 use axum::routing::get;
-use pooltask::{Registry, RunError};
+use pooltask::{Console, RunError};
 
 use crate::tasks::{count_lines, count_primes};
 
-type Pools = State<Registry>;
 type Failure = (StatusCode, String);
 
-pub fn router(pools: Registry) -> Router {
+pub fn router(console: Console) -> Router {
     Router::new()
         .route("/primes/{below}", get(primes))
         .route("/lines/{file}", get(lines))
-        .route("/metrics", get(metrics))
-        .route("/pools", get(async |State(pools): Pools| format!("{pools}\n")))
-        .route("/pools.json", get(listing))
-        .route("/pools/explain", get(async |State(pools): Pools| format!("{}\n", pools.explain())))
-        .with_state(pools)
+        .route_service("/metrics", console.clone())
+        .nest_service("/pools", console)
 }
 
 async fn primes(Path(below): Path<u64>) -> Result<String, Failure> {
@@ -49,14 +44,6 @@ async fn lines(Path(file): Path<String>) -> Result<String, Failure> {
             Err(failure(status, error))
         }
     }
-}
-
-async fn metrics(State(pools): Pools) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], pools.prometheus())
-}
-
-async fn listing(State(pools): Pools) -> Response {
-    axum::Json(pools).into_response()
 }
 
 fn not_run<T>(error: RunError<T>) -> Failure {

@@ -32,7 +32,7 @@ fn two_clicks_lead_from_a_troubled_pool_to_a_limit_on_the_tasks_that_hold_it() {
     browser.click(".remedy button");
     browser.await_text(".changes pre", "[pools.db.tasks.report]\nmax = 1");
     browser.await_text(".events", "tasks.report.max 4 -> 1");
-    assert_eq!(browser.texts(".chart .mark").len(), 4);
+    assert_eq!(browser.evaluate("document.querySelectorAll('.plot:has(.mark)').length"), 4);
 
     browser.click(".active tbody button");
     eventually_eq("the reports that have ended", 1, || program.db().stats().completed);
@@ -80,7 +80,7 @@ fn names_and_labels_that_are_html_stay_text() {
     }
     assert!(is_inert());
     browser.click("a.trouble");
-    browser.await_text("h1", HTML);
+    browser.await_text(".title h1", HTML);
     browser.wait("both tasks", || browser.texts("tbody th") == [HTML; 2]);
     browser.click(".active tbody button");
     browser.await_text("#toast", HTML);

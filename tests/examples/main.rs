@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod checksum;
+mod demonstration;
 mod incident;
 mod server;
 mod service;

@@ -79,7 +79,7 @@ impl Server {
     }
 
     pub fn stat(&self, pool: &str, figure: &str) -> u64 {
-        let pools: Vec<Value> = serde_json::from_str(&self.get("/pools.json").1).unwrap();
+        let pools: Vec<Value> = serde_json::from_str(&self.get("/pools/api/pools").1).unwrap();
         pools.iter().find(|row| row["name"] == pool).unwrap()["stats"][figure].as_u64().unwrap()
     }
 

@@ -24,6 +24,9 @@ mod coming_from_java {}
 #[doc = include_str!("../../docs/configuration.md")]
 mod configuration {}
 
+#[doc = include_str!("../../docs/console.md")]
+mod console {}
+
 #[doc = include_str!("../../docs/control.md")]
 mod control {}
 

@@ -121,6 +121,10 @@ impl Derived {
         let pools = declared(shape)?;
         Ok(Self { call: pools.executor(), pools })
     }
+
+    pub(crate) fn pools(&self) -> &Pools {
+        &self.pools
+    }
 }
 
 impl Pool for Derived {

@@ -40,7 +40,7 @@ pub(crate) fn all() -> Vec<Suite> {
         suite("shutdown", "Shutting down over a deep queue", shutdown::cases()),
         suite("instances", "Pools made at run time", instances::cases()),
         suite("interfaces", "Derived tasks against closures", overhead::interfaces()),
-        suite("observers", "Hooks, timing and tracing", overhead::observers()),
+        suite("observers", "The console, hooks, timing and tracing", overhead::observers()),
     ]
 }
 

@@ -1,9 +1,12 @@
 //! What pooltask's conveniences cost, against plain closures on pooltask.
 
 use std::hint::black_box;
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::thread;
 use std::time::Duration;
 
-use pooltask::{Hooks, ThreadPoolBuilder};
+use pooltask::{Console, Hooks, ThreadPoolBuilder};
 
 use super::throughput::BURST;
 use crate::case::{Case, Contender, Side, Target};
@@ -89,6 +92,16 @@ pub(super) fn observers() -> Vec<Case> {
             })
         };
     let cases = [
+        both_ways("console", "a console with a page open", Target::Ratio(0.98), |workload| {
+            let open = Side::Ours.enter("open", move |method| {
+                let pool = Derived::start(SHAPE)?;
+                let console = Console::new(pool.pools()).serve("127.0.0.1:0")?;
+                let address = console.address();
+                thread::spawn(move || refresh_until_closed(address));
+                workload.run(&pool, SHAPE, method)
+            });
+            vec![open, contender(Side::Rival, "none", (SHAPE, workload), Derived::start)]
+        }),
         configured("hooks", "hooks before and after", Target::Stated, |builder| {
             let hooks = Hooks::new()
                 .before_task(|task| _ = black_box(task))
@@ -115,4 +128,14 @@ pub(super) fn observers() -> Vec<Case> {
         timekeepers((SHAPE, BURST)),
     );
     cases.into_iter().flatten().chain([by_hand]).collect()
+}
+
+/// Asks for what the page's view of a pool does. It asks ten times as often, so that a short sample pays too.
+fn refresh_until_closed(console: SocketAddr) -> io::Result<()> {
+    loop {
+        let mut stream = TcpStream::connect(console)?;
+        stream.write_all(b"GET /api/pools/bench HTTP/1.1\r\nHost: localhost\r\n\r\n")?;
+        io::copy(&mut stream, &mut io::sink())?;
+        thread::sleep(Duration::from_millis(100));
+    }
 }

@@ -1,12 +1,12 @@
 //! Stores events from JSON lines in a SQLite database for each tenant. The README has the rules.
 
 mod backlog;
-mod console;
 mod database;
 mod dead_letters;
 mod generate;
 mod line;
 mod options;
+mod output;
 mod parse;
 mod pipeline;
 mod progress;
@@ -23,7 +23,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Instant;
 
-use pooltask::{Hooks, Pools, PoolsBuilder};
+use pooltask::{Console, ConsoleServer, Hooks, Pools, PoolsBuilder};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -40,12 +40,12 @@ fn main() -> ExitCode {
             Err(error) => (error.to_string(), 1),
         },
         Ok(None) => {
-            console::print(USAGE);
+            output::print(USAGE);
             return ExitCode::SUCCESS;
         }
         Err(error) => (format!("{error}\n\n{USAGE}"), 2),
     };
-    console::log(format_args!("ingest: {error}"));
+    output::log(format_args!("ingest: {error}"));
     ExitCode::from(status)
 }
 
@@ -57,9 +57,10 @@ fn run(options: &Options) -> Result<()> {
     let hooks = Hooks::new().on_panic(move |_, _| witness.abandon("a task panicked"));
     let pools = PoolsBuilder::standard().hooks_for::<Store>(hooks).build()?;
     let _watch = pools.watch(|outcome| match outcome {
-        Ok(changes) => console::log(format_args!("reloaded: {changes}")),
-        Err(error) => console::log(format_args!("keeping the old settings: {error}")),
+        Ok(changes) => output::log(format_args!("reloaded: {changes}")),
+        Err(error) => output::log(format_args!("keeping the old settings: {error}")),
     })?;
+    let _console = options.console.as_ref().map(|it| serve_console(&pools, it)).transpose()?;
 
     match &options.input {
         Some(Input::File(path)) => service.backlog.add_file(path)?,
@@ -84,15 +85,25 @@ fn run(options: &Options) -> Result<()> {
     loop {
         match notices.recv_timeout(options.progress) {
             Ok(Notice::Finished(tenants)) => {
-                console::print(&pools);
+                output::print(&pools);
                 drop(tenants);
                 break;
             }
             Ok(Notice::Stop) => break stop(&pools, &service, &notices, options),
-            Err(_) => console::log(format_args!("{}\n{pools}\n", service.progress)),
+            Err(_) => output::log(format_args!("{}\n{pools}\n", service.progress)),
         }
     }
     service.close()
+}
+
+fn serve_console(pools: &Pools, address: &str) -> Result<ConsoleServer> {
+    let console = match std::env::var_os("CONSOLE_TOKEN") {
+        Some(token) => Console::new(pools).token(token.to_string_lossy()),
+        None => Console::new(pools),
+    };
+    let server = console.serve(address).map_err(|error| format!("--console: {error}"))?;
+    output::log(format_args!("the console is at http://{}", server.address()));
+    Ok(server)
 }
 
 /// Half of the deadline is for finishing accepted work, a quarter is for the tasks that are then
@@ -100,15 +111,15 @@ fn run(options: &Options) -> Result<()> {
 fn stop(pools: &Pools, service: &Service, notices: &Receiver<Notice>, options: &Options) {
     let (start, quarter) = (Instant::now(), options.deadline / 4);
     service.stop.request(start + 2 * quarter);
-    console::log("stopping");
+    output::log("stopping");
 
     let mut report = pools.shutdown(2 * quarter);
-    console::log(&report);
+    output::log(&report);
     report.take::<Store>().into_iter().for_each(|task| service.backlog.keep(task.line));
 
     loop {
         match notices.recv_timeout((3 * quarter).saturating_sub(start.elapsed())) {
-            Ok(Notice::Finished(_tenants)) => return console::print(pools),
+            Ok(Notice::Finished(_tenants)) => return output::print(pools),
             Ok(Notice::Stop) => {}
             Err(_) => return service.abandon("some work did not stop in time"),
         }

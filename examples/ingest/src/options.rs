@@ -12,6 +12,7 @@ usage: ingest [OPTIONS] [FILE | -]
 Finishes what a stopped run left, then reads FILE, or stdin for `-`.
 With nothing to read, it generates events.
 
+  --console ADDRESS    serve the console; with CONSOLE_TOKEN set, it allows changes
   --data DIRECTORY     for the databases and dead letters [ingest-data]
   --deadline DURATION  how long a stop may take [10s]
   --progress DURATION  how often to show progress [1s]
@@ -24,6 +25,7 @@ pub(crate) enum Input {
 
 pub(crate) struct Options {
     pub(crate) input: Option<Input>,
+    pub(crate) console: Option<String>,
     pub(crate) data: PathBuf,
     pub(crate) deadline: Duration,
     pub(crate) progress: Duration,
@@ -35,6 +37,7 @@ impl Options {
     pub(crate) fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Option<Self>> {
         let mut options = Self {
             input: None,
+            console: None,
             data: "ingest-data".into(),
             deadline: Duration::from_secs(10),
             progress: Duration::from_secs(1),
@@ -45,6 +48,7 @@ impl Options {
             let mut value = || arguments.next().ok_or_else(|| format!("{name} needs a value"));
             match &*name {
                 "-h" | "--help" => return Ok(None),
+                "--console" => options.console = Some(value()?.to_string_lossy().into()),
                 "--data" => options.data = value()?.into(),
                 "--deadline" => options.deadline = duration(&name, &value()?)?,
                 "--progress" => options.progress = duration(&name, &value()?)?,

@@ -9,8 +9,8 @@ use pooltask::PipeInput;
 
 use crate::Result;
 use crate::backlog::Bookmark;
-use crate::console;
 use crate::line::Line;
+use crate::output;
 use crate::parse::Parse;
 use crate::service::Service;
 
@@ -64,7 +64,7 @@ impl<'a> Reader<'a> {
             at.lines += 1;
             self.accept(line(&at, &cut_off), Some("the run stopped before the line ended"));
         }
-        console::log(format_args!("took {} lines from stdin", at.lines));
+        output::log(format_args!("took {} lines from stdin", at.lines));
         Ok(())
     }
 

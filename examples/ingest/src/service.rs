@@ -14,7 +14,7 @@ use crate::line::Line;
 use crate::progress::Progress;
 use crate::stop::Stop;
 use crate::tenants::Tenants;
-use crate::{Result, console, database};
+use crate::{Result, database, output};
 
 /// What the main thread waits for.
 pub(crate) enum Notice {
@@ -88,11 +88,11 @@ impl Service {
         if let Err(error) = synced.and_then(|()| self.dead_letters.sync()) {
             self.abandon(&format!("cannot sync {}: {error}", self.directory.display()));
         }
-        console::print(&self.progress);
+        output::print(&self.progress);
         if !self.stop.is_requested() && self.failure.get().is_none() {
             self.backlog.remove()?;
         } else if !self.is_abandoned.load(SeqCst) {
-            console::print(format_args!("left for the next run: {}", self.backlog.save()?));
+            output::print(format_args!("left for the next run: {}", self.backlog.save()?));
         }
         self.failure.get().map_or(Ok(()), |error| Err(error.as_str().into()))
     }

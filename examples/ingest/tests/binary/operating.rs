@@ -1,5 +1,9 @@
 //! The command line, the table and `pools.toml`.
 
+use std::cell::OnceCell;
+use std::io::{self, Write};
+use std::net::TcpStream;
+
 use crate::site::{Site, event};
 
 #[test]
@@ -32,6 +36,22 @@ fn a_reload_resizes_a_busy_tenant_and_a_bad_one_changes_nothing() {
     let output = run.end();
     output.assert_says("store/acme: core 2 -> 4");
     assert_eq!(output.count("stored"), 5);
+}
+
+#[test]
+fn its_console_lists_the_tenants() {
+    let site = Site::new();
+    let (mut run, address) = (site.start(&["--console", "127.0.0.1:0", "-"]), OnceCell::new());
+    run.await_line(|line| {
+        line.strip_prefix("the console is at http://")
+            .is_some_and(|it| address.set(it.to_owned()).is_ok())
+    });
+    run.write(&event("acme", "a", "1"));
+    run.await_count("stored", 1);
+    let mut stream = TcpStream::connect(address.get().unwrap()).unwrap();
+    stream.write_all(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    assert!(io::read_to_string(stream).unwrap().contains("\nstore/acme "));
+    run.end();
 }
 
 #[test]

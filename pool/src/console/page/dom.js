@@ -62,7 +62,6 @@ function meter() {
   const [fill, text] = [el("span.fill"), el("span.figure")];
   const update = (used, of) => {
     fill.style.width = `${of ? Math.min(100, (100 * used) / of) : 0}%`;
-    fill.classList.toggle("full", of > 0 && used >= of);
     setText(text, `${count(used)} / ${of === null ? "∞" : count(of)}`);
   };
   return [el("span.meter", el("span.track", fill), text), update];

@@ -9,7 +9,7 @@ use super::reply::{self, Reply};
 
 const STYLE: &str = include_str!("style.css");
 
-/// One module. Each file uses only those above it, except that views call back through `app`.
+/// Together they are one module, so a name that one file declares is visible in all.
 const SCRIPT: &str = concat!(
     include_str!("dom.js"),
     include_str!("format.js"),

@@ -94,5 +94,5 @@ function overviewView() {
   const headings = ["Pool", "State", "Running", "Queued", "Ended/s.number.wide", "Lost/s.number.wide", "Load, last minute.wider"];
   const listing = el("section.panel.pools", el("div.row", el("h2", "Pools and instances"), filter),
     table(headings, rows), el("div.row.foot", tally, more));
-  return { path: "overview", update, element: el("div.view", el("div.row", headline, reload), cards, listing) };
+  return { path: "overview", update, element: el("div.view", headline, cards, listing, el("div", reload)) };
 }

@@ -39,7 +39,7 @@ function troublePanel(pool) {
   let remedy = null;
   const [summary, showSummary] = troubleSummary();
   const button = el("button.primary", { onclick: () => act("PATCH", poolPath(pool), { [`tasks.${remedy.name}.max`]: remedy.limit }) });
-  const advice = el("div.remedy.change", button, el("span.quiet", "Those that are running finish first. Reset undoes it."));
+  const advice = el("div.remedy.change", button, el("span.quiet", "Running tasks finish first. Reset undoes it."));
   const element = el("section", summary, advice);
   const update = (entry) => {
     const { diagnosis } = entry;
@@ -74,7 +74,8 @@ function poolView(name) {
     const age = (to - (samples[0]?.time ?? to)) / 60_000;
     const range = minutes ?? RANGES_IN_MINUTES.findLast((it) => age > it / 2) ?? RANGES_IN_MINUTES[0];
     ranges.forEach((button, index) => button.setAttribute("aria-pressed", RANGES_IN_MINUTES[index] === range));
-    const marks = entry.events.filter((event) => event.kind === "change").map((event) => event.time);
+    const changes = entry.events.filter((event) => event.kind === "change");
+    const marks = [...new Set(changes.map((event) => event.time))];
     const data = { samples, from: to - range * 60_000, to, marks };
     const untimed = entry.settings.timing ? "" : "Set timing to true to see these.";
     charts.forEach(([, show], index) => show(index === charts.length - 1 ? { ...data, note: untimed } : data));
@@ -85,7 +86,7 @@ function poolView(name) {
     document.title = `${name} · pooltask`;
     showStatus(status, entry.diagnosis.findings);
     setText(pause, entry.settings.paused ? "Resume the pool" : "Pause the pool");
-    setText(sizing, `Size: ${entry.sizing.replaceAll("`", "")}`);
+    setText(sizing, `Sized at ${entry.sizing.replaceAll("`", "")}`);
     panels.forEach(([, show]) => show(entry));
     settings.update(entry);
     showCharts();

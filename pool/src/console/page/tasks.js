@@ -1,6 +1,6 @@
 // The panels about a pool's tasks. Each function returns `[element, update(entry)]`.
 
-const MOST_ACTIVE_ROWS = 12;
+const MOST_ACTIVE_ROWS = 50;
 /** A task type's rates are taken over this many refreshes. */
 const RATE_WINDOW = 5;
 
@@ -68,7 +68,8 @@ function activeRow(pool, { id, label, thread }) {
   const [age, cancel] = [el("td.number"), el("button.small.change", { "aria-label": `Cancel ${label} on ${thread}`, onclick }, "Cancel")];
   const row = el("tr", el("th.name", { scope: "row", title: label }, shortLabel(label)), el("td.quiet.wide", thread), age, el("td.actions", cancel));
   const update = (task) => {
-    setText(age, task.hasEnded ? "ended" : duration(task.age_seconds));
+    // Without `timing`, an age is right only to within a second.
+    setText(age, task.hasEnded ? "ended" : task.age_seconds < 1 ? "< 1 s" : duration(Math.floor(task.age_seconds)));
     row.classList.toggle("ended", task.hasEnded === true);
   };
   return [row, update];
@@ -94,10 +95,9 @@ function activePanel(pool) {
     listing.hidden = !shown.length;
     more.hidden = isHeld || shown.length >= active.length;
     const tally = more.hidden ? "" : `The oldest ${shown.length} of ${count(active.length)}`;
-    setText(note, isHeld ? "The list stands still while you are in it." : shown.length ? tally : "None");
+    setText(note, isHeld ? "Standing still while you point" : shown.length ? tally : "None");
   }
-  const element = panel("Running tasks", listing, el("div.row.foot", note, more));
-  element.classList.add("active");
+  const element = el("section.panel.active", el("div.row", el("h2", "Running tasks"), note), el("div.scroller", listing, more));
   return [element, update];
 }
 
@@ -118,7 +118,7 @@ function periodicPanel() {
 
 function eventsPanel(pool) {
   const [list, empty] = [el("ol.events", { tabindex: 0 }), el("p.quiet.foot", "None")];
-  const withoutPool = (text) => text.replace(`pool \`${pool}\` has `, "").replace(`${pool}: `, "");
+  const withoutPool = (text) => text.replace(`pool \`${pool}\` has `, "Has ").replace(`${pool}: `, "");
   const showEvents = keyedList(list, (event) => `${event.time} ${event.text}`, ({ time, kind, text }) =>
     [el("li", el("time", clockTime(time)), el(`span.kind.${kind}`, kind), el("span", withoutPool(text)))]);
   const update = ({ events }) => {

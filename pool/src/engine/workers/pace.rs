@@ -77,7 +77,8 @@ impl Pace {
     /// Taking each task as it is pushed would move the queue's lines between cores for every one, so a
     /// worker stays away while a producer is busy and nobody is waiting.
     pub(crate) fn let_producer_lead(&mut self, hurry: &Hurry, admitted: impl Fn() -> u64) {
-        static OFF: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var_os("NOPAUSE").is_some());
+        static OFF: std::sync::LazyLock<bool> =
+            std::sync::LazyLock::new(|| std::env::var_os("NOPAUSE").is_some());
         if *OFF || self.ran - self.streak_began < STREAK || cfg!(pooltask_loom) {
             return;
         }
