@@ -79,11 +79,13 @@ impl Runner<'_> {
     #[inline(never)]
     pub(super) fn take_turn(&mut self) -> bool {
         let engine @ Engine { capacity, queue, .. } = self.engine;
-        // No more tasks than this have left the queue, as each of the other threads has at most one.
-        let most_taken =
-            || capacity.finished() + capacity.held() + capacity.ctl().threads() as u64 - 1;
         let taken = engine.sources.edit(|runners| {
             let &(Reverse(priority), admitted, _) = runners.waiting.keys().next()?;
+            // No more tasks than this have left the queue. Each other thread has at most one, or none if it is engaged.
+            let most_taken = || {
+                let others = (capacity.ctl().threads() - 1 + runners.waiting.len()) as u64;
+                capacity.finished() + capacity.held() + others.saturating_sub(capacity.engaged())
+            };
             if queue
                 .top()
                 .is_some_and(|top| top > priority || top == priority && most_taken() < admitted)
