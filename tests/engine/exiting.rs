@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::thread;
 use std::time::Duration;
 
-use pooltask::{PoolRef, ThreadPool};
+use pooltask::{Hooks, PoolRef, ThreadPool};
 use test_support::{Counter, Gate, PATIENCE, eventually_eq, refusing, sized, watchdog};
 
 use crate::fixtures::{Log, OnDrop, output, pause, terminate};
@@ -126,4 +126,18 @@ fn a_replacement_that_is_refused_is_tried_again_with_no_further_submit() {
     closing.open();
     output(waiting);
     assert_eq!((terminate(&pool).threads, attempts.get()), (0, 4));
+}
+
+#[test]
+fn the_terminated_hook_may_use_a_thread_local_that_the_workers_used() {
+    let _watchdog = watchdog();
+    for _ in 0..100 {
+        let hooks = Hooks::new().on_terminated(|_| RESOURCE.set(None));
+        let (pool, closing) = (sized(4, 4, "handoff").hooks(hooks).build().unwrap(), Gate::new());
+        open_on(&pool, 4, closing.task());
+        pool.shutdown();
+        closing.await_arrivals(4);
+        closing.open();
+        assert_eq!(terminate(&pool).other_panics, 0);
+    }
 }

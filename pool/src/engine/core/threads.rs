@@ -148,14 +148,17 @@ impl Drop for Exit {
         let Engine { workers, capacity, callbacks, .. } = &*self.engine;
         workers.mark_gone(&self.worker);
         let counts = workers.counts(capacity);
-        let (threads, phase) = (counts.load.ctl.threads(), counts.load.ctl.phase());
-        let calls_hook = callbacks.has_spawner() && counts.load.work > threads as u64
-            || callbacks.has_terminated_hooks()
-                && phase >= Phase::Shutdown
-                && threads + counts.exiting == 0;
+        let Load { ctl, work, .. } = counts.load;
+        let lacks_thread = work > ctl.threads() as u64;
+        let is_last = ctl.phase() >= Phase::Shutdown && ctl.threads() + counts.exiting == 0;
+        let calls_hook =
+            lacks_thread && callbacks.has_spawner() || is_last && callbacks.has_terminated_hooks();
         let settle = move || {
             let _placement = placement;
-            engine.settle();
+            // Otherwise this thread could overtake the last one to go, and call the hooks in its place.
+            if lacks_thread || is_last {
+                engine.settle();
+            }
             wait::nudge(&engine);
         };
         // A hook may use thread-locals, and this thread's have gone.
