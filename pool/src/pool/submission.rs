@@ -138,7 +138,9 @@ impl<'a, T: Task> Submission<'a, T> {
     /// Returns the cell that was in the line. Its home is `Home::Outside` unless its job has been admitted.
     fn leave_line(&mut self) -> Option<ResultRef<T::Output>> {
         let (cell, _) = self.in_line.take()?;
-        if cell.home() == Home::Line {
+        // Whoever has just withdrawn the job has a reference until it unlocks the line. If that were the last, the task
+        // would be dropped under the lock.
+        if matches!(cell.home(), Home::Line | Home::Outside) {
             self.pool.engine().edit_line(|line| line.withdraw(cell.id()));
         }
         Some(cell)
