@@ -111,9 +111,7 @@ impl Queue {
     /// queue's lock, how many tasks have no thread.
     pub(crate) fn take_oldest(&self, priority: i32, queued: impl Fn() -> usize) -> Oldest {
         let take = |lowest, level: &mut VecDeque<Job>| {
-            while level.front().is_some_and(Job::is_stale) {
-                self.claim(level.pop_front()?);
-            }
+            self.drop_stale_front(level);
             if priority < lowest {
                 return (!level.is_empty()).then_some(Oldest::None);
             }
@@ -133,6 +131,7 @@ impl Queue {
     pub(crate) fn survey(&self, mut is_enough: impl FnMut(&TaskRef, i32) -> bool) {
         let mut has_enough = false;
         self.edit_each(|priority, level| {
+            self.drop_stale_front(level);
             let mut tasks = level.iter().filter_map(Job::cell).filter(|task| !task.is_claimed());
             has_enough = has_enough || tasks.any(|task| is_enough(task, priority));
         });
@@ -178,6 +177,12 @@ impl Queue {
             self.stale.fetch_sub(1, Relaxed);
         }
         claim
+    }
+
+    /// Spares an eviction the walk past the jobs of all the earlier victims.
+    fn drop_stale_front(&self, level: &mut VecDeque<Job>) {
+        let count = level.iter().take_while(|job| job.is_stale()).count();
+        level.drain(..count).for_each(|job| _ = self.claim(job));
     }
 
     fn stale(&self) -> usize {
