@@ -43,7 +43,9 @@ impl Engine {
         let (next_lapse, has_accepted) = (guard.next_lapse(), guard.has_accepted());
         drop(guard);
 
-        for id in to_wake.into_iter().filter(|_| self.waiters.is_occupied()) {
+        // A submitter registers and then reads its task's home, which is not `SeqCst`. So only the waiters' lock tells
+        // whether the submitter needs waking.
+        for id in to_wake {
             self.callbacks.wake(self.waiters.take(Topic::Line(id)));
         }
         if oldest != Moment::NEVER {
@@ -118,7 +120,7 @@ impl LineEdit<'_> {
         let of_key = task.terms().key.into_iter().flat_map(|key| self.entries.of_key(key));
         let earlier = Vec::from_iter(of_key.map(|it| it.id).take_while(|&other| other != id));
         for id in earlier.into_iter().chain([id]) {
-            let _ = self.admit(id, Bounds::lifted);
+            let _ = self.admit(id, self.bounds_of(id).lifted());
         }
         let load = capacity.load();
         if is_own && load.places > spec.limits().places(load.ctl.threads()) {
@@ -151,20 +153,21 @@ impl LineEdit<'_> {
     }
 
     fn try_entry(&mut self, position: Position) -> Result<(), Lack> {
-        let (entry, offered) = (self.entries.at(position.id), self.entries.offered_places());
+        let entry = self.entries.at(position.id);
         self.entries.check(position, entry.task.terms())?;
         let own_places = if entry.is_own { self.engine.capacity.own_places() } else { 0 };
-        self.admit(position.id, |bounds| Bounds {
-            places: bounds.places.saturating_sub(offered).max(own_places),
-            ..bounds
-        })
+        let bounds = self.entries.leave_offers(self.bounds_of(position.id));
+        self.admit(position.id, Bounds { places: bounds.places.max(own_places), ..bounds })
     }
 
-    /// Admits a job within the pool's bounds as `adjust` makes them. A future that must be there is offered the room.
-    fn admit(&mut self, id: usize, adjust: impl FnOnce(Bounds) -> Bounds) -> Result<(), Lack> {
+    fn bounds_of(&self, id: usize) -> Bounds {
+        self.engine.bounds(self.engine.spec.limits(), self.entries.at(id).phase)
+    }
+
+    /// Admits a job within `bounds`. A future that must be there is offered the room.
+    fn admit(&mut self, id: usize, bounds: Bounds) -> Result<(), Lack> {
         let (engine, entry) = (self.engine, self.entries.at(id));
-        let (bounds, terms) =
-            (adjust(engine.bounds(engine.spec.limits(), entry.phase)), entry.task.terms());
+        let terms = entry.task.terms();
         if entry.origin == Origin::PolledSubmitter && self.polled != Some(id) {
             engine.capacity.check(engine.cost_of(terms), bounds)?;
             self.entries.offer(id);

@@ -250,8 +250,7 @@ impl Entries {
     pub(crate) fn leave_room(&self, terms: Terms, bounds: Bounds) -> Result<Bounds, Lack> {
         self.check(Position::LAST, terms)?;
         let lacks_place = self.first_of([List::Lacking(Lack::Place), List::Own]).is_some();
-        let kept = if lacks_place { u64::MAX } else { self.offered_places() };
-        Ok(Bounds { places: bounds.places.saturating_sub(kept), ..bounds })
+        Ok(self.leave_offers(if lacks_place { Bounds { places: 0, ..bounds } } else { bounds }))
     }
 
     /// The ids of the entries that `select` picks, in order.

@@ -9,7 +9,7 @@
 
 use std::time::Duration;
 
-use super::{Entries, List, Origin, Position};
+use super::{Bounds, Entries, List, Origin, Position};
 use crate::sync::Moment;
 use crate::task::Terms;
 
@@ -21,6 +21,8 @@ pub(super) struct Offers {
     open: u64,
     /// How many of the open offers are for a task that has a weight.
     weighted: u64,
+    /// How many are for a task that has a key, and so may need room among the held tasks.
+    keyed: u64,
     /// The longest grace that a late future has asked for, since the line was last empty.
     grace: Duration,
 }
@@ -31,6 +33,7 @@ impl Offers {
         if let List::Offered(_) = list {
             self.open = self.open.wrapping_add_signed(change);
             self.weighted = self.weighted.wrapping_add_signed(change * i64::from(terms.weight > 0));
+            self.keyed = self.keyed.wrapping_add_signed(change * i64::from(terms.key.is_some()));
         }
     }
 
@@ -45,9 +48,12 @@ impl Offers {
 }
 
 impl Entries {
-    /// How many free places are kept for futures.
-    pub(crate) fn offered_places(&self) -> u64 {
-        self.offers.open
+    /// What is left of `bounds` beside the room that is kept for futures.
+    pub(crate) fn leave_offers(&self, bounds: Bounds) -> Bounds {
+        let Offers { open, keyed, .. } = self.offers;
+        let (places, held) =
+            (bounds.places.saturating_sub(open), bounds.held.saturating_sub(keyed));
+        Bounds { places, held, ..bounds }
     }
 
     /// Keeps room for an entry. The caller wakes its future.
