@@ -111,14 +111,12 @@ impl Engine {
     pub(super) fn release_terms(
         &self,
         terms: Terms,
-        runs_next: impl FnOnce() -> bool,
+        mut runs_next: impl FnMut() -> bool,
     ) -> Option<Claim<Types>> {
         self.capacity.weight.release(terms.weight);
         let key = terms.key?;
-        let (mut runs_next, mut decision) = (Some(runs_next), false);
         let next = self.gate.lock(key).advance(|Held { mut task, priority, .. }| {
-            decision = runs_next.take().map_or(decision, |decide| decide());
-            if decision {
+            if runs_next() {
                 let claim = task.into_claim(Purpose::Run)?;
                 self.capacity.release_held();
                 return Some(Some(claim));

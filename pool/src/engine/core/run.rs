@@ -158,7 +158,7 @@ impl<'a> Run<'a> {
     fn finish_with_terms(
         &self,
         task: Option<&TaskRef>,
-        slice: Option<&mut TimeSlice<'_>>,
+        mut slice: Option<&mut TimeSlice<'_>>,
     ) -> Option<Claim<Types>> {
         let engine @ Engine { capacity, queue, sources, workers, spec, .. } = self.runner.engine;
         let goes_on = |slice: &mut TimeSlice<'_>| {
@@ -169,7 +169,7 @@ impl<'a> Run<'a> {
                     || !spec.is_prioritized() && slice.may_go_on(|| capacity.ctl().threads()))
         };
         let terms = task.map_or(Terms::NONE, TaskRef::terms);
-        let next = engine.release_terms(terms, || slice.is_some_and(goes_on));
+        let next = engine.release_terms(terms, || slice.as_deref_mut().is_some_and(goes_on));
         // A worker that was awake for this task is awake for the key's next. An inline run had no worker.
         if self.standing == Standing::Inline {
             engine.settle();

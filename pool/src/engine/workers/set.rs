@@ -28,7 +28,6 @@ pub(super) struct WorkerSet {
     pub(super) to_join: Option<Vec<JoinHandle<()>>>,
     serials: u64,
     free_indexes: BTreeSet<usize>,
-    highest_index: usize,
 }
 
 pub(super) struct Member {
@@ -49,7 +48,6 @@ impl WorkerSet {
             to_join: None,
             serials: 0,
             free_indexes: BTreeSet::new(),
-            highest_index: 0,
         }
     }
 
@@ -58,11 +56,10 @@ impl WorkerSet {
         self.sleepers.len() + self.unready
     }
 
+    /// Counts a worker as starting. With no free index, each lower one belongs to a member or a starting worker.
     pub(super) fn new_worker(&mut self) -> Arc<Worker> {
-        let index = self.free_indexes.pop_first().unwrap_or_else(|| {
-            self.highest_index += 1;
-            self.highest_index
-        });
+        self.starting += 1;
+        let index = self.free_indexes.pop_first().unwrap_or(self.members.len() + self.starting);
         self.serials += 1;
         Arc::new(Worker::new(index, self.serials))
     }

@@ -30,10 +30,7 @@ impl Workers {
         let (mut set, load) = (self.set.lock(), capacity.load());
         let is_allowed =
             load.ctl.phase() < Phase::Stop && set.members.len() + set.starting < set.spec.max();
-        (is_allowed && is_wanted(load.ctl.threads() + set.starting, load)).then(|| {
-            set.starting += 1;
-            set.new_worker()
-        })
+        (is_allowed && is_wanted(load.ctl.threads() + set.starting, load)).then(|| set.new_worker())
     }
 
     /// The new worker counts as idle until it is [ready](Self::mark_ready).
