@@ -93,24 +93,13 @@ pub struct Contract {
     /// The tasks that wait for a thread, in the order that they will run.
     queue: Vec<usize>,
     /// The tasks that wait for their keys, in the order of admission.
-    parked: Vec<usize>,
-    /// The first task that bears the time of its submit.
-    ages_known_from: Option<usize>,
+    held: Vec<usize>,
 }
 
 impl Contract {
     pub fn new(settings: Settings, order: Order) -> Self {
-        let (tasks, queue, parked, ages_known_from) = Default::default();
-        Self {
-            settings,
-            threads: 0,
-            order,
-            phase: Phase::Running,
-            tasks,
-            queue,
-            parked,
-            ages_known_from,
-        }
+        let (tasks, queue, held) = Default::default();
+        Self { settings, threads: 0, order, phase: Phase::Running, tasks, queue, held }
     }
 
     pub fn stages(&self) -> Vec<Stage> {
@@ -133,7 +122,7 @@ impl Contract {
             && !self.queue.is_empty()
             && self.threads <= self.settings.max;
         let is_next = |&other: &usize| self.terms(other).key == self.terms(task).key;
-        self.parked.iter().copied().find(is_next).filter(|_| has_choice)
+        self.held.iter().copied().find(is_next).filter(|_| has_choice)
     }
 
     pub fn first_queued(&self) -> Option<usize> {
@@ -176,18 +165,15 @@ impl Contract {
         }
     }
 
-    /// Queued tasks get the threads that they would have started under the new settings.
     pub fn reconfigure(&mut self, settings: Settings) {
         self.settings = settings;
-        while !self.queue.is_empty() && self.wants_thread(self.unfinished() - 1) {
-            self.threads += 1;
-            self.settle();
-        }
         self.settle();
     }
 
     pub fn expire_tasks(&mut self) {
-        self.ages_known_from.get_or_insert(self.tasks.len());
+        for task in self.all_at(Stage::WaitingForRoom) {
+            self.tasks[task].stage = Stage::Expired;
+        }
         self.empty_queue(Stage::Expired);
     }
 
@@ -223,8 +209,12 @@ impl Contract {
     }
 
     /// The tasks that have a thread or wait for one.
-    fn unfinished(&self) -> usize {
+    fn runnable(&self) -> usize {
         self.running() + self.queue.len()
+    }
+
+    fn places(&self) -> usize {
+        self.runnable() + self.held.len()
     }
 
     fn terms(&self, task: usize) -> Terms {
@@ -239,26 +229,30 @@ impl Contract {
 
     /// Ends an admitted task. If it had its key's turn, the key's next task goes to the back of the queue.
     fn end(&mut self, task: usize, stage: Stage) {
-        let (key, had_turn) = (self.terms(task).key, !self.parked.contains(&task));
+        let (key, had_turn) = (self.terms(task).key, !self.held.contains(&task));
         self.tasks[task].stage = stage;
         self.queue.retain(|&other| other != task);
-        self.parked.retain(|&other| other != task);
-        let next = self.parked.iter().position(|&other| self.terms(other).key == key);
+        self.held.retain(|&other| other != task);
+        let next = self.held.iter().position(|&other| self.terms(other).key == key);
         if let Some(next) = next.filter(|_| had_turn) {
-            let next = self.parked.remove(next);
+            let next = self.held.remove(next);
             self.enqueue(next);
         }
     }
 
     fn empty_queue(&mut self, fate: Stage) -> Vec<usize> {
-        let tasks = Vec::from_iter(self.queue.drain(..).chain(self.parked.drain(..)));
+        let tasks = Vec::from_iter(self.queue.drain(..).chain(self.held.drain(..)));
         tasks.iter().for_each(|&task| self.tasks[task].stage = fate);
         tasks
     }
 
-    /// Free threads leave if they are past `max`, take tasks, and leave if the pool is shut down.
+    /// Free threads leave if they are past `max`, and the queue gets the threads that it calls for. Free threads then
+    /// take tasks, and leave if the pool is shut down.
     fn settle(&mut self) {
         self.threads = self.threads.min(self.settings.max).max(self.running());
+        while self.needs_thread(self.places(), self.runnable()) {
+            self.threads += 1;
+        }
         while self.running() < self.threads && !self.queue.is_empty() {
             self.tasks[self.queue.remove(0)].stage = Stage::Running;
         }

@@ -1,6 +1,7 @@
 //! Which tasks `discard_oldest` drops, and how many, where keys and weights are involved.
 
 use std::pin::pin;
+use std::sync::mpsc;
 use std::task::{Context, Waker};
 
 use pooltask::{Handle, PoolRef, Reject, ThreadPool};
@@ -27,7 +28,7 @@ fn survivors<const N: usize>(gate: &Gate, handles: [Handle<()>; N]) -> [bool; N]
 #[test]
 fn a_newcomer_drops_one_task_however_far_the_bound_was_lowered() {
     let _watchdog = watchdog();
-    for (waiting_key, newcomers_key) in [(None, 1), (Some(0), 1), (Some(0), 0)] {
+    for (waiting_key, newcomers_key) in [(None, 1), (Some(0), 0)] {
         let (pool, gate) = held_pool("bounded(3)");
         let view = waiting_key.map_or(pool.view(), |key| pool.with_order_key(key));
         let [first, second, third] = [(); 3].map(|()| submit(&view));
@@ -38,13 +39,22 @@ fn a_newcomer_drops_one_task_however_far_the_bound_was_lowered() {
 }
 
 #[test]
-fn a_newcomer_to_an_overfull_pool_gets_the_thread_that_a_keys_backlog_leaves_unused() {
+fn a_newcomer_drops_no_held_task_of_another_key() {
     let _watchdog = watchdog();
-    let (pool, gate) = held_pool("bounded(3)");
-    let backlog = [(); 3].map(|()| submit(&pool.with_order_key(0)));
-    pool.reconfigure([("queue", "handoff"), ("max", "2"), ("grow", "queue_first")]).unwrap();
-    submit(&pool).join().unwrap();
-    assert_eq!(survivors(&gate, backlog), [false, true, true]);
+    let (pool, gate) = held_pool("bounded(2)");
+    let [first, second] = [(); 2].map(|()| submit(&pool.with_order_key(0)));
+    let (keyed, plain) = (submit(&pool.with_order_key(1)), submit(&pool));
+    assert_eq!(survivors(&gate, [first, second, keyed, plain]), [true, true, false, false]);
+}
+
+#[test]
+fn a_newcomer_that_lacks_only_room_among_the_held_drops_a_task_of_its_own_key() {
+    let _watchdog = watchdog();
+    let (pool, gate) = held_pool("bounded(1)");
+    let held = submit(&pool.with_order_key(0));
+    pool.reconfigure([("max", 2)]).unwrap();
+    let newcomer = submit(&pool.with_order_key(0));
+    assert_eq!(survivors(&gate, [held, newcomer]), [false, true]);
 }
 
 #[test]
@@ -65,15 +75,30 @@ fn a_waiter_gets_the_room_that_it_makes_once_the_policy_has_changed() {
 }
 
 #[test]
-fn the_oldest_task_that_waits_for_its_key_is_dropped_whichever_key_that_is() {
+fn weight_comes_from_the_held_tasks_of_the_newcomers_key_alone() {
     let _watchdog = watchdog();
     let (pool, gate) = held_pool("bounded(8)");
     let (of_running, of_queued) = (pool.with_order_key(0), pool.with_order_key(1));
     let (head, weightless) = (submit(&of_queued), submit(&of_running));
     let (older, younger) = (submit(&of_queued.with_weight(2)), submit(&of_running.with_weight(2)));
-    let newcomer = submit(&pool.with_weight(2));
-    let handles = [head, weightless, older, younger, newcomer];
-    assert_eq!(survivors(&gate, handles), [true, true, false, true, true]);
+    let (plain, keyed) = (submit(&pool.with_weight(2)), submit(&of_running.with_weight(2)));
+    let handles = [head, weightless, older, younger, plain, keyed];
+    assert_eq!(survivors(&gate, handles), [true, true, true, false, false, true]);
+}
+
+/// Walking past the earlier victims would take billions of steps, and outlast the watchdog.
+#[test]
+fn evicting_for_weight_costs_the_same_at_any_depth() {
+    const DEPTH: u64 = 100_000;
+    let _watchdog = watchdog();
+    let builder = sized(1, 1, "unbounded").reject(Reject::DiscardOldest);
+    let pool = builder.set("max_weight", DEPTH).build().unwrap();
+    // A gate would give up sooner than the watchdog.
+    let (_until_the_end, stalled) = mpsc::channel::<()>();
+    pool.execute(move || _ = stalled.recv()).unwrap();
+    let weighted = pool.with_weight(1);
+    (0..2 * DEPTH).for_each(|_| weighted.execute(|| ()).unwrap());
+    assert_eq!(pool.stats().discarded, DEPTH);
 }
 
 #[test]

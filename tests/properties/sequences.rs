@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use pooltask::{Grow, Reject, RunState, Task, ThreadPool};
-use test_support::{HOUR, await_line, balanced_stats, eventually, eventually_eq, watchdog};
+use test_support::{HOUR, balanced_stats, eventually, eventually_eq, watchdog};
 
 use crate::contract::{Contract, Ending, Front, Order, Settings, Stage, Terms};
 use crate::subject::{Puppet, Subject};
@@ -117,7 +117,15 @@ impl Trial {
                 Step::Finish(rng.choice(self.contract.all_at(Stage::Running))?, ending)
             }
             150..168 => Step::Cancel(rng.choice(tasks.saturating_sub(6)..tasks)?),
-            168..184 => Step::Reconfigure(any_settings(rng, self.order)),
+            168..184 => {
+                use Reject::{Abort, Discard, DiscardOldest};
+                let settings = any_settings(rng, self.order);
+                // Waiters with terms that are all turned out at once race each other for the room.
+                let is_race = matches!(settings.reject, Abort | Discard | DiscardOldest)
+                    && (mix.keys || mix.weights)
+                    && self.contract.all_at(Stage::WaitingForRoom).len() > 1;
+                (!is_race).then_some(Step::Reconfigure(settings))?
+            }
             184..190 => Step::ExpireTasks,
             190..198 => Step::ExpireThreads,
             198 if self.subject.owner.is_some() => {
@@ -132,9 +140,6 @@ impl Trial {
         let Self { contract, subject, story, order } = self;
         match step {
             Step::Submit(front, terms) => {
-                if contract.has_room_beside_line() {
-                    await_line(&subject.pool, contract.all_at(Stage::WaitingForRoom).len());
-                }
                 contract.submit(front, terms);
                 subject.submit(front, terms);
             }
@@ -157,14 +162,14 @@ impl Trial {
                 subject.pool.reconfigure(as_text(settings, *order)).unwrap();
             }
             Step::ExpireTasks => {
-                self.converge();
-                self.contract.expire_tasks();
-                self.run_out("queue_timeout");
+                let line = contract.all_at(Stage::WaitingForRoom);
+                contract.expire_tasks();
+                // Last first, so that none makes way for another.
+                self.run_out("queue_timeout", line.into_iter().rev());
             }
             Step::ExpireThreads => {
-                self.converge();
-                self.contract.expire_threads();
-                self.run_out("keep_alive");
+                contract.expire_threads();
+                self.run_out("keep_alive", []);
             }
             Step::Shutdown => {
                 contract.shutdown();
@@ -191,35 +196,31 @@ impl Trial {
         self.poll_line();
     }
 
-    /// Only a future that was woken is polled, so a lost wake-up shows as a difference.
+    /// A future that should leave the line is polled only once it is woken, so a lost wake-up shows as a difference.
     ///
-    /// Those that should leave the line go first. While one of them is late for its room, the pool may pass
-    /// over every future, and then the rest would have no order.
+    /// Those futures go first. While one of them is late for its room, the pool may pass over every future, and then
+    /// the rest would have no order. Polling the rest afterwards puts them back in line.
     fn poll_line(&mut self) {
-        for task in self.contract.all_at(Stage::WaitingForRoom) {
-            if self.contract.poll(task) {
+        while let Some(task) = self.contract.serve_line() {
+            // One that is passed may have come to lack something else, which the pool sees when it next tries that one.
+            let passed = self.contract.all_at(Stage::WaitingForRoom).into_iter();
+            passed.filter(|&other| other < task).for_each(|other| self.subject.poll(other));
+            while self.subject.stages()[task] == Stage::WaitingForRoom {
                 self.subject.poll_when_woken(task, &self.story);
-                self.compare();
             }
+            self.compare();
         }
         let staying = self.contract.all_at(Stage::WaitingForRoom);
-        staying.iter().for_each(|&task| self.subject.poll_if_woken(task));
+        staying.iter().for_each(|&task| self.subject.poll(task));
         if !staying.is_empty() {
             self.compare();
         }
     }
 
-    /// Any change of settings starts the threads that the queue calls for, as it may after an eviction that
-    /// gave a key's next task its turn. That must not race a timeout.
-    fn converge(&mut self) {
-        self.contract.reconfigure(self.contract.settings);
-        self.subject.pool.reconfigure([("keep_alive", "1h")]).unwrap();
-        self.compare();
-    }
-
     /// Shortens a timeout until it has had its effect.
-    fn run_out(&mut self, timeout: &str) {
+    fn run_out(&mut self, timeout: &str, expiring: impl IntoIterator<Item = usize>) {
         self.subject.pool.reconfigure([(timeout, "1ns")]).unwrap();
+        expiring.into_iter().for_each(|task| self.subject.poll_when_woken(task, &self.story));
         self.compare();
         self.subject.pool.reconfigure([(timeout, "1h")]).unwrap();
     }
@@ -227,9 +228,11 @@ impl Trial {
     fn compare(&mut self) {
         let Self { contract, subject, story, .. } = self;
         let stages = contract.stages();
-        eventually_eq(story, (stages.clone(), contract.threads, contract.is_terminated()), || {
+        let expected = (stages.clone(), contract.threads, 0, contract.is_terminated());
+        eventually_eq(story, expected, || {
             let is_terminated = subject.pool.state() == RunState::Terminated;
-            (subject.stages(), subject.pool.stats().threads, is_terminated)
+            let (stages, stats) = (subject.stages(), subject.pool.stats());
+            (stages, stats.threads, stats.exiting, is_terminated)
         });
 
         let is_dropped =

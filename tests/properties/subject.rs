@@ -128,13 +128,7 @@ impl Subject {
         self.poll(number);
     }
 
-    pub fn poll_if_woken(&mut self, number: usize) {
-        if self.tasks[number].wake_ups.0.get() > 0 {
-            self.poll(number);
-        }
-    }
-
-    fn poll(&mut self, number: usize) {
+    pub fn poll(&mut self, number: usize) {
         let Strings { link, wake_ups, .. } = &mut self.tasks[number];
         *wake_ups = Arc::default();
         let waker = Waker::from(Arc::clone(wake_ups));

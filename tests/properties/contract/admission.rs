@@ -4,78 +4,88 @@ use pooltask::{Grow, Reject, RejectReason};
 
 use super::{Contract, Front, Order, Phase, Settings, Stage, Task, Terms};
 
+/// What keeps a task out of the pool.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lack {
+    /// An earlier task of its key is in the line.
+    Turn,
+    RoomAmongHeld,
+    Weight,
+    Place,
+}
+
+/// How many tasks may be unfinished, and how many of those may be held.
+#[derive(Clone, Copy)]
+struct Room {
+    places: usize,
+    held: usize,
+}
+
 impl Contract {
-    /// Whoever waits for room has done so for long enough that it is held for them.
     pub fn submit(&mut self, front: Front, mut terms: Terms) {
         if self.order == Order::Fifo {
             terms.priority = 0;
         }
-        let (task, line) = (self.tasks.len(), self.all_at(Stage::WaitingForRoom).len());
-        if terms.key.is_some() && self.settings.reject == Reject::DiscardOldest {
-            self.ages_known_from.get_or_insert(task);
-        }
+        let task = self.tasks.len();
         self.tasks.push(Task { stage: Stage::WaitingForRoom, terms, is_asked_to_stop: false });
-        self.offer(task, front, line);
-        if self.tasks[task].stage == Stage::WaitingForRoom {
-            self.poll(task);
-        }
-    }
-
-    /// Gives a task in the line its turn, and returns whether it has left the line.
-    pub fn poll(&mut self, task: usize) -> bool {
-        self.offer(task, Front::Future, 0);
-        self.tasks[task].stage != Stage::WaitingForRoom
-    }
-
-    /// Whether a newcomer's fate may depend on how long the line has waited.
-    pub fn has_room_beside_line(&self) -> bool {
-        self.free_places() > 0 && !self.all_at(Stage::WaitingForRoom).is_empty()
-    }
-
-    /// `held` places are kept for others.
-    fn offer(&mut self, task: usize, front: Front, held: usize) {
-        let terms = self.terms(task);
-        let is_behind_weight = terms.weight > 0
-            && (self.all_at(Stage::WaitingForRoom).iter())
-                .any(|&other| other < task && self.terms(other).weight > 0);
-        if self.phase != Phase::Running {
-            self.tasks[task].stage = Stage::Refused(RejectReason::ShutDown);
-        } else if self.free_places() > held && self.shortfall(task) == 0 && !is_behind_weight {
-            self.admit(task, held);
-        } else {
-            self.tasks[task].stage = match (front, self.settings.reject) {
-                (Front::TrySubmit, _) | (_, Reject::Abort) => {
-                    Stage::Refused(RejectReason::Saturated)
-                }
-                (_, Reject::Discard) => Stage::Discarded,
-                (_, Reject::DiscardOldest) => self.evict_for(task),
-                (Front::Submit, Reject::CallerRuns) if terms.key.is_none() => {
-                    Stage::Completed { was_asked_to_stop: false, has_failed: false }
-                }
-                _ => Stage::WaitingForRoom,
-            };
+        match self.lack_in_line(task) {
+            None if self.phase == Phase::Running => self.admit(task),
+            _ => self.turn_away(task, front),
         }
         self.settle();
     }
 
-    fn admit(&mut self, task: usize, held: usize) {
-        if self.is_key_held(task) {
-            self.park(task);
-        } else if self.wants_thread(self.unfinished() + held) || self.is_crowded_by_keys(held) {
+    /// Takes the first task that can leave the line out of it, and returns that task.
+    pub fn serve_line(&mut self) -> Option<usize> {
+        for task in self.all_at(Stage::WaitingForRoom) {
+            match self.lack_in_line(task) {
+                None if self.phase == Phase::Running => self.hold_or_enqueue(task),
+                _ => self.turn_away(task, Front::Future),
+            }
+            if self.tasks[task].stage != Stage::WaitingForRoom {
+                self.settle();
+                return Some(task);
+            }
+        }
+        None
+    }
+
+    /// Applies the policy to a task that has no room.
+    fn turn_away(&mut self, task: usize, front: Front) {
+        self.tasks[task].stage = match (front, self.settings.reject) {
+            _ if self.phase != Phase::Running => Stage::Refused(RejectReason::ShutDown),
+            (Front::TrySubmit, _) | (_, Reject::Abort) => Stage::Refused(RejectReason::Saturated),
+            (_, Reject::Discard) => Stage::Discarded,
+            (_, Reject::DiscardOldest) => self.evict_for(task),
+            (Front::Submit, Reject::CallerRuns) if self.terms(task).key.is_none() => {
+                Stage::Completed { was_asked_to_stop: false, has_failed: false }
+            }
+            _ => Stage::WaitingForRoom,
+        };
+    }
+
+    /// A newcomer that calls for a thread is that thread's first task.
+    fn admit(&mut self, task: usize) {
+        let wants_thread =
+            self.is_below_core() || self.needs_thread(self.places() + 1, self.runnable() + 1);
+        if wants_thread && !self.would_be_held(task) {
             self.threads += 1;
             self.tasks[task].stage = Stage::Running;
+        } else {
+            self.hold_or_enqueue(task);
+        }
+    }
+
+    fn hold_or_enqueue(&mut self, task: usize) {
+        if self.would_be_held(task) {
+            self.tasks[task].stage = Stage::Queued;
+            self.held.push(task);
         } else {
             self.enqueue(task);
         }
     }
 
-    /// Tasks that wait for their keys fill the queue too.
-    fn is_crowded_by_keys(&self, held: usize) -> bool {
-        self.unfinished() >= self.threads
-            && self.wants_thread(self.unfinished() + held + self.parked.len())
-    }
-
-    fn is_key_held(&self, task: usize) -> bool {
+    fn would_be_held(&self, task: usize) -> bool {
         let key = self.terms(task).key;
         let has_key = |other: &Task| {
             other.terms.key == key && matches!(other.stage, Stage::Queued | Stage::Running)
@@ -83,17 +93,40 @@ impl Contract {
         key.is_some() && self.tasks.iter().any(has_key)
     }
 
-    fn park(&mut self, task: usize) {
-        self.tasks[task].stage = Stage::Queued;
-        self.parked.push(task);
+    fn room(&self) -> Room {
+        let held = self.settings.bound.unwrap_or(usize::MAX);
+        Room { places: held.saturating_add(self.threads.max(self.settings.max)), held }
     }
 
-    /// Tasks that wait for their keys count towards `max` and the bound together.
-    fn free_places(&self) -> usize {
-        let Some(bound) = self.settings.bound else { return usize::MAX };
-        let new_threads = self.settings.max.saturating_sub(self.threads);
-        let places = (self.threads + bound).saturating_sub(self.unfinished()) + new_threads;
-        places.saturating_sub(self.parked.len())
+    /// A task passes no earlier one of its key, and takes no weight that an earlier one waits for.
+    fn lack_in_line(&self, task: usize) -> Option<Lack> {
+        let (mut keys_ahead, mut is_weight_awaited) = (Vec::new(), false);
+        let mut lack_of = |waiter| {
+            let Terms { key, weight, .. } = self.terms(waiter);
+            let lack = if key.is_some() && keys_ahead.contains(&key) {
+                Some(Lack::Turn)
+            } else if weight > 0 && is_weight_awaited {
+                Some(Lack::Weight)
+            } else {
+                self.lack(waiter, self.room())
+            };
+            keys_ahead.push(key);
+            is_weight_awaited |= lack == Some(Lack::Weight);
+            lack
+        };
+        let line = self.all_at(Stage::WaitingForRoom);
+        line.into_iter().take_while(|&ahead| ahead < task).for_each(|ahead| _ = lack_of(ahead));
+        lack_of(task)
+    }
+
+    fn lack(&self, task: usize, room: Room) -> Option<Lack> {
+        if self.would_be_held(task) && self.held.len() >= room.held {
+            Some(Lack::RoomAmongHeld)
+        } else if self.shortfall(task) > 0 {
+            Some(Lack::Weight)
+        } else {
+            (self.places() >= room.places).then_some(Lack::Place)
+        }
     }
 
     /// How much weight must be freed for this task. One that is heavier than the bound needs all of it.
@@ -104,62 +137,46 @@ impl Contract {
         }
     }
 
-    pub(super) fn wants_thread(&self, unfinished: usize) -> bool {
-        let Settings { core, max, grow, bound, .. } = self.settings;
-        let is_pressed = match grow {
-            Grow::Eager => unfinished >= self.threads,
-            Grow::QueueFirst => bound.is_some_and(|bound| unfinished >= self.threads + bound),
-        };
-        self.threads < core.max(1) || (is_pressed && self.threads < max)
+    fn is_below_core(&self) -> bool {
+        self.threads < self.settings.core.max(1)
     }
 
-    /// Drops one task for a place, or as many as it takes for weight. Returns where the newcomer is then.
+    /// Held tasks fill the queue, but only a runnable task calls for a thread.
+    pub(super) fn needs_thread(&self, places: usize, runnable: usize) -> bool {
+        let Settings { max, grow, bound, .. } = self.settings;
+        let is_queue_full = bound.is_some_and(|bound| places > self.threads + bound);
+        runnable > self.threads
+            && self.threads < max
+            && (self.is_below_core() || grow == Grow::Eager || is_queue_full)
+    }
+
+    /// Drops tasks until the newcomer fits, and returns where the newcomer is then.
     fn evict_for(&mut self, newcomer: usize) -> Stage {
-        if self.shortfall(newcomer) == 0 {
-            let Some(victim) = self.victim(&self.victims(newcomer)) else {
-                return Stage::Discarded;
-            };
-            // It takes over the place, and so is ahead of the victim's successor.
-            if self.queue.contains(&victim) {
-                if self.is_key_held(newcomer) {
-                    self.park(newcomer)
-                } else {
-                    self.enqueue(newcomer)
-                }
-                self.end(victim, Stage::Discarded);
-                return Stage::Queued;
-            }
+        let mut room = self.room();
+        while let Some(lack) = self.lack(newcomer, room) {
+            let Some(victim) = self.victim(newcomer, lack) else { return Stage::Discarded };
+            // It takes over the victim's room, even where a lowered bound has left too many tasks.
+            let Room { places, held } = self.room();
+            room = Room { places: places.max(self.places()), held: held.max(self.held.len()) };
             self.end(victim, Stage::Discarded);
         }
-        while self.shortfall(newcomer) > 0 {
-            let mut victims = self.victims(newcomer);
-            victims.retain(|&task| self.terms(task).weight > 0);
-            let weight = victims.iter().map(|&task| self.terms(task).weight).sum::<u64>();
-            if weight < self.shortfall(newcomer) {
-                return Stage::Discarded;
-            }
-            self.end(self.victim(&victims).unwrap(), Stage::Discarded);
-        }
-        self.admit(newcomer, 0);
+        self.admit(newcomer);
         self.tasks[newcomer].stage
     }
 
-    /// The first that is queued or the first that waits for its key: of the lower priority, or else the older.
-    /// The pool knows the ages only of tasks that came once a key had met this policy.
-    fn victim(&self, victims: &[usize]) -> Option<usize> {
-        let first_of = |list: &[usize]| victims.iter().copied().find(|task| list.contains(task));
-        let age = |task| self.ages_known_from.is_some_and(|first| task >= first).then_some(task);
-        let firsts = first_of(&self.queue).into_iter().chain(first_of(&self.parked));
-        firsts.min_by_key(|&task| (self.terms(task).priority, age(task)))
-    }
-
-    /// The waiting tasks of no higher priority: the queue from its
-    /// lowest priority, and then those that wait for their keys.
-    fn victims(&self, newcomer: usize) -> Vec<usize> {
-        let mut victims = self.queue.clone();
+    /// The first that helps and is of no higher priority: in the queue from its lowest priority, and then among the
+    /// held tasks of the newcomer's key.
+    fn victim(&self, newcomer: usize, lack: Lack) -> Option<usize> {
+        let Terms { key, priority, .. } = self.terms(newcomer);
+        let mut victims = if lack == Lack::RoomAmongHeld { Vec::new() } else { self.queue.clone() };
         victims.sort_by_key(|&task| self.terms(task).priority);
-        victims.extend(&self.parked);
-        victims.retain(|&task| self.terms(task).priority <= self.terms(newcomer).priority);
-        victims
+        victims.extend(self.held.iter().filter(|&&task| self.terms(task).key == key));
+        victims.retain(|&task| self.terms(task).priority <= priority);
+        if lack == Lack::Weight {
+            victims.retain(|&task| self.terms(task).weight > 0);
+            let weight = victims.iter().map(|&task| self.terms(task).weight).sum::<u64>();
+            return victims.first().copied().filter(|_| weight >= self.shortfall(newcomer));
+        }
+        victims.first().copied()
     }
 }
