@@ -3,7 +3,7 @@
 use pooltask::{PoolRef, ThreadPool};
 use test_support::sized;
 
-use crate::stage::{Gate, asleep, explore, finish, model, race, stall};
+use crate::stage::{Gate, asleep, explore, finish, model, race, stall, wide_model};
 
 /// Races two submits for the one place that is left.
 fn assert_one_of_two_gets_in(pool: &ThreadPool) {
@@ -25,7 +25,7 @@ fn two_submits_never_share_one_idle_worker() {
 
 #[test]
 fn two_submits_never_both_start_the_last_thread() {
-    model(|| {
+    wide_model(|| {
         let pool = sized(1, 2, "handoff").build().unwrap();
         let (gate, _) = stall(&pool);
         assert_one_of_two_gets_in(&pool);

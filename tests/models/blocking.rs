@@ -3,7 +3,9 @@
 use pooltask::{Cancel, PoolRef, RejectReason, ThreadPool};
 use test_support::sized;
 
-use crate::stage::{Gate, block_on, explore, finish, model, race, settle, stall, start};
+use crate::stage::{
+    Gate, block_on, explore, finish, model, race, settle, stall, start, wide_model,
+};
 
 /// A pool under `block`, whose one worker is stalled.
 pub fn stalled(queue: &str) -> (ThreadPool, Gate) {
@@ -28,7 +30,7 @@ fn a_finish_wakes_a_blocked_submitter() {
 
 #[test]
 fn a_finish_wakes_a_waiting_future() {
-    model(|| {
+    wide_model(|| {
         let (pool, gate) = stalled("handoff");
         gate.open();
         explore(&pool, |pool| block_on(pool.submit_async(|| ())).unwrap());
@@ -72,7 +74,7 @@ fn a_shutdown_hands_a_blocked_submitter_its_task() {
 
 #[test]
 fn a_future_dropped_as_room_comes_leaves_it_to_the_next_in_line() {
-    model(|| {
+    wide_model(|| {
         let (pool, gate) = stalled("handoff");
         let mut first = Box::pin(pool.submit_async(|| ()));
         assert!(Gate::default().poll(&mut first).is_pending());

@@ -6,7 +6,7 @@ use pooltask::{Cancel, PoolRef};
 use test_support::sized;
 
 use crate::stage::{
-    Runs, Unguarded, asleep, explore, finish, model, race, settle, stall, wide_model,
+    Gate, Runs, Unguarded, asleep, explore, finish, model, race, settle, stall, wide_model,
 };
 
 fn keyed(pool: &PoolRef) -> PoolRef {
@@ -59,8 +59,8 @@ fn a_task_on_its_way_into_a_lane_takes_exactly_one_place() {
             let pool = sized(1, 1, queue).build().unwrap();
             let (gate, _) = stall(&keyed(&pool));
             let submit = |pool: &PoolRef| usize::from(pool.execute(|| ()).is_ok());
-            let (parked, plain) = race(&pool, move |pool| submit(&keyed(pool)), submit);
-            assert_eq!(parked + plain, admitted);
+            let (held, plain) = race(&pool, move |pool| submit(&keyed(pool)), submit);
+            assert_eq!(held + plain, admitted);
             gate.open();
             finish(pool);
         });
@@ -96,21 +96,21 @@ fn a_joiner_and_a_free_worker_keep_a_keys_order() {
 }
 
 #[test]
-fn tasks_that_are_parked_at_once_leave_a_place_for_an_admission_that_misses_them() {
+fn tasks_that_are_held_at_once_leave_a_place_for_an_admission_that_misses_them() {
     model(|| {
         let pool = sized(1, 1, "bounded(2)").build().unwrap();
         let (gate, _) = stall(&keyed(&pool));
         let submit = |pool: &PoolRef| usize::from(pool.execute(|| ()).is_ok());
         let twice = move |pool: &PoolRef| submit(&keyed(pool)) + submit(&keyed(pool));
-        let (parked, plain) = race(&pool, twice, submit);
-        assert_eq!(parked + plain, 2);
+        let (held, plain) = race(&pool, twice, submit);
+        assert_eq!(held + plain, 2);
         gate.open();
         finish(pool);
     });
 }
 
 #[test]
-fn a_cancel_and_a_worker_never_both_get_a_leased_task() {
+fn a_cancel_and_a_worker_never_both_get_a_held_task() {
     wide_model(|| {
         let (pool, runs) = (sized(1, 1, "bounded(4)").build().unwrap(), Runs::default());
         let (gate, _) = stall(&keyed(&pool));
@@ -119,5 +119,56 @@ fn a_cancel_and_a_worker_never_both_get_a_leased_task() {
         let cancel = explore(&pool, move |_| (second.cancel(), third.join().unwrap()).0);
         assert_eq!(runs.take(), if cancel == Cancel::Removed { vec![1, 3] } else { vec![1, 2, 3] });
         finish(pool);
+    });
+}
+
+#[test]
+fn evicting_a_keys_head_as_the_worker_comes_for_it_strands_no_later_task() {
+    wide_model(|| {
+        let pool = sized(1, 1, "bounded(2)").set("reject", "discard_oldest").build().unwrap();
+        let (runs, (gate, _)) = (Runs::default(), stall(&pool));
+        (1..=2).for_each(|n| keyed(&pool).execute(runs.task(n)).unwrap());
+        let newcomer = runs.task(3);
+        gate.open();
+        explore(&keyed(&pool), |pool| pool.submit(newcomer).unwrap().join().unwrap());
+        let (discarded, runs) = (finish(pool).discarded, runs.take());
+        assert!(
+            runs.is_sorted() && discarded <= 1 && runs.len() as u64 + discarded == 3,
+            "{runs:?}"
+        );
+    });
+}
+
+#[test]
+fn a_task_that_is_being_held_hides_no_other_from_a_worker_that_falls_asleep() {
+    wide_model(|| {
+        let pool = sized(2, 2, "bounded(1)").build().unwrap();
+        let (gate, _) = stall(&keyed(&pool));
+        stall(&pool).0.open();
+        race(
+            &pool,
+            |pool| keyed(pool).execute(|| ()).unwrap(),
+            // The worker that is falling asleep may still have its place.
+            |pool| pool.submit(|| ()).map(|handle| handle.join().unwrap()).is_ok(),
+        );
+        gate.open();
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_job_that_would_be_held_leaves_the_line_when_its_key_falls_free() {
+    wide_model(|| {
+        let pool = sized(2, 2, "handoff").set("reject", "block").build().unwrap();
+        let (stuck, _) = stall(&pool.with_order_key(2));
+        let (gate, _) = stall(&keyed(&pool));
+        // First among those that lack room to be held, and it goes on lacking that.
+        let mut ahead = Box::pin(pool.with_order_key(2).submit_async(|| ()));
+        assert!(Gate::default().poll(&mut ahead).is_pending());
+        gate.open();
+        explore(&keyed(&pool), |pool| pool.execute(|| ()).unwrap());
+        drop(ahead);
+        stuck.open();
+        assert_eq!(finish(pool).completed, 3);
     });
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use loom::thread::JoinHandle;
 use pooltask::__private::advance_clock;
 use pooltask::{JoinError, PoolRef, RejectReason};
+use test_support::sized;
 
 use crate::blocking::{execute, stalled};
 use crate::stage::{
-    Gate, Runs, block_on, exploring, finish, model, race, settle, start, wide_model,
+    Gate, Runs, block_on, explore, exploring, finish, model, race, settle, stall, start, wide_model,
 };
 
-/// How long the first in line may be overtaken, and how long a future may leave its offer.
-const PATIENCE: Duration = Duration::from_millis(1);
+/// How long a future may leave its offer.
 const GRACE: Duration = Duration::from_millis(2);
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -42,7 +42,6 @@ fn no_newcomer_takes_room_from_a_thread_that_has_waited() {
         let (pool, gate) = stalled("bounded(1)");
         let queued = pool.submit(|| ()).unwrap();
         let waiter = line_up(&pool, execute);
-        advance_clock(PATIENCE);
         let (_, overtook) =
             race(&pool, move |_| queued.cancel(), |pool| pool.try_submit(|| ()).is_ok());
         assert!(!overtook);
@@ -53,7 +52,7 @@ fn no_newcomer_takes_room_from_a_thread_that_has_waited() {
 }
 
 #[test]
-fn a_thread_that_loses_its_room_to_a_newcomer_gets_the_next() {
+fn a_thread_gets_its_room_while_a_newcomer_tries_for_it() {
     wide_model(|| {
         let (pool, gate) = stalled("handoff");
         let waiter = line_up(&pool, execute);
@@ -72,7 +71,6 @@ fn threads_get_room_in_the_order_that_they_came() {
             let task = runs.task(number);
             line_up(&pool, |pool| pool.execute(task).unwrap())
         });
-        advance_clock(PATIENCE);
         gate.open();
         exploring(|| waiters.map(|thread| thread.join().unwrap()));
         finish(pool);
@@ -96,7 +94,6 @@ fn a_future_dropped_with_an_offer_leaves_it_to_a_thread_that_is_arriving() {
     wide_model(|| {
         let (pool, gate) = stalled("handoff");
         let future = pending(&pool);
-        advance_clock(PATIENCE);
         gate.open();
         settle();
         race(&pool, |_| drop(future), execute);
@@ -175,7 +172,6 @@ fn a_resize_gives_room_to_one_in_line_and_to_one_that_is_arriving() {
     wide_model(|| {
         let (pool, gate) = stalled("handoff");
         let waiter = line_up(&pool, execute);
-        advance_clock(PATIENCE);
         race(&pool, execute, |pool| pool.reconfigure([("queue", "bounded(2)")]).unwrap());
         waiter.join().unwrap();
         gate.open();
@@ -218,5 +214,69 @@ fn a_shutdown_during_a_hand_over_leaves_nobody_in_line() {
         gate.open();
         let stats = finish(pool);
         assert_eq!((second, stats.completed, stats.waiting), (false, 1 + u64::from(first), 0));
+    });
+}
+
+#[test]
+fn a_job_that_enters_behind_one_of_its_key_gets_in_when_that_is_withdrawn() {
+    model(|| {
+        let builder = sized(1, 1, "bounded(1)").set("reject", "block").set("max_weight", 1);
+        let pool = builder.build().unwrap();
+        let ((gate, _), keyed) = (stall(&pool.with_weight(1)), pool.with_order_key(1));
+        let future = pending(&keyed.with_weight(1));
+        race(&keyed, |_| drop(future), execute);
+        gate.open();
+        assert_eq!(finish(pool).completed, 2);
+    });
+}
+
+#[test]
+fn a_timer_that_enters_the_line_during_a_shutdown_runs() {
+    wide_model(|| {
+        let (pool, gate) = stalled("handoff");
+        let timer = pool.schedule(|| (), Duration::ZERO).unwrap();
+        gate.open();
+        let closer = start(&pool, PoolRef::shutdown);
+        exploring(|| (closer.join().unwrap(), timer.join().unwrap()));
+        assert_eq!(finish(pool).completed, 2);
+    });
+}
+
+#[test]
+fn a_future_that_is_dropped_during_a_shutdown_drops_its_task_under_no_lock() {
+    struct Inspector(PoolRef);
+
+    impl Drop for Inspector {
+        fn drop(&mut self) {
+            let _ = self.0.stats();
+        }
+    }
+
+    model(|| {
+        let (pool, gate) = stalled("handoff");
+        let inspector = Inspector(pool.view());
+        let mut future = Box::pin(pool.submit_async(move || drop(inspector)));
+        assert!(Gate::default().poll(&mut future).is_pending());
+        race(&pool, |_| drop(future), PoolRef::shutdown);
+        gate.open();
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_future_keeps_the_room_among_the_held_that_it_was_offered() {
+    wide_model(|| {
+        let pool = sized(1, 3, "bounded(1)").set("reject", "block").build().unwrap();
+        let keyed = [1, 2].map(|key| pool.with_order_key(key));
+        let gates = [stall(&keyed[0]).0, Gate::default()];
+        let (held, future) = (keyed[0].submit(|| ()).unwrap(), pending(&keyed[0]));
+        pool.reconfigure([("core", 2)]).unwrap();
+        keyed[1].execute(gates[1].task()).unwrap();
+        settle();
+        held.cancel();
+        assert!(explore(&keyed[1], |pool| pool.try_submit(|| ()).is_err()));
+        block_on(future);
+        gates.iter().for_each(Gate::open);
+        finish(pool);
     });
 }

@@ -136,3 +136,18 @@ fn a_prestart_that_races_a_shutdown_leaves_no_thread_counted() {
         finish(pool);
     });
 }
+
+#[test]
+fn a_submit_and_a_shutdown_that_race_the_last_workers_exit_leave_a_terminated_pool() {
+    wide_model(|| {
+        let builder = sized(1, 1, "handoff").core_timeout(true).keep_alive(KEEP_ALIVE);
+        let pool = asleep(builder.build().unwrap());
+        advance_clock(KEEP_ALIVE);
+        let (is_accepted, _) = race(
+            &pool,
+            |pool| pool.execute(|| ()).is_ok(),
+            |pool| (pool.shutdown(), pool.await_termination(Duration::MAX)),
+        );
+        assert_eq!(finish(pool).completed, u64::from(is_accepted));
+    });
+}
