@@ -1,6 +1,6 @@
 //! Every way of waiting for room at once, on one small pool. Nobody starves, and nobody is forgotten.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use pooltask::{Hooks, PoolRef, Reject};
+use pooltask::{PoolRef, Reject};
 use test_support::{Counter, balanced_stats, eventually, sized};
 
 use crate::future::block_on;
@@ -17,17 +17,17 @@ use crate::future::block_on;
 /// How many turns each client and each series must get, in each half of the storm.
 const TURNS: usize = 5;
 const LULLS: usize = 10;
-const WATCHED: &str = "watched";
 
 type Client = (&'static str, fn(&Round, &mut Rng));
 
 const BLOCKED_THREAD: Client =
     ("a thread", |round, rng| round.pool.execute(round.work(rng)).unwrap());
-const CLIENTS: [Client; 8] = [
+const CLIENTS: [Client; 9] = [
     BLOCKED_THREAD,
     BLOCKED_THREAD,
     BLOCKED_THREAD,
     ("a future", |round, rng| block_on(round.pool.run(round.work(rng))).unwrap()),
+    ("the witness", Round::stand_in_line),
     ("careless futures", Round::abandon_a_future),
     ("a retry loop", |round, rng| {
         if round.pool.try_submit(round.work(rng)).is_err() {
@@ -45,16 +45,12 @@ const CLIENTS: [Client; 8] = [
     }),
 ];
 
-/// Counts the tasks that overtake one series after it has waited for a millisecond.
-///
-/// A skipped tick is the only sure sign from outside that someone has stood in line for so long.
+/// Counts the tasks that overtake the task of one `run` future.
 #[derive(Default)]
 struct Witness {
-    /// Odd from a skipped tick until the series next runs.
+    /// Odd from when that task is known to be in line until it runs.
     episode: AtomicUsize,
     overtakings: AtomicUsize,
-    /// Set before the series is cancelled.
-    is_dismissed: AtomicBool,
 }
 
 struct Round {
@@ -68,17 +64,13 @@ struct Round {
 /// Returns how many tasks ran, and how many times the witness was on watch.
 pub fn play(seed: u64) -> (u64, usize) {
     let (mut rng, witness) = (Rng::with_seed(seed), Arc::<Witness>::default());
-    // With more places, later tasks may rightly run first while a waiter wakes to take its own.
+    // With more places, later tasks may rightly run first while a worker wakes for an earlier one.
     let has_one_place = seed.is_multiple_of(2);
     let (threads, queue) = match has_one_place {
         true => (1, "handoff"),
         false => (rng.usize(1..=3), rng.choice(["handoff", "bounded(1)", "bounded(4)"]).unwrap()),
     };
-    let watching = Arc::clone(&witness);
-    let hooks = Hooks::new().on_reject(move |task, _| {
-        watching.episode.fetch_or(usize::from(has_one_place && task.label == WATCHED), SeqCst);
-    });
-    let owner = sized(threads, threads, queue).reject(Reject::Block).hooks(hooks).build().unwrap();
+    let owner = sized(threads, threads, queue).reject(Reject::Block).build().unwrap();
     let round = Round { seed, pool: owner.view(), witness, abandoned: Mutex::default() };
 
     round.storm(&mut rng);
@@ -88,22 +80,16 @@ pub fn play(seed: u64) -> (u64, usize) {
     drop((abandoned, owner));
     let stats = balanced_stats(&pool);
     assert_eq!((stats.waiting, stats.panicked, stats.other_panics), (0, 0, 0), "seed {seed}");
-    assert_eq!(witness.overtakings.load(SeqCst), 0, "overtakings with seed {seed}");
+    let overtakings = witness.overtakings.load(SeqCst);
+    assert!(!has_one_place || overtakings == 0, "{overtakings} overtakings with seed {seed}");
     (stats.completed, witness.episode.load(SeqCst) / 2)
 }
 
 impl Round {
     /// Every client submits without pause, and each must keep getting through, as must every series.
     fn storm(&self, rng: &mut Rng) {
-        let (ticks, witness) = (Counter::new(), Arc::clone(&self.witness));
-        let mut progress = vec![("the watched series", ticks.clone())];
-        let tick = move || {
-            let _ = witness.episode.fetch_update(SeqCst, SeqCst, |it| Some(it + it % 2));
-            ticks.bump();
-        };
-        let (watched, millis) = (self.pool.with_label(WATCHED), Duration::from_millis);
-        let mut series = vec![watched.schedule_at_fixed_rate(tick, millis(0), millis(1)).unwrap()];
-        for period in [1, 2, 5].map(millis) {
+        let (mut progress, mut series) = (Vec::new(), Vec::new());
+        for period in [1, 1, 2, 5].map(Duration::from_millis) {
             let runs = Counter::new();
             series.push(match rng.bool() {
                 true => self.pool.schedule_at_fixed_rate(runs.task(), period, period).unwrap(),
@@ -133,7 +119,6 @@ impl Round {
                 }
             }
         });
-        self.witness.is_dismissed.store(true, SeqCst);
         series.iter().for_each(|series| _ = series.cancel());
     }
 
@@ -150,6 +135,16 @@ impl Round {
                 eventually(&what, || client.is_finished());
             }
         });
+    }
+
+    /// One poll of a `run` future puts its task in line, or in the pool.
+    fn stand_in_line(&self, _: &mut Rng) {
+        let (witness, episode) = (Arc::clone(&self.witness), self.witness.episode.load(SeqCst));
+        let mut future = pin!(self.pool.run(move || witness.episode.store(episode + 2, SeqCst)));
+        if future.as_mut().poll(&mut task::Context::from_waker(Waker::noop())).is_pending() {
+            self.witness.episode.fetch_max(episode + 1, SeqCst);
+            block_on(future).unwrap();
+        }
     }
 
     /// Polls a future once. Then it is dropped, perhaps with an offer of room, or left in line.
@@ -169,9 +164,7 @@ impl Round {
         let (witness, length) = (Arc::clone(&self.witness), Duration::from_micros(rng.u64(..400)));
         let episode = witness.episode.load(SeqCst);
         move || {
-            let has_overtaken = episode % 2 == 1
-                && witness.episode.load(SeqCst) == episode
-                && !witness.is_dismissed.load(SeqCst);
+            let has_overtaken = episode % 2 == 1 && witness.episode.load(SeqCst) == episode;
             witness.overtakings.fetch_add(has_overtaken.into(), SeqCst);
             thread::sleep(length);
         }

@@ -61,9 +61,7 @@ fn check_progress() {
         let (tasks, episodes) = progress::play(first_seed.wrapping_add(round));
         (ran, watches) = (ran + tasks, watches + episodes);
     }
-    println!(
-        "{rounds} pools made progress: {ran} ran, and {watches} long waits were not overtaken"
-    );
+    println!("{rounds} pools made progress: {ran} ran, with {watches} turns of the witness");
 }
 
 fn check_fates() {
