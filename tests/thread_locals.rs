@@ -24,7 +24,8 @@ fn link(pool: &PoolRef, runs: &Counter, left: usize) {
 fn a_chain_of_joins_overflows_no_stack_beside_400_kib_of_thread_locals() {
     const LINKS: usize = 10_000;
     let _watchdog = watchdog();
-    for stack_size in ["2MiB", "1MiB", "512KiB", "256KiB"] {
+    // With less than the thread-locals, glibc leaves a thread about 20 KiB, which is too little for any task.
+    for stack_size in ["2MiB", "1MiB", "512KiB"] {
         for threads in [1, 3] {
             println!("{threads} x {stack_size}");
             let pool = sized(threads, threads, "unbounded").set("stack_size", stack_size);
