@@ -79,17 +79,16 @@ impl Runner<'_> {
     #[inline(never)]
     pub(super) fn take_turn(&mut self) -> bool {
         let engine @ Engine { capacity, queue, .. } = self.engine;
+        // No more tasks than this have left the queue: each other thread has at most one, and none during a turn.
+        let most_taken = |turns: usize| {
+            let others = capacity.ctl().threads().saturating_sub(1 + turns);
+            capacity.finished() + capacity.held() + others as u64
+        };
         let taken = engine.sources.edit(|runners| {
             let &(Reverse(priority), admitted, _) = runners.waiting.keys().next()?;
-            // No more tasks than this have left the queue. Each other thread has at most one, or none if it is engaged.
-            let most_taken = || {
-                let others = (capacity.ctl().threads() - 1 + runners.waiting.len()) as u64;
-                capacity.finished() + capacity.held() + others.saturating_sub(capacity.engaged())
-            };
-            if queue
-                .top()
-                .is_some_and(|top| top > priority || top == priority && most_taken() < admitted)
-            {
+            if queue.top().is_some_and(|top| {
+                top > priority || top == priority && most_taken(runners.running.len()) < admitted
+            }) {
                 return None;
             }
             let (rank, source) = runners.waiting.pop_first()?;
