@@ -40,7 +40,12 @@ pub(crate) fn declaration(input: &Input, limits: Option<&[(Key, String)]>) -> To
     // A generic type cannot be named without its parameters, so a marker beside it gives its path.
     let (ident, is_generic) = (input.ident, !input.generics.params.is_empty());
     let (marker, named) = match is_generic {
-        true => (Some(quote!(struct __Beside;)), quote!(__Beside)),
+        true => (
+            Some(quote!(
+                struct __Beside;
+            )),
+            quote!(__Beside),
+        ),
         false => (None, quote!(#ident)),
     };
     quote! {

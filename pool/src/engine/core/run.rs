@@ -38,7 +38,8 @@ impl<'a> Run<'a> {
     /// Returns whether the queue had a job.
     #[inline(always)]
     pub(super) fn start_next(&mut self) -> bool {
-        let (Engine { queue, throttle, spec, .. }, worker) = (self.runner.engine, self.runner.worker);
+        let (Engine { queue, throttle, spec, .. }, worker) =
+            (self.runner.engine, self.runner.worker);
         let mut priority = 0;
         let mut job = queue.pop(&mut priority);
         let is_plain = !throttle.is_active();
@@ -84,7 +85,9 @@ impl<'a> Run<'a> {
     #[inline(never)]
     pub(super) fn start(&mut self, task: Claimed) {
         match task {
-            Claimed::Inline(_) if self.runner.engine.spec.expiry(|| None).has_passed() => self.expire(task),
+            Claimed::Inline(_) if self.runner.engine.spec.expiry(|| None).has_passed() => {
+                self.expire(task)
+            }
             Claimed::Inline(mut task) => self.run_inline(&mut task),
             Claimed::Cell(claim) => self.start_cell(claim),
         }
@@ -189,15 +192,20 @@ impl<'a> Run<'a> {
 
     /// Frees all that the task had. Returns its key's next task, if the time `slice` lets this worker go on with that.
     #[inline(always)]
-    fn finish(&mut self, terms: Terms, slice: Option<&mut TimeSlice<'_>>) -> Option<Claim<Types>> {
+    fn finish(
+        &mut self,
+        terms: Terms,
+        mut slice: Option<&mut TimeSlice<'_>>,
+    ) -> Option<Claim<Types>> {
         let engine = self.runner.engine;
         self.runner.worker.step();
         if self.class.is_some() || self.runner.retry.is_some() {
             self.finish_throttled(terms);
             return None;
         }
-        let next =
-            engine.release_terms(terms, || slice.is_some_and(|slice| may_stay(engine, slice)));
+        let next = engine.release_terms(terms, || {
+            slice.as_deref_mut().is_some_and(|slice| may_stay(engine, slice))
+        });
         match self.standing {
             Standing::Worker => {
                 engine.capacity.finish(1);
