@@ -16,6 +16,7 @@ use crate::case::{Contender, Side};
 use crate::job::{Job, Payload};
 use crate::workload::Workload;
 
+pub(crate) use self::semaphore::Semaphore;
 pub(crate) use self::spawners::{Channel, Spawner, rayon_pool, tokio_runtime};
 
 pub(crate) trait Pool: Sync {

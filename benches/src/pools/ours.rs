@@ -118,8 +118,11 @@ pub(crate) struct Derived {
 
 impl Derived {
     pub(crate) fn start(shape: Shape) -> Result<Self> {
-        let pools = declared(shape)?;
-        Ok(Self { call: pools.executor(), pools })
+        declared(shape).map(Self::of)
+    }
+
+    pub(crate) fn of(pools: Pools) -> Self {
+        Self { call: pools.executor(), pools }
     }
 }
 

@@ -3,6 +3,7 @@
 mod awaiting;
 mod instances;
 mod keys;
+mod limits;
 mod map;
 mod overhead;
 mod per_worker;
@@ -35,6 +36,7 @@ pub(crate) fn all() -> Vec<Suite> {
         suite("state", "Per-worker state", per_worker::cases()),
         suite("keys", "Order by key", keys::cases()),
         suite("weights", "Weights", weights::cases()),
+        suite("limits", "Rates and task types' limits", limits::cases()),
         suite("timers", "Timers", timers::cases()),
         suite("priority", "Priority queue", priority::cases()),
         suite("shutdown", "Shutting down over a deep queue", shutdown::cases()),
