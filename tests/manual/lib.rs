@@ -27,6 +27,9 @@ mod configuration {}
 #[doc = include_str!("../../docs/control.md")]
 mod control {}
 
+#[doc = include_str!("../../docs/limits.md")]
+mod limits {}
+
 #[doc = include_str!("../../docs/operating.md")]
 mod operating {}
 
