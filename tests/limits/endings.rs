@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use pooltask::JoinError;
-use test_support::{Counter, Gate, HOUR, Log, PATIENCE, balanced_stats, stall};
+use pooltask::{JoinError, PoolRef};
+use test_support::{Counter, Gate, HOUR, Log, PATIENCE, await_line, balanced_stats, stall};
 
 use crate::fixtures::*;
 
@@ -33,6 +33,15 @@ fn a_report_takes_a_paused_task_with_the_rest_of_its_key_and_the_others_run() {
     assert_eq!(report.take::<Report>().len(), 1);
     assert_eq!(report.take::<Login>(), [Login(2), Login(3)]);
     assert_eq!(outputs([before, other]), [1, 4]);
+}
+
+#[test]
+fn a_report_takes_the_task_that_a_running_one_is_waiting_to_submit_to_a_paused_pool() {
+    let db = db("queue = 'handoff'\nreject = 'block'");
+    let feed = |pool: PoolRef| (pool.pause().unwrap(), pool.start(Login(1)));
+    db.execute_with(move |cx| drop(feed(cx.pool().unwrap()))).unwrap();
+    await_line(&db, 1);
+    assert_eq!(db.pools.shutdown(HOUR).take::<Login>(), [Login(1)]);
 }
 
 #[test]

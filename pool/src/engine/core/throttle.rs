@@ -1,7 +1,5 @@
 //! Moving tasks between the throttle and the queue, and the check where a throttled task starts.
 
-use std::collections::BTreeSet;
-
 use crate::engine::Engine;
 use crate::engine::capacity::{Cost, Phase};
 use crate::engine::gate::{Class, Counts, Hold};
@@ -10,7 +8,7 @@ use crate::engine::workers::current;
 use crate::raw::cell::{Claim, Home, Purpose, Turn};
 use crate::stats::Event;
 use crate::sync::Moment;
-use crate::task::{Claimed, Job, OrderKey, Retry, TaskRef, Types};
+use crate::task::{Claimed, Job, Retry, TaskRef, Types};
 
 /// A claimed task, and the class that counts it as running.
 pub(super) type Started = (Claim<Types>, Option<Class>);
@@ -158,29 +156,24 @@ pub(super) fn hold_retry(engine: &Engine, Retry { task, priority, due }: Retry) 
 
 /// For a shutdown with a timeout: claims the paused tasks, and then the later tasks of their keys.
 pub(super) fn take_paused(engine: &Engine) -> Vec<Claimed> {
-    let is_paused = |counts: &Counts, task: &TaskRef| {
-        counts.is_paused(engine.throttle.class_of(task.type_path()))
+    let Engine { gate, throttle, .. } = engine;
+    let is_closed = |key| gate.lock(key).lane().is_some_and(|lane| lane.is_closed);
+    let cannot_start = |task: &TaskRef| {
+        task.terms().key.is_some_and(is_closed)
+            || throttle.lock().is_paused(throttle.class_of(task.type_path()))
     };
-    let claim = |task| Job::Cell(task).claim(Purpose::Remove);
-    let held = engine.throttle.lock().take(|_, is_paused| is_paused);
-    let mut tasks = Vec::from_iter(held.into_iter().filter_map(claim));
-    for key in tasks.iter().filter_map(|task| task.cell()?.terms().key) {
-        engine.gate.lock(key).lane().map(|lane| lane.is_closed = true);
-    }
-    tasks.extend(engine.gate.take_all(|lane| lane.is_closed));
-    // A paused pool may never have room for these.
+    // The pool may never have room for these, and a running task may be waiting to submit one.
     engine.edit_line(|line| {
-        let mut keys = BTreeSet::new();
-        for id in line.entries.select(|entry| entry.origin.is_accepted()) {
-            let task = &line.entries.at(id).task;
-            let key = task.terms().key.map(OrderKey::to_bits);
-            if key.is_some_and(|key| keys.contains(&key))
-                || is_paused(&engine.throttle.lock(), task)
-            {
-                keys.extend(key);
-                tasks.extend(line.withdraw(id).and_then(|entry| claim(entry.task)));
-            }
+        for id in line.entries.select(|entry| cannot_start(&entry.task)) {
+            let task = line.entries.get(id).map(|entry| entry.task.clone());
+            task.inspect(|task| line.admit_past_bounds(task));
         }
     });
+    let held = throttle.lock().take(|_, is_paused| is_paused).into_iter();
+    let mut tasks = Vec::from_iter(held.filter_map(|task| Job::Cell(task).claim(Purpose::Remove)));
+    for key in tasks.iter().filter_map(|task| task.cell()?.terms().key) {
+        gate.lock(key).lane().map(|lane| lane.is_closed = true);
+    }
+    tasks.extend(gate.take_all(|lane| lane.is_closed));
     tasks
 }
