@@ -30,6 +30,9 @@ mod console {}
 #[doc = include_str!("../../docs/control.md")]
 mod control {}
 
+#[doc = include_str!("../../docs/limits.md")]
+mod limits {}
+
 #[doc = include_str!("../../docs/operating.md")]
 mod operating {}
 

@@ -195,15 +195,20 @@ impl<'a> Run<'a> {
 
     /// Frees all that the task had. Returns its key's next task, if the time `slice` lets this worker go on with that.
     #[inline(always)]
-    fn finish(&mut self, terms: Terms, slice: Option<&mut TimeSlice<'_>>) -> Option<Claim<Types>> {
+    fn finish(
+        &mut self,
+        terms: Terms,
+        mut slice: Option<&mut TimeSlice<'_>>,
+    ) -> Option<Claim<Types>> {
         let engine = self.runner.engine;
         self.runner.worker.step();
         if self.class.is_some() || self.runner.retry.is_some() {
             self.finish_throttled(terms);
             return None;
         }
-        let next =
-            engine.release_terms(terms, || slice.is_some_and(|slice| may_stay(engine, slice)));
+        let next = engine.release_terms(terms, || {
+            slice.as_deref_mut().is_some_and(|slice| may_stay(engine, slice))
+        });
         match self.standing {
             Standing::Worker => {
                 engine.capacity.finish(1);
