@@ -147,7 +147,6 @@ impl Request {
         let cost = Cost { weight: meta.terms.weight, is_held: self.lack == Lack::Held };
         // A model's clock stands still, so its race would never end.
         self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
-            engine.hurry.signal();
             spin_until(self.refusal_time(policy).min(self.expiry(engine)), || {
                 !engine.line.is_occupied() && !engine.is_saturated(cost)
             })

@@ -165,16 +165,16 @@ impl Backoff {
 
 /// Skips a tactic for twice as long each time that it fails in a row.
 #[derive(Clone, Copy)]
-pub(crate) struct Adaptive {
+struct Adaptive {
     skips_left: u32,
     next_skip: u32,
 }
 
 impl Adaptive {
-    pub(crate) const NEW: Self = Self { skips_left: 0, next_skip: 0 };
+    const NEW: Self = Self { skips_left: 0, next_skip: 0 };
 
     /// Returns whether the tactic was tried and worked.
-    pub(crate) fn attempt(&mut self, tactic: impl FnOnce() -> bool) -> bool {
+    fn attempt(&mut self, tactic: impl FnOnce() -> bool) -> bool {
         if self.skips_left > 0 {
             self.skips_left -= 1;
             return false;

@@ -22,13 +22,11 @@ pub(super) enum Standing {
 pub(super) struct Run<'a> {
     pub(super) runner: Runner<'a>,
     standing: Standing,
-    /// How many tasks it has taken straight from the gate.
-    pub(super) successors: u64,
 }
 
 impl<'a> Run<'a> {
     pub(super) fn new(runner: Runner<'a>, standing: Standing) -> Self {
-        Self { runner, standing, successors: 0 }
+        Self { runner, standing }
     }
 
     /// Returns whether the queue had a job.
@@ -111,7 +109,7 @@ impl<'a> Run<'a> {
             engine.resolve(claim, 0);
             let Some(next) = next else { return };
             self.runner.worker.step();
-            (claim, self.successors) = (next, self.successors + 1);
+            claim = next;
         }
         self.expire(Claimed::Cell(claim));
     }

@@ -53,11 +53,8 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
         }
         let is_stopped = capacity.is_stopped();
         if !is_stopped && (sources.has_waiting() && run.runner.take_turn() || run.start_next()) {
-            pace.ran_tasks(1);
             continue;
         }
-        pace.ran_tasks(std::mem::take(&mut run.successors));
-        pace.let_producer_lead(&engine.hurry, || capacity.admitted());
         let has_work = || queue.top().is_some() || sources.has_waiting();
         if is_stopped || !pace.await_work(has_work, || capacity.finished()) {
             let before_park = || {

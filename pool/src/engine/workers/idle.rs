@@ -52,7 +52,7 @@ impl Workers {
                 return Break(Next::Work);
             }
             before_park();
-            Continue(pace.tidy_up(idle_since).min(until))
+            Continue(pace.tidy_up(worker.steps(), idle_since).min(until))
         });
         pace.slept(Moment::now().since(idle_since));
         next

@@ -22,7 +22,7 @@ use pooltask_config::Spec;
 
 pub(crate) use self::idle::Next;
 pub(crate) use self::inline_runs::InlineRuns;
-pub(crate) use self::pace::{Hurry, Pace};
+pub(crate) use self::pace::Pace;
 use self::set::{WorkerSet, shortfall};
 pub(crate) use self::worker::{Running, Worker};
 use super::capacity::{Capacity, Ctl, Load};

@@ -62,6 +62,11 @@ impl Worker {
         Moment::from_bits(self.deadline.load(Relaxed)) <= now
     }
 
+    /// Rises with each task. For the worker's own thread.
+    pub(super) fn steps(&self) -> u64 {
+        self.steps.load(Relaxed)
+    }
+
     /// Picks a task up or puts it down. One thread at a time calls this.
     #[inline(always)]
     pub(crate) fn step(&self) {
