@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Cancel, PoolRef};
-use crate::engine::{Running, Topic, Worker};
+use crate::engine::{Running, Topic, Worker, threads_at_work};
 use crate::sync::Moment;
 
 /// One run of a task, from [`PoolRef::active`]. The task may have ended since.
@@ -42,7 +42,7 @@ impl PoolRef {
             let age = Moment::now().since(first_seen.min(run.started));
             Some(ActiveTask { pool: self.clone(), worker, run, id, age })
         };
-        let mut tasks = Vec::from_iter(self.engine().threads_at_work().filter_map(describe));
+        let mut tasks = Vec::from_iter(threads_at_work(self.engine()).filter_map(describe));
         tasks.sort_by_key(|task| std::cmp::Reverse(task.age));
         tasks
     }

@@ -157,7 +157,6 @@ impl Request {
         // A model's clock stands still, so its race would never end.
         let is_brief = matches!(self.lack, Lack::Place | Lack::Weight | Lack::Held);
         is_brief && self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
-            engine.hurry.signal();
             spin_until(self.refusal_time(policy).min(self.expiry(engine)), || {
                 !engine.line.is_occupied() && !engine.is_saturated(cost)
             })

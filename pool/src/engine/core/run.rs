@@ -25,14 +25,12 @@ pub(super) struct Run<'a> {
     standing: Standing,
     /// The class that counts the current task as running.
     class: Option<Class>,
-    /// How many tasks it has taken straight from the gate.
-    pub(super) successors: u64,
 }
 
 impl<'a> Run<'a> {
     pub(super) fn new(mut runner: Runner<'a>, standing: Standing) -> Self {
         runner.cx.retry.has_place = standing == Standing::Worker;
-        Self { runner, standing, class: None, successors: 0 }
+        Self { runner, standing, class: None }
     }
 
     /// Returns whether the queue had a job.
@@ -141,7 +139,7 @@ impl<'a> Run<'a> {
             engine.resolve(claim, 0);
             let Some(next) = next else { return };
             self.runner.worker.step();
-            (claim, self.successors) = (next, self.successors + 1);
+            claim = next;
         }
         self.expire(Claimed::Cell(claim));
     }

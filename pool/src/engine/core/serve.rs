@@ -56,11 +56,8 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
         }
         let must_sleep = capacity.is_stopped() || workers.has_surplus();
         if !must_sleep && (sources.has_waiting() && run.runner.take_turn() || run.start_next()) {
-            pace.ran_tasks(1);
             continue;
         }
-        pace.ran_tasks(std::mem::take(&mut run.successors));
-        pace.let_producer_lead(&engine.hurry, || capacity.admitted());
         let has_work = || queue.top().is_some() || sources.has_waiting();
         if must_sleep || !pace.await_work(has_work, || capacity.finished()) {
             let before_park = || {

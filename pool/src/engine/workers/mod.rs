@@ -26,7 +26,7 @@ use pooltask_config::Spec;
 pub(crate) use self::cancelled_runs::CancelledRuns;
 pub(crate) use self::idle::Next;
 pub(crate) use self::inline_runs::InlineRuns;
-pub(crate) use self::pace::{Hurry, Pace};
+pub(crate) use self::pace::Pace;
 use self::set::WorkerSet;
 pub(crate) use self::worker::{Running, Worker};
 use super::capacity::{Capacity, Ctl, Load};
