@@ -11,6 +11,8 @@ use crate::sync::{Mutex, Stealer, Worker};
 
 /// The most items that one steal takes. A `Worker` holds this many without growing.
 pub(super) const LARGEST_STEAL: usize = 64;
+/// Up to this many items are stolen one by one.
+const FEW_ITEMS: usize = if cfg!(pooltask_loom) { 0 } else { 16 };
 
 pub(super) struct Deques<T> {
     input: Stealer<T>,
@@ -23,12 +25,21 @@ struct Shares<T> {
     stealers: Vec<Stealer<T>>,
     /// The shares that no runner has now. A runner that gave way to other tasks may have left items in one.
     idle: Vec<Share<T>>,
+    made: usize,
 }
 
 pub(super) struct Share<T> {
     /// Counts the batch's shares from zero.
     pub(super) index: usize,
-    pub(super) deque: Worker<T>,
+    /// Made for the first steal of several items. Making one costs more than a small batch does.
+    deque: Option<Worker<T>>,
+}
+
+impl<T> Share<T> {
+    #[inline]
+    pub(super) fn pop(&self) -> Option<T> {
+        self.deque.as_ref()?.pop()
+    }
 }
 
 /// Where a runner looks first.
@@ -42,7 +53,7 @@ impl<T> Deques<T> {
     /// Also returns the end that items are pushed to.
     pub(super) fn new() -> (Self, Worker<T>) {
         let input = Worker::new_fifo();
-        let shares = Mutex::new(Shares { stealers: Vec::new(), idle: Vec::new() });
+        let shares = Mutex::new(Shares { stealers: Vec::new(), idle: Vec::new(), made: 0 });
         (Self { input: input.stealer(), shares }, input)
     }
 
@@ -55,10 +66,15 @@ impl<T> Deques<T> {
     }
 
     /// Steals up to `limit` items. Returns the oldest, and puts the others in `share`.
-    pub(super) fn steal(&self, share: &Share<T>, limit: usize, first: Victim) -> Option<T> {
-        let shares = self.shares.lock();
-        let steal =
-            |from: &Stealer<T>| retry(|| from.steal_batch_with_limit_and_pop(&share.deque, limit));
+    pub(super) fn steal(&self, share: &mut Share<T>, limit: usize, first: Victim) -> Option<T> {
+        let mut shares = self.shares.lock();
+        if share.deque.is_none() && limit > 1 && self.input.len() > FEW_ITEMS {
+            shares.deque_of(share);
+        }
+        let steal = |from: &Stealer<T>| match &share.deque {
+            Some(deque) => retry(|| from.steal_batch_with_limit_and_pop(deque, limit)),
+            None => retry(|| from.steal()),
+        };
         let from_shares = || shares.stealers.iter().find_map(steal);
         match first {
             Victim::Input => steal(&self.input).or_else(from_shares),
@@ -78,8 +94,9 @@ impl<T> Deques<T> {
         let all = shares.stealers.iter().chain([&self.input]).flat_map(drain);
         let (wanted, others): (Vec<_>, Vec<_>) = all.partition(is_wanted);
         if !others.is_empty() {
-            let share = shares.take_idle();
-            others.into_iter().for_each(|item| share.deque.push(item));
+            let mut share = shares.take_idle();
+            let deque = shares.deque_of(&mut share);
+            others.into_iter().for_each(|item| deque.push(item));
             shares.idle.push(share);
         }
         wanted
@@ -89,9 +106,16 @@ impl<T> Deques<T> {
 impl<T> Shares<T> {
     fn take_idle(&mut self) -> Share<T> {
         self.idle.pop().unwrap_or_else(|| {
-            let share = Share { index: self.stealers.len(), deque: Worker::new_fifo() };
-            self.stealers.push(share.deque.stealer());
-            share
+            self.made += 1;
+            Share { index: self.made - 1, deque: None }
+        })
+    }
+
+    fn deque_of<'s>(&mut self, share: &'s mut Share<T>) -> &'s Worker<T> {
+        share.deque.get_or_insert_with(|| {
+            let deque = Worker::new_fifo();
+            self.stealers.push(deque.stealer());
+            deque
         })
     }
 }

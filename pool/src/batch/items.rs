@@ -81,7 +81,7 @@ pub(super) trait AnyItems: AnySingles {
 
 impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
     fn run(&self, runner: &mut Runner<'_>, mut turn: Turn<'_>) -> Moment {
-        let (batch, share) = (&*self.batch, self.deques.take_share());
+        let (batch, mut share) = (&*self.batch, self.deques.take_share());
         let (mut now, mut next_rescue) = (Moment::now(), Moment::START);
         while batch.may_start_items() {
             let mut first = Victim::Input;
@@ -89,8 +89,9 @@ impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
                 (first, next_rescue) = (Victim::OtherShares, now + RESCUE_PERIOD);
             }
             let limit = window::items_in(WORK_PER_STEAL, batch.item_time()).clamp(1, LARGEST_STEAL);
-            let steal = || self.deques.steal(&share, limit, first);
-            let stolen = share.deque.pop().or_else(steal).or_else(|| {
+            let own = share.pop();
+            let mut steal = || self.deques.steal(&mut share, limit, first);
+            let stolen = own.or_else(&mut steal).or_else(|| {
                 now = self.linger(&turn)?;
                 steal()
             });
@@ -170,7 +171,7 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
             }
             let must_end = !self.batch.may_start_items()
                 || matches!(turn, Turn::OfRunner) && runner.must_yield();
-            match if must_end { None } else { share.deque.pop() } {
+            match if must_end { None } else { share.pop() } {
                 Some(next) => item = next,
                 None => return (count, must_end),
             }

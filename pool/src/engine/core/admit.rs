@@ -222,7 +222,11 @@ impl Engine {
     /// The steady state: a running pool that has room, nobody in line, and no need of another thread.
     /// A caller that has seen the throttle inactive gives no `type_path`, so the throttle's code is compiled out.
     #[inline(always)]
-    pub(crate) fn admit_at_once(&self, terms: Terms, type_path: Option<TypePath>) -> Option<Permit<'_>> {
+    pub(crate) fn admit_at_once(
+        &self,
+        terms: Terms,
+        type_path: Option<TypePath>,
+    ) -> Option<Permit<'_>> {
         if self.line.is_occupied() {
             return None;
         }

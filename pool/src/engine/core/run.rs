@@ -36,7 +36,8 @@ impl<'a> Run<'a> {
     /// Returns whether the queue had a job.
     #[inline(always)]
     pub(super) fn start_next(&mut self) -> bool {
-        let (Engine { queue, throttle, spec, .. }, worker) = (self.runner.engine, self.runner.worker);
+        let (Engine { queue, throttle, spec, .. }, worker) =
+            (self.runner.engine, self.runner.worker);
         let mut priority = 0;
         let mut job = queue.pop(&mut priority);
         let is_plain = !throttle.is_active();
@@ -82,7 +83,9 @@ impl<'a> Run<'a> {
     #[inline(never)]
     pub(super) fn start(&mut self, task: Claimed) {
         match task {
-            Claimed::Inline(_) if self.runner.engine.spec.expiry(|| None).has_passed() => self.expire(task),
+            Claimed::Inline(_) if self.runner.engine.spec.expiry(|| None).has_passed() => {
+                self.expire(task)
+            }
             Claimed::Inline(mut task) => self.run_inline(&mut task),
             Claimed::Cell(claim) => self.start_cell(claim),
         }

@@ -20,8 +20,15 @@ const SPARE_SEGMENTS: usize = 8;
 
 pub(super) struct Fifo {
     ring: Head<Job>,
+    spilled: CachePadded<SpinLock<Spilled>>,
+}
+
+#[derive(Default)]
+struct Spilled {
+    /// The oldest segment. It is apart from the others so that a pop writes only the lock's own cache line.
+    front: VecDeque<Job>,
     /// Oldest first. Added to only during a drain of the ring, which keeps the segments in order.
-    spilled: CachePadded<SpinLock<VecDeque<VecDeque<Job>>>>,
+    rest: VecDeque<VecDeque<Job>>,
 }
 
 impl Fifo {
@@ -73,13 +80,13 @@ impl Fifo {
         if jobs.is_empty() {
             return;
         }
-        let mut spilled = self.spilled.lock();
-        match spilled.back_mut() {
+        let rest = &mut self.spilled.lock().rest;
+        match rest.back_mut() {
             Some(last) if last.len() + jobs.len() <= SMALL_SEGMENT => last.extend(jobs),
             _ => {
                 // Most of the slots may have been skipped.
                 jobs.shrink_to(2 * jobs.len());
-                spilled.push_back(jobs.into());
+                rest.push_back(jobs.into());
             }
         }
     }
@@ -102,20 +109,20 @@ impl Fifo {
 
     #[inline]
     fn pop_spilled(&self) -> Option<Job> {
-        let mut spilled = self.spilled.lock();
-        while spilled.front()?.is_empty() {
-            spilled.pop_front();
+        let Spilled { front, rest } = &mut *self.spilled.lock();
+        if front.is_empty() {
+            *front = rest.pop_front().unwrap_or_default();
         }
-        spilled[0].pop_front()
+        front.pop_front()
     }
 
     /// Sends the workers back to the ring, unless another thread is spilling or has just done so.
     #[cold]
     fn resume(&self, backoff: &mut Backoff) {
         let Some(drain) = self.ring.drain() else { return backoff.snooze() };
-        let mut spilled = self.spilled.lock();
-        if spilled.is_empty() {
-            spilled.shrink_to(SPARE_SEGMENTS);
+        let Spilled { front, rest } = &mut *self.spilled.lock();
+        if front.is_empty() && rest.is_empty() {
+            rest.shrink_to(SPARE_SEGMENTS);
             drain.resume();
         }
     }
@@ -128,17 +135,16 @@ impl Fifo {
     /// Edits every job, oldest first.
     pub(super) fn edit<R>(&self, edit: impl FnOnce(&mut VecDeque<Job>) -> R) -> R {
         self.spill_all(None);
-        let mut spilled = self.spilled.lock();
-        let mut jobs = spilled.pop_front().unwrap_or_default();
-        spilled.drain(..).for_each(|mut segment| jobs.append(&mut segment));
-        let result = edit(&mut jobs);
-        spilled.extend(Some(jobs).filter(|jobs| !jobs.is_empty()));
-        result
+        let Spilled { front, rest } = &mut *self.spilled.lock();
+        rest.drain(..).for_each(|mut segment| front.append(&mut segment));
+        edit(front)
     }
 
     /// Takes every job out, without copying a deep queue.
     pub(super) fn take_all(&self) -> VecDeque<VecDeque<Job>> {
         self.spill_all(None);
-        mem::take(&mut *self.spilled.lock())
+        let Spilled { front, mut rest } = mem::take(&mut *self.spilled.lock());
+        rest.push_front(front);
+        rest
     }
 }
