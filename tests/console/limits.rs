@@ -13,7 +13,7 @@ const PATCH: &str = "PATCH /api/pools/db";
 fn a_body_may_have_64_kib_however_it_is_sent() {
     let _watchdog = watchdog();
     let program = Program::start(Some(TOKEN));
-    let padded = |length| r#"{"max": 9}"#.to_owned() + &" ".repeat(length - 10);
+    let padded = |length: usize| r#"{"max": 9}"#.to_owned() + &" ".repeat(length - 10);
     for body in [padded(65_537), padded(4 << 20)] {
         program.client.send(PATCH, &body).assert_refuses(413, "64 KiB");
         let head = program.client.head(PATCH, "Transfer-Encoding: chunked\r\n");

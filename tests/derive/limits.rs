@@ -66,6 +66,16 @@ fn a_live_change_reaches_a_type_on_one_instance() {
 
 #[test]
 fn instantiations_share_an_identity_and_namesakes_do_not() {
-    assert_eq!(YearlyReport::<u8>::TASK_TYPE, YearlyReport::<String>::TASK_TYPE);
-    assert_ne!(east::Audit::TASK_TYPE, west::Audit::TASK_TYPE);
+    let pools = Pools::builder().build().unwrap();
+    let ledger = pools.pool::<Ledger>();
+    ledger.reconfigure([("tasks.yearly_report.paused", "true")]).unwrap();
+    ledger.reconfigure([("tasks.east::audit.paused", "true")]).unwrap();
+    let held = [
+        pools.submit(YearlyReport::<u8>(PhantomData)).unwrap(),
+        pools.submit(YearlyReport::<String>(PhantomData)).unwrap(),
+        pools.submit(east::Audit).unwrap(),
+    ];
+    pools.submit(west::Audit).unwrap().join().unwrap();
+    assert!(held.iter().all(|task| !task.is_finished()));
+    assert_eq!(ledger.stats().queued, 3);
 }

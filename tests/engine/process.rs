@@ -251,7 +251,7 @@ mod linux {
                 let (own, outside) = (pool.view(), pool.view());
                 let joiner = move || {
                     own.reconfigure([limit]).unwrap();
-                    [(); 2].map(|()| own.submit(|| ()).unwrap()).map(|it| it.join().is_ok());
+                    _ = [(); 2].map(|()| own.submit(|| ()).unwrap()).map(|it| it.join().is_ok());
                 };
                 pool.execute(joiner).unwrap();
                 eventually("the limit is set", || pool.stats().queued > 1);

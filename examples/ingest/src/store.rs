@@ -46,8 +46,9 @@ impl Task for Store {
     type Output = ();
 
     fn run(self, cx: &Context) {
-        let Self { event, connections, service, .. } = &self;
-        let error = match connections.with(|database| database.insert(event, cx.token())) {
+        let service = &self.service;
+        let error = match self.connections.with(|database| database.insert(&self.event, cx.token()))
+        {
             Ok(Ok(Insert::Stored)) => return service.progress.stored.add(),
             Ok(Ok(Insert::Duplicate)) => return service.progress.duplicates.add(),
             Ok(Err(error)) | Err(StateError::Open(error)) => error,

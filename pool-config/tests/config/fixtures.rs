@@ -30,6 +30,7 @@ pub(crate) fn task_type(
         module_path,
         file,
         line,
+        type_name: None,
         declares_pool: false,
         attributes,
     }))
