@@ -69,7 +69,7 @@ fn instantiations_share_an_identity_and_namesakes_do_not() {
     let pools = Pools::builder().build().unwrap();
     let ledger = pools.pool::<Ledger>();
     ledger.reconfigure([("tasks.yearly_report.paused", "true")]).unwrap();
-    ledger.reconfigure([("tasks.east::audit.paused", "true")]).unwrap();
+    ledger.reconfigure([("tasks.derive::limits::east::audit.paused", "true")]).unwrap();
     let held = [
         pools.submit(YearlyReport::<u8>(PhantomData)).unwrap(),
         pools.submit(YearlyReport::<String>(PhantomData)).unwrap(),

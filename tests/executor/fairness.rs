@@ -48,7 +48,7 @@ fn every_kind_of_waiter_gets_room_in_the_order_that_it_came() {
 #[test]
 fn a_heartbeat_keeps_its_turn_beside_a_busy_producer() {
     let _watchdog = watchdog();
-    // The short period has its ticks skipped in line, and each passes its place on.
+    // With the short period, later ticks fall due while the first is in line, and are skipped.
     for period in [HOUR, TICK] {
         let (pool, log) = (blocking("bounded(8)").build().unwrap(), Log::new());
         let ((gate, _), beats) = (stall(&pool), log.clone());
@@ -63,6 +63,7 @@ fn a_heartbeat_keeps_its_turn_beside_a_busy_producer() {
         thread::scope(|scope| {
             scope.spawn(|| (0..100).for_each(|_| pool.execute(log.task("work")).unwrap()));
             await_line(&pool, 2);
+            thread::sleep(2 * TICK);
             gate.open();
             second_gate.await_arrivals(1);
             eventually_eq("the place to be taken", 8, || pool.stats().queued);

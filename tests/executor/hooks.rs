@@ -95,7 +95,7 @@ fn a_closure_is_labelled_with_its_own_type_however_it_is_submitted() {
     pool.execute_with(chore_with).unwrap();
     pool.map([0], chore_of).for_each(Result::unwrap);
     pool.broadcast(chore).unwrap().into_iter().for_each(|copy| fate(copy).unwrap());
-    let _series = pool.schedule_with_fixed_delay(chore, TICK, HOUR).unwrap();
+    pool.schedule(chore, TICK).unwrap().join().unwrap();
     let labels = labels.await_len(5);
     let names = Vec::from_iter(labels.iter().map(|label| label.rsplit("::").next().unwrap()));
     assert_eq!(names, ["chore", "chore_with", "chore_of", "chore", "chore"]);

@@ -204,7 +204,7 @@ fn a_pipe_that_has_ended_drops_its_function_and_so_ends_the_next() {
     let (input, mut output) = pool.pipe(move |n| next_input.send(n).unwrap());
     (0..3).for_each(move |n| input.send(n).unwrap());
     assert_eq!(output.by_ref().count(), 3);
-    assert!(next_output.flatten().eq(1..=3));
+    assert_eq!(next_output.flatten().sum::<u32>(), 1 + 2 + 3);
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn expire_overdue(engine: &Engine) -> Moment {
     overdue.extend(tasks.into_iter().filter_map(|task| Job::Cell(task).claim(Purpose::Remove)));
     let mut is_late = false;
     overdue.extend(queue.take_overdue(|submitted| {
-        is_late |= spec.half_life(submitted) <= now;
+        is_late |= spec.half_life(submitted) <= now && now < spec.expiry(|| submitted);
         is_overdue(submitted)
     }));
     // One more thread at each search, for as long as a runnable task has used up half of its time.
