@@ -19,7 +19,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 /// The trees must be readable, and their names plain UTF-8.
 pub(crate) fn report(trees: &[PathBuf], rounds: u16) -> Result<()> {
-    let build = ["build", "--release", "-p", "pooltask-workspace", "--example", "checksum"];
+    let build = ["build", "--release", "-p", "checksum"];
     output_of(Command::new(env!("CARGO")).args(build))?;
     let rows = trees.iter().map(|tree| compare(tree, rounds)).collect::<Result<Vec<_>>>()?;
     println!("{}", table(&["Files", "pooltask", "rayon", "Ratio"], rows));
@@ -28,7 +28,7 @@ pub(crate) fn report(trees: &[PathBuf], rounds: u16) -> Result<()> {
 
 fn compare(tree: &Path, rounds: u16) -> Result<Vec<String>> {
     let this = env::current_exe()?;
-    let mut programs = [Command::new(this.with_file_name("examples/checksum")), Command::new(this)];
+    let mut programs = [Command::new(this.with_file_name("checksum")), Command::new(this)];
     programs[0].arg(tree);
     programs[1].arg("checksum-on-rayon").arg(tree);
 

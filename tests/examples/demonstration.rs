@@ -1,4 +1,4 @@
-//! `examples/console`.
+//! `examples/demo`.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
@@ -12,7 +12,7 @@ use crate::example;
 #[test]
 fn it_prints_an_address_and_a_token_that_open_its_console() {
     let directory = TempDir::new().unwrap();
-    let mut process = example("console", &directory).stdout(Stdio::piped()).spawn().unwrap();
+    let mut process = example("demo", &directory).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
     // Nothing here may panic before the process has been killed.
     let mut ask = || {

@@ -18,7 +18,8 @@ use tempfile::TempDir;
 /// Cargo rebuilds no example for `cargo test --test examples`, so ask it for a current build.
 static EXECUTABLES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
-    let output = cargo.args(["build", "--examples", "--message-format=json-render-diagnostics"]);
+    cargo.args(["build", "--examples", "--bin=checksum", "--bin=demo"]);
+    let output = cargo.arg("--message-format=json-render-diagnostics");
     let messages = stdout(output.output().unwrap());
     let messages = messages.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).collect()

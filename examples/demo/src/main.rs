@@ -1,7 +1,7 @@
 //! A shop under shifting load, to try the console on.
 //!
 //! ```text
-//! cargo run --example console [ADDRESS]
+//! cargo run -p demo [ADDRESS]
 //! ```
 //!
 //! Open the address that it prints. `fetch` finds its own size, and follows its upstream as that changes. After ten
