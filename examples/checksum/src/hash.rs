@@ -19,7 +19,7 @@ const SHARE_AFTER_BYTES: u64 = 1 << 20;
 /// Reads and hashes files.
 #[derive(PoolTask)]
 #[pool(name = "hash", core = "cpus", queue = "bounded(4096)", reject = "block")]
-pub struct HashFiles {
+pub(crate) struct HashFiles {
     pub paths: Vec<PathBuf>,
     pub report: Arc<Report>,
 }

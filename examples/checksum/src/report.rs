@@ -12,7 +12,7 @@ use std::time::Duration;
 use indicatif::style::TemplateError;
 use indicatif::{BinaryBytes, ProgressBar, ProgressState, ProgressStyle};
 
-pub struct Report {
+pub(crate) struct Report {
     /// Hidden unless stderr is a terminal.
     bar: ProgressBar,
     bytes_read: Arc<AtomicU64>,
@@ -22,7 +22,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new() -> Result<Self, TemplateError> {
+    pub(crate) fn new() -> Result<Self, TemplateError> {
         let bytes_read = Arc::new(AtomicU64::new(0));
         let bytes = Arc::clone(&bytes_read);
         let show_bytes = move |_: &ProgressState, out: &mut dyn fmt::Write| {
@@ -42,16 +42,16 @@ impl Report {
         })
     }
 
-    pub fn found(&self, files: usize) {
+    pub(crate) fn found(&self, files: usize) {
         self.bar.inc_length(files as u64);
     }
 
-    pub fn read(&self, bytes: u64) {
+    pub(crate) fn read(&self, bytes: u64) {
         self.bytes_read.fetch_add(bytes, Relaxed);
     }
 
     /// Prints the lines for some files that are done with.
-    pub fn print(&self, lines: &[u8], files: u64) {
+    pub(crate) fn print(&self, lines: &[u8], files: u64) {
         self.bar.inc(files);
         let write = || io::stdout().write_all(lines);
         let written = if self.lines_share_the_screen { self.bar.suspend(write) } else { write() };
@@ -65,21 +65,21 @@ impl Report {
     }
 
     /// Whether stdout takes no more lines, so that further work would be wasted.
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.is_closed.load(Relaxed)
     }
 
-    pub fn unreadable(&self, path: &Path, error: &io::Error) {
+    pub(crate) fn unreadable(&self, path: &Path, error: &io::Error) {
         self.fail(format_args!("{path:?}: {error}"));
     }
 
-    pub fn fail(&self, message: impl Display) {
+    pub(crate) fn fail(&self, message: impl Display) {
         self.has_failed.store(true, Relaxed);
         let line = format!("checksum: {message}\n");
         let _ = self.bar.suspend(|| io::stderr().write_all(line.as_bytes()));
     }
 
-    pub fn finish(&self) -> ExitCode {
+    pub(crate) fn finish(&self) -> ExitCode {
         self.bar.finish_and_clear();
         let is_complete = !self.has_failed.load(Relaxed) && !self.is_closed();
         if is_complete { ExitCode::SUCCESS } else { ExitCode::FAILURE }

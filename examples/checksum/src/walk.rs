@@ -16,7 +16,7 @@ const BATCH: usize = 64;
 /// Lists directories, and waits whenever hashing falls behind.
 #[derive(PoolTask)]
 #[pool(core = "min(cpus / 2, 8)", queue = "bounded(256)", reject = "caller_runs")]
-pub enum Walk {
+pub(crate) enum Walk {
     /// A path from the command line, which may be of any kind.
     Root(PathBuf, Arc<Report>),
     Directory(PathBuf, Arc<Report>),
