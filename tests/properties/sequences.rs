@@ -202,10 +202,14 @@ impl Trial {
     /// the rest would have no order. Polling the rest afterwards puts them back in line.
     fn poll_line(&mut self) {
         while let Some(task) = self.contract.serve_line() {
-            // One that is passed may have come to lack something else, which the pool sees when it next tries that one.
-            let passed = self.contract.all_at(Stage::WaitingForRoom).into_iter();
-            passed.filter(|&other| other < task).for_each(|other| self.subject.poll(other));
             while self.subject.stages()[task] == Stage::WaitingForRoom {
+                // A future that `task` passes may have come to lack something else, which the pool sees at its next
+                // poll. None is polled once `task` has its offer: if that lapsed, the other could take the room.
+                for other in self.contract.all_at(Stage::WaitingForRoom) {
+                    if other < task && !self.subject.is_woken(task) {
+                        self.subject.poll(other);
+                    }
+                }
                 self.subject.poll_when_woken(task, &self.story);
             }
             self.compare();

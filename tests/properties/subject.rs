@@ -123,8 +123,12 @@ impl Subject {
         self.poll(number);
     }
 
+    pub fn is_woken(&self, number: usize) -> bool {
+        self.tasks[number].wake_ups.0.get() > 0
+    }
+
     pub fn poll_when_woken(&mut self, number: usize, story: &str) {
-        eventually(story, || self.tasks[number].wake_ups.0.get() > 0);
+        eventually(story, || self.is_woken(number));
         self.poll(number);
     }
 
