@@ -51,14 +51,14 @@ impl Ticket {
     #[inline(always)]
     pub(super) fn new(
         batch: &Batch,
-        (priority, terms): (i32, Terms),
+        (priority, terms): &(i32, Terms),
         type_path: TypePath,
         needs_meta: bool,
     ) -> Self {
-        let is_single = !terms.is_none()
-            || priority != batch.priority
+        let is_single = terms.key.is_some() || terms.weight > 0
+            || *priority != batch.priority
             || batch.engine().throttle.limits_starts_of(type_path);
-        let meta = (is_single || needs_meta).then(|| Self::meta(batch, priority, terms));
+        let meta = (is_single || needs_meta).then(|| Self::meta(batch, *priority, terms));
         let route = match batch.engine().ensure_first_worker() {
             Err(_) => Route::Nowhere,
             Ok(()) if is_single => Route::Line,
@@ -68,8 +68,8 @@ impl Ticket {
     }
 
     #[inline(never)]
-    fn meta(batch: &Batch, priority: i32, terms: Terms) -> Box<TaskMeta> {
-        Box::new(batch.pool.meta_at(priority, terms))
+    fn meta(batch: &Batch, priority: i32, terms: &Terms) -> Box<TaskMeta> {
+        Box::new(batch.pool.meta_at(priority, *terms))
     }
 
     /// For an item that has a handle.

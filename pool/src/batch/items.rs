@@ -165,13 +165,18 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
         loop {
             count += 1;
             let (position, is_marker) = (item.position, item.input.is_none());
-            if let Some(item) = self.claim(item).and_then(|item| self.unless_limited(item)) {
-                self.run_item(runner, item, share.index);
+            let claimed = self.claim(item).and_then(|item| self.unless_limited(item));
+            let result = claimed.map(|item| self.run_item(runner, item));
+            let must_end = !self.batch.may_start_items()
+                || matches!(turn, Turn::OfRunner) && runner.must_yield()
+                || result.as_ref().is_some_and(|result| self.has_won(result));
+            // Popped first, or the pop would wait for the result to reach a cache line that the consumer has read.
+            let next = if must_end { None } else { share.pop() };
+            if let Some(result) = result {
+                self.deliver(share.index, position, result);
                 is_marker.then(|| self.forget_aside(position));
             }
-            let must_end = !self.batch.may_start_items()
-                || matches!(turn, Turn::OfRunner) && runner.must_yield();
-            match if must_end { None } else { share.pop() } {
+            match next {
                 Some(next) => item = next,
                 None => return (count, must_end),
             }
@@ -188,8 +193,8 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
 
 impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
     #[inline(always)]
-    pub(super) fn run_item(&self, runner: &mut Runner<'_>, item: Item<A>, share: usize) {
-        let (submitted, Item { position, meta: own_meta, mut input }) = (item.submitted(), item);
+    pub(super) fn run_item(&self, runner: &mut Runner<'_>, item: Item<A>) -> Result<O, JoinError> {
+        let (submitted, Item { meta: own_meta, mut input, .. }) = (item.submitted(), item);
         let meta = Some(own_meta.as_deref().unwrap_or(&self.meta)).filter(|it| it.has_context());
         let mut output = None;
         let (type_label, type_path) = (self.work.label(), self.work.type_path());
@@ -200,15 +205,14 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         if own_meta.is_some() {
             self.batch.engine().callbacks().dispose(own_meta);
         }
-        let result = match panic {
+        match panic {
             None => Ok(output.expect("it returned")),
             Some(panic) => {
                 // There is an output if `is_failure` was what panicked.
                 self.batch.engine().callbacks().dispose(output);
                 Err(JoinError::Panicked(panic))
             }
-        };
-        self.deliver(share, position, result);
+        }
     }
 
     /// What the engine does to a task that will never run. Returns the item if a shutdown's report should have it.
@@ -238,7 +242,7 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
     /// Gives an item's result to the consumer, who may be woken.
     #[inline(always)]
     pub(super) fn deliver(&self, share: usize, position: u64, result: Result<O, JoinError>) {
-        let has_won = result.as_ref().is_ok_and(|output| self.work.has_won(output));
+        let has_won = self.has_won(&result);
         match &self.outboxes {
             Some(outboxes) if !self.batch.is_cancelled() => outboxes.push(share, position, result),
             _ => self.discard(position, result),
@@ -247,6 +251,11 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
             self.batch.cancel();
         }
         self.batch.notify(News::Ended(position));
+    }
+
+    #[inline(always)]
+    fn has_won(&self, result: &Result<O, JoinError>) -> bool {
+        result.as_ref().is_ok_and(|output| self.work.has_won(output))
     }
 
     #[inline]

@@ -41,7 +41,7 @@ impl<O> Outboxes<O> {
     }
 
     /// `share` is the index of the runner's share.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, share: usize, position: u64, result: Result<O, JoinError>) {
         let rank = if self.order == Order::OfInput { position } else { self.clock.load(Relaxed) };
         self.outboxes[share & (self.outboxes.len() - 1)].lock_ahead().push((rank, result));

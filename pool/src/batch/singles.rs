@@ -152,7 +152,9 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
                         let Some(item) = self.unless_limited(item) else {
                             return self.join(position);
                         };
-                        batch.engine().run_in_place(|runner| self.run_item(runner, item, 0));
+                        batch.engine().run_in_place(|runner| {
+                            self.deliver(0, position, self.run_item(runner, item));
+                        });
                         self.forget_aside(position);
                     }
                 }

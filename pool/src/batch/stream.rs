@@ -176,7 +176,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
             (Ticket::needs_meta(batch), self.feeder.items.work.type_path());
         let add = |input| {
             let class = self.feeder.items.work.class(&batch.pool, &input);
-            let ticket = Ticket::new(batch, class, type_path, needs_meta);
+            let ticket = Ticket::new(batch, &class, type_path, needs_meta);
             self.feeder.add(input, ticket, runners).publish(batch);
         };
         input.take(count).map(add).count() == count

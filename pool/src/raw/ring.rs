@@ -200,12 +200,9 @@ impl<T> Head<T> {
                 let has_moved = self.0.head.load(SeqCst) != head;
                 return Err(if has_moved { Missed::Contended } else { Missed::Empty });
             };
-            if self.0.head.compare_exchange(head, head.wrapping_add(STEP), SeqCst, SeqCst).is_err()
-            {
+            if !self.pass(slot, turn) {
                 return Err(Missed::Contended);
             }
-            // Only a thread that stood still for 2^44 claims could fail this.
-            assert!(slot.turn.load(Acquire) == turn, "the ring's count came full circle");
             // SAFETY: this moved the head past the slot.
             if let Some(item) = unsafe { slot.take(turn) } {
                 return Ok(item);
@@ -213,11 +210,29 @@ impl<T> Head<T> {
         }
     }
 
-    /// Whether a pop would find nothing, here or outside the ring.
+    /// Moves the head past a slot whose `turn` came from [`Ring::ready`], unless another consumer comes first.
+    #[inline(always)]
+    fn pass(&self, slot: &Slot<T>, turn: u64) -> bool {
+        let (head, next) = (turn & COUNT, (turn & COUNT).wrapping_add(STEP));
+        let has_passed = self.0.head.compare_exchange(head, next, SeqCst, SeqCst).is_ok();
+        // Only a thread that stood still for 2^44 claims could fail this.
+        assert!(!has_passed || slot.turn.load(Acquire) == turn, "the ring's count came full circle");
+        has_passed
+    }
+
+    /// Whether a pop would find nothing, here or outside the ring. It clears skipped slots away to find out.
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        let head = self.0.head.load(SeqCst);
-        head & DIVERTED == 0 && self.0.ready(head).is_none()
+        loop {
+            let head = self.0.head.load(SeqCst);
+            match self.0.ready(head) {
+                Some((slot, turn)) if turn & SKIPPED != 0 => {
+                    // SAFETY: `pass` moved the head past the slot.
+                    self.pass(slot, turn).then(|| unsafe { slot.take(turn) });
+                }
+                ready => return head & DIVERTED == 0 && ready.is_none(),
+            }
+        }
     }
 
     /// Diverts the consumers, to move items out of the ring. `None` if another thread is doing so.

@@ -47,8 +47,11 @@ struct ByValue(DefaultHasher);
 macro_rules! write_by_value {
     ($($method:ident($integer:ty)),*) => {$(
         fn $method(&mut self, value: $integer) {
-            // The sign tells -1 from `u128::MAX`.
-            (value as u128, u128::try_from(value).is_ok()).hash(&mut self.0);
+            match i64::try_from(value) {
+                Ok(small) if small != i64::MIN => self.0.write_i64(small),
+                // `i64::MIN` announces a longer form, in which the sign tells -1 from `u128::MAX`.
+                _ => (i64::MIN, value as u128, u128::try_from(value).is_ok()).hash(&mut self.0),
+            }
         }
     )*};
 }

@@ -44,7 +44,7 @@ impl<A: Send + 'static, O: Send + 'static> AnyInput<A> for Input<A, O> {
         let (batch, size) = (&self.window.batch, self.window.size());
         let class = self.items.work.class(&batch.pool, &item);
         let ticket =
-            Ticket::new(batch, class, self.items.work.type_path(), Ticket::needs_meta(batch));
+            Ticket::new(batch, &class, self.items.work.type_path(), Ticket::needs_meta(batch));
         let mut sending = self.sending.lock();
         if batch.added() - sending.received >= size {
             sending.received = self.window.received();

@@ -181,7 +181,7 @@ impl<'scope> Scope<'scope, '_> {
     #[inline]
     fn ticket(&self) -> Ticket {
         let batch = &self.batch;
-        Ticket::new(batch, class_of_view(&batch.pool), NO_TASK_TYPE, Ticket::needs_meta(batch))
+        Ticket::new(batch, &class_of_view(&batch.pool), NO_TASK_TYPE, Ticket::needs_meta(batch))
     }
 
     /// Returns the task's position, and what `read` makes of the items that it is among.

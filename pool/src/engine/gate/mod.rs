@@ -91,6 +91,8 @@ impl LockedKey<'_> {
         let Entry::Occupied(mut entry) = lanes.entry(self.key) else { return None };
         let lane = Some(entry.get_mut()).filter(|lane| !lane.is_closed)?;
         while let Some(mut next) = lane.held.pop_front() {
+            // Another core wrote the cells. The one after next is fetched while the next task runs.
+            lane.held.front().inspect(|later| later.task.prefetch());
             lane.head = next.task.duplicate();
             if let Some(released) = release(next) {
                 lane.release_memory();
