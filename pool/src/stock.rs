@@ -6,7 +6,9 @@
 
 use std::cell::RefCell;
 use std::mem::{self, MaybeUninit};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
+
+use crate::sync::lock;
 
 pub(crate) type Word = MaybeUninit<u64>;
 pub(crate) type Block = Box<[Word]>;
@@ -79,7 +81,7 @@ pub(crate) fn give(block: Block) {
 /// Frees the current thread's blocks, and the depot's.
 pub(crate) fn release() {
     let _own = OWN.try_with(|own| own.replace([const { Vec::new() }; CLASSES]));
-    let _shared = depot().each_mut().map(mem::take);
+    let _shared = lock(&DEPOT).each_mut().map(mem::take);
 }
 
 /// What a list should keep of its capacity, so that its memory follows its length.
@@ -103,7 +105,7 @@ fn with_shelf<R>(words: usize, using: impl FnOnce(&mut Vec<Block>, Class) -> R) 
 #[inline(never)]
 fn restock(shelf: &mut Vec<Block>, class: Class) -> Option<Block> {
     {
-        let spare = &mut depot()[class.index];
+        let spare = &mut lock(&DEPOT)[class.index];
         shelf.extend(spare.drain(spare.len().saturating_sub(class.trade())..));
     }
     if shelf.is_empty() {
@@ -117,14 +119,10 @@ fn restock(shelf: &mut Vec<Block>, class: Class) -> Option<Block> {
 #[inline(never)]
 fn unload(shelf: &mut Vec<Block>, class: Class) {
     let surplus = shelf.drain(class.trade()..);
-    let spare = &mut depot()[class.index];
+    let spare = &mut lock(&DEPOT)[class.index];
     if spare.len() < DEPOT_TRADES * class.trade() {
         spare.extend(surplus);
     }
-}
-
-fn depot() -> MutexGuard<'static, Shelves> {
-    DEPOT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::thread;
 
 use futures_executor::block_on;
-use pooltask::{Context, Pool, PoolTask, PoolsBuilder, RejectReason, task};
+use pooltask::{Context, Pool, PoolTask, Pools, PoolsBuilder, RejectReason, task};
 use test_support::{Gate, eventually_eq, watchdog};
 
 use crate::{installation, output, thread_name};
@@ -46,6 +46,22 @@ fn its_core_threads_exit_when_idle_and_come_back() {
         output(brief());
         eventually_eq("its threads", 0, || Brief::pool().unwrap().stats().threads);
     }
+}
+
+#[test]
+fn it_prestarts_and_sizes_itself_as_the_applications_pool_would() {
+    #[derive(Pool)]
+    #[pool(standalone = true, core = 2, prestart = true, keep_alive = "1h")]
+    struct Eager;
+
+    #[derive(Pool)]
+    #[pool(standalone = true, grow = "auto", max = 64)]
+    struct Elastic;
+
+    let (_watchdog, _installation) = (watchdog(), installation());
+    let pools = Pools::builder().build().unwrap();
+    assert_eq!(Elastic::pool().unwrap().stats().size, pools.pool::<Elastic>().stats().size);
+    assert_eq!(Eager::pool().unwrap().stats().threads, 2);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! A thread that runs a function over some pools at intervals.
 
+use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, io};
 
 use super::followed::with_instances;
 use crate::task::Panic;
@@ -16,6 +16,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
 ///
 /// Dropping it ends the thread, and waits for a callback that is in progress. The thread also ends
 /// by itself when it next wakes and finds all its pools terminated. It never keeps them running.
+#[derive(Debug)]
 #[must_use = "the thread ends when this is dropped"]
 pub struct Background {
     /// Nothing is sent: the thread waits for this to be dropped.
@@ -64,12 +65,5 @@ impl Drop for Background {
         if let Some(other) = self.thread.take_if(|it| it.thread().id() != thread::current().id()) {
             let _ = other.join();
         }
-    }
-}
-
-impl fmt::Debug for Background {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.thread.as_ref().and_then(|thread| thread.thread().name());
-        f.debug_tuple("Background").field(&name.unwrap_or_default()).finish()
     }
 }

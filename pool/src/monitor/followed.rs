@@ -12,6 +12,6 @@ pub(super) fn views(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) -> Ve
 /// Each pool once, and after a declared one the instances that it has now.
 pub(super) fn with_instances(pools: &[PoolRef]) -> Vec<PoolRef> {
     let mut seen = BTreeSet::new();
-    let all = pools.iter().flat_map(|pool| [pool.clone()].into_iter().chain(pool.instances()));
+    let all = pools.iter().flat_map(PoolRef::and_instances);
     all.filter(|pool| seen.insert(pool.engine().id())).collect()
 }

@@ -36,8 +36,8 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
         (stats.returned, "still waiting at shutdown"),
         (stats.caller_ran, "run by the caller"),
     ];
-    let mut lines =
-        note_lines(Escaped(name), conditions.into_iter().flatten().chain(nonzero(counts)));
+    let shown = Escaped(name).to_string();
+    let mut lines = note_lines(&shown, conditions.into_iter().flatten().chain(nonzero(counts)));
     // The figures of a type that is alone on the pool of its own name would only repeat the row.
     let is_alone = |task| pool.task_stats.len() == 1 && name.split('/').next() == Some(task);
     for (task, stats) in pool.task_stats.iter().filter(|(task, _)| !is_alone(task.as_str())) {
@@ -51,7 +51,7 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
             (stats.discarded, "discarded"),
             (stats.expired, "expired"),
         ];
-        lines.extend(note_lines(format!("{} tasks.{task}", Escaped(name)), nonzero(counts)));
+        lines.extend(note_lines(&format!("{shown} tasks.{task}"), nonzero(counts)));
     }
     lines
 }
@@ -115,7 +115,7 @@ impl Display for PoolRef {
 #[cfg(feature = "derive")]
 impl Display for Registry {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&table(&self.members()))
+        f.write_str(&table(&self.set().members()))
     }
 }
 
@@ -131,7 +131,7 @@ impl Serialize for PoolRef {
 #[cfg(all(feature = "derive", feature = "config"))]
 impl Serialize for Registry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.members())
+        serializer.collect_seq(self.set().members())
     }
 }
 

@@ -1,8 +1,8 @@
 //! The same metrics, for whichever recorder the `metrics` crate has.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use std::{io, mem, ptr};
 
@@ -14,6 +14,7 @@ use super::followed::{views, with_instances};
 use super::samples::samples_between;
 use super::snapshot::PoolSnapshot;
 use crate::engine::{Engine, PoolId};
+use crate::sync::lock;
 use crate::{Histogram, PoolRef, RunState};
 
 /// By a recorder's address and a pool's name, what that recorder has been given of each such pool. A
@@ -44,7 +45,25 @@ struct Recorded {
 /// A pool keeps its wait and run times in [buckets](Histogram::buckets), so give the exporter the
 /// same bounds. Each task's time arrives as a value in its bucket, chosen so that the sum is right.
 pub fn record_metrics(pools: impl IntoIterator<Item = impl Borrow<PoolRef>>) {
-    record_all(&with_instances(&views(pools)));
+    let mut pools = with_instances(&views(pools));
+    // Terminated pools come first, so that each gives up its gauges before a live namesake's turn.
+    pools.sort_by_cached_key(|pool| pool.state() != RunState::Terminated);
+    for family in FAMILIES {
+        match family.kind {
+            Kind::Gauge(_) => describe_gauge!(family.name, family.help),
+            Kind::Counter(_) => describe_counter!(family.name, family.help),
+            Kind::Histogram(_) => describe_histogram!(family.name, family.help),
+        }
+    }
+    let recorder = metrics::with_recorder(|recorder| ptr::from_ref(recorder).addr());
+    let mut recorded = lock(&RECORDED);
+    recorded.retain(|_, namesakes| {
+        namesakes.retain(|_, pool| pool.engine.strong_count() > 0);
+        !namesakes.is_empty()
+    });
+    for pool in &pools {
+        record(pool, recorded.entry((recorder, pool.name().to_owned())).or_default());
+    }
 }
 
 /// Calls [`record_metrics`] now, at every interval on a thread of its own, and once more when that
@@ -78,37 +97,14 @@ struct Export {
 
 impl Export {
     fn record(&mut self) {
-        let mut pools = mem::replace(&mut self.recorded, with_instances(&self.given));
-        let live = BTreeSet::from_iter(self.recorded.iter().map(|pool| pool.engine().id()));
-        // Instances that have been dropped come first, to give up their gauges to live namesakes.
-        pools.retain(|pool| !live.contains(&pool.engine().id()));
-        pools.extend_from_slice(&self.recorded);
-        record_all(&pools);
+        let earlier = mem::replace(&mut self.recorded, with_instances(&self.given));
+        record_metrics(earlier.iter().chain(&self.recorded));
     }
 }
 
 impl Drop for Export {
     fn drop(&mut self) {
         self.record();
-    }
-}
-
-fn record_all(pools: &[PoolRef]) {
-    for family in FAMILIES {
-        match family.kind {
-            Kind::Gauge(_) => describe_gauge!(family.name, family.help),
-            Kind::Counter(_) => describe_counter!(family.name, family.help),
-            Kind::Histogram(_) => describe_histogram!(family.name, family.help),
-        }
-    }
-    let recorder = metrics::with_recorder(|recorder| ptr::from_ref(recorder).addr());
-    let mut recorded = RECORDED.lock().unwrap_or_else(PoisonError::into_inner);
-    recorded.retain(|_, namesakes| {
-        namesakes.retain(|_, pool| pool.engine.strong_count() > 0);
-        !namesakes.is_empty()
-    });
-    for pool in pools {
-        record(pool, recorded.entry((recorder, pool.name().to_owned())).or_default());
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the table, the metrics, the alerts and `Serialize` all read of a pool.
 
+use std::collections::BTreeMap;
+
 use pooltask_config::Spec;
 
 use crate::{PoolRef, RunState, Stats};
@@ -14,8 +16,7 @@ pub(super) struct PoolSnapshot<'a> {
     pub(super) core_capped_from: Option<usize>,
     pub(super) stats: Stats,
     /// The task types whose figures are kept.
-    #[cfg_attr(feature = "config", serde(serialize_with = "as_map"))]
-    pub(super) task_stats: Vec<(String, Stats)>,
+    pub(super) task_stats: BTreeMap<String, Stats>,
     #[cfg(feature = "rayon")]
     #[cfg_attr(feature = "config", serde(skip))]
     pub(super) rayon_threads: Option<usize>,
@@ -31,17 +32,9 @@ impl<'a> PoolSnapshot<'a> {
             core_capped_from: settings.core_capped_from(),
             settings,
             stats: pool.stats(),
-            task_stats: pool.task_stats(),
+            task_stats: BTreeMap::from_iter(pool.task_stats()),
             #[cfg(feature = "rayon")]
             rayon_threads: pool.rayon_threads(),
         }
     }
-}
-
-#[cfg(feature = "config")]
-fn as_map<S: serde::Serializer>(
-    pairs: &[(String, Stats)],
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(pairs.iter().map(|(name, stats)| (name, stats)))
 }

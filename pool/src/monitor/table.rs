@@ -1,6 +1,5 @@
 //! Laying out a table within a terminal's width, without cutting anything short.
 
-use std::fmt::Display;
 use std::iter;
 
 use pooltask_config::{padding, width};
@@ -46,28 +45,28 @@ pub(super) fn lay_out(mut names: Column, groups: &[Vec<Column>]) -> Vec<String> 
     names.width = widths.filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
     let room = WIDTH - names.width;
 
-    let mut tables = pack(groups.iter().flatten(), room);
+    let mut tables = pack(groups.iter().flatten(), room, |column| column.width);
     if tables.len() > 1 {
-        tables = groups.iter().flat_map(|group| pack(group.iter(), room)).collect();
+        tables = groups.iter().flat_map(|group| pack(group, room, |column| column.width)).collect();
     }
     Vec::from_iter(tables.iter().map(|columns| lines(&names, columns))).join(&String::new())
 }
 
-/// Splits columns into runs that each fit in a width of `room`.
-fn pack<'a>(columns: impl Iterator<Item = &'a Column>, room: usize) -> Vec<Vec<&'a Column>> {
-    let mut tables = Vec::<Vec<_>>::new();
+/// Splits columns or notes into runs that each fit in `room`, with a [`GAP`] before every item.
+fn pack<T>(items: impl IntoIterator<Item = T>, room: usize, width: fn(&T) -> usize) -> Vec<Vec<T>> {
+    let mut runs = Vec::<Vec<_>>::new();
     let mut used = 0;
-    for column in columns {
-        used += GAP + column.width;
-        match tables.last_mut() {
-            Some(table) if used <= room => table.push(column),
+    for item in items {
+        used += GAP + width(&item);
+        match runs.last_mut() {
+            Some(run) if used <= room => run.push(item),
             _ => {
-                tables.push(vec![column]);
-                used = GAP + column.width;
+                used = GAP + width(&item);
+                runs.push(vec![item]);
             }
         }
     }
-    tables
+    runs
 }
 
 fn lines(names: &Column, columns: &[&Column]) -> Vec<String> {
@@ -85,16 +84,9 @@ fn lines(names: &Column, columns: &[&Column]) -> Vec<String> {
 }
 
 /// A pool's notes, as many on a line as fit whole. Each line begins with the pool's name.
-pub(super) fn note_lines(name: impl Display, notes: impl Iterator<Item = String>) -> Vec<String> {
-    let mut lines = Vec::<String>::new();
-    for note in notes {
-        let more = format!("; {note}");
-        match lines.last_mut() {
-            Some(line) if width(line) + width(&more) <= WIDTH => line.push_str(&more),
-            _ => lines.push(format!("{name}: {note}")),
-        }
-    }
-    lines.iter().flat_map(|line| wrapped(line)).collect()
+pub(super) fn note_lines(name: &str, notes: impl Iterator<Item = String>) -> Vec<String> {
+    let runs = pack(notes, WIDTH.saturating_sub(width(name)), |note| width(note));
+    runs.iter().flat_map(|run| wrapped(&format!("{name}: {}", run.join("; ")))).collect()
 }
 
 /// A combining mark takes no room, so it stays on the line of its letter.
@@ -118,7 +110,7 @@ mod tests {
     fn columns_are_packed_into_runs_that_fit_exactly() {
         let columns = [4, 4, 1, 7, 1]
             .map(|width| Column::new(&"x".repeat(width), Align::Left, iter::empty()));
-        let runs = pack(columns.iter(), 8 + 2 * GAP);
+        let runs = pack(columns.iter(), 8 + 2 * GAP, |column| column.width);
         assert_eq!(Vec::from_iter(runs.iter().map(Vec::len)), [2, 2, 1]);
     }
 }

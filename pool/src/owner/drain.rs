@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::instances::{Membership, Stage};
 use super::pending::PendingReport;
-use super::report::{Leftovers, ShutdownReport, Workload};
+use super::report::{Leftovers, ShutdownReport, describe_workload};
 use super::set::PoolSet;
 use crate::engine::Phase;
 use crate::notice::warn;
@@ -29,167 +28,148 @@ const CUTTING_SHORT: Duration = Duration::from_millis(5);
 /// How often a shutdown with a timeout looks for paused tasks, which it hands back instead of waiting for them.
 const PAUSED_CHECK: Duration = Duration::from_millis(20);
 
-/// Drains its pools when it is dropped.
-pub(crate) struct Owner {
-    set: PoolSet,
-    has_shut_down: AtomicBool,
-}
-
-impl Owner {
-    /// Starts the threads of `prestart`.
-    pub(crate) fn new(set: PoolSet) -> Self {
-        set.iter().for_each(PoolRef::converge);
-        Self { set, has_shut_down: AtomicBool::new(false) }
-    }
-
+impl PoolSet {
+    /// Drains until the timeout, and then cancels or hands back what is left.
     pub(crate) fn shut_down(&self, timeout: Duration) -> ShutdownReport {
-        self.has_shut_down.store(true, Relaxed);
-        self.set.shut_down(Moment::after(timeout))
+        let deadline = Moment::after(timeout);
+        self.finish_by(deadline, self.close_for_report(deadline))
     }
 
     /// Closes the pools here, so that they refuse work once this returns, and waits on another thread.
-    pub(crate) fn shut_down_async(&self, timeout: Duration) -> PendingReport {
-        self.has_shut_down.store(true, Relaxed);
-        let (deadline, (pending, promise)) = (Moment::after(timeout), PendingReport::new());
-        let (set, closed) = (self.set.clone(), self.set.close_for_report(deadline));
+    pub(crate) fn shut_down_async(
+        self: &Arc<Self>,
+        timeout: Duration,
+    ) -> impl Future<Output = ShutdownReport> + use<> {
+        let (deadline, pending) = (Moment::after(timeout), Arc::<PendingReport>::default());
+        let (set, closed) = (Arc::clone(self), self.close_for_report(deadline));
+        let future = Arc::clone(&pending).receive();
         let finish = move || {
             let report = set.finish_by(deadline, closed);
-            // First, so that an instance is unlisted as soon as its owner is dropped.
+            // Before the send, so that whoever awaits the report and then drops an instance's owner
+            // holds the last reference, and the instance's name is free at once.
             drop(set);
-            promise.fulfil(report);
+            pending.send(report);
         };
-        // A spawn that fails drops its closure, so the work follows once there is a thread.
+        // A spawn that fails drops its closure. So `finish` goes through a channel, which hands it
+        // back if there is no thread.
         let (work, received) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
         drop(on_another_thread(move || received.recv().map_or((), |finish| finish())));
         if let Err(mpsc::SendError(finish)) = work.send(Box::new(finish)) {
             finish();
         }
-        pending
+        future
     }
 
-    /// What dropping does. After the first time, or after a shutdown, nothing.
-    pub(crate) fn drain(&self) {
-        if !self.close() {
-            return;
-        }
-        if self.set.needs_current_thread() {
-            self.set.drain_on_another_thread();
-        } else if thread::panicking() {
-            self.set.drain_briefly();
-        } else {
-            self.set.drain();
+    /// What dropping the owner does. It does nothing if a drain or a shutdown has begun before.
+    pub(crate) fn drain(self: &Arc<Self>) {
+        if self.needs_current_thread() {
+            self.drain_in_background();
+        } else if self.close_for_drop() {
+            if thread::panicking() { self.drain_briefly() } else { self.drain_fully() }
         }
     }
 
-    pub(crate) fn drain_in_background(&self) {
-        if self.close() {
-            self.set.drain_on_another_thread();
+    pub(crate) fn drain_in_background(self: &Arc<Self>) {
+        let set = Arc::clone(self);
+        if self.close_for_drop() && on_another_thread(move || set.drain_fully()).is_err() {
+            // Accepted work still runs. Only its follow-ups are refused.
+            self.refuse_all_work().iter().for_each(PoolRef::shutdown);
         }
     }
 
-    /// Returns whether there is a drain to do. A shutdown of an instance's pools counts as its own.
-    fn close(&self) -> bool {
-        let is_over = self.has_shut_down.swap(true, Relaxed)
-            || self.set.membership().is_some_and(Membership::was_cut_short);
-        if !is_over {
-            self.set.begin_drain().iter().for_each(|it| it.close_and_drop_timers(Phase::Draining));
+    /// Makes the pools refuse outside work, and returns `true`, unless they have begun to end before.
+    fn close_for_drop(&self) -> bool {
+        let is_first = !self.is_ending.swap(true, Relaxed) && !self.was_cut_short();
+        if is_first {
+            self.begin_drain().iter().for_each(|pool| pool.close_and_drop_timers(Phase::Draining));
         }
-        !is_over
+        is_first
     }
-}
 
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.drain();
+    /// Whether this is the set of an instance whose `Pools` were shut down, and missed their deadline.
+    /// That shutdown has dealt with the instance's tasks, so its own drop waits no longer.
+    fn was_cut_short(&self) -> bool {
+        self.membership.as_ref().is_some_and(Membership::was_cut_short)
     }
-}
 
-impl PoolSet {
     /// Returns the pools to close. An instance that is made from now on closes itself.
     fn begin_drain(&self) -> Vec<PoolRef> {
-        if self.membership().is_some() {
-            self.iter().for_each(|pool| pool.engine().leave_set());
+        if self.membership.is_some() {
+            // An instance that drains alone takes no follow-ups from the other pools of its `Pools`.
+            self.pools.iter().for_each(|pool| pool.engine().leave_set());
         }
-        self.instances().advance(Stage::Draining);
+        self.instances.advance(Stage::Draining);
         self.members()
     }
 
+    /// Whether this thread belongs to one of the pools, and so would wait for itself.
     fn needs_current_thread(&self) -> bool {
         self.members().iter().any(|pool| pool.engine().id().needs_current_thread())
     }
 
-    fn drain(&self) {
+    /// Waits for all accepted work however long it takes, and says now and then what is left.
+    fn drain_fully(&self) {
         let mut notice = Moment::after(FIRST_NOTICE);
         let drop_timers = |pool: &PoolRef| pool.close_and_drop_timers(Phase::Shutdown);
         let cut_short_by = || {
-            let deadline = self.membership().and_then(Membership::deadline);
+            let deadline = self.membership.as_ref().and_then(Membership::deadline);
             deadline.map_or(Moment::NEVER, |deadline| deadline.max(Moment::after(CUTTING_SHORT)))
         };
         while !self.wind_down(notice.min(cut_short_by()), drop_timers) {
-            if self.membership().is_some_and(Membership::was_cut_short) {
+            if self.was_cut_short() {
                 return;
             } else if notice.has_passed() {
-                let members = self.members();
-                let busy = members.iter().filter_map(Workload::of).map(|load| load.to_string());
-                warn(&format!("still draining: {}", Vec::from_iter(busy).join("; ")));
+                let busy = Vec::from_iter(self.members().iter().filter_map(describe_workload));
+                warn(&format!("still draining: {}", busy.join("; ")));
                 notice = Moment::after(LATER_NOTICES);
             }
         }
-        self.join_threads();
+        self.members().iter().for_each(PoolRef::join_threads);
     }
 
     /// The panic may have left a task waiting for something that will never come.
     fn drain_briefly(&self) {
-        let report = self.shut_down(Moment::after(DRAIN_IN_PANIC));
+        let report = self.shut_down(DRAIN_IN_PANIC);
         if !report.is_clean() {
             warn(&format!("gave up draining, as the thread is panicking: {report}"));
             self.await_termination(Moment::after(CANCEL_IN_PANIC));
         }
     }
 
-    fn drain_on_another_thread(&self) {
-        let set = self.clone();
-        if on_another_thread(move || set.drain()).is_err() {
-            // Accepted work still runs. Only its follow-ups are refused.
-            self.refuse_all_work().iter().for_each(PoolRef::shutdown);
-        }
-    }
-
-    fn shut_down(&self, deadline: Moment) -> ShutdownReport {
-        self.finish_by(deadline, self.close_for_report(deadline))
-    }
-
+    /// Makes the pools refuse outside work, and keeps the timers that will not be due by the deadline.
     fn close_for_report(&self, deadline: Moment) -> Vec<Leftovers> {
-        self.instances().set_deadline(deadline);
+        self.is_ending.store(true, Relaxed);
+        self.instances.set_deadline(deadline);
         let mut closed = Vec::from_iter(self.begin_drain().into_iter().map(Leftovers::new));
         closed.iter_mut().for_each(|pool| pool.close(Phase::Draining, deadline));
         closed
     }
 
+    /// The rest of a shutdown, after [`close_for_report`](Self::close_for_report).
     fn finish_by(&self, deadline: Moment, mut closed: Vec<Leftovers>) -> ShutdownReport {
-        let add_later = |closed: &mut Vec<Leftovers>, members: Vec<PoolRef>| {
-            let known = BTreeSet::from_iter(closed.iter().map(|it| it.pool().engine().id()));
+        let add_new_instances = |closed: &mut Vec<Leftovers>, members: Vec<PoolRef>| {
+            let known = BTreeSet::from_iter(closed.iter().map(|it| it.pool.engine().id()));
             let later = members.into_iter().filter(|pool| !known.contains(&pool.engine().id()));
             closed.extend(later.map(Leftovers::new));
         };
-        let is_over = loop {
-            add_later(&mut closed, self.members());
+        let has_terminated = loop {
+            add_new_instances(&mut closed, self.members());
             closed.iter_mut().for_each(Leftovers::take_back_paused);
             let until = deadline.min(Moment::after(PAUSED_CHECK));
-            let is_over = self.wind_down(until, |_| ());
+            let has_terminated = self.wind_down(until, |_| ());
             // A pool that needs this thread gives up before the time is up.
-            if is_over || until == deadline || !until.has_passed() {
-                break is_over;
+            if has_terminated || until == deadline || !until.has_passed() {
+                break has_terminated;
             }
         };
         // Closed first, so that no task slips into a pool that has been noted.
-        add_later(&mut closed, self.refuse_all_work());
-        if is_over {
+        add_new_instances(&mut closed, self.refuse_all_work());
+        if has_terminated {
             closed.iter_mut().for_each(|pool| pool.close(Phase::Shutdown, Moment::START));
             self.join_threads_by(deadline);
         } else {
             // After the members are taken, since an instance's owner no longer waits from here on.
-            self.instances().advance(Stage::CutShort);
+            self.instances.advance(Stage::CutShort);
             // Noted before the cancel, since a task that it ends at once was still cut short.
             closed.iter_mut().for_each(Leftovers::note_running);
             closed.iter_mut().for_each(|pool| pool.close(Phase::Stop, Moment::START));
@@ -200,7 +180,7 @@ impl PoolSet {
 
     /// Follow-ups too. Returns the members.
     fn refuse_all_work(&self) -> Vec<PoolRef> {
-        self.instances().advance(Stage::Closed);
+        self.instances.advance(Stage::Closed);
         let members = self.members();
         members.iter().for_each(|pool| pool.engine().advance(Phase::Shutdown));
         members
@@ -220,7 +200,7 @@ impl PoolSet {
     /// no task made an instance.
     fn await_idle(&self, deadline: Moment) -> bool {
         loop {
-            let (arrivals, members) = (self.instances().arrivals(), self.members());
+            let (arrivals, members) = (self.instances.arrivals(), self.members());
             let engines = || members.iter().map(PoolRef::engine);
             let taken_on = || engines().map(|engine| engine.arrivals()).sum::<u64>();
             let before = taken_on();
@@ -230,7 +210,7 @@ impl PoolSet {
             {
                 return false;
             }
-            if taken_on() == before && self.instances().close_unless_joined_since(arrivals) {
+            if taken_on() == before && self.instances.close_unless_joined_since(arrivals) {
                 return true;
             }
             if deadline.has_passed() {
@@ -241,10 +221,6 @@ impl PoolSet {
 
     fn await_termination(&self, deadline: Moment) -> bool {
         self.members().iter().all(|pool| pool.engine().await_termination(deadline))
-    }
-
-    fn join_threads(&self) {
-        self.members().iter().for_each(PoolRef::join_threads);
     }
 
     /// The timer thread may be in a task's destructor for any time, and a join has no timeout of its own.

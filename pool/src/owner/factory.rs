@@ -1,86 +1,83 @@
 //! Making pools from declarations: one of each at the start, and instances at any time.
 
-use std::fmt;
 use std::sync::Arc;
 
-use pooltask_config::{Calls, ConfigError, Loaded, Settings};
+use pooltask_config::{Calls, ConfigError, Declared, Loaded, Settings, Sources};
 
 use super::instances::{Instances, Membership, Stage};
+use super::set::PoolSet;
 use crate::engine::{Phase, current};
 use crate::pool::{Hooks, PoolRef};
-use crate::sync::{Mutex, MutexGuard};
+use crate::sync::Mutex;
 use crate::task::PoolSetId;
 
-/// What makes an instance and the position of its declaration there, or why nothing can.
-pub(crate) type Place = Result<(Arc<Factory>, usize), ConfigError>;
+/// The set that an instance is to join, and the position of its declaration in that set. The error
+/// is from loading the set.
+pub(crate) type Parent = Result<(Arc<PoolSet>, usize), ConfigError>;
 
-/// What the pools of some declarations are made from.
+/// What a set's pools and instances are made from.
 pub(crate) struct Factory {
-    /// `None` where instances stand alone.
-    set: Option<PoolSetId>,
+    #[cfg_attr(not(feature = "config"), expect(dead_code, reason = "only a reload reads them"))]
+    pub(crate) sources: Sources,
+    /// What the sources said when they last loaded. The lock is held while an instance is made and
+    /// while a reload is applied, so that neither misses the other. The list of instances and the
+    /// pools' settings are locked under it.
+    pub(crate) loaded: Mutex<Arc<Loaded>>,
     /// In the order of the declarations.
     hooks: Vec<Hooks>,
-    /// What the sources said when they last loaded. It is held while an instance is made and while a
-    /// reload is applied, so that neither misses the other. The list of instances and the pools'
-    /// settings are locked under it.
-    loaded: Mutex<Arc<Loaded>>,
-    /// One pool for each declaration. Where instances stand alone there are none.
-    declared: Box<[PoolRef]>,
-    instances: Arc<Instances>,
+    id: Option<PoolSetId>,
 }
 
-impl Factory {
-    pub(crate) fn new(loaded: Loaded, hooks: Vec<Hooks>, set: Option<PoolSetId>) -> Arc<Self> {
-        let instances = Arc::<Instances>::default();
+impl PoolSet {
+    /// With an `id`, the set of a `Pools`, which has a pool for each declaration. Without one, a set
+    /// that has no pools and no owner, for instances that are made while no `Pools` is in use.
+    pub(crate) fn load(
+        sources: Sources,
+        declared: &[Declared],
+        hooks: Vec<Hooks>,
+        id: Option<PoolSetId>,
+    ) -> Result<Arc<Self>, ConfigError> {
+        let (loaded, instances) = (sources.load(declared)?, Arc::<Instances>::default());
         let declare = |(position, settings): (usize, &Settings)| {
-            let pool = PoolRef::new(settings.clone(), hooks[position].clone(), set);
+            let pool = PoolRef::new(settings.clone(), hooks[position].clone(), id);
             let instances = Arc::clone(&instances);
             pool.set_instances(Box::new(move || instances.of(position)));
             pool
         };
-        let declared = if set.is_some() { loaded.pools() } else { &[] };
-        let declared = declared.iter().enumerate().map(declare).collect();
-        Arc::new(Self { set, hooks, loaded: Mutex::new(loaded.into()), declared, instances })
+        let settings = if id.is_some() { loaded.pools() } else { &[] };
+        let pools = settings.iter().enumerate().map(declare).collect();
+        let factory = Some(Factory { sources, loaded: Mutex::new(loaded.into()), hooks, id });
+        Ok(Arc::new(Self { pools, instances, factory, ..Self::default() }))
     }
 
-    /// Makes every later instance refuse work.
-    pub(crate) fn close(&self) {
-        self.instances.advance(Stage::Closed);
+    pub(crate) fn factory(&self) -> &Factory {
+        self.factory.as_ref().expect("only a set that was loaded is asked for its factory")
     }
 
-    pub(crate) fn lock_loaded(&self) -> MutexGuard<'_, Arc<Loaded>> {
-        self.loaded.lock()
-    }
-
-    pub(super) fn instances(&self) -> &Arc<Instances> {
-        &self.instances
-    }
-
-    pub(super) fn declared_pools(&self) -> Box<[PoolRef]> {
-        self.declared.clone()
-    }
-
-    pub(super) fn instance(
+    /// Makes and lists an instance of the declaration at `position`. If this set has begun to drain,
+    /// the instance is closed as the set's other pools are.
+    pub(super) fn add_instance(
         &self,
-        declaration: usize,
+        position: usize,
         name: &str,
         calls: &Calls,
         own_hooks: Hooks,
     ) -> Result<(PoolRef, Membership), ConfigError> {
-        // Declared before the lock, so that after an error their destructors run outside it.
-        let mut hooks = self.hooks[declaration].clone();
+        let factory = self.factory();
+        // Declared before the lock, so that after an error the hooks are dropped outside it.
+        let mut hooks = factory.hooks[position].clone();
         hooks.append(own_hooks);
-        let is_from_inside = self.set.is_some() && current::running_set() == self.set;
+        let is_from_inside = factory.id.is_some() && current::running_set() == factory.id;
 
-        let loaded = self.lock_loaded();
-        let mut settings = loaded.instance(declaration, name, calls)?;
+        let loaded = factory.loaded.lock();
+        let mut settings = loaded.instance(position, name, calls)?;
         // Held until the instance is listed, so that no `reconfigure` of the declared pool misses it.
-        let declared = self.declared.get(declaration).map(PoolRef::lock_settings);
+        let declared = self.pools.get(position).map(PoolRef::lock_settings);
         if let Some(declared) = &declared {
-            (settings, _) = settings.inheriting(declared.get())?;
+            (settings, _) = settings.inheriting(declared)?;
         }
-        let name = (declaration, settings.name().to_owned());
-        let make = |listed| PoolRef::new(settings.listed_as(listed), hooks, self.set);
+        let name = (position, settings.name().to_owned());
+        let make = |listed| PoolRef::new(settings.listed_as(listed), hooks, factory.id);
         let (pool, membership, stage) = self.instances.join(name, is_from_inside, make);
         drop((declared, loaded));
 
@@ -90,11 +87,5 @@ impl Factory {
             Stage::Closed | Stage::CutShort => pool.shutdown(),
         }
         Ok((pool, membership))
-    }
-}
-
-impl fmt::Debug for Factory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Factory").finish_non_exhaustive()
     }
 }

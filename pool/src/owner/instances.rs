@@ -49,17 +49,12 @@ struct Ordinals {
 impl Ordinals {
     /// The lowest free number that `fits`.
     fn take(&mut self, fits: impl Fn(usize) -> bool) -> usize {
-        if let Some(&free) = self.free.iter().find(|&&free| fits(free)) {
-            self.free.remove(&free);
-            return free;
-        }
-        loop {
-            self.highest += 1;
-            if fits(self.highest) {
-                return self.highest;
-            }
-            self.free.insert(self.highest);
-        }
+        let mut candidates = self.free.iter().copied().chain(self.highest + 1..);
+        let ordinal = candidates.find(|&ordinal| fits(ordinal)).expect("numbers do not run out");
+        self.free.extend(self.highest + 1..ordinal);
+        self.free.remove(&ordinal);
+        self.highest = self.highest.max(ordinal);
+        ordinal
     }
 
     /// Returns whether all are now free.
@@ -96,11 +91,7 @@ impl Instances {
         (pool, Membership { instances: Arc::clone(self), name, ordinal }, stage)
     }
 
-    /// Each with the position of its declaration, in order of that and then of name.
-    pub(super) fn all(&self) -> Vec<(usize, PoolRef)> {
-        self.0.lock().live.iter().map(|(name, pool)| (name.0, pool.clone())).collect()
-    }
-
+    /// The live instances of the declaration at this position, in order of name.
     pub(super) fn of(&self, declaration: usize) -> Vec<PoolRef> {
         let names = (declaration, String::new())..(declaration + 1, String::new());
         self.0.lock().live.range(names).map(|(_, pool)| pool.clone()).collect()

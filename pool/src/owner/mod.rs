@@ -13,8 +13,4 @@ mod thread_pool;
 pub use self::report::ShutdownReport;
 pub use self::thread_pool::{ThreadPool, ThreadPoolBuilder};
 #[cfg(feature = "derive")]
-pub(crate) use self::{
-    drain::Owner,
-    factory::{Factory, Place},
-    set::{PoolSet, WeakPoolSet},
-};
+pub(crate) use self::{factory::Parent, set::PoolSet};

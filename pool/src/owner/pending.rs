@@ -1,60 +1,42 @@
 //! A shutdown's report, on its way from the thread that waits to the future that is awaited.
 
-use std::pin::Pin;
+use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Poll, Waker};
 
 use super::report::ShutdownReport;
 use crate::notice::warn;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, WaitList};
 use crate::task::Panic;
 
-/// Wakers are user code, so they are cloned, woken and dropped outside its lock.
 #[derive(Default)]
-struct Slot {
-    report: Option<ShutdownReport>,
-    waker: Option<Waker>,
+pub(super) struct PendingReport {
+    report: Mutex<Option<ShutdownReport>>,
+    waiters: Arc<WaitList<()>>,
+}
+
+impl PendingReport {
+    pub(super) fn send(&self, report: ShutdownReport) {
+        *self.report.lock() = Some(report);
+        // A waker is user code.
+        drop(Panic::catch(|| self.waiters.take_all().into_iter().for_each(Waker::wake)));
+    }
+
+    pub(super) fn receive(self: Arc<Self>) -> impl Future<Output = ShutdownReport> {
+        let mut subscription = self.waiters.subscription(());
+        poll_fn(move |cx| {
+            subscription.renew(cx.waker());
+            self.report.lock().take().map_or(Poll::Pending, Poll::Ready)
+        })
+    }
 }
 
 /// A report that is still here was never awaited, so nobody has seen which tasks were cut short.
-impl Drop for Slot {
+impl Drop for PendingReport {
     fn drop(&mut self) {
-        if let Some(report) = self.report.take().filter(|report| !report.is_clean()) {
+        let unread = self.report.lock().take();
+        if let Some(report) = unread.filter(|report| !report.is_clean()) {
             warn(&format!("nobody awaited the report of a shutdown: {report}"));
         }
-    }
-}
-
-pub(crate) struct PendingReport(Arc<Mutex<Slot>>);
-
-pub(super) struct Promise(Arc<Mutex<Slot>>);
-
-impl PendingReport {
-    pub(super) fn new() -> (Self, Promise) {
-        let slot = Arc::default();
-        (Self(Arc::clone(&slot)), Promise(slot))
-    }
-}
-
-impl Future for PendingReport {
-    type Output = ShutdownReport;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<ShutdownReport> {
-        let waker = cx.waker().clone();
-        let mut slot = self.0.lock();
-        let (report, earlier) = (slot.report.take(), slot.waker.replace(waker));
-        drop(slot);
-        drop(earlier);
-        report.map_or(Poll::Pending, Poll::Ready)
-    }
-}
-
-impl Promise {
-    pub(super) fn fulfil(self, report: ShutdownReport) {
-        let mut slot = self.0.lock();
-        slot.report = Some(report);
-        let waker = slot.waker.take();
-        drop(slot);
-        drop(Panic::catch(|| waker.map(Waker::wake)));
     }
 }

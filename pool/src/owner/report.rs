@@ -47,12 +47,8 @@ impl Display for ShutdownReport {
                 pool.scheduled.labels().describe("scheduled"),
                 (pool.periodic > 0).then(|| format!("{} periodic, now ended", pool.periodic)),
             ];
-            write!(
-                f,
-                "\n  {}: {}",
-                Escaped(pool.pool.name()),
-                Vec::from_iter(parts.into_iter().flatten()).join(", ")
-            )?;
+            let parts = Vec::from_iter(parts.into_iter().flatten()).join(", ");
+            write!(f, "\n  {}: {parts}", Escaped(pool.pool.name()))?;
         }
         Ok(())
     }
@@ -66,7 +62,7 @@ impl fmt::Debug for ShutdownReport {
 
 /// One pool's part of a report.
 pub(super) struct Leftovers {
-    pool: PoolRef,
+    pub(super) pool: PoolRef,
     running: LabelCounts,
     queued: Returned,
     scheduled: Returned,
@@ -78,10 +74,6 @@ impl Leftovers {
         let (running, queued, scheduled) =
             (LabelCounts::default(), Returned::none(&pool), Returned::none(&pool));
         Self { pool, running, queued, scheduled, periodic: 0 }
-    }
-
-    pub(super) fn pool(&self) -> &PoolRef {
-        &self.pool
     }
 
     /// [Closes](PoolRef::close) the pool, and keeps the timers that it gives up.
@@ -136,42 +128,26 @@ impl Returned {
     }
 }
 
-/// What keeps a pool from terminating.
-pub(super) struct Workload<'a> {
-    pool: &'a PoolRef,
-    running: LabelCounts,
-    queued: usize,
-}
-
-impl<'a> Workload<'a> {
-    pub(super) fn of(pool: &'a PoolRef) -> Option<Self> {
-        let load =
-            Self { pool, running: LabelCounts::running_in(pool), queued: pool.stats().queued };
-        let is_stopping = (Phase::Shutdown..Phase::Terminated).contains(&pool.engine().phase());
-        (load.running.count + load.queued > 0 || is_stopping).then_some(load)
-    }
-}
-
-impl Display for Workload<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let name = Escaped(self.pool.name());
-        match self.running.describe("running") {
-            Some(running) => write!(f, "pool `{name}` has {running} and {} queued", self.queued),
-            None if self.queued > 0 => write!(f, "pool `{name}` has {} queued", self.queued),
-            None => write!(
-                f,
-                "pool `{name}` is in its thread-locals' destructors, or its thread or termination hooks"
-            ),
-        }?;
-        let settings = self.pool.lock_settings().get().clone();
-        let of_types =
-            settings.tasks().iter().map(|it| (format!("tasks.{}.", it.name()), it.limits().rate()));
-        for (prefix, rate) in [(String::new(), settings.spec().rate())].into_iter().chain(of_types)
-        {
-            rate.map_or(Ok(()), |rate| write!(f, ", under {prefix}rate = {rate}"))?;
+/// Says what keeps a draining pool from terminating, if anything does.
+pub(super) fn describe_workload(pool: &PoolRef) -> Option<String> {
+    let (running, queued) = (LabelCounts::running_in(pool), pool.stats().queued);
+    let is_stopping = (Phase::Shutdown..Phase::Terminated).contains(&pool.engine().phase());
+    let mut text = match running.describe("running") {
+        Some(running) => format!("has {running} and {queued} queued"),
+        None if queued > 0 => format!("has {queued} queued"),
+        None if is_stopping => {
+            "is in its thread-locals' destructors, or its thread or termination hooks".to_owned()
         }
-        Ok(())
+        None => return None,
+    };
+    // A rate may be why the drain is slow.
+    let settings = pool.lock_settings();
+    text.extend(settings.spec().rate().map(|rate| format!(", under rate = {rate}")));
+    for task in settings.tasks() {
+        let (name, rate) = (task.name(), task.limits().rate());
+        text.extend(rate.map(|rate| format!(", under tasks.{name}.rate = {rate}")));
     }
+    Some(format!("pool `{}` {text}", Escaped(pool.name())))
 }
 
 /// Some tasks, counted by label.
@@ -179,7 +155,7 @@ impl Display for Workload<'_> {
 struct LabelCounts {
     /// May be more than `labels` accounts for, as a task has a thread before that shows its label.
     count: usize,
-    labels: BTreeMap<String, usize>,
+    labels: BTreeMap<Label, usize>,
 }
 
 impl LabelCounts {
@@ -190,10 +166,7 @@ impl LabelCounts {
         let mut counts = Self::default();
         for label in labels {
             counts.count += 1;
-            match counts.labels.get_mut(&*label) {
-                Some(count) => *count += 1,
-                None => _ = counts.labels.insert(label.to_string(), 1),
-            }
+            *counts.labels.entry(label).or_default() += 1;
         }
         counts
     }

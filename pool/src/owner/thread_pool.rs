@@ -2,13 +2,13 @@
 
 use std::fmt::{self, Display};
 use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use pooltask_config::{Calls, ConfigError, Origin, Settings};
 
-use super::drain::Owner;
 #[cfg(feature = "derive")]
-use super::factory::Place;
+use super::factory::Parent;
 use super::instances::Membership;
 use super::report::ShutdownReport;
 use super::set::PoolSet;
@@ -33,7 +33,7 @@ use crate::pool::{Hooks, PoolRef};
 /// ```
 pub struct ThreadPool {
     pool: PoolRef,
-    owner: Owner,
+    set: Arc<PoolSet>,
 }
 
 impl ThreadPool {
@@ -49,7 +49,9 @@ impl ThreadPool {
     }
 
     fn owning(pool: PoolRef, membership: Option<Membership>) -> Self {
-        Self { owner: Owner::new(PoolSet::of_one(pool.clone(), membership)), pool }
+        pool.converge();
+        let set = PoolSet { pools: Box::new([pool.clone()]), membership, ..PoolSet::default() };
+        Self { pool, set: Arc::new(set) }
     }
 
     /// A view of the pool, for tasks, handlers and statics to hold.
@@ -60,7 +62,7 @@ impl ThreadPool {
 
     /// What [`Pools::shutdown`](crate::Pools::shutdown) does, for this pool.
     pub fn shutdown_timeout(&self, timeout: Duration) -> ShutdownReport {
-        self.owner.shut_down(timeout)
+        self.set.shut_down(timeout)
     }
 
     /// What [`Pools::shutdown_async`](crate::Pools::shutdown_async) does, for this pool.
@@ -69,12 +71,18 @@ impl ThreadPool {
         &self,
         timeout: Duration,
     ) -> impl Future<Output = ShutdownReport> + Send + use<> {
-        self.owner.shut_down_async(timeout)
+        self.set.shut_down_async(timeout)
     }
 
     /// What [`Pools::drain_in_background`](crate::Pools::drain_in_background) does, for this pool.
     pub fn drain_in_background(self) {
-        self.owner.drain_in_background();
+        self.set.drain_in_background();
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        self.set.drain();
     }
 }
 
@@ -100,7 +108,7 @@ pub struct ThreadPoolBuilder {
     calls: Calls,
     hooks: Hooks,
     #[cfg(feature = "derive")]
-    instance_of: Option<Place>,
+    instance_of: Option<Parent>,
 }
 
 macro_rules! define_setters {
@@ -124,8 +132,8 @@ macro_rules! define_setters {
 
 impl ThreadPoolBuilder {
     #[cfg(feature = "derive")]
-    pub(crate) fn instance(place: Place, name: impl Display) -> Self {
-        Self { instance_of: Some(place), ..ThreadPool::builder(name.to_string()) }
+    pub(crate) fn instance(parent: Parent, name: impl Display) -> Self {
+        Self { instance_of: Some(parent), ..ThreadPool::builder(name.to_string()) }
     }
 
     pooltask_config::keys!(define_setters);
@@ -167,8 +175,8 @@ impl ThreadPoolBuilder {
     /// With every invalid setting, and the call that gave it.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
         #[cfg(feature = "derive")]
-        if let Some((factory, declaration)) = self.instance_of.transpose()? {
-            let made = factory.instance(declaration, &self.name, &self.calls, self.hooks);
+        if let Some((set, position)) = self.instance_of.transpose()? {
+            let made = set.add_instance(position, &self.name, &self.calls, self.hooks);
             return made.map(|(pool, membership)| ThreadPool::owning(pool, Some(membership)));
         }
         let settings = Settings::from_calls(&self.name, &self.calls)?;

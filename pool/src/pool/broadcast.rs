@@ -4,25 +4,11 @@ use std::any::type_name;
 use std::sync::Arc;
 
 use super::PoolRef;
+use super::closures::Plain;
 use super::handle::Handle;
 use super::rejected::{Cause, Rejected};
 use crate::raw::cell::{Home, Kind};
-use crate::task::{Context, Job, Task, Terms};
-
-/// One worker's copy.
-struct Copy<F>(Arc<F>);
-
-impl<R: Send + 'static, F: Fn() -> R + Send + Sync + 'static> Task for Copy<F> {
-    type Output = R;
-
-    fn run(self, _: &Context) -> R {
-        (self.0)()
-    }
-
-    fn type_label() -> &'static str {
-        type_name::<F>()
-    }
-}
+use crate::task::{Job, Label, Terms};
 
 impl PoolRef {
     /// Runs `f` once on each worker that the pool has now, before that worker's next task. It starts no thread,
@@ -46,17 +32,19 @@ impl PoolRef {
         &self,
         f: F,
     ) -> Result<Vec<Handle<R>>, Rejected<F>> {
-        let (f, meta, mut handles) = (Arc::new(f), self.meta_at(0, Terms::NONE), Vec::new());
+        let (f, mut meta, mut handles) = (Arc::new(f), self.meta_at(0, Terms::NONE), Vec::new());
+        meta.label.get_or_insert(Label::new_static(type_name::<F>()));
         let posted = self.engine().broadcast(|| {
-            let copy = Copy(Arc::clone(&f));
+            let f = Arc::clone(&f);
+            let copy = Plain(move || f());
             let (task, result) =
                 Job::with_result(copy, Some(meta.clone()), (Kind::Copy, Home::Worker));
             handles.push(Handle::new(result, self));
             task
         });
         posted.map(|()| handles).map_err(|refusal| {
-            let rejected = self.refuse(Copy(f), &meta, Cause::of(refusal, self.engine(), 0));
-            rejected.map(|copy| Arc::into_inner(copy.0).expect("no worker has a copy"))
+            let rejected = self.refuse(Plain(|| ()), &meta, Cause::of(refusal, self.engine(), 0));
+            rejected.map(|_| Arc::into_inner(f).expect("no worker has a copy"))
         })
     }
 }

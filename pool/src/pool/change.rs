@@ -23,17 +23,23 @@ impl PoolRef {
         self.shared.instances.get().map_or_else(Vec::new, |list| list())
     }
 
+    /// This pool, followed by its [instances](Self::instances).
+    pub(crate) fn and_instances(&self) -> impl Iterator<Item = PoolRef> + use<> {
+        [self.clone()].into_iter().chain(self.instances())
+    }
+
     /// Applies `next` to this pool and passes the result on to its instances, or changes none of them.
     pub(super) fn change(
         &self,
         next: impl FnOnce(&Settings) -> Next,
     ) -> Result<Changes, ConfigError> {
         let mut locked = self.lock_settings();
-        let (settings, mut changes) = next(locked.get())?;
+        let (settings, mut changes) = next(&locked)?;
         let instances = self.instances();
         let of_instances = Self::change_all(&instances, |it| it.clone().inheriting(&settings));
         if of_instances.is_ok() {
-            locked.set(settings);
+            self.engine().set_spec(&settings);
+            *locked = settings;
         }
         // Before any return: these views may be an instance's last, which drops its hooks.
         drop(locked);
@@ -50,8 +56,8 @@ impl PoolRef {
     ) -> Result<Changes, ConfigError> {
         let mut locked = Vec::from_iter(pools.iter().map(Self::lock_settings));
         let (mut valid, mut failure) = (Vec::new(), None);
-        for pool in &locked {
-            match (next(pool.get()), &mut failure) {
+        for settings in &locked {
+            match (next(settings), &mut failure) {
                 (Ok(next), _) => valid.push(next),
                 (Err(first), None) => failure = Some(first),
                 (Err(more), Some(first)) => first.append(more),
@@ -59,7 +65,10 @@ impl PoolRef {
         }
         let (settings, changes): (Vec<_>, Changes) = valid.into_iter().unzip();
         failure.map_or(Ok(()), Err)?;
-        locked.iter_mut().zip(settings).for_each(|(pool, settings)| pool.set(settings));
+        for ((pool, locked), settings) in pools.iter().zip(&mut locked).zip(settings) {
+            pool.engine().set_spec(&settings);
+            **locked = settings;
+        }
         Ok(changes)
     }
 }

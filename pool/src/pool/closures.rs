@@ -9,7 +9,7 @@ use pooltask_config::{Origin, Reject};
 
 use super::PoolRef;
 use super::handle::Handle;
-use super::periodic::{Period, Periodic, Recurring};
+use super::periodic::{Period, Periodic};
 use super::rejected::{Rejected, RunError};
 use super::request::Policy;
 use crate::task::{Context, Task};
@@ -184,9 +184,9 @@ impl PoolRef {
         first_delay: Duration,
         period: Period,
     ) -> Result<Periodic, Rejected<F>> {
-        let recurring = Recurring { task: Plain(f), run: |task, _| (task.0)(), period };
         let call_site = Origin::caller().to_string();
         let labelled = self.with(|options| _ = options.label.get_or_insert(call_site.into()));
-        labelled.send_periodic(recurring, first_delay).map_err(|error| error.map(|task| task.0))
+        let sent = labelled.send_periodic(Plain(f), |task, _| (task.0)(), first_delay, period);
+        sent.map_err(|error| error.map(|task| task.0))
     }
 }

@@ -1,33 +1,30 @@
 //! How a running task finds its pool.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::{PoolRef, Shared, ViewOptions};
 use crate::engine::Engine;
+use crate::sync::lock;
 use crate::task::Context;
 
 /// Every pool, by its serial, which is all that a context knows of it.
 static POOLS: Mutex<BTreeMap<u64, Weak<Shared>>> = Mutex::new(BTreeMap::new());
 
-fn pools() -> MutexGuard<'static, BTreeMap<u64, Weak<Shared>>> {
-    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub(super) fn register(pool: &Arc<Shared>) {
-    pools().insert(pool.engine.id().serial, Arc::downgrade(pool));
+    lock(&POOLS).insert(pool.engine.id().serial, Arc::downgrade(pool));
 }
 
 /// The engine of every pool in the process.
 pub(super) fn engines() -> Vec<Arc<Engine>> {
     // The lock is released first, because dropping a pool takes it.
-    let pools = Vec::from_iter(pools().values().filter_map(Weak::upgrade));
+    let pools = Vec::from_iter(lock(&POOLS).values().filter_map(Weak::upgrade));
     pools.into_iter().map(|pool| Arc::clone(&pool.engine)).collect()
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        pools().remove(&self.engine.id().serial);
+        lock(&POOLS).remove(&self.engine.id().serial);
     }
 }
 
@@ -58,7 +55,7 @@ impl Context {
     /// ```
     #[must_use]
     pub fn pool(&self) -> Option<PoolRef> {
-        let shared = pools().get(&self.host()?.serial())?.upgrade()?;
+        let shared = lock(&POOLS).get(&self.host()?.serial())?.upgrade()?;
         Some(PoolRef {
             shared,
             options: ViewOptions { schedules_follow_ups: true, ..ViewOptions::default() },

@@ -10,10 +10,10 @@ use pooltask_config::Reject;
 
 use super::PoolRef;
 use super::handle::Handle;
-use super::periodic::{Period, Periodic, Recurring};
+use super::periodic::{Period, Periodic};
 use super::rejected::{Rejected, RunError};
 use super::request::Policy;
-use crate::task::Task;
+use crate::task::{Context, Task};
 
 /// Runs tasks of one type on one pool. It owns no thread, and is cheap to clone.
 ///
@@ -192,7 +192,7 @@ impl<T: Task + Clone> Executor<T> {
         first_delay: Duration,
         period: Duration,
     ) -> Result<Periodic, Rejected<T>> {
-        self.repeat(task, first_delay, Period::FixedRate(period))
+        self.pool.send_periodic(task, run_clone, first_delay, Period::FixedRate(period))
     }
 
     /// Runs a clone of the task after `first_delay`, and again `delay` after each run ends.
@@ -206,18 +206,12 @@ impl<T: Task + Clone> Executor<T> {
         first_delay: Duration,
         delay: Duration,
     ) -> Result<Periodic, Rejected<T>> {
-        self.repeat(task, first_delay, Period::FixedDelay(delay))
+        self.pool.send_periodic(task, run_clone, first_delay, Period::FixedDelay(delay))
     }
+}
 
-    fn repeat(
-        &self,
-        task: T,
-        first_delay: Duration,
-        period: Period,
-    ) -> Result<Periodic, Rejected<T>> {
-        let recurring = Recurring { task, run: |task, cx| task.clone().run(cx), period };
-        self.pool.send_periodic(recurring, first_delay)
-    }
+fn run_clone<T: Task + Clone>(task: &mut T, cx: &Context) -> T::Output {
+    task.clone().run(cx)
 }
 
 impl<T> Clone for Executor<T> {

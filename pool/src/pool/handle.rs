@@ -125,11 +125,6 @@ impl<O> Handle<O> {
             && engine.wait(need, Moment::NEVER, |waker| is_resolved(waker, cell)) == Waited::Ready
     }
 
-    /// Has `waker`, and no earlier one, woken when the task ends. Returns whether it has already.
-    fn watch(&mut self, waker: &Waker) -> bool {
-        self.cell.as_mut().is_none_or(|cell| cell.register(waker))
-    }
-
     #[inline(always)]
     fn take_result(&mut self) -> Result<O, JoinError> {
         result_of(self.cell.take().expect("the handle has already yielded its result"))
@@ -164,7 +159,8 @@ impl<O> Future for Handle<O> {
     type Output = Result<O, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
-        if self.watch(cx.waker()) { Poll::Ready(self.take_result()) } else { Poll::Pending }
+        let is_resolved = self.cell.as_mut().is_none_or(|cell| cell.register(cx.waker()));
+        if is_resolved { Poll::Ready(self.take_result()) } else { Poll::Pending }
     }
 }
 

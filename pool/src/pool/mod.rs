@@ -38,13 +38,9 @@ use self::overflow::{HandlerSlot, erase_handler};
 pub use self::overflow::{Overflow, Remedy};
 pub use self::per_worker::{PerWorker, StateError};
 pub use self::periodic::{Periodic, PeriodicTask};
-#[cfg(feature = "derive")]
-pub(crate) use self::rejected::Cause;
 pub use self::rejected::{NoPools, Rejected, RunError};
 #[cfg(feature = "derive")]
-pub(crate) use self::reply::Reply;
-#[cfg(feature = "derive")]
-pub(crate) use self::request::Policy;
+pub(crate) use self::{rejected::Cause, reply::Reply, request::Policy};
 use crate::engine::{Cost, Engine, Phase};
 use crate::sizing::{Sizer, Sizing};
 use crate::stats::Stats;
@@ -68,24 +64,6 @@ struct Shared {
     instances: OnceLock<change::ListInstances>,
     #[cfg(feature = "rayon")]
     rayon: Arc<rayon::RayonSlot>,
-}
-
-/// A pool's settings, which nobody else can change meanwhile.
-pub(crate) struct LockedSettings<'a> {
-    engine: &'a Engine,
-    settings: MutexGuard<'a, Settings>,
-}
-
-impl LockedSettings<'_> {
-    pub(crate) fn get(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// The caller calls [`PoolRef::converge`] once it has unlocked.
-    fn set(&mut self, settings: Settings) {
-        self.engine.set_spec(&settings);
-        *self.settings = settings;
-    }
 }
 
 /// A view of one pool, which runs closures. It owns no thread, and is cheap to clone.
@@ -162,14 +140,15 @@ impl PoolRef {
         Self { shared, options: ViewOptions::default() }
     }
 
-    pub(crate) fn lock_settings(&self) -> LockedSettings<'_> {
-        LockedSettings { engine: self.engine(), settings: self.shared.settings.lock() }
+    /// Only `change.rs` writes through the guard, since the engine must be given each change.
+    pub(crate) fn lock_settings(&self) -> MutexGuard<'_, Settings> {
+        self.shared.settings.lock()
     }
 
     /// Acts on a new spec. This runs user code, so the settings must not be locked.
     pub(crate) fn converge(&self) {
         if self.engine().spec().get().grow() == Grow::Auto {
-            let (engine, cpus) = (self.engine(), self.lock_settings().get().cpus());
+            let (engine, cpus) = (self.engine(), self.lock_settings().cpus());
             self.shared.sizer.get_or_init(|| Sizer::new(engine, cpus, context::engines));
         }
         self.engine().converge();
@@ -255,8 +234,8 @@ impl PoolRef {
     #[must_use]
     pub fn task_stats(&self) -> Vec<(String, Stats)> {
         let (engine, settings) = (self.engine(), self.lock_settings());
-        let has_timing = settings.get().spec().timing();
-        let types = settings.get().tasks().iter().enumerate();
+        let has_timing = settings.spec().timing();
+        let types = settings.tasks().iter().enumerate();
         let kept = types.filter(|(_, task)| has_timing || task.limits().has_own_keys());
         let figures = kept.map(|(position, task)| {
             let queued = engine.throttle.lock().waiting(position);
@@ -271,7 +250,7 @@ impl PoolRef {
     #[cfg(feature = "config")]
     #[must_use]
     pub fn explain(&self) -> pooltask_config::PoolExplanation {
-        self.lock_settings().get().explain()
+        self.lock_settings().explain()
     }
 
     /// How many tasks may run at once, and why.

@@ -2,8 +2,6 @@
 //! is dropped. So ticks cannot overlap, and the series goes on whatever becomes of one.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, ptr};
@@ -17,7 +15,7 @@ use crate::raw::cell::Kind;
 use crate::stats::Event;
 use crate::sync::{Moment, Mutex};
 use crate::task::{Context, Label, Task, TaskMeta};
-use crate::timer::{KeepThread, Vacancy};
+use crate::timer::KeepThread;
 
 /// A task that runs again and again, until it is cancelled or its pool is shut down.
 ///
@@ -31,7 +29,8 @@ pub struct Periodic {
 impl Periodic {
     /// Ends the series. A run that has started is asked to stop, and no other starts.
     pub fn cancel(&self) -> Cancel {
-        self.series.end().map_or(Cancel::TooLate, |tick| tick.cancel())
+        let tick = self.series.state.lock().tick.take();
+        tick.map_or(Cancel::TooLate, |tick| tick.cancel())
     }
 
     /// Has the series cancelled when this is dropped.
@@ -44,13 +43,13 @@ impl Periodic {
     /// Whether the series has ended, by a cancel or a shutdown. A last run may still be going.
     #[must_use]
     pub fn is_finished(&self) -> bool {
-        self.series.is_finished()
+        self.series.listing().is_none()
     }
 
     /// How many ticks were missed because a run was late or long, or was dropped by the pool.
     #[must_use]
     pub fn skipped(&self) -> u64 {
-        self.series.skipped.load(Relaxed)
+        self.series.state.lock().skipped
     }
 }
 
@@ -64,11 +63,7 @@ impl Drop for Periodic {
 
 impl fmt::Debug for Periodic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Periodic")
-            .field("pool", &self.series.pool.engine().name())
-            .field("period", &self.series.period)
-            .field("is_finished", &self.is_finished())
-            .finish_non_exhaustive()
+        f.debug_tuple("Periodic").field(&self.series.pool).field(&self.series.listing()).finish()
     }
 }
 
@@ -76,7 +71,7 @@ impl fmt::Debug for Periodic {
 #[derive(Clone, Debug)]
 pub struct PeriodicTask {
     label: Label,
-    period: Duration,
+    period: Period,
     due: Moment,
     last_outcome: Option<Outcome>,
 }
@@ -92,7 +87,7 @@ impl PeriodicTask {
     /// The period of a fixed rate, or the fixed delay.
     #[must_use]
     pub fn period(&self) -> Duration {
-        self.period
+        self.period.length()
     }
 
     /// When the first run that has not ended is due, so it is in the past during a run. `None` is never.
@@ -132,21 +127,21 @@ impl Period {
     }
 }
 
-/// A task, with a way to run it that does not use it up.
-pub(super) struct Recurring<T: Task> {
-    pub(super) task: T,
-    pub(super) run: fn(&mut T, &Context) -> T::Output,
-    pub(super) period: Period,
-}
+/// Runs a task without using it up: it runs a clone of a task type, or calls a `FnMut`.
+type RunOnce<T> = fn(&mut T, &Context) -> <T as Task>::Output;
 
+/// What the ticks of one periodic task share with its [`Periodic`].
 struct Series {
     pool: PoolRef,
-    period: Period,
-    /// The latest tick, or `None` once the series has ended. The timers' lock may be taken under it.
-    current: Mutex<Option<Handle<Outcome>>>,
-    skipped: AtomicU64,
-    /// No other lock is taken under this one.
-    listing: Mutex<PeriodicTask>,
+    /// The timers' lock may be taken under this one.
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The latest tick, or `None` once the series has ended.
+    tick: Option<Handle<Outcome>>,
+    skipped: u64,
+    listing: PeriodicTask,
 }
 
 /// A pool's series, by their addresses. Each takes itself out as it is dropped.
@@ -160,19 +155,17 @@ impl Drop for Series {
 }
 
 impl Series {
-    fn is_finished(&self) -> bool {
-        self.current.lock().is_none() || self.pool.engine().phase() > Phase::Running
-    }
-
-    fn end(&self) -> Option<Handle<Outcome>> {
-        self.current.lock().take()
+    /// `None` once the series has finished.
+    fn listing(&self) -> Option<PeriodicTask> {
+        let (state, phase) = (self.state.lock(), self.pool.engine().phase());
+        (state.tick.is_some() && phase == Phase::Running).then(|| state.listing.clone())
     }
 }
 
 /// What each tick passes on to the next.
 struct Body<T: Task> {
     task: T,
-    run: fn(&mut T, &Context) -> T::Output,
+    run: RunOnce<T>,
     meta: TaskMeta,
     series: Arc<Series>,
     _keep_thread: KeepThread,
@@ -192,63 +185,46 @@ impl PoolRef {
     pub fn periodic(&self) -> Vec<PeriodicTask> {
         // The lock is released first, because dropping a series takes it.
         let all = Vec::from_iter(self.shared.periodic.0.lock().values().filter_map(Weak::upgrade));
-        let live = all.iter().filter(|series| !series.is_finished());
-        let mut tasks = Vec::from_iter(live.map(|series| series.listing.lock().clone()));
+        let mut tasks = Vec::from_iter(all.iter().filter_map(|series| series.listing()));
         tasks.sort_by(|a, b| a.label.cmp(&b.label));
         tasks
     }
 
     pub(super) fn send_periodic<T: Task>(
         &self,
-        Recurring { task, run, period }: Recurring<T>,
+        task: T,
+        run: RunOnce<T>,
         first_delay: Duration,
+        period: Period,
     ) -> Result<Periodic, Rejected<T>> {
         let mut meta = self.meta_of(&task, self.terms_of(&task));
         self.engine().callbacks().link_span(&mut meta);
         if period.length().is_zero() {
             return Err(self.refuse(task, &meta, Cause::ZeroPeriod));
         }
-        let (pool, current, skipped) = (self.clone(), Mutex::new(None), AtomicU64::new(0));
-        let (label, due) = (meta.label_or(T::type_label), Moment::after(first_delay));
-        let listing =
-            Mutex::new(PeriodicTask { label, period: period.length(), due, last_outcome: None });
-        let series = Arc::new(Series { pool, period, current, skipped, listing });
+        let (label, now) = (meta.label_or(T::type_label), Moment::now());
+        let due = now + first_delay;
+        let listing = PeriodicTask { label, period, due, last_outcome: None };
+        let state = Mutex::new(State { tick: None, skipped: 0, listing });
+        let series = Arc::new(Series { pool: self.clone(), state });
         self.shared.periodic.0.lock().insert(Arc::as_ptr(&series).addr(), Arc::downgrade(&series));
 
-        let body = Body {
-            task,
-            run,
-            meta,
-            series: Arc::clone(&series),
-            _keep_thread: self.shared.timers.keep_thread(),
-        };
-        let meta = body.meta.clone();
-        // Held until the handle is stored, which the next tick replaces.
-        let mut current = series.current.lock();
+        let _keep_thread = self.shared.timers.keep_thread();
+        let body = Body { task, run, meta: meta.clone(), series: series.clone(), _keep_thread };
+        // Held until the first tick's handle is stored, since that tick may end at once and replace it.
+        let mut state = series.state.lock();
         match self.shared.timers.vacancy(false) {
             Ok(vacancy) => {
-                *current = Some(Tick::schedule(self, vacancy, body, meta, due));
-                drop(current);
-                Ok(Periodic { series, cancels_on_drop: false })
+                let tick = Tick { body: Some(body), due, outcome: None };
+                state.tick = Some(self.set_timer(vacancy, tick, meta, (now, due), Kind::Tick));
             }
             Err(refusal) => {
-                drop(current);
-                Err(self.refuse(body.task, &meta, Cause::of(refusal, self.engine(), 0)))
+                drop(state);
+                return Err(self.refuse(body.task, &meta, Cause::of(refusal, self.engine(), 0)));
             }
         }
-    }
-}
-
-impl<T: Task> Tick<T> {
-    fn schedule(
-        pool: &PoolRef,
-        vacancy: Vacancy<'_>,
-        body: Body<T>,
-        meta: TaskMeta,
-        due: Moment,
-    ) -> Handle<Outcome> {
-        let tick = Self { body: Some(body), due, outcome: None };
-        pool.set_timer(vacancy, tick, meta, (Moment::now(), due), Kind::Tick)
+        drop(state);
+        Ok(Periodic { series, cancels_on_drop: false })
     }
 }
 
@@ -281,25 +257,25 @@ impl<T: Task> Drop for Tick<T> {
         body.series.pool.engine().callbacks().link_span(&mut body.meta);
         let (series, meta) = (Arc::clone(&body.series), body.meta.clone());
         let (pool, now) = (&series.pool, Moment::now());
-        let (due, missed) = series.period.next(self.due, now);
-        let mut listing = series.listing.lock();
-        (listing.due, listing.last_outcome) = (due, self.outcome.or(listing.last_outcome));
-        drop(listing);
 
-        let mut current = series.current.lock();
-        let ended = current.take();
-        let unscheduled = match ended.as_ref().and_then(|_| pool.shared.timers.vacancy(false).ok())
-        {
-            Some(vacancy) => {
+        let mut state = series.state.lock();
+        let (due, missed) = state.listing.period.next(self.due, now);
+        state.listing.due = due;
+        state.listing.last_outcome = self.outcome.or(state.listing.last_outcome);
+        // With no tick the series has been cancelled, and with no vacancy its pool is shut down.
+        let ended = state.tick.take();
+        let unscheduled = match ended.as_ref().map(|_| pool.shared.timers.vacancy(false)) {
+            Some(Ok(vacancy)) => {
                 let skipped = missed + u64::from(self.outcome.is_none());
-                series.skipped.fetch_add(skipped, Relaxed);
+                state.skipped += skipped;
                 pool.engine().record(Event::Skipped(skipped));
-                *current = Some(Tick::schedule(pool, vacancy, body, meta, due));
+                let tick = Self { body: Some(body), due, outcome: None };
+                state.tick = Some(pool.set_timer(vacancy, tick, meta, (now, due), Kind::Tick));
                 None
             }
-            None => Some((body, meta)),
+            _ => Some((body, meta)),
         };
-        drop(current);
+        drop(state);
         // Contained, since a run that panicked is still unwinding.
         pool.engine().callbacks().dispose((ended, unscheduled));
     }

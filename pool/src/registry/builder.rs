@@ -1,7 +1,7 @@
 //! Choosing where the declared pools' settings come from.
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::ptr;
 #[cfg(feature = "config")]
 use std::{ffi::OsString, path::PathBuf};
 
@@ -9,12 +9,10 @@ use pooltask_config::{ConfigError, Declared, Sources};
 #[cfg(feature = "config")]
 use pooltask_config::{Overrides, Variables, figment::Provider};
 
-use super::declaration::DeclarationId;
-use super::view::Contents;
-use super::{Pool, Pools, Registry, ambient, declarations};
-use crate::Hooks;
-use crate::owner::{Factory, Owner, PoolSet};
+use super::{Declaration, Pool, Pools, Registry, ambient, declarations};
+use crate::owner::PoolSet;
 use crate::task::PoolSetId;
+use crate::{Hooks, PoolRef};
 
 /// The sources and hooks of a [`Pools`]. There are no sources until named, and later ones win.
 ///
@@ -34,8 +32,9 @@ use crate::task::PoolSetId;
 #[must_use]
 pub struct PoolsBuilder {
     pub(crate) sources: Sources,
-    /// Each with the pool that it is for, or `None` if it is for every pool.
-    hooks: Vec<(Option<DeclarationId>, Hooks)>,
+    /// For every pool.
+    hooks: Hooks,
+    hooks_for: Vec<(&'static Declaration, Hooks)>,
     /// Whether [`build`](Self::build) installs the pools, if no others are installed.
     installs: bool,
 }
@@ -58,7 +57,8 @@ impl Pools {
 
     /// A builder with no sources, so that the pools are as declared until one is named.
     pub fn builder() -> PoolsBuilder {
-        PoolsBuilder::new(Sources::new())
+        let (sources, hooks) = (Sources::new(), Hooks::new());
+        PoolsBuilder { sources, hooks, hooks_for: Vec::new(), installs: false }
     }
 }
 
@@ -74,15 +74,11 @@ macro_rules! forward_to_sources {
 }
 
 impl PoolsBuilder {
-    fn new(sources: Sources) -> Self {
-        Self { sources, hooks: Vec::new(), installs: false }
-    }
-
     /// The sources of [`Pools::load`], for a program that adds hooks or other sources to them, or
     /// [answers](Self::answer) queries. Like that function, it installs its pools if no others are installed.
     #[track_caller]
     pub fn standard() -> Self {
-        Self { installs: true, ..Self::new(Sources::standard()) }
+        Self { sources: Sources::standard(), installs: true, ..Pools::builder() }
     }
 
     forward_to_sources! {
@@ -130,13 +126,13 @@ impl PoolsBuilder {
 
     /// Adds hooks to every pool.
     pub fn hooks(mut self, hooks: Hooks) -> Self {
-        self.hooks.push((None, hooks));
+        self.hooks.append(hooks);
         self
     }
 
     /// Adds hooks to one pool and its instances, after those that every pool has.
     pub fn hooks_for<P: Pool>(mut self, hooks: Hooks) -> Self {
-        self.hooks.push((Some(P::DECLARATION.id()), hooks));
+        self.hooks_for.push((P::DECLARATION, hooks));
         self
     }
 
@@ -146,29 +142,23 @@ impl PoolsBuilder {
     ///
     /// With every mistake in the sources, and its place.
     pub fn build(self) -> Result<Pools, ConfigError> {
-        let Self { sources, hooks, installs } = self;
-        let (loaded, id) = (sources.load(&declared())?, PoolSetId::new());
-        let hooks = declarations().iter().map(|declaration| hooks_of(declaration.id(), &hooks));
-        let pools = PoolSet::declared(Factory::new(loaded, hooks.collect(), Some(id)));
-        ambient::register(id, &pools);
-        let owner = Owner::new(pools.clone());
-        if installs {
-            ambient::install_if_first(&pools);
+        let hooks = declarations().iter().map(|pool| self.hooks_of(pool)).collect();
+        let id = PoolSetId::new();
+        let set = PoolSet::load(self.sources, &declared(), hooks, Some(id))?;
+        ambient::register(id, &set);
+        set.pools.iter().for_each(PoolRef::converge);
+        if self.installs {
+            ambient::install_if_first(&set);
         }
-        let contents = Contents {
-            pools,
-            #[cfg(feature = "config")]
-            sources,
-        };
-        Ok(Pools { owner, registry: Registry(Arc::new(contents)) })
+        Ok(Pools(Registry(set)))
     }
-}
 
-fn hooks_of(pool: DeclarationId, given: &[(Option<DeclarationId>, Hooks)]) -> Hooks {
-    let given_for = |target| given.iter().filter(move |(given, _)| *given == target);
-    let mut all = Hooks::new();
-    given_for(None).chain(given_for(Some(pool))).for_each(|(_, hooks)| all.append(hooks.clone()));
-    all
+    fn hooks_of(&self, pool: &Declaration) -> Hooks {
+        let mut all = self.hooks.clone();
+        let own = self.hooks_for.iter().filter(|(other, _)| ptr::eq(*other, pool));
+        own.for_each(|(_, hooks)| all.append(hooks.clone()));
+        all
+    }
 }
 
 /// Every declaration, as the loader takes it.

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
-use std::{fmt, io, ptr};
+use std::{io, ptr};
 
 use pooltask_config::{ConfigError, Declared, Key, Sources, TaskType};
 
+use crate::owner::Parent;
 use crate::pool::{Cause, Hooks, PoolRef};
 
 /// Every pool declared in the program and its dependencies, sorted by name, then by module path.
@@ -33,7 +34,7 @@ pub fn declarations() -> &'static [&'static Declaration] {
 fn list() -> Vec<&'static Declaration> {
     let mut pools = HashMap::new();
     for &Registration { pool, task_type } in inventory::iter::<Registration> {
-        let (_, task_types) = pools.entry(pool.id()).or_insert((pool, Vec::new()));
+        let (_, task_types) = pools.entry(ptr::from_ref(pool)).or_insert((pool, Vec::new()));
         task_types.extend(task_type);
     }
     let mut pools = Vec::from_iter(pools.into_values());
@@ -52,11 +53,14 @@ fn list() -> Vec<&'static Declaration> {
 /// A pool as the source code declares it, before any configuration is applied.
 ///
 /// [`declarations`] lists them all. Each is a pool of its own, even if another has the same name.
+#[derive(Debug)]
 pub struct Declaration {
     source: Source,
     linked: OnceLock<Linked>,
     /// Where a standalone pool's tasks go while no pools are in use. It is made for the first of them.
     standalone: OnceLock<Box<Result<PoolRef, ConfigError>>>,
+    /// The set that instances join while no pools are in use, so that their names are distinct too.
+    pub(super) lone_instances: OnceLock<Box<Parent>>,
 }
 
 impl Declaration {
@@ -130,30 +134,20 @@ impl Declaration {
         }
     }
 
-    /// The declaration's identity, as a key for maps.
-    pub(crate) fn id(&self) -> DeclarationId {
-        DeclarationId(ptr::from_ref(self).addr())
-    }
-
-    /// This pool, among running pools that were made from [`declarations`].
-    #[inline]
-    pub(super) fn pool_in<'a>(&self, pools: &'a [PoolRef]) -> &'a PoolRef {
-        &pools[self.position()]
-    }
-
     /// This pool where no pools are in use. It has no owner to end it, so all its threads time out.
     #[cold]
     pub(super) fn pool_without_pools(&self) -> Result<&PoolRef, Cause> {
+        if !self.is_standalone() {
+            return Err(Cause::NoPools);
+        }
         let make = || {
             let (mut declared, key) = (self.describe(), Key::CoreTimeout.name());
             declared.attributes.retain(|(other, _)| *other != key);
             declared.attributes.push((key, "true"));
             let loaded = Sources::new().load(&[declared]);
-            Box::new(loaded.map(|it| PoolRef::new(it.pools()[0].clone(), Hooks::new(), None)))
+            let pool = loaded.map(|it| PoolRef::new(it.pools()[0].clone(), Hooks::new(), None));
+            Box::new(pool.inspect(PoolRef::converge))
         };
-        if !self.is_standalone() {
-            return Err(Cause::NoPools);
-        }
         // The load fails only if a count such as `1000 * cpus` is out of range on this machine.
         let pool = Result::as_ref(self.standalone.get_or_init(make));
         pool.map_err(|error| Cause::SpawnFailed(io::Error::other(error.clone())))
@@ -189,25 +183,8 @@ impl Declaration {
     }
 }
 
-impl fmt::Debug for Declaration {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Declaration")
-            .field("name", &self.name())
-            .field("module_path", &self.module_path())
-            .field("file", &self.file())
-            .field("line", &self.line())
-            .field("settings", &self.settings())
-            .field("fixed", &self.fixed())
-            .field("task_types", &self.task_types())
-            .finish_non_exhaustive()
-    }
-}
-
-/// The address of a declaration's static.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct DeclarationId(usize);
-
 /// What is known of a pool only once the whole program is linked.
+#[derive(Debug)]
 struct Linked {
     index: usize,
     task_types: Vec<&'static TaskType>,
@@ -233,7 +210,12 @@ impl Source {
     /// The value of the pool's static.
     #[must_use]
     pub const fn declare(self) -> Declaration {
-        Declaration { source: self, linked: OnceLock::new(), standalone: OnceLock::new() }
+        Declaration {
+            source: self,
+            linked: OnceLock::new(),
+            standalone: OnceLock::new(),
+            lone_instances: OnceLock::new(),
+        }
     }
 }
 
@@ -249,6 +231,8 @@ inventory::collect!(Registration);
 
 #[cfg(test)]
 mod tests {
+    use std::ptr;
+
     use super::declarations;
     use crate::Pool;
 
@@ -264,9 +248,9 @@ mod tests {
     fn an_index_is_the_position_in_the_list() {
         for pool in [Named::DECLARATION, Unnamed::DECLARATION] {
             let index = pool.index().expect("the pool is listed");
-            assert_eq!(declarations()[index].id(), pool.id());
+            assert!(ptr::eq(declarations()[index], pool));
         }
-        assert_ne!(Named::DECLARATION.id(), Unnamed::DECLARATION.id());
+        assert_ne!(Named::DECLARATION.index(), Unnamed::DECLARATION.index());
     }
 
     #[test]

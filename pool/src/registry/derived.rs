@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::ambient::InUse;
 use super::{Pool, Registry};
-use crate::pool::Policy;
+use crate::pool::{Policy, Reply};
 use crate::{Context, Executor, Handle, NoPools, PoolRef, Rejected, RunError, Task};
 
 /// The future of `task.await`: [`Executor::run`] on the pools that were
@@ -41,7 +41,7 @@ pub trait PoolTask: Task + Pool + Sized {
     ///
     /// As [`Executor::submit`], and if no pools are in use.
     fn submit(self) -> Result<Handle<Self::Output>, Rejected<Self>> {
-        InUse::find().send(Self::DECLARATION, self)
+        send(&InUse::find(), self)
     }
 
     /// [`Executor::execute`] on the pools that are [in use](crate::Pools#pools-in-use).
@@ -53,7 +53,7 @@ pub trait PoolTask: Task + Pool + Sized {
     where
         Self: Task<Output = ()>,
     {
-        InUse::find().send(Self::DECLARATION, self)
+        send(&InUse::find(), self)
     }
 }
 
@@ -106,7 +106,7 @@ impl Context {
     ///
     /// As [`Executor::submit`](crate::Executor::submit), and if there are no such pools.
     pub fn submit<T: PoolTask>(&self, task: T) -> Result<Handle<T::Output>, Rejected<T>> {
-        InUse::of_context(self).send(T::DECLARATION, task)
+        send(&InUse::of_context(self), task)
     }
 
     /// Like [`submit`](Self::submit), for a task whose result nobody waits for.
@@ -115,7 +115,7 @@ impl Context {
     ///
     /// As [`submit`](Self::submit).
     pub fn execute<T: PoolTask + Task<Output = ()>>(&self, task: T) -> Result<(), Rejected<T>> {
-        InUse::of_context(self).send(T::DECLARATION, task)
+        send(&InUse::of_context(self), task)
     }
 
     /// Like [`submit`](Self::submit), after a delay: a retry, say. A drain accepts it. A shutdown with a timeout
@@ -129,7 +129,18 @@ impl Context {
         task: T,
         delay: Duration,
     ) -> Result<Handle<T::Output>, Rejected<T>> {
-        let schedule = |pool: &PoolRef, task| pool.for_follow_ups().send_later(task, delay);
-        InUse::of_context(self).offer(T::DECLARATION, task, schedule)
+        match InUse::of_context(self).pool(T::DECLARATION) {
+            Ok(pool) => pool.for_follow_ups().send_later(task, delay),
+            Err(cause) => Err(Rejected::new(task, T::DECLARATION.name(), cause)),
+        }
+    }
+}
+
+/// Submits a task to its own pool among `pools`.
+#[inline]
+fn send<T: PoolTask, R: Reply<T>>(pools: &InUse, task: T) -> Result<R, Rejected<T>> {
+    match pools.pool(T::DECLARATION) {
+        Ok(pool) => pool.send(task, Policy::OfPool),
+        Err(cause) => Err(Rejected::new(task, T::DECLARATION.name(), cause)),
     }
 }

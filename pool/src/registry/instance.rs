@@ -1,14 +1,13 @@
 //! The trait that both derives implement, and the pools that it makes while the program runs.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use pooltask_config::Sources;
 
 use super::ambient::InUse;
-use super::declaration::{Declaration, DeclarationId};
-use crate::owner::{Factory, Place};
+use super::declaration::Declaration;
+use crate::owner::{Parent, PoolSet};
 use crate::pool::Cause;
 use crate::{Hooks, NoPools, PoolRef, ThreadPoolBuilder};
 
@@ -58,25 +57,19 @@ pub trait Pool {
     /// ```
     fn instance(name: impl Display) -> ThreadPoolBuilder {
         let declaration = Self::DECLARATION;
-        let place = match (InUse::find().set(), declaration.index()) {
-            (Ok(set), Some(position)) => Ok((Arc::clone(set.factory()), position)),
+        let parent = match (InUse::find().set(), declaration.index()) {
+            (Ok(set), Some(position)) => Ok((Arc::clone(set), position)),
             // A task that has outlived its pools gets an instance that refuses work, as they do.
-            (Err(Cause::ShutDown), _) => alone(declaration).inspect(|(factory, _)| factory.close()),
-            _ => shared_alone(declaration),
+            (Err(Cause::ShutDown), _) => lone_set(declaration).inspect(|(set, _)| set.drain()),
+            _ => *declaration.lone_instances.get_or_init(|| lone_set(declaration).into()).clone(),
         };
-        ThreadPoolBuilder::instance(place, name)
+        ThreadPoolBuilder::instance(parent, name)
     }
 }
 
-/// A factory for one declaration. It fails if an expression is out of range on this machine.
-fn alone(declaration: &Declaration) -> Place {
-    let loaded = Sources::new().load(&[declaration.describe()])?;
-    Ok((Factory::new(loaded, vec![Hooks::new()], None), 0))
-}
-
-/// Instances outside any pools share a factory, so that their names are distinct too.
-fn shared_alone(declaration: &Declaration) -> Place {
-    static PLACES: Mutex<BTreeMap<DeclarationId, Place>> = Mutex::new(BTreeMap::new());
-    let mut places = PLACES.lock().unwrap_or_else(PoisonError::into_inner);
-    places.entry(declaration.id()).or_insert_with(|| alone(declaration)).clone()
+/// A set for the instances of one declaration, outside any `Pools`. The load fails only if a count
+/// such as `1000 * cpus` is out of range on this machine.
+fn lone_set(declaration: &Declaration) -> Parent {
+    let set = PoolSet::load(Sources::new(), &[declaration.describe()], vec![Hooks::new()], None)?;
+    Ok((set, 0))
 }

@@ -2,11 +2,10 @@
 
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::slice;
 use std::time::Duration;
-use std::{fmt, slice};
 
 use super::{Registry, ambient};
-use crate::owner::Owner;
 use crate::{PoolRef, ShutdownReport};
 
 /// Owns a running pool for each [declaration](super::declarations), and derefs to their [`Registry`].
@@ -53,16 +52,14 @@ use crate::{PoolRef, ShutdownReport};
 /// assert_eq!(Ping.submit()?.join()?, "pong");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Pools {
-    pub(super) owner: Owner,
-    pub(super) registry: Registry,
-}
+#[derive(Debug)]
+pub struct Pools(pub(super) Registry);
 
 impl Pools {
     /// A view of the pools, for tasks, handlers and statics to hold.
     #[must_use]
     pub fn registry(&self) -> Registry {
-        self.registry.clone()
+        self.0.clone()
     }
 
     /// Drains the pools as a drop would, but only until the timeout. Then it takes out the queued
@@ -71,7 +68,7 @@ impl Pools {
     /// The `on_terminated` hook of a pool with no threads runs here, however long it takes. Called
     /// from a task, this cannot wait for that task's own pool, and takes out its queue at once.
     pub fn shutdown(&self, timeout: Duration) -> ShutdownReport {
-        self.owner.shut_down(timeout)
+        self.set().shut_down(timeout)
     }
 
     /// [`shutdown`](Self::shutdown) for async code, on any runtime. The shutdown begins with this call
@@ -92,13 +89,13 @@ impl Pools {
         &self,
         timeout: Duration,
     ) -> impl Future<Output = ShutdownReport> + Send + use<> {
-        self.owner.shut_down_async(timeout)
+        self.set().shut_down_async(timeout)
     }
 
     /// Drains the pools as a [drop](Self#dropping) does, but on another thread, and returns at once.
     /// Nothing keeps the process alive for that, so at the end of `main` drop the pools instead.
     pub fn drain_in_background(self) {
-        self.owner.drain_in_background();
+        self.set().drain_in_background();
     }
 
     /// Puts the pools [in use](Self#pools-in-use) on every thread, until the guard, which now owns
@@ -119,7 +116,7 @@ impl Pools {
 impl Drop for Pools {
     fn drop(&mut self) {
         // In this order, a submit during the drain is told "shut down" and not "no pools".
-        self.owner.drain();
+        self.set().drain();
         ambient::uninstall(self.set());
     }
 }
@@ -128,7 +125,7 @@ impl Deref for Pools {
     type Target = Registry;
 
     fn deref(&self) -> &Registry {
-        &self.registry
+        &self.0
     }
 }
 
@@ -138,12 +135,6 @@ impl<'a> IntoIterator for &'a Pools {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
-    }
-}
-
-impl fmt::Debug for Pools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pools").field(&self.iter().as_slice()).finish()
     }
 }
 

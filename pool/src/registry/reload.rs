@@ -30,17 +30,17 @@ impl Registry {
         loop {
             // Read with no lock held, since a figment provider is user code.
             let previous = self.loaded();
-            let loaded = Arc::new(self.0.sources.reload(&previous)?);
+            let loaded = Arc::new(self.0.factory().sources.reload(&previous)?);
             if !accept(&loaded) {
                 return Ok(None);
             }
 
-            let mut current = self.set().factory().lock_loaded();
+            let mut current = self.0.factory().loaded.lock();
             if !Arc::ptr_eq(&previous, &current) {
                 // Another reload finished meanwhile, and may have read a newer file than this one did.
                 continue;
             }
-            let members = self.members();
+            let members = self.0.members();
             let outcome = PoolRef::change_all(&members, |old| loaded.rebase(old));
             if outcome.is_ok() {
                 *current = loaded;
@@ -55,9 +55,9 @@ impl Registry {
 
     /// The last load and the settings of each pool and instance, all from the same reload.
     pub(crate) fn in_force(&self) -> (Arc<Loaded>, Vec<Settings>) {
-        let current = self.set().factory().lock_loaded();
-        let (loaded, members) = (Arc::clone(&current), self.members());
-        let settings = members.iter().map(|pool| pool.lock_settings().get().clone()).collect();
+        let current = self.0.factory().loaded.lock();
+        let (loaded, members) = (Arc::clone(&current), self.0.members());
+        let settings = members.iter().map(|pool| pool.lock_settings().clone()).collect();
         drop(current);
         (loaded, settings)
     }

@@ -11,15 +11,8 @@ use crate::{PoolRef, ThreadPoolBuilder};
 
 /// A view of the pools that a [`Pools`](crate::Pools) owns. It owns no thread, and is cheap to
 /// clone. Once the owner is dropped, every submit returns an error.
-#[derive(Clone)]
-pub struct Registry(pub(super) Arc<Contents>);
-
-pub(super) struct Contents {
-    /// In the order of [`declarations`](super::declarations).
-    pub(super) pools: PoolSet,
-    #[cfg(feature = "config")]
-    pub(super) sources: pooltask_config::Sources,
-}
+#[derive(Clone, Debug)]
+pub struct Registry(pub(super) Arc<PoolSet>);
 
 impl Registry {
     /// The pool that a type declares or names with `on`.
@@ -31,7 +24,7 @@ impl Registry {
     #[inline]
     #[must_use]
     pub fn pool<P: Pool>(&self) -> &PoolRef {
-        P::DECLARATION.pool_in(self.set())
+        &self.0.pools[P::DECLARATION.position()]
     }
 
     /// The pool with this name, in any spelling. A name that two pools share finds neither: give the
@@ -45,7 +38,7 @@ impl Registry {
     /// name, or else what [`get`](Self::get) finds.
     #[must_use]
     pub fn find(&self, name: &str) -> Option<PoolRef> {
-        let members = self.members();
+        let members = self.0.members();
         let exact = members.iter().find(|pool| pool.name() == name);
         let as_printed = || members.iter().find(|pool| Escaped(pool.name()).to_string() == name);
         exact.or_else(as_printed).or_else(|| self.get(name)).cloned()
@@ -62,8 +55,7 @@ impl Registry {
     ///
     /// As [`pool`](Self::pool).
     pub fn instance<P: Pool>(&self, name: impl fmt::Display) -> ThreadPoolBuilder {
-        let place = (Arc::clone(self.set().factory()), P::DECLARATION.position());
-        ThreadPoolBuilder::instance(Ok(place), name)
+        ThreadPoolBuilder::instance(Ok((Arc::clone(&self.0), P::DECLARATION.position())), name)
     }
 
     /// A view of each live [instance](Pool::instance), sorted by its pool and then by name.
@@ -72,18 +64,12 @@ impl Registry {
         self.iter().flat_map(PoolRef::instances).collect()
     }
 
-    /// Each declared pool, followed by its live instances.
-    pub(crate) fn members(&self) -> Vec<PoolRef> {
-        self.set().members()
-    }
-
-    #[inline]
-    pub(super) fn set(&self) -> &PoolSet {
-        &self.0.pools
+    pub(crate) fn set(&self) -> &Arc<PoolSet> {
+        &self.0
     }
 
     pub(crate) fn loaded(&self) -> Arc<Loaded> {
-        Arc::clone(&self.set().factory().lock_loaded())
+        Arc::clone(&self.0.factory().loaded.lock())
     }
 }
 
@@ -93,11 +79,5 @@ impl<'a> IntoIterator for &'a Registry {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
-    }
-}
-
-impl fmt::Debug for Registry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Registry").field(&self.iter().as_slice()).finish()
     }
 }

@@ -5,13 +5,14 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use super::histogram::AtomicHistogram;
 use super::{Stats, Timing};
+use crate::sync::lock;
 use crate::task::Removal;
 
 #[derive(Clone, Copy)]
@@ -103,6 +104,7 @@ impl Recorder {
 }
 
 /// All of one pool's counters.
+#[derive(Default)]
 pub(crate) struct Counters {
     shared: CachePadded<Recorder>,
     /// The timers' first, and then by a worker's index. A later worker of that index counts on.
@@ -116,13 +118,7 @@ pub(crate) struct Counters {
 impl Counters {
     pub(crate) fn new(task_types: usize) -> Self {
         let shared = Recorder { is_shared: true, ..Recorder::default() }.into();
-        Self {
-            shared,
-            private: Mutex::default(),
-            submitted: AtomicU64::new(0),
-            overran: AtomicU64::new(0),
-            task_types,
-        }
+        Self { shared, task_types, ..Self::default() }
     }
 
     #[inline]
@@ -238,8 +234,4 @@ fn outcomes(recorders: &[&Recorder]) -> Stats {
         timing: Some(timing),
         ..Stats::default()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

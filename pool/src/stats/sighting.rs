@@ -1,10 +1,10 @@
 //! When a worker's task was first seen running. The watcher reads the clock, so the task need not.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
-use crate::sync::Moment;
+use crate::sync::{Moment, lock};
 use crate::task::RunId;
 
 /// The latest run that was seen on one worker, with its number and the time.
@@ -17,7 +17,7 @@ impl Sighting {
     pub(crate) fn of(&self, run: RunId) -> Option<(u64, Moment)> {
         /// It orders nothing.
         static NUMBERS: AtomicU64 = AtomicU64::new(1);
-        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = lock(&self.0);
         if run > latest.0 {
             *latest = (run, NUMBERS.fetch_add(1, Relaxed), Moment::now());
         }

@@ -19,6 +19,6 @@ pub(crate) use self::machine::{
     AtomicBool, AtomicU64, AtomicUsize, MutexGuard, SpinLockGuard, Stealer, UnsafeCell, Worker,
     mpsc, thread, thread_local,
 };
-pub(crate) use self::mutex::{Mutex, SpinLock};
+pub(crate) use self::mutex::{Mutex, SpinLock, lock};
 pub(crate) use self::parker::{Parked, block_on, block_until, thread_waker};
 pub(crate) use self::wait_list::{Registration, Subscription, WaitList};

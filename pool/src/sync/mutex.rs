@@ -5,6 +5,12 @@ use std::sync::PoisonError;
 use super::backoff::{Backoff, retry_briefly};
 use super::machine::{self, MutexGuard, SpinLockGuard};
 
+/// Locks one of the standard library's mutexes. Unlike a [`Mutex`], such a lock can be a `static`,
+/// and loom does not model it.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(machine::Mutex<T>);
 

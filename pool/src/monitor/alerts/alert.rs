@@ -8,9 +8,8 @@ use pooltask_config::Escaped;
 use crate::Stats;
 
 /// A kind of [`Alert`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "config", derive(serde::Serialize))]
-#[cfg_attr(feature = "config", serde(rename_all = "snake_case"))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "config", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Trouble {
     /// The pool has stayed full, or has kept rejecting, discarding or expiring tasks.

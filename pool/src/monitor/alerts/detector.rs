@@ -5,7 +5,6 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use super::alert::{Alert, Trouble};
-use crate::monitor::snapshot::PoolSnapshot;
 use crate::{PoolRef, RunState, Stats};
 
 /// How long each kind of trouble may last unreported.
@@ -26,20 +25,17 @@ impl Default for Limits {
     }
 }
 
-/// What an episode is about.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Subject {
-    Saturation,
-    Stall,
-    /// The task with this id of its run.
-    Run(u64),
-}
+/// What an episode is about: a kind of trouble, and for a slow task the id of its run.
+type Subject = (Trouble, Option<u64>);
+
+const SATURATION: Subject = (Trouble::Saturated, None);
+const STALL: Subject = (Trouble::Stalled, None);
 
 /// An unbroken stretch of one kind of trouble.
 struct Episode {
     since: Instant,
-    /// The tasks that its alert named, once it has had one.
-    reported: Option<Vec<String>>,
+    /// `None` until the episode has lasted long enough to be reported.
+    alert: Option<Alert>,
 }
 
 pub(super) struct Detector {
@@ -67,97 +63,71 @@ impl Detector {
 
     /// The recoveries since the last sample, and then the new alerts.
     pub(super) fn sample(&mut self, now: Instant) -> Vec<Alert> {
-        let pool = self.pool.clone();
-        let (snapshot, running) = (PoolSnapshot::of(&pool), pool.active());
-        let is_overloaded = self.is_overloaded(&snapshot);
+        let (stats, running) = (self.pool.stats(), self.pool.active());
+        let is_overloaded = self.is_overloaded(&stats);
         let was_overloaded = mem::replace(&mut self.was_overloaded, is_overloaded);
 
         // Each trouble that is there now, with the tasks that it concerns.
         let mut seen = BTreeMap::new();
-        seen.extend(is_overloaded.then_some((Subject::Saturation, &running[..])));
-        seen.extend(self.is_stalled(&snapshot.stats).then_some((Subject::Stall, &running[..])));
-        seen.extend(running.chunks(1).map(|run| (Subject::Run(run[0].id()), run)));
+        seen.extend(is_overloaded.then_some((SATURATION, &running[..])));
+        seen.extend(self.is_stalled(&stats).then_some((STALL, &running[..])));
+        seen.extend(running.chunks(1).map(|run| ((Trouble::SlowTask, Some(run[0].id())), run)));
 
         // A full pool has room for an instant after each task, so it takes two samples in a row
         // with room to end an episode.
-        let mut alerts = self.end_episodes(&snapshot.stats, now, |subject| {
-            seen.contains_key(&subject) || subject == Subject::Saturation && was_overloaded
+        let mut alerts = self.end_episodes(now, |subject| {
+            seen.contains_key(&subject) || subject == SATURATION && was_overloaded
         });
-        for (subject, runs) in seen {
-            let limit = subject.limit(&self.limits);
-            let episode =
-                self.episodes.entry(subject).or_insert(Episode { since: now, reported: None });
-            if episode.reported.is_none() && now - episode.since >= limit {
+        for (subject @ (trouble, _), runs) in seen {
+            let limit = match trouble {
+                Trouble::Saturated => self.limits.saturated_after,
+                Trouble::Stalled => self.limits.stalled_after,
+                Trouble::SlowTask => self.limits.slow_task_after,
+            };
+            let new = Episode { since: now, alert: None };
+            let episode = self.episodes.entry(subject).or_insert(new);
+            let lasted = now - episode.since;
+            if episode.alert.is_none() && lasted >= limit {
                 let labels = BTreeSet::from_iter(runs.iter().map(|run| run.label().to_owned()));
-                episode.reported = Some(Vec::from_iter(labels));
-                alerts.extend(episode.alert(subject, &pool, &snapshot.stats, now));
+                let (pool, tasks) = (self.pool.name().to_owned(), Vec::from_iter(labels));
+                let stats = stats.clone();
+                let alert = Alert { pool, trouble, has_ended: false, lasted, tasks, stats };
+                alerts.push(episode.alert.insert(alert).clone());
             }
         }
         alerts
     }
 
-    /// The recoveries of a pool that has gone, whose troubles have ended with it.
-    pub(super) fn finish(mut self, now: Instant) -> Vec<Alert> {
-        self.end_episodes(&self.pool.stats(), now, |_| false)
-    }
-
-    fn end_episodes(
+    /// Ends each episode unless it `goes_on`, and returns a recovery for each that had an alert.
+    pub(super) fn end_episodes(
         &mut self,
-        stats: &Stats,
         now: Instant,
         goes_on: impl Fn(Subject) -> bool,
     ) -> Vec<Alert> {
-        let mut recoveries = Vec::new();
-        self.episodes.retain(|&subject, episode| {
-            let last = (!goes_on(subject)).then(|| episode.alert(subject, &self.pool, stats, now));
-            let has_ended = last.is_some();
-            recoveries.extend(last.flatten().map(|alert| Alert { has_ended, ..alert }));
-            !has_ended
-        });
-        recoveries
+        let ended: BTreeMap<_, _>;
+        (self.episodes, ended) =
+            mem::take(&mut self.episodes).into_iter().partition(|&(subject, _)| goes_on(subject));
+        let recovery = |Episode { since, alert }| {
+            let (alert, stats) = (alert?, self.pool.stats());
+            Some(Alert { has_ended: true, lasted: now - since, stats, ..alert })
+        };
+        ended.into_values().filter_map(recovery).collect()
     }
 
-    fn is_overloaded(&mut self, snapshot: &PoolSnapshot<'_>) -> bool {
-        let before = mem::replace(&mut self.refused, refused(&snapshot.stats));
-        snapshot.saturated || snapshot.state == RunState::Running && self.refused > before
+    /// Whether the pool is full now, or has turned a task away since the last sample.
+    fn is_overloaded(&mut self, stats: &Stats) -> bool {
+        let before = mem::replace(&mut self.refused, refused(stats));
+        self.pool.is_saturated() || self.pool.state() == RunState::Running && self.refused > before
     }
 
+    /// Whether tasks are queued and none has ended since the last sample. Waiting for a pause, a rate
+    /// or a retry's delay is no stall.
     fn is_stalled(&mut self, stats: &Stats) -> bool {
         let before = self.finished_by_workers;
         self.finished_by_workers = before.max(finished_by_workers(stats));
         self.finished_by_workers == before
             && stats.queued > 0
             && !self.pool.engine().waits_for_time()
-    }
-}
-
-impl Subject {
-    fn limit(self, limits: &Limits) -> Duration {
-        match self {
-            Self::Saturation => limits.saturated_after,
-            Self::Stall => limits.stalled_after,
-            Self::Run(_) => limits.slow_task_after,
-        }
-    }
-}
-
-impl Episode {
-    /// `None` if it has not lasted long enough to be reported.
-    fn alert(
-        &self,
-        subject: Subject,
-        pool: &PoolRef,
-        stats: &Stats,
-        now: Instant,
-    ) -> Option<Alert> {
-        let tasks = self.reported.clone()?;
-        let trouble = match subject {
-            Subject::Saturation => Trouble::Saturated,
-            Subject::Stall => Trouble::Stalled,
-            Subject::Run(_) => Trouble::SlowTask,
-        };
-        let (pool, lasted, stats) = (pool.name().to_owned(), now - self.since, stats.clone());
-        Some(Alert { pool, trouble, has_ended: false, lasted, tasks, stats })
     }
 }
 

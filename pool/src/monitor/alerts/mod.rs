@@ -103,8 +103,8 @@ impl<R: FnMut(Alert) + Send + 'static> Monitor<R> {
             let live = pools.iter().map(known).zip(pools);
             let live = live.map(|(known, pool)| known.unwrap_or_else(|| detector(pool))).collect();
             // Those that have gone come first, since a new instance may have the same name.
-            for gone in mem::replace(&mut detectors, live).into_values() {
-                gone.finish(Instant::now()).into_iter().for_each(&mut deliver);
+            for mut gone in mem::replace(&mut detectors, live).into_values() {
+                gone.end_episodes(Instant::now(), |_| false).into_iter().for_each(&mut deliver);
             }
             for detector in detectors.values_mut() {
                 detector.sample(Instant::now()).into_iter().for_each(&mut deliver);

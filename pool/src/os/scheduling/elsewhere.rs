@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind};
 
+pub(super) use {unsupported as set_affinity, unsupported as set_nice, unsupported as set_policy};
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Mask;
 
@@ -27,18 +29,6 @@ pub(super) fn values(_: ThreadId) -> (Option<Policy>, Option<i32>, Option<Mask>)
     (None, None, None)
 }
 
-pub(super) fn set_policy(_: &Policy) -> io::Result<()> {
-    Err(unsupported())
-}
-
-pub(super) fn set_nice(_: &i32) -> io::Result<()> {
-    Err(unsupported())
-}
-
-pub(super) fn set_affinity(_: &Mask) -> io::Result<()> {
-    Err(unsupported())
-}
-
-fn unsupported() -> io::Error {
-    io::Error::new(ErrorKind::Unsupported, "it applies only on Linux")
+pub(super) fn unsupported<T>(_: &T) -> io::Result<()> {
+    Err(io::Error::new(ErrorKind::Unsupported, "it applies only on Linux"))
 }

@@ -5,8 +5,10 @@
 //! and the last of them to go ends it.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread::{Builder, JoinHandle};
+
+use crate::sync::lock;
 
 /// The least nice launcher that there is. No other lock is taken under this one.
 static LEAST_NICE: Mutex<Weak<Launcher>> = Mutex::new(Weak::new());
@@ -22,12 +24,12 @@ pub(crate) struct Launcher {
 impl Launcher {
     /// The launcher, if there is one. It stays for as long as this is held.
     pub(crate) fn running() -> Option<Arc<Self>> {
-        least_nice().upgrade()
+        lock(&LEAST_NICE).upgrade()
     }
 
     /// A launcher no nicer than the current thread, whose niceness is `nice`.
     pub(super) fn at_most(nice: i32) -> Option<Arc<Self>> {
-        let mut least_nice = least_nice();
+        let mut least_nice = lock(&LEAST_NICE);
         if let Some(running) = least_nice.upgrade().filter(|running| running.nice <= nice) {
             return Some(running);
         }
@@ -73,8 +75,4 @@ pub(super) fn run_apart<R: Send + 'static>(
 
 fn builder() -> Builder {
     Builder::new().name("pooltask-spawn".into())
-}
-
-fn least_nice() -> MutexGuard<'static, Weak<Launcher>> {
-    LEAST_NICE.lock().unwrap_or_else(PoisonError::into_inner)
 }

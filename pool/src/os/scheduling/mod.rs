@@ -10,13 +10,14 @@ mod launcher;
 mod system;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::{io, mem};
 
 use pooltask_config::{Escaped, Spec};
 
 use self::launcher::Launcher;
 use crate::notice::warn;
+use crate::sync::lock;
 
 thread_local! {
     /// Dropped as this thread ends, after which the system may give its id to another.
@@ -104,11 +105,10 @@ impl Scheduling {
 
     fn report(&self, spec: &Spec, setting: &'static str, error: &io::Error) {
         let value = spec.get(setting).unwrap_or_default();
-        let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
-        if reported.insert(setting, value.clone()).as_ref() == Some(&value) {
+        let earlier = lock(&self.reported).insert(setting, value.clone());
+        if earlier.as_ref() == Some(&value) {
             return;
         }
-        drop(reported);
         let what = match spec.origin(setting).filter(|origin| !origin.is_default()) {
             Some(origin) => format!("`{setting}` = {value} ({origin})"),
             None => format!("the `{setting}` of the thread that built it"),
