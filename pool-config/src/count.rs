@@ -107,7 +107,7 @@ impl Ratio {
         (self.top % self.bottom == 0).then(|| self.floor())
     }
 
-    /// `None` on overflow. A divisor is never zero.
+    /// Returns `None` on overflow. The caller has ruled out a divisor of zero.
     fn apply(self, operator: Operator, other: Self) -> Option<Self> {
         let left = self.top.checked_mul(other.bottom)?;
         let right = other.top.checked_mul(self.bottom)?;

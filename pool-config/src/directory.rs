@@ -61,7 +61,8 @@ impl Directory {
                 }
             }
         }
-        // A long module path would make any two names in the module look alike.
+        // Qualified names are left out of the suggestions unless they are needed, as a long module
+        // path would make any two names in the module look alike.
         let suggestions = (spellings.iter())
             .filter(|(spelling, found)| found.len() > 1 || spelling.len() <= labels[found[0]].len())
             .map(|(spelling, found)| (spelling.clone(), Letters::of(spelling), found[0]))
@@ -107,8 +108,8 @@ impl Directory {
     }
 }
 
-/// A label as a variable's name has it: in capitals, with `__` for `::`. No spelling keeps less of
-/// a label, so labels must differ in this one.
+/// A label as it appears in a variable's name: in capitals, with `__` for `::`. Every pool needs
+/// variables of its own, so labels must differ in this form.
 pub(crate) fn capitalized(label: &str) -> String {
     let segments: Vec<_> = label.replace("__", "::").split("::").map(snake_case).collect();
     segments.join("__").to_uppercase()

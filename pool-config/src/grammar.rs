@@ -261,14 +261,15 @@ impl Syntax for StackSize {
     }
 }
 
-/// Text that can name a thread, which a NUL cannot.
+/// Text that can name a thread: it is not empty, and has no control character such as NUL.
 pub(crate) struct Label;
 
 impl Syntax for Label {
     type Value = String;
 
     fn parse(text: &str, _: Option<&Cpus>) -> Result<String, Fault> {
-        // What is printed must parse back, and would lose a second pair of quotes.
+        // Parsing strips one pair of quotes, so a value that kept a second pair would change when
+        // it is printed and read again.
         if unquoted(text) != text {
             return Err(Fault::because("write it without quotes around it"));
         }

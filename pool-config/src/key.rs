@@ -158,8 +158,9 @@ impl Key {
         Self::find(nearest(text, Self::ALL.iter().copied().map(Self::name))?)
     }
 
-    /// Whether a setting written under `text` was meant for `core` or `max`. If it is refused,
-    /// comparing what is left of those two would report a second mistake that nobody made.
+    /// Whether a setting written under `text` was meant for `core` or `max`. After such a setting
+    /// is refused, the loader does not compare `core` with `max`, as that could report a second
+    /// mistake that nobody made.
     pub(crate) fn sizes_the_pool(text: &str) -> bool {
         matches!(Self::meant_by(text), Some(Self::Core | Self::Max))
     }

@@ -34,8 +34,8 @@ pub fn snake_case(name: &str) -> String {
     snake
 }
 
-/// Whether a letter has a capital form. One that has none, such as `ª`, is the same in a variable's
-/// name, so it must not count as the small letter that ends a word.
+/// Whether a letter has a capital form. One that has none, such as `ª`, looks the same in a
+/// variable's name, so it must not count as a small letter when finding where words end.
 fn has_capital(letter: char) -> bool {
     letter.to_uppercase().ne([letter])
 }
@@ -49,7 +49,8 @@ pub(crate) fn fold(name: &str) -> String {
         if letter.is_ascii() {
             folded.push(letter.to_ascii_lowercase());
         } else {
-            // Down and then up, as on the way to a variable's name: `ẞ`, `ß` and `SS` must meet.
+            // Lower case and then upper case, as for a variable's name, so that `ẞ`, `ß` and `SS`
+            // all fold alike.
             let capitals = letter.to_lowercase().flat_map(char::to_uppercase);
             folded.extend(capitals.flat_map(char::to_lowercase));
         }

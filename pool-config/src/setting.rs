@@ -8,7 +8,7 @@ use crate::{Invalid, Key, Origin, Problem};
 /// Which layer a setting is in. Later layers compare greater, and win.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Precedence {
-    /// The value that a fixed key has from its default.
+    /// The default of a key that is fixed without being given a value.
     Default,
     /// The attribute, or the builder of a pool that has none.
     Declaration,
@@ -23,7 +23,8 @@ pub(crate) enum Precedence {
     Override(u64),
 }
 
-/// Text that its key accepts, at least for some number of processors.
+/// One key's value from one place. The key accepts the text, at least for some number of
+/// processors.
 #[derive(Clone, Debug)]
 pub(crate) struct Setting {
     /// For a task type's key, the type's position among those of the pool.

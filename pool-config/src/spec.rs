@@ -79,7 +79,7 @@ impl<'a> Lend<'a, Option<&'a [usize]>> for Option<Vec<usize>> {
 }
 
 impl Spec {
-    /// What `core` would be, if it has followed `max` down from there.
+    /// If `max` has capped `core`, the value that `core` would otherwise have.
     #[must_use]
     pub fn core_capped_from(&self) -> Option<usize> {
         self.core_capped_from
@@ -152,7 +152,8 @@ impl<'a> Resolver<'a> {
         self.given::<S>(key).unwrap_or_else(|| default(self))
     }
 
-    /// Whether `grow` is `auto`. The default of `core` needs that before `grow` has its turn.
+    /// Whether `grow` is `auto`. The default of `core` depends on that, and is resolved before
+    /// `grow` is.
     fn sizes_itself(&self) -> bool {
         let grow = winner(self.stack, Key::Grow);
         grow.is_some_and(|grow| Key::Grow.value::<Grow>(&grow.text, None) == Ok(Grow::Auto))
@@ -170,7 +171,9 @@ impl<'a> Resolver<'a> {
         self.stack.iter().any(|s| s.key == key && s.is_declared())
     }
 
-    /// A `max` from a stronger layer is no mistake: it caps `core`. So does a fixed one, under `*`.
+    /// The problem, if `core` is above `max`. A `max` from a stronger layer is no mistake: it caps
+    /// `core`. Nor is a fixed `max`, if `core` comes from `"*"`: with `core = 4` there, a pool that
+    /// fixes `max = 1` gets `core = 1`.
     fn core_above_max(&self, max_fixed_at: Option<&Origin>) -> Option<Problem> {
         let (core, max) = winner(self.stack, Key::Core).zip(winner(self.stack, Key::Max))?;
         let (above, below) = contradiction(&core.text, &max.text)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::count::too_many_digits;
 use crate::error::Fault;
 
-/// Below this a number was meant in some larger unit: no platform runs a thread on less.
+/// No platform runs a thread on a smaller stack, so a smaller number was meant in some larger unit.
 pub(crate) const MIN_STACK_BYTES: u64 = 16 << 10;
 
 /// Far above any stack in use. Past it a unit was mistyped, and few machines could start a thread.
@@ -123,7 +123,7 @@ pub(crate) fn parse_size(text: &str) -> Result<Option<u64>, Fault> {
     if let Ok(bytes) = text.parse() {
         return Ok(Some(bytes));
     }
-    // That crate overflows as it rounds some numbers that are longer than a `u64`.
+    // The crate `parse_size` overflows as it rounds some numbers that are longer than a `u64`.
     if text.matches(|c: char| c.is_ascii_digit()).count() > u64::MAX.ilog10() as usize {
         return Err(too_many_digits());
     }

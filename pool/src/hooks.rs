@@ -40,7 +40,8 @@ pub(crate) struct HookLists {
 }
 
 impl HookLists {
-    /// Adds hooks that run after these. Where there can be only one, the later replaces the earlier.
+    /// Adds hooks that run after these. A pool has only one spawner, `on_dropped` hook and runtime,
+    /// so for those the later replaces the earlier.
     pub(crate) fn append(&mut self, later: Self) {
         self.spawner = later.spawner.or(self.spawner.take());
         self.dropped = later.dropped.or(self.dropped.take());
@@ -59,7 +60,8 @@ impl HookLists {
     }
 }
 
-/// One pool's way into user code. A panic there is caught, counted and logged.
+/// Every call from one pool into user code goes through this, which catches, counts and logs a
+/// panic.
 pub(crate) struct Callbacks {
     pool: String,
     hooks: HookLists,
@@ -98,7 +100,7 @@ impl Callbacks {
         self.hooks.spawner.is_some()
     }
 
-    /// Runs user code, of the kind that `what` names. `None` if it panicked.
+    /// Runs user code, and returns `None` if it panicked. `what` names the code in the log.
     #[inline]
     pub(crate) fn contain<R>(&self, what: &str, code: impl FnOnce() -> R) -> Option<R> {
         Panic::catch(code).map_err(|panic| self.report(what, &panic)).ok()
@@ -167,7 +169,7 @@ impl Callbacks {
         self.call_each("a thread's stop hook", &self.hooks.thread_stop, |hook| hook(&thread));
     }
 
-    /// Takes in the current thread's context, for a task that it submits.
+    /// Runs the `carry_context` hooks on the submitting thread, for a task that it submits.
     #[inline]
     pub(crate) fn capture(&self) -> Vec<Captured> {
         if !self.captures_context() {
@@ -191,8 +193,9 @@ impl Callbacks {
         result
     }
 
-    /// Calls `run`, which runs other tasks on a worker that is in the middle of one, as a join does. They
-    /// are traced as if the worker had been idle.
+    /// For a worker that is in the middle of one task and runs others inside it, as a join does.
+    /// During `run` the outer task's spans are exited, so the others are traced as if the worker
+    /// had been idle.
     #[inline(always)]
     pub(crate) fn in_place<R>(&self, run: impl FnOnce() -> R) -> R {
         if !cfg!(feature = "tracing") {
@@ -204,8 +207,9 @@ impl Callbacks {
         result
     }
 
-    /// For a timer, or the next tick of one. Gives it a span of its own that follows from the one in
-    /// `meta`, which it would otherwise keep open. The subscriber is user code, so no lock may be held.
+    /// Gives a timer, or the next tick of one, a span of its own that follows from the span in
+    /// `meta`. Otherwise the timer would keep its scheduler's span open. The subscriber is user
+    /// code, so no lock may be held.
     #[inline]
     pub(crate) fn link_span(&self, meta: &mut TaskMeta) {
         if let Some(span) = &mut meta.span {
@@ -240,7 +244,8 @@ impl Callbacks {
         self.hooks.dropped.is_some()
     }
 
-    /// Gives the hook a task that the pool would drop, or else drops it.
+    /// Gives a task that will never run to the `on_dropped` hook, or drops the task if there is no
+    /// such hook.
     pub(crate) fn task_dropped(&self, mut task: Claimed, reason: &JoinError) {
         let Some(hook) = &self.hooks.dropped else { return self.dispose(task) };
         let label = task.label();
@@ -257,7 +262,7 @@ impl Callbacks {
         self.call_each("an `on_terminated` hook", &self.hooks.terminated, |hook| hook(&self.pool));
     }
 
-    /// Calls each hook, whatever the others do.
+    /// Calls each hook, even if an earlier one panics.
     #[inline]
     fn call_each<H: ?Sized>(&self, what: &str, hooks: &[Arc<H>], call: impl Fn(&H)) {
         hooks.iter().for_each(|hook| _ = self.contain(what, || call(hook)));
@@ -314,7 +319,7 @@ pub struct TaskReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// It returned. An `Err` counts, unless its type calls that a failure.
+    /// It returned. That includes an `Err`, unless the task's type calls that a failure.
     Completed,
     /// It returned an output that [is a failure](crate::Task::is_failure).
     Failed,

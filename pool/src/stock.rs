@@ -1,8 +1,9 @@
-//! Reused memory for tasks' cells.
+//! Free lists of memory for tasks' cells.
 //!
-//! One thread allocates a cell and another frees it, which is what allocators are slowest at. So each thread
-//! keeps a few blocks of each size, and trades them in bulk with a depot that all pools share. Both are
-//! capped. A thread's own blocks are freed when it exits, and the depot's when a pool falls idle or ends.
+//! One thread allocates a cell and another frees it, which is what allocators are slowest at. So each
+//! thread keeps a free list for each size of block, and moves blocks in batches to and from lists that
+//! all threads share. Every list is capped. A thread's own blocks are freed when it exits, and the
+//! shared ones when a pool falls idle or ends.
 
 use std::cell::RefCell;
 use std::mem::{self, MaybeUninit};
@@ -13,21 +14,24 @@ use crate::sync::lock;
 pub(crate) type Word = MaybeUninit<u64>;
 pub(crate) type Block = Box<[Word]>;
 
-/// Enough for blocks of 8 KiB. A model, or a sanitizer of addresses, must see each cell freed.
+/// Enough size classes for blocks of up to 8 KiB. Under loom or an address sanitizer nothing is
+/// reused, since those must see each cell freed.
 const CLASSES: usize = if cfg!(any(pooltask_loom, pooltask_no_reuse)) { 0 } else { 24 };
-/// The depot keeps this many trades of a class, which for small blocks is twice what a queue's ring holds.
-const DEPOT_TRADES: usize = 32;
+/// A shared list holds at most this many batches. For small blocks that is twice what a queue's
+/// ring holds.
+const SHARED_BATCHES: usize = 32;
 
-type Shelves = [Vec<Block>; CLASSES];
+type FreeLists = [Vec<Block>; CLASSES];
 
-static DEPOT: Mutex<Shelves> = Mutex::new([const { Vec::new() }; CLASSES]);
+static SHARED: Mutex<FreeLists> = Mutex::new([const { Vec::new() }; CLASSES]);
 
 thread_local! {
-    static OWN: RefCell<Shelves> = const { RefCell::new([const { Vec::new() }; CLASSES]) };
+    static OWN: RefCell<FreeLists> = const { RefCell::new([const { Vec::new() }; CLASSES]) };
 }
 
-/// Blocks of one length. Lengths are 64 bytes apart, and from 256 bytes on there are four to each doubling.
-/// Each is a word short of round, as allocators keep a word beside a block.
+/// A size class: blocks of one length. Lengths are 64 bytes apart, and from 256 bytes on there are
+/// four to each doubling. Each is one word short of a round number, as allocators keep a word
+/// beside a block.
 #[derive(Clone, Copy)]
 struct Class {
     index: usize,
@@ -46,9 +50,10 @@ impl Class {
         }
     }
 
-    /// How many blocks change hands at a time. A thread keeps at most twice as many.
+    /// How many blocks move between a thread's list and the shared one at a time. A thread keeps at
+    /// most twice as many.
     #[inline(always)]
-    fn trade(self) -> usize {
+    fn batch_len(self) -> usize {
         (64 >> (self.index / 4).saturating_sub(1)).max(8)
     }
 }
@@ -63,36 +68,36 @@ pub(crate) const fn words_for(bytes: usize) -> usize {
 #[inline(always)]
 pub(crate) fn take(bytes: usize) -> Block {
     let words = words_for(bytes);
-    let reused = with_shelf(words, |shelf, class| shelf.pop().or_else(|| restock(shelf, class)));
+    let reused = with_own_list(words, |list, class| list.pop().or_else(|| refill(list, class)));
     reused.flatten().unwrap_or_else(|| Box::new_uninit_slice(words))
 }
 
-/// For a block from [`take`].
+/// Puts a block that came from [`take`] on this thread's list.
 #[inline(always)]
 pub(crate) fn give(block: Block) {
-    with_shelf(block.len(), |shelf, class| {
-        if shelf.len() == 2 * class.trade() {
-            unload(shelf, class);
+    with_own_list(block.len(), |list, class| {
+        if list.len() == 2 * class.batch_len() {
+            spill(list, class);
         }
-        shelf.push(block);
+        list.push(block);
     });
 }
 
-/// Frees the current thread's blocks, and the depot's.
+/// Frees the current thread's blocks, and the shared ones.
 pub(crate) fn release() {
     let _own = OWN.try_with(|own| own.replace([const { Vec::new() }; CLASSES]));
-    let _shared = lock(&DEPOT).each_mut().map(mem::take);
+    let _shared = lock(&SHARED).each_mut().map(mem::take);
 }
 
-/// What a list should keep of its capacity, so that its memory follows its length.
+/// The capacity to shrink a collection to, so that it gives memory back after a burst.
 #[inline]
 pub(crate) fn capacity_for(len: usize, capacity: usize) -> usize {
     if capacity > 4 * len.max(32) { 2 * len } else { capacity }
 }
 
-/// `None` for a length that is not stocked, and on a thread that is exiting.
+/// `None` for a length that has no size class, and on a thread that is exiting.
 #[inline(always)]
-fn with_shelf<R>(words: usize, using: impl FnOnce(&mut Vec<Block>, Class) -> R) -> Option<R> {
+fn with_own_list<R>(words: usize, using: impl FnOnce(&mut Vec<Block>, Class) -> R) -> Option<R> {
     let class = Class::of(words)?;
     OWN.try_with(
         #[inline(always)]
@@ -101,27 +106,28 @@ fn with_shelf<R>(words: usize, using: impl FnOnce(&mut Vec<Block>, Class) -> R) 
     .ok()
 }
 
-/// If the depot has none it allocates a few, so that a thread whose cells pile up does not ask for each.
+/// Takes a batch from the shared list. If that is empty, allocates a few blocks at once, so that a
+/// thread whose cells pile up does not lock the shared list for each cell.
 #[inline(never)]
-fn restock(shelf: &mut Vec<Block>, class: Class) -> Option<Block> {
+fn refill(list: &mut Vec<Block>, class: Class) -> Option<Block> {
     {
-        let spare = &mut lock(&DEPOT)[class.index];
-        shelf.extend(spare.drain(spare.len().saturating_sub(class.trade())..));
+        let shared = &mut lock(&SHARED)[class.index];
+        list.extend(shared.drain(shared.len().saturating_sub(class.batch_len())..));
     }
-    if shelf.is_empty() {
-        let count = (2 * shelf.capacity()).clamp(1, class.trade() / 4);
-        shelf.resize_with(count, || Box::new_uninit_slice(class.words));
-        shelf.reverse();
+    if list.is_empty() {
+        let count = (2 * list.capacity()).clamp(1, class.batch_len() / 4);
+        list.resize_with(count, || Box::new_uninit_slice(class.words));
+        list.reverse();
     }
-    shelf.pop()
+    list.pop()
 }
 
 #[inline(never)]
-fn unload(shelf: &mut Vec<Block>, class: Class) {
-    let surplus = shelf.drain(class.trade()..);
-    let spare = &mut lock(&DEPOT)[class.index];
-    if spare.len() < DEPOT_TRADES * class.trade() {
-        spare.extend(surplus);
+fn spill(list: &mut Vec<Block>, class: Class) {
+    let surplus = list.drain(class.batch_len()..);
+    let shared = &mut lock(&SHARED)[class.index];
+    if shared.len() < SHARED_BATCHES * class.batch_len() {
+        shared.extend(surplus);
     }
 }
 

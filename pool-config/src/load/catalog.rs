@@ -141,13 +141,15 @@ impl Catalog {
         }
     }
 
-    /// Explicit names that come twice in one crate, whose author meant one shared pool.
+    /// A problem for each explicit `name` that one crate uses twice. Its author most likely meant
+    /// one shared pool.
     pub(super) fn repeated_names(&self) -> impl Iterator<Item = Problem> {
         let mut seen = HashMap::new();
         self.declared.iter().filter(|pool| pool.explicit_name).filter_map(move |pool| {
             let name = (pool.crate_name(), snake_case(pool.name));
             let first: &Declared = seen.entry(name).or_insert(pool);
-            // One module in two files is two crates with one name, such as two versions of it.
+            // The same module path in two files means two crates of the same name, such as two
+            // versions of one crate.
             let one_crate = first.module_path != pool.module_path || first.file == pool.file;
             (one_crate && !std::ptr::eq(first, pool)).then(|| {
                 let message = format!(

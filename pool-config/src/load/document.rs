@@ -19,7 +19,7 @@ use crate::{Invalid, Origin, Problem, nearest};
 
 const TASK_TABLE: &str = "write `[pools.NAME.tasks.TYPE]` above a task type's keys";
 
-/// Whose the keys beside `pools` and `profile` are.
+/// What to do with top-level keys other than `pools` and `profile`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum OtherKeys {
     /// The document is ours alone, so they are mistakes.
@@ -43,7 +43,8 @@ pub(super) fn read_figment(
     other_keys: OtherKeys,
     call: &Origin,
 ) {
-    // The selected profile is read with the others, so that it ranks the same however it is chosen.
+    // The figment's selected profile is unselected here and read below with its other profiles, so
+    // that it ranks the same however it was chosen.
     let unselected = figment.clone().select(Profile::Default);
     let (root, profiles) = match (unselected.find_value(""), figment.data()) {
         (Ok(root), Ok(profiles)) => (root.into_dict().unwrap_or_default(), profiles),
@@ -63,7 +64,7 @@ pub(super) fn read_figment(
     }
 }
 
-/// What knows the origins of a document's values.
+/// The file or the figment that a document came from, which knows the origin of each value.
 #[derive(Clone, Copy)]
 enum Input<'a> {
     File(&'a TomlFile),
@@ -121,7 +122,8 @@ impl Entry<'_> {
     fn refusal(&self, path: &str) -> Invalid {
         match (KeyPath::parse(path), self.value) {
             (Err(unknown), _) => unknown,
-            // The provider has dropped the digits that tell `1.0` from `1.000`, a thousand to many.
+            // The provider gives a float, so `1.0` cannot be told from `1.000`, which many people
+            // write for a thousand.
             (Ok(path), Value::Num(_, Num::F32(_) | Num::F64(_))) => Invalid(format!(
                 "invalid `{}` value: a number with a `.` is ambiguous here, as `1.000` arrives as \
                  1.0; write a whole number, or put the value in double quotes",
@@ -179,7 +181,8 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// One of figment's own profiles is our profile of that name, except that `global` beats it.
+    /// Reads one of figment's own profiles as our profile of that name. As in figment, values of
+    /// the `global` profile still beat it.
     fn figment_profile(&mut self, name: &str, tables: &Dict) {
         let section = self.draft.layers.profile_section(&self.base, name);
         self.profile(self.entries(tables, &[name]), &section);
@@ -267,7 +270,8 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// The entries of the table `name` but for the mark `optional`, and whether it has that mark.
+    /// The entries of the table `name` without its `optional` key, and whether the table is
+    /// optional.
     fn keys<'e>(
         &mut self,
         table: &Entry<'e>,
@@ -284,7 +288,8 @@ impl<'a> Document<'a> {
         Some((keys, is_marked || self.optional.contains(name)))
     }
 
-    /// `path` is the key's from its pool's table down.
+    /// Reads one setting. `path` is the key's path within its pool's table, such as
+    /// `tasks.report.max`.
     fn key(&mut self, entry: &Entry<'_>, path: &str, target: Option<&Target>, section: &Section) {
         let Some(text) = entry.text() else {
             self.draft.layers.note_refused(target, path);
@@ -300,7 +305,8 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// After a mistake in the mark the table counts as optional, so that it is one problem.
+    /// If `optional` itself is written wrongly, the table counts as optional, so that its name is
+    /// not reported as well.
     fn is_optional(&mut self, marks: &[Entry<'_>]) -> bool {
         let Some(last) = marks.last() else { return false };
         if let ([_], Some(text)) = (marks, last.text())

@@ -132,7 +132,8 @@ impl Draft {
             Err(LookupError::Unknown) if name.trim() == "*" => {
                 "an instance is of one pool; write that pool's name before the `/`".to_owned()
             }
-            // A suggestion searches every pool, and this one would not be printed.
+            // Finding a suggestion searches every pool, and this problem is past those that an
+            // error prints.
             Err(LookupError::Unknown) if self.problems.len() >= MAX_SHOWN => {
                 format!("unknown pool {}", Quoted(name))
             }
@@ -249,7 +250,8 @@ impl Draft {
         Err(Problem::at(origin, format_args!("unknown profile {}; {advice}", Quoted(name))))
     }
 
-    /// Leaves a pool out only where a problem says why.
+    /// The settings of each of `pools`. A pool is missing from the result only if a problem has
+    /// been reported for it.
     fn resolve(
         &self,
         pools: Range<usize>,

@@ -81,7 +81,8 @@ impl Variable {
     ) -> Vec<Self> {
         let ours = pairs.filter(|(_, value)| !is_blank(value)).filter_map(|(name, value)| {
             let name = name.to_string_lossy();
-            // An env file's byte-order mark or indent joins the name. Origins show it as an escape.
+            // An env file's byte-order mark or indent ends up in the variable's name. An origin
+            // shows such a character as an escape.
             let visible = name.trim_start_matches(|c| c == ' ' || is_invisible(c));
             let meaning = meaning(prefix.strip(visible)?, prefix, catalog);
             let mark = name[..name.len() - visible.len()].escape_default();
@@ -188,8 +189,9 @@ fn ambiguous(plural: &str, variables: impl Iterator<Item = String>) -> Meaning {
     Meaning::Mistake(Invalid(format!("several {plural} have this name; write {variables}")))
 }
 
-/// A pool's label and a key. Another library's word for a key counts only beside the name of a task
-/// type or the exact name of a pool. Anything further off may well be another program's.
+/// The pool and the key that a misspelt variable was probably meant for. Another library's word for
+/// a key, such as `SIZE`, counts only beside the name of a task type or the exact name of a pool.
+/// Anything further off may well be another program's variable.
 fn setting_meant_by<'a>(name: &str, catalog: &'a Catalog) -> Option<(&'a str, KeyPath<'a>)> {
     let own = |key| KeyPath { task: None, key };
     let real_pool = |(pool, key)| {
@@ -223,7 +225,8 @@ fn task_type_near<'a>(owner: &str, catalog: &'a Catalog) -> Option<(usize, &'a s
         .or_else(|| nearest_folded(&owner, tasks.map(|task| (spelt(task, "tasks"), task))))
 }
 
-/// The ways to cut `DB_TASKS_REPORT` into a pool and a task type, either of which may have the word.
+/// The ways to cut `DB_TASKS_REPORT` into a pool and a task type. There may be several, as either
+/// name may itself contain `TASKS`.
 fn task_splits(owner: &str) -> impl Iterator<Item = (&str, &str)> {
     /// More than any real name has. It keeps a huge name cheap.
     const MAX_CUTS: usize = 8;
@@ -236,7 +239,8 @@ fn task_splits(owner: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// The ways to cut a name into a pool and a key. Both may hold `_`, but no key is the last word of
-/// another, so at most one cut gives a real key. Folding drops the separator that it starts with.
+/// another, so at most one cut gives a real key. The key's part begins with the separator, which
+/// [`fold`] drops.
 fn splits(name: &str) -> impl Iterator<Item = (&str, &str)> {
     /// Room for any word for a key, however it is divided. It keeps a huge name cheap.
     const MAX_KEY_BYTES: usize = 64;

@@ -36,7 +36,7 @@ impl Section {
     }
 }
 
-/// A key, after the position of its task type if it is a task type's.
+/// A key, with the position of its task type if it belongs to one.
 pub(super) type Slot = (Option<usize>, Key);
 
 /// What one attribute, table, call or set of variables says about one target.
@@ -102,7 +102,8 @@ impl Layers {
         self.sections.entry(section.clone()).or_default().entry(target.clone()).or_default()
     }
 
-    /// Makes the value that `base` gives a target's key beat the stronger section `profile`.
+    /// Makes the value that `base` gives a target's key win over the section `profile`, which is
+    /// otherwise the stronger. This is for figment's `global` profile.
     pub(super) fn prefer(
         &mut self,
         base: &Section,
@@ -112,7 +113,8 @@ impl Layers {
     ) {
         let value = |section, target: &_| self.sections.get(section)?.get(target)?.get(&slot);
         let (preferred, is_set) = (value(base, target).cloned(), value(profile, target).is_some());
-        // A wider table of the profile, such as `*`, would win too. The value is repeated above it.
+        // Removing the profile's value is not enough if a wider table of the profile, such as `*`,
+        // sets the key too. Then the preferred value is copied into the profile.
         let is_covered = target.wider().iter().any(|wider| value(profile, wider).is_some());
         match preferred {
             Some(preferred) if is_covered => {
@@ -127,7 +129,8 @@ impl Layers {
         self.incomplete.extend(target.filter(|_| Key::sizes_the_pool(key)).cloned());
     }
 
-    /// Whether a member's `core` and `max` are all that was written for them.
+    /// Whether every `core` and `max` that was written for a member has been read and accepted, so
+    /// that the two can be compared.
     pub(super) fn has_sizes(&self, (pool, instance): Member<'_>) -> bool {
         let target = instance.map_or(Target::One(pool), |name| Target::Instance(pool, name.into()));
         !self.has_unread_source
@@ -212,7 +215,8 @@ fn figments_of<'a, 'f>(
         Target::Every => figments.range_mut(..),
         Target::One(pool) => figments.range_mut((pool, None)..(pool + 1, None)),
         Target::Instance(pool, ref name) => {
-            // Up to its first table, an instance has the layers of its pool.
+            // An instance starts, at its first table, with a copy of the layers that its pool has
+            // so far.
             let instance = (pool, Some(name.as_str()));
             if !figments.contains_key(&instance) {
                 figments.insert(instance, figments[&(pool, None)].clone());

@@ -15,7 +15,8 @@ pub(super) struct Pipes(Arc<Mutex<HashMap<PathBuf, Contents>>>);
 type Contents = Result<Vec<u8>, Arc<io::Error>>;
 
 impl Pipes {
-    /// What the pipe at `path` gives or gave, or `None` if it is no pipe. It waits for the writer.
+    /// The contents of the pipe at `path`, or `None` if it is not a pipe. The first call waits for
+    /// the writer.
     pub(super) fn read(&self, path: &Path) -> Option<io::Result<Vec<u8>>> {
         if is_pipe(path) {
             // Under the lock, or two threads would each get a part.

@@ -146,13 +146,14 @@ pub(super) fn text(table: Table<'_>, key: Key) -> String {
     let core = written(Key::Core).unwrap_or(if spec.grow() == Grow::Auto { "1" } else { "cpus" });
     let text = match (key, written(Key::Max)) {
         _ if table.task.is_some() => written(key),
-        // A `core` that a later layer's `max` has capped would be an error in the same table.
+        // If a stronger `max` has capped `core`, writing both as they were given would be an error
+        // in one table. So the capped value is written.
         (Key::Core, Some(max)) if check_core_and_max(core, max).is_err() => None,
         (Key::Core, _) => Some(core),
         (Key::Max, None) if spec.core() == 0 => Some("cpus"),
         (Key::Max, None) => Some(core),
         _ => written(key),
     };
-    // A line break would end the comment that the line may be.
+    // The line may be commented out, and a line break in the text would end that comment.
     text.map_or_else(|| table.text(key), |text| text.replace(is_control, " "))
 }

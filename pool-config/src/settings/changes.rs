@@ -110,7 +110,8 @@ pub struct Hidden {
 }
 
 impl Hidden {
-    /// What `reconfigure` hides, each time, and any other losing value when it is first written.
+    /// The values of a key that lose to a stronger one. A value that only `reconfigure` hides is
+    /// reported at every change, and any other only when it first appears.
     fn between(before: Table<'_>, after: Table<'_>, key: Key) -> impl Iterator<Item = Self> {
         let is_configured = |setting: &Setting| matches!(setting.precedence, Precedence::Source(_));
         let mut history = after.history(key);

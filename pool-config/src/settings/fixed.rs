@@ -38,8 +38,9 @@ impl Fixed {
         self.0.iter().find(|mark| mark.key == key).map(|mark| &mark.origin)
     }
 
-    /// The mark that keeps configuration from a task type's key. Any limit of a type upsets the order
-    /// that a fixed `max` keeps, and a type's `run_timeout` would replace the pool's fixed one.
+    /// The fixed key of the pool, if any, that forbids configuration to set `key` on a task type. A
+    /// fixed `max` forbids every key, since it is there to keep tasks in order and a type's limits
+    /// would reorder them. A fixed `run_timeout` forbids a type's own.
     fn over_task_key(&self, key: Key) -> Option<&Mark> {
         let replaced = (key == Key::RunTimeout).then_some(key);
         self.0.iter().find(|mark| mark.key == Key::Max || Some(mark.key) == replaced)
@@ -51,7 +52,7 @@ impl Fixed {
         self.over_task_key(key).map(|mark| &mark.origin)
     }
 
-    /// The problem with a task type's setting, if that is for only the code to write.
+    /// The problem, if a task type's setting comes from configuration and a fixed key forbids that.
     pub(super) fn task_conflict(&self, pool: &str, setting: &Setting) -> Option<Problem> {
         let Mark { key, origin, layer } = setting.task.and(self.over_task_key(setting.key))?;
         (setting.precedence > *layer).then(|| {
@@ -132,7 +133,8 @@ impl Pin<'_> {
         })
     }
 
-    /// Puts the value on top. What it passes over for the same key stays beneath it, to be explained.
+    /// Puts the fixed value on top of the stack. The settings that it beats stay beneath it, so
+    /// that `explain` can show them.
     fn place(&self, stack: &mut Vec<Setting>, declared: Option<&Setting>) {
         let Mark { key, origin, .. } = self.mark;
         let declared = declared.filter(|it| self.value_of(it).as_ref() == Some(&self.value));

@@ -5,9 +5,9 @@ use crate::ConfigError;
 use crate::setting::{Precedence, Setting};
 
 impl Settings {
-    /// These settings of an instance, with what [`reconfigured`](Self::reconfigured) has added to
-    /// `declared` in place of what they inherited before. It stands above every source, and below the
-    /// instance's own `reconfigured`.
+    /// These settings of an instance, with the overrides that [`reconfigured`](Self::reconfigured)
+    /// has put on its `declared` pool. They replace any that the instance inherited before. They
+    /// outrank every source, but not the instance's own overrides.
     ///
     /// # Errors
     ///

@@ -32,8 +32,8 @@ impl Settings {
         validator.finish(Self::resolve(identity, stack, self.cpus))
     }
 
-    /// Finds the mistakes in an instance's table that no builder could put right. A builder may yet
-    /// raise the declaration's `max` above the table's `core`.
+    /// Checks an instance's table at load, before the instance exists. A `core` above the
+    /// declaration's `max` is not yet a mistake, since the instance's builder may raise `max`.
     pub(crate) fn check_table(
         &self,
         instance: (usize, &str),
@@ -44,7 +44,8 @@ impl Settings {
         self.instance(instance, Some(table), &Calls { settings, fixed: Vec::new() }).map(drop)
     }
 
-    /// These settings of an instance, over those that its declaration and its table have now.
+    /// These settings of an instance, rebuilt on what its declaration and its table say after a
+    /// reload.
     pub(crate) fn rebased_instance(
         &self,
         declaration: &Self,
@@ -66,7 +67,8 @@ impl Settings {
     }
 }
 
-/// An instance's name may be any text, and its default `thread_name` must parse back.
+/// An instance's name may be any text, but its default `thread_name` must be a valid value of that
+/// key.
 fn label(name: &str) -> String {
     let mut label = Escaped(name).to_string();
     let end = (0..=MAX_VALUE_BYTES).rfind(|&end| label.is_char_boundary(end)).unwrap_or(0);

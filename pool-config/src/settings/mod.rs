@@ -32,7 +32,7 @@ pub struct Settings {
     cpus: Cpus,
     /// Each key's settings run from the weakest to the strongest, and overrides come last.
     stack: Vec<Setting>,
-    /// The same without the task types' settings, and with each fixed key's own value on top.
+    /// `stack` without the task types' settings, and with each fixed key's own value on top.
     in_force: Vec<Setting>,
     spec: Spec,
     tasks: Vec<TaskSettings>,
@@ -75,7 +75,7 @@ impl Settings {
     ///
     /// # Errors
     ///
-    /// As that, and if a fixed key is unknown.
+    /// As `from_builder`, and if a fixed key is unknown.
     pub fn from_calls(name: &str, calls: &Calls) -> Result<Self, ConfigError> {
         let no_tasks = Arc::<TaskTypes>::default();
         let (mut validator, mut fixed) = (Validator::new(&no_tasks), Fixed::default());
@@ -164,7 +164,8 @@ impl Settings {
                 validator
                     .problems
                     .extend(first.map(|first| set_twice(new.key, &first.origin, &origin)));
-                // Or a pool that is tuned all day would keep every value that it ever had.
+                // The key's earlier override is dropped. Otherwise a pool that is tuned all day
+                // would keep every value that it ever had.
                 stack.retain(|old| !old.competes_with(&new) || !old.is_override());
                 stack.push(new);
             }
@@ -215,7 +216,7 @@ impl Settings {
     }
 }
 
-/// A pool that sizes itself may go up to `max`, so no default can stand in for that.
+/// `grow = "auto"` needs a `max` that somebody chose, since the pool may really grow that far.
 fn auto_without_max(pool: &str, spec: &Spec, stack: &[Setting]) -> Option<Problem> {
     let is_max = |it: &Setting| it.key == Key::Max && it.precedence != Precedence::Default;
     (spec.grow() == Grow::Auto && !stack.iter().any(is_max)).then(|| {

@@ -26,7 +26,8 @@ impl TaskLimits {
         let max = task.given::<Threads<1>>(Key::Max);
         let rate = task.given::<Option<Rate>>(Key::Rate).flatten();
         let paused = task.given::<bool>(Key::Paused).unwrap_or(false);
-        // A type whose tasks are held would otherwise fill the queue, and shut out every other.
+        // By default a type that may be held gets half of the pool's queue. Otherwise its waiting
+        // tasks could fill the queue, and shut out every other type.
         let may_be_held = max.is_some() || rate.is_some() || paused;
         let half = pool.queue().bound().filter(|_| may_be_held).map(half_of);
         Self {

@@ -21,7 +21,8 @@ pub struct TaskType {
     pub file: &'static str,
     /// The line in that file.
     pub line: u32,
-    /// Gives the compiler's name for the type. For a generic type, that of the derive's marker `__Beside`.
+    /// Gives the compiler's name for the type. A generic type has no single name, so for one this
+    /// names the marker struct `__Beside`, which the derive puts in the same module.
     pub type_name: Option<fn() -> &'static str>,
     /// Whether the type declares its pool, and does not name one with `on`.
     pub declares_pool: bool,

@@ -65,7 +65,8 @@ impl Task<'_> {
         }
     }
 
-    /// It is placed at the function's name, so that it is dead code if nothing calls it.
+    /// The function that callers see, which makes the struct. It has the span of the user's
+    /// function name, so that the compiler reports it as dead code if nothing calls it.
     fn constructor(&self) -> TokenStream {
         let Function { vis, fn_token, ident: name, generics, .. } = self.function;
         let Attributes { of_constructor, lints, .. } = &self.attributes;

@@ -70,7 +70,8 @@ fn struct_name(function: &Function, entries: &[Entry]) -> Result<Ident> {
     Ok(ident)
 }
 
-/// An editor finds the name at the function's. Lints take it for the macro's, and so warn only of the function.
+/// The struct's default name. Its span is placed at the function's name, for go-to-definition, but
+/// belongs to the macro, so that lints warn only about the function.
 fn camel_case(function: &Ident) -> Result<Ident> {
     let mut name = String::new();
     for word in function.unraw().to_string().split('_') {

@@ -62,7 +62,8 @@ impl Function {
         annotate: impl Fn(&Parameter) -> Option<TokenStream>,
     ) -> TokenStream {
         let Self { qualifiers, generics, output, body, .. } = self;
-        // Lints about a whole function then take it for the macro's, and warn only of the one that callers see.
+        // The `fn` token gets the macro's span. Lints about a whole function then skip this copy,
+        // and warn only about the one that callers see.
         let fn_token = Token![fn](Span::call_site().located_at(self.fn_token.span));
         let where_clause = &generics.where_clause;
         let mut tokens = quote!(#(#qualifiers)* #fn_token #ident #generics);

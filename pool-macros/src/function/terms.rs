@@ -12,7 +12,7 @@ use crate::errors::Errors;
 use crate::keyword::{FunctionKey, Keyword};
 use crate::value;
 
-/// One of the three, as the attribute gives it.
+/// An `order_key`, a `weight` or a `priority`, as the attribute gives it.
 pub(super) struct Term<'a> {
     key: FunctionKey,
     expression: &'a TokenStream,

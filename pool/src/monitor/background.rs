@@ -25,7 +25,8 @@ pub struct Background {
 }
 
 impl Background {
-    /// `tick` is given the pools with their instances, and once all have terminated, none.
+    /// Calls `tick` at each interval with the pools and their live instances. Once all have
+    /// terminated, the last call has an empty slice.
     pub(super) fn start(
         name: &str,
         pools: Vec<PoolRef>,
@@ -46,7 +47,7 @@ impl Background {
         Ok(Self { stop: Some(stop), thread: Some(thread) })
     }
 
-    /// Whether the thread has ended, as its pools have.
+    /// Whether the thread has ended, which it does once its pools have terminated.
     #[must_use]
     pub fn is_finished(&self) -> bool {
         self.thread.as_ref().is_none_or(JoinHandle::is_finished)

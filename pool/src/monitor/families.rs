@@ -17,7 +17,8 @@ pub(super) struct Subject<'a> {
 }
 
 impl MetricFamily {
-    /// A task type's series are in families of their own, so that a sum over a pool's counts no task twice.
+    /// The pool itself, or each of its task types. A task type's series are in families of their
+    /// own, named `pooltask_task_*`, so that summing a family counts no task twice.
     pub(super) fn subjects<'a>(&self, pool: &'a PoolSnapshot<'_>) -> Vec<Subject<'a>> {
         if !self.name.starts_with("pooltask_task_") {
             return vec![Subject { pool, task: None, stats: &pool.stats }];

@@ -38,7 +38,8 @@ fn notes(pool: &PoolSnapshot<'_>) -> Vec<String> {
     ];
     let shown = Escaped(name).to_string();
     let mut lines = note_lines(&shown, conditions.into_iter().flatten().chain(nonzero(counts)));
-    // The figures of a type that is alone on the pool of its own name would only repeat the row.
+    // A task type that declares its own pool, and is alone on it, gets no line. That would only
+    // repeat the pool's row.
     let is_alone = |task| pool.task_stats.len() == 1 && name.split('/').next() == Some(task);
     for (task, stats) in pool.task_stats.iter().filter(|(task, _)| !is_alone(task.as_str())) {
         let counts = [

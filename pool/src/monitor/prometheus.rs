@@ -61,7 +61,7 @@ fn section(family: &MetricFamily, snapshots: &[PoolSnapshot<'_>]) -> Option<Stri
     (!samples.is_empty()).then(|| format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{samples}"))
 }
 
-/// None, if the family is a histogram and the pool has `timing` off.
+/// The subject's samples. A histogram has none while the pool has `timing` off.
 fn lines(family: &MetricFamily, subject: &Subject<'_>) -> String {
     let task = subject.task.map(|task| format!(",task=\"{task}\"")).unwrap_or_default();
     let label = subject.pool.name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");

@@ -17,10 +17,11 @@ use crate::engine::{Engine, PoolId};
 use crate::sync::lock;
 use crate::{Histogram, PoolRef, RunState};
 
-/// By a recorder's address and a pool's name, what that recorder has been given of each such pool. A
-/// recorder that is installed late has a new address, and so is given everything.
+/// What each recorder has been given of each pool, by the recorder's address and the pool's name. A
+/// recorder that is installed later has a new address, and so is given the totals from the start.
 ///
-/// It is held while a recorder is written to, so that a stale figure never overwrites a later one.
+/// The lock is held while a recorder is written to, so that a stale figure never overwrites a later
+/// one.
 static RECORDED: Mutex<BTreeMap<(usize, String), Namesakes>> = Mutex::new(BTreeMap::new());
 
 type Namesakes = BTreeMap<PoolId, Recorded>;
@@ -88,10 +89,12 @@ pub fn export_metrics(
     Background::start("pooltask-export", given, interval, move |_| export.record())
 }
 
-/// A recorder goes on serving what it was last given, so that must be each pool's final figures.
+/// A recorder goes on serving what it was last given. So a pool is recorded once more after it has
+/// gone, and when the export ends.
 struct Export {
     given: Vec<PoolRef>,
-    /// Those of the last time, with their instances.
+    /// The pools and instances of the last call. An instance among them may have been dropped
+    /// since.
     recorded: Vec<PoolRef>,
 }
 
@@ -108,7 +111,8 @@ impl Drop for Export {
     }
 }
 
-/// Keeps no handle, since an exporter drops a series that has been idle, and its handle then records nothing.
+/// Looks each series up anew. An exporter may drop a series that has been idle, and a handle that
+/// was kept would then record nothing.
 fn record(pool: &PoolRef, namesakes: &mut Namesakes) {
     let (id, now) = (pool.engine().id(), PoolSnapshot::of(pool));
     let is_live = now.state != RunState::Terminated;

@@ -9,8 +9,9 @@ struct Bucket {
     count: u64,
 }
 
-/// Values in seconds, each with how often it occurs, that add to a histogram what `later` has and
-/// `earlier` lacks. Each lies the same fraction of the way through its bucket: the one that gives the true sum.
+/// Made-up samples for the durations that `later` has and `earlier` lacks: a value in seconds for
+/// each bucket, and how often to record it. Every value lies the same fraction of the way through
+/// its bucket, and that fraction is chosen so that the sum is the true one.
 pub(super) fn samples_between(earlier: &Histogram, later: &Histogram) -> Vec<(f64, u64)> {
     let added = buckets(later).zip(buckets(earlier)).map(|(later, earlier)| Bucket {
         count: later.count.saturating_sub(earlier.count),

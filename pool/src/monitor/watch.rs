@@ -1,7 +1,7 @@
 //! Reloading when a file changes.
 //!
-//! It compares contents at intervals. Events from the system would follow a file that an editor has
-//! replaced, or a link that Kubernetes has swapped, and miss what now stands at its path.
+//! The watch polls the files and compares their contents. Notifications from the system follow the
+//! old file when an editor replaces it or Kubernetes swaps a link, and so would miss the new one.
 
 use std::time::{Duration, Instant};
 use std::{io, mem};
@@ -71,7 +71,7 @@ impl Registry {
 struct Watcher {
     registry: Registry,
     settle: Duration,
-    /// Contents that are not in force, and since when they have been there.
+    /// File contents that have not been applied yet, and when they were first seen.
     pending: Option<(Snapshot, Instant)>,
     /// Whether a reload of the pending contents has failed once.
     has_failed: bool,

@@ -7,7 +7,8 @@ use std::io::Read;
 #[derive(Clone, Copy)]
 pub(crate) struct ProcessorTime {
     pub(crate) running: f64,
-    /// This includes a cgroup's throttling. A wait is added only once it has ended.
+    /// Time spent runnable but without a processor, which includes a cgroup's throttling. The
+    /// kernel adds a wait only once it has ended.
     pub(crate) waiting: f64,
 }
 

@@ -11,10 +11,11 @@ pub(super) const PANIC_STACK: usize = 128 << 10;
 thread_local! {
     /// An address in this thread's stack, and how far the stack can grow below it.
     static STACK: Cell<(usize, usize)> = const { Cell::new((0, usize::MAX)) };
-    /// Whether `STACK` still has the size that was asked for. The real one is smaller by the program's static
-    /// thread-locals, and a custom spawner may have chosen another.
+    /// Whether `STACK` still has the size that was asked for, and not a measured one. The real
+    /// stack is smaller by the program's static thread-locals, and a custom spawner may have chosen
+    /// another size.
     static IS_UNMEASURED: Cell<bool> = const { Cell::new(false) };
-    /// Where the innermost join that is running its task began.
+    /// The stack address of the innermost [`JoinFrame`].
     static LAST_JOIN: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
@@ -47,13 +48,14 @@ fn measure_stack(position: usize) -> Option<usize> {
     None
 }
 
-/// A join that is running its task on this stack.
+/// Marks a join that is running the joined task on this stack.
 pub(crate) struct JoinFrame {
     outer: Option<usize>,
 }
 
 impl JoinFrame {
-    /// `None` inside another such join, if the stack has no room for as much again and for a panic.
+    /// `None` if the stack is too full for one more nested join. The next is taken to need as much
+    /// as the last did, plus room for a panic. The outermost join always succeeds.
     pub(crate) fn enter() -> Option<Self> {
         let (here, outer) = (stack_position(), LAST_JOIN.with(Cell::get));
         if outer.is_some()

@@ -19,10 +19,10 @@ static DEFAULT_STACK: LazyLock<usize> = LazyLock::new(|| {
     env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok()).unwrap_or(2 << 20)
 });
 
-/// What one of a pool's threads is to be like.
+/// The name and the stack size for one of a pool's threads.
 pub(crate) struct ThreadPlan {
     name: String,
-    /// How long the end of the name is that tells the pool's threads apart.
+    /// The length of the name's suffix, such as `-12` or `-timer`.
     suffix_bytes: usize,
     stack_size: usize,
 }
@@ -56,7 +56,8 @@ impl ThreadPlan {
     /// Called first on the new thread.
     pub(crate) fn apply(self) {
         stack::assume_size(self.stack_size);
-        // The kernel has been given the beginning of the name, without the suffix.
+        // Linux has cut the suffix off a long name, so all the pool's threads look alike in `top`.
+        // This shortens the prefix instead.
         let is_cut = cfg!(target_os = "linux") && self.name.len() > KERNEL_NAME_BYTES;
         if is_cut && thread::current().name() == Some(&self.name) {
             let (prefix, suffix) = self.name.split_at(self.name.len() - self.suffix_bytes);

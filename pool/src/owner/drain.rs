@@ -1,4 +1,5 @@
-//! Finishing the accepted work of pools that may submit to each other.
+//! Finishing the accepted work of pools that may submit to each other. A *drain* waits for all of
+//! it, and a *shutdown* waits until a deadline and then reports what is left.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -22,9 +23,8 @@ const LATER_NOTICES: Duration = Duration::from_secs(30);
 /// How long a drop during a panic drains, and then how long it waits for cancelled tasks.
 const DRAIN_IN_PANIC: Duration = Duration::from_secs(3);
 const CANCEL_IN_PANIC: Duration = Duration::from_secs(1);
-/// How long an instance's drop gives the shutdown of its pools, past the deadline, to take over what is left.
-const CUTTING_SHORT: Duration = Duration::from_millis(5);
-
+/// How often the drop of an instance checks whether a shutdown of its `Pools` has cut it short.
+const CUT_SHORT_CHECK: Duration = Duration::from_millis(100);
 /// How often a shutdown with a timeout looks for paused tasks, which it hands back instead of waiting for them.
 const PAUSED_CHECK: Duration = Duration::from_millis(20);
 
@@ -111,11 +111,8 @@ impl PoolSet {
     fn drain_fully(&self) {
         let mut notice = Moment::after(FIRST_NOTICE);
         let drop_timers = |pool: &PoolRef| pool.close_and_drop_timers(Phase::Shutdown);
-        let cut_short_by = || {
-            let deadline = self.membership.as_ref().and_then(Membership::deadline);
-            deadline.map_or(Moment::NEVER, |deadline| deadline.max(Moment::after(CUTTING_SHORT)))
-        };
-        while !self.wind_down(notice.min(cut_short_by()), drop_timers) {
+        let check = if self.membership.is_some() { CUT_SHORT_CHECK } else { Duration::MAX };
+        while !self.wind_down(notice.min(Moment::after(check)), drop_timers) {
             if self.was_cut_short() {
                 return;
             } else if notice.has_passed() {
@@ -139,7 +136,6 @@ impl PoolSet {
     /// Makes the pools refuse outside work, and keeps the timers that will not be due by the deadline.
     fn close_for_report(&self, deadline: Moment) -> Vec<Leftovers> {
         self.is_ending.store(true, Relaxed);
-        self.instances.set_deadline(deadline);
         let mut closed = Vec::from_iter(self.begin_drain().into_iter().map(Leftovers::new));
         closed.iter_mut().for_each(|pool| pool.close(Phase::Draining, deadline));
         closed
@@ -157,20 +153,24 @@ impl PoolSet {
             closed.iter_mut().for_each(Leftovers::take_back_paused);
             let until = deadline.min(Moment::after(PAUSED_CHECK));
             let has_terminated = self.wind_down(until, |_| ());
-            // A pool that needs this thread gives up before the time is up.
+            // `wind_down` returns early if this thread belongs to one of the pools, and then more
+            // time would not help.
             if has_terminated || until == deadline || !until.has_passed() {
                 break has_terminated;
             }
         };
-        // Closed first, so that no task slips into a pool that has been noted.
+        // The pools refuse all work first, so that none accepts a task after its part of the report
+        // is made.
         add_new_instances(&mut closed, self.refuse_all_work());
         if has_terminated {
             closed.iter_mut().for_each(|pool| pool.close(Phase::Shutdown, Moment::START));
             self.join_threads_by(deadline);
         } else {
-            // After the members are taken, since an instance's owner no longer waits from here on.
+            // Only now that `closed` has every member: from here on an instance's drop stops
+            // waiting, and takes the instance off the list.
             self.instances.advance(Stage::CutShort);
-            // Noted before the cancel, since a task that it ends at once was still cut short.
+            // The running tasks are noted before they are cancelled, since one that stops at once
+            // was still cut short.
             closed.iter_mut().for_each(Leftovers::note_running);
             closed.iter_mut().for_each(|pool| pool.close(Phase::Stop, Moment::START));
             closed.iter_mut().for_each(Leftovers::take_back_queued);
@@ -178,7 +178,7 @@ impl PoolSet {
         ShutdownReport(closed)
     }
 
-    /// Follow-ups too. Returns the members.
+    /// Makes every pool refuse all work, even the follow-ups of its own tasks. Returns the members.
     fn refuse_all_work(&self) -> Vec<PoolRef> {
         self.instances.advance(Stage::Closed);
         let members = self.members();
@@ -186,8 +186,8 @@ impl PoolSet {
         members
     }
 
-    /// Returns whether every pool ran out of work and terminated before the deadline. Each is given to
-    /// `on_closed` in between.
+    /// Waits until all pools are idle, closes them, calls `on_closed` with each, and waits for them
+    /// to terminate. Returns `false` if the deadline came first.
     fn wind_down(&self, deadline: Moment, on_closed: impl Fn(&PoolRef)) -> bool {
         if !self.await_idle(deadline) {
             return false;
@@ -196,15 +196,17 @@ impl PoolSet {
         self.await_termination(deadline)
     }
 
-    /// Waits until all are idle at once: each was found idle and then with no follow-up to wait for, and meanwhile none admitted a task and
-    /// no task made an instance.
+    /// Waits until all pools are idle at once. They are checked one after another, and a task may
+    /// submit to a pool that has been checked already. So a round counts only if no pool admitted a
+    /// task during it, and no task made an instance.
     fn await_idle(&self, deadline: Moment) -> bool {
         loop {
             let (arrivals, members) = (self.instances.arrivals(), self.members());
             let engines = || members.iter().map(PoolRef::engine);
             let taken_on = || engines().map(|engine| engine.arrivals()).sum::<u64>();
             let before = taken_on();
-            // Not `all`: a pool that needs this thread gives up at once, and the rest get their time.
+            // Not `all`, which stops at the first failure. The wait for this thread's own pool
+            // fails at once, and the other pools must still get their time.
             if engines().filter(|engine| !engine.wait_idle(deadline)).count() > 0
                 || !members.iter().all(|pool| pool.await_follow_ups(deadline))
             {
@@ -223,7 +225,9 @@ impl PoolSet {
         self.members().iter().all(|pool| pool.engine().await_termination(deadline))
     }
 
-    /// The timer thread may be in a task's destructor for any time, and a join has no timeout of its own.
+    /// Joins the pools' threads, but returns at the deadline. The timer thread may be in a task's
+    /// destructor for any length of time, and `join` has no timeout, so a helper thread does the
+    /// joining.
     fn join_threads_by(&self, deadline: Moment) {
         if self.needs_current_thread() {
             return;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::pool::PoolRef;
-use crate::sync::{Moment, Mutex};
+use crate::sync::Mutex;
 
 /// The position of a declaration, and a name.
 type Name = (usize, String);
@@ -21,20 +21,18 @@ pub(super) enum Stage {
     CutShort,
 }
 
-/// No user code runs under its lock, so a pool is never dropped there.
+/// A pool is never dropped under this lock, since the destructors of its hooks are user code.
 #[derive(Default)]
 pub(super) struct Instances(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// By the name under which each is listed.
+    /// By the name under which each is listed, such as `store/orders#2`.
     live: BTreeMap<Name, PoolRef>,
-    /// By the name that they were given.
+    /// By the name that the builders gave, such as `store/orders`.
     namesakes: BTreeMap<Name, Ordinals>,
     stage: Stage,
-    /// Of the shutdown, if one has begun.
-    deadline: Option<Moment>,
-    /// How many have ever joined that could accept work.
+    /// How many instances have ever joined, leaving out those that refused work from the start.
     arrivals: u64,
 }
 
@@ -69,8 +67,9 @@ fn listed_name((declaration, name): &Name, ordinal: usize) -> Name {
 }
 
 impl Instances {
-    /// Lists the pool that `make` gives for a name that no live instance has. Returns the stage to
-    /// which the caller must bring it, since a drain that has begun may not have seen it.
+    /// Picks a name that no live instance has, and lists the pool that `make` builds under that
+    /// name. A drain that has begun may have missed the new pool, so the caller must close it as
+    /// far as the returned stage says.
     pub(super) fn join(
         self: &Arc<Self>,
         name: Name,
@@ -84,7 +83,8 @@ impl Instances {
         let listed = listed_name(&name, ordinal);
         let pool = make(listed.1.clone());
         live.insert(listed, pool.clone());
-        // Or a thread outside that kept making them could keep the drain from ending.
+        // During a drain, an instance that is made from outside refuses work. Otherwise a thread
+        // that kept making instances could keep the drain from ending.
         let stage =
             if *stage == Stage::Draining && !is_from_inside { Stage::Closed } else { *stage };
         *arrivals += u64::from(stage < Stage::Closed);
@@ -102,15 +102,12 @@ impl Instances {
         state.stage = state.stage.max(stage);
     }
 
-    pub(super) fn set_deadline(&self, deadline: Moment) {
-        self.0.lock().deadline = Some(deadline);
-    }
-
     pub(super) fn arrivals(&self) -> u64 {
         self.0.lock().arrivals
     }
 
-    /// Closes, unless an instance has come since there were this many `arrivals`.
+    /// Moves to `Stage::Closed` and returns `true`, unless an instance has joined since the count
+    /// was `arrivals`.
     pub(super) fn close_unless_joined_since(&self, arrivals: u64) -> bool {
         let mut state = self.0.lock();
         if state.arrivals == arrivals {
@@ -128,11 +125,6 @@ pub(super) struct Membership {
 }
 
 impl Membership {
-    /// That of the set's shutdown.
-    pub(super) fn deadline(&self) -> Option<Moment> {
-        self.instances.0.lock().deadline
-    }
-
     pub(super) fn was_cut_short(&self) -> bool {
         self.instances.0.lock().stage == Stage::CutShort
     }
@@ -146,7 +138,7 @@ impl Drop for Membership {
             state.namesakes.remove(&self.name);
         }
         drop(state);
-        // Its hooks' destructors are user code.
+        // Dropped after the unlock, since the destructors of its hooks are user code.
         drop(pool);
     }
 }

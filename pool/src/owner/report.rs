@@ -122,7 +122,7 @@ impl Returned {
     }
 
     fn take<T: Task>(&mut self) -> Vec<T> {
-        // The report still speaks of the tasks that are taken.
+        // Counted first, since the report still prints the tasks that have been taken.
         self.labels();
         self.tasks.get_mut().take()
     }
@@ -153,13 +153,14 @@ pub(super) fn describe_workload(pool: &PoolRef) -> Option<String> {
 /// Some tasks, counted by label.
 #[derive(Default)]
 struct LabelCounts {
-    /// May be more than `labels` accounts for, as a task has a thread before that shows its label.
+    /// May be more than the sum of `labels`, as a task counts as running just before its worker
+    /// shows its label.
     count: usize,
     labels: BTreeMap<Label, usize>,
 }
 
 impl LabelCounts {
-    /// Labels may be as many as tasks, so a line shows only this many.
+    /// There may be as many labels as tasks, so a line shows only this many.
     const SHOWN: usize = 5;
 
     fn of(labels: impl Iterator<Item = Label>) -> Self {

@@ -14,9 +14,9 @@ impl PoolRef {
     /// Runs `f` once on each worker that the pool has now, before that worker's next task. It starts no thread,
     /// needs no room, and never expires. The view's priority, order key and weight do not apply.
     ///
-    /// A worker that waits in a join runs its own copy meanwhile. Inside
-    /// [`PerWorker::with`](crate::PerWorker::with), where the copy would find the state busy, it does so only if it
-    /// joins a copy or every worker waits.
+    /// A worker that is blocked in a join still runs its copy of `f`. Inside
+    /// [`PerWorker::with`](crate::PerWorker::with) the copy would find the state busy, so there the
+    /// worker runs it early only if it is joining one of the copies, or if every worker is waiting.
     ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("db").core(3).prestart(true).build()?;
@@ -27,7 +27,7 @@ impl PoolRef {
     ///
     /// # Errors
     ///
-    /// With `f`, if the pool is shut down.
+    /// If the pool is shut down. The error hands `f` back.
     pub fn broadcast<R: Send + 'static, F: Fn() -> R + Send + Sync + 'static>(
         &self,
         f: F,

@@ -11,8 +11,8 @@ pub(super) type ListInstances = Box<dyn Fn() -> Vec<PoolRef> + Send + Sync>;
 type Next = Result<(Settings, Changes), ConfigError>;
 
 impl PoolRef {
-    /// Makes this a declared pool. Whoever adds an instance to the list holds this pool's settings
-    /// locked meanwhile, so that the instance misses no change.
+    /// Marks this as a declared pool, whose instances `list` gives. Whoever adds an instance to the
+    /// list holds this pool's settings locked meanwhile, so that the instance misses no change.
     #[cfg(feature = "derive")]
     pub(crate) fn set_instances(&self, list: ListInstances) {
         self.shared.instances.get_or_init(|| list);
@@ -41,15 +41,18 @@ impl PoolRef {
             self.engine().set_spec(&settings);
             *locked = settings;
         }
-        // Before any return: these views may be an instance's last, which drops its hooks.
+        // Unlocked before any return. `instances` may hold the last view of a pool, and dropping
+        // that runs the destructors of its hooks.
         drop(locked);
         changes.append(of_instances?);
         [self].into_iter().chain(&instances).for_each(Self::converge);
         Ok(changes)
     }
 
-    /// Applies `next` to every pool, or to none, and then the error has the problems of all. A declared
-    /// pool must come before its instances. The caller [converges](Self::converge) them under no lock.
+    /// Applies `next` to every pool. If it fails for any, no pool changes and the error has the
+    /// problems of all. Settings are locked in the order of `pools`, so a declared pool must come
+    /// before its instances. Afterwards the caller calls [`converge`](Self::converge) on each,
+    /// under no lock.
     pub(crate) fn change_all(
         pools: &[Self],
         next: impl Fn(&Settings) -> Next,

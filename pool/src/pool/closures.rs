@@ -1,5 +1,5 @@
-//! The closure front of a pool. Each method wraps its closure as a task, and unwraps it again if it
-//! is handed back.
+//! A pool's methods for closures. Each wraps its closure as a task, and unwraps it again if the
+//! pool rejects it.
 
 use std::any::type_name;
 use std::fmt;
@@ -69,8 +69,8 @@ impl<R: Send + 'static, F: FnOnce(&Context) -> R + Send + 'static> Task for Task
 /// Running closures. Each method behaves and fails as its namesake on [`Executor`](crate::Executor)
 /// does, and an error hands the closure back.
 ///
-/// Only the `_with` forms get a [`Context`], and so can hear a cancel once they run. In a batch or
-/// on a timer, that takes [`task_fn`] and [`executor`](Self::executor).
+/// Only the `_with` methods pass a [`Context`], through which a running closure can see a cancel.
+/// To get one in a batch or on a timer, use [`task_fn`] and [`executor`](Self::executor).
 impl PoolRef {
     /// Runs a closure whose result nobody waits for. For a task type, call
     /// [`executor()`](Self::executor) first: `pool.executor().execute(task)`.
@@ -155,7 +155,8 @@ impl PoolRef {
         self.send_later(Plain(f), delay).map_err(|error| error.map(|task| task.0))
     }
 
-    /// Calls a closure after `first_delay`, and then every `period`. It keeps its state.
+    /// Calls a closure after `first_delay`, and then every `period`. What it captures is kept
+    /// between calls.
     #[track_caller]
     pub fn schedule_at_fixed_rate<F: FnMut() + Send + 'static>(
         &self,
@@ -166,7 +167,8 @@ impl PoolRef {
         self.repeat(f, first_delay, Period::FixedRate(period))
     }
 
-    /// Calls a closure after `first_delay`, and again `delay` after each call ends. It keeps its state.
+    /// Calls a closure after `first_delay`, and again `delay` after each call ends. What it
+    /// captures is kept between calls.
     #[track_caller]
     pub fn schedule_with_fixed_delay<F: FnMut() + Send + 'static>(
         &self,

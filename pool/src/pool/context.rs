@@ -8,7 +8,8 @@ use crate::engine::Engine;
 use crate::sync::lock;
 use crate::task::Context;
 
-/// Every pool, by its serial, which is all that a context knows of it.
+/// Every pool, by its serial number. A `Context` cannot refer to a `PoolRef`, which is in a later
+/// module, so it keeps only that number.
 static POOLS: Mutex<BTreeMap<u64, Weak<Shared>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn register(pool: &Arc<Shared>) {
@@ -30,15 +31,16 @@ impl Drop for Shared {
 
 #[cfg(feature = "derive")]
 impl PoolRef {
-    /// A view whose timers are a running task's follow-ups.
+    /// A view for a running task to schedule follow-ups through. A drain still accepts those.
     pub(crate) fn for_follow_ups(&self) -> Self {
         self.with(|options| options.schedules_follow_ups = true)
     }
 }
 
 impl Context {
-    /// The running task's pool, for follow-ups. It accepts them during a drain, timers included, and a
-    /// shutdown with a timeout runs those that fall due in time.
+    /// The running task's pool, for follow-up work. The view accepts tasks and timers even while
+    /// the pool drains. A shutdown with a timeout runs those timers that fall due before the
+    /// timeout.
     ///
     /// `None` for a [detached](Self::detached) context, and for a task that has outlived every view of its pool.
     ///

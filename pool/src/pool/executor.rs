@@ -1,4 +1,4 @@
-//! The typed front of a pool.
+//! A pool's methods for task types.
 
 use std::convert::identity;
 use std::fmt;
@@ -140,8 +140,8 @@ impl<T: Task> Executor<T> {
     /// Submits a task from async code, on any runtime. Where the policy would block or run the task
     /// inline, this waits for room. Dropping the future before then drops the task.
     ///
-    /// A future that is kept but not polled holds up nobody. It keeps its place in line, and its task is
-    /// not accepted until it is polled.
+    /// A future that is kept but not polled holds up no other submitter. Its task is not accepted
+    /// until it is polled again, and it then has its old position in the line.
     ///
     /// # Errors
     ///
@@ -167,8 +167,8 @@ impl<T: Task> Executor<T> {
     }
 
     /// Submits a task after a delay, and never sooner. Once due, it waits for room whatever the
-    /// policy, and is then queued as any task is. If the pool is shut down before it is due and
-    /// has room, the handle resolves as [`ShutDown`](crate::JoinError::ShutDown).
+    /// policy, and is then queued as any task is. If the pool is shut down before the task is due,
+    /// the handle resolves as [`ShutDown`](crate::JoinError::ShutDown).
     ///
     /// # Errors
     ///
@@ -181,7 +181,8 @@ impl<T: Task> Executor<T> {
 /// Periodic tasks. Each run's output is dropped, and counted if it [is a failure](Task::is_failure).
 impl<T: Task + Clone> Executor<T> {
     /// Runs a clone of the task after `first_delay`, and then every `period`. Runs never overlap: a
-    /// tick that comes during a run, or has found no room when the next is due, is [skipped](Periodic::skipped).
+    /// tick that falls due while the previous one is still waiting or running is
+    /// [skipped](Periodic::skipped).
     ///
     /// # Errors
     ///

@@ -48,9 +48,9 @@ impl<O> Handle<O> {
 
     /// Blocks until the task has ended.
     ///
-    /// A worker that joins a task still queued on its own pool runs that task itself, after those of its
-    /// [key](crate::Task::order_key) that are ahead of it. So tasks can
-    /// wait for their children however small the pool is. Awaiting a handle never runs its task.
+    /// A worker that joins a task still queued on its own pool runs that task itself, after any
+    /// earlier tasks of the same [order key](crate::Task::order_key). So tasks can wait for their
+    /// children however small the pool is. Awaiting a handle never runs its task.
     ///
     /// # Errors
     ///
@@ -67,7 +67,7 @@ impl<O> Handle<O> {
         self.take_result()
     }
 
-    /// Blocks until the task has ended or the time is up, and returns whether it has.
+    /// Blocks until the task has ended or the time is up, and returns whether the task has ended.
     #[must_use = "the task may not have finished"]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         self.wait_until(Moment::after(timeout))
@@ -85,7 +85,7 @@ impl<O> Handle<O> {
         self.unresolved().map_or(Cancel::TooLate, |task| self.pool.cancel(task))
     }
 
-    /// Has the task cancelled when this handle is dropped, as when an async caller goes away.
+    /// Makes dropping this handle cancel the task, as suits an async caller that may go away.
     #[must_use = "dropping the handle cancels the task"]
     pub fn cancel_on_drop(self) -> Self {
         self.cell.as_ref().inspect(|cell| cell.set_cancels_on_drop());

@@ -88,11 +88,12 @@ impl Hooks {
         self
     }
 
-    /// Takes each accepted task that the pool itself would drop, before its handle resolves: one that expired
-    /// or was discarded, or a timer at a shutdown that reports to nobody. It also takes the tasks that are left
-    /// in a [`ShutdownReport`](crate::ShutdownReport) or the result of `shutdown_now` when that is dropped.
-    /// It is not given ticks or scoped tasks. Only one hook can have the task, so this replaces any
-    /// earlier one.
+    /// Receives each accepted task that the pool would otherwise drop: one that expired or was
+    /// discarded, or a timer that was not yet due when the pool was dropped or [shut
+    /// down](crate::PoolRef::shutdown). The hook runs before the task's handle resolves. It also
+    /// receives the tasks that nobody took from a [`ShutdownReport`](crate::ShutdownReport) or from
+    /// the result of `shutdown_now`. It never receives a run of a periodic task, or a scoped task.
+    /// Only one hook can own the task, so this replaces any earlier one.
     ///
     /// ```
     /// use pooltask::{Context, Hooks, Task, ThreadPool};

@@ -58,9 +58,10 @@ struct Shared {
     /// Held from validating a change until the engine has its spec.
     settings: Mutex<Settings>,
     rejection_handler: HandlerSlot,
-    /// Each `PerWorker` holds a clone. While there is any, a task may need what only a worker has.
+    /// Each `PerWorker` holds a clone, so the count tells whether the pool has per-worker state.
+    /// While it has, `caller_runs` must not run a task on its submitter.
     worker_states: Arc<()>,
-    /// Set for a declared pool, as it is made.
+    /// Set only for a declared pool, when that is made.
     instances: OnceLock<change::ListInstances>,
     #[cfg(feature = "rayon")]
     rayon: Arc<rayon::RayonSlot>,
@@ -93,8 +94,8 @@ struct ViewOptions {
 pub enum RunState {
     /// It accepts tasks.
     Running,
-    /// It runs the tasks that it has, and refuses others. While its owner is draining it, the
-    /// owner's running tasks may still submit.
+    /// It runs the tasks that it has, and refuses new ones. During a drain, tasks that are running
+    /// on the same owner's pools may still submit.
     Shutdown,
     /// It has handed its queued tasks back, and asked the running ones to stop.
     Stop,
@@ -117,7 +118,8 @@ impl Display for RunState {
 }
 
 impl PoolRef {
-    /// Starts no thread. [`converge`](Self::converge) starts those of `prestart`.
+    /// Starts no thread. The caller must then call [`converge`](Self::converge), which acts on
+    /// `prestart` and `grow`.
     pub(crate) fn new(settings: Settings, hooks: Hooks, set: Option<PoolSetId>) -> Self {
         #[cfg(feature = "rayon")]
         let (rayon, hooks) = rayon::RayonSlot::new(hooks);
@@ -145,7 +147,8 @@ impl PoolRef {
         self.shared.settings.lock()
     }
 
-    /// Acts on a new spec. This runs user code, so the settings must not be locked.
+    /// Brings the threads, the timers and the waiting tasks into line with the current settings.
+    /// This runs user code, so the settings must not be locked.
     pub(crate) fn converge(&self) {
         if self.engine().spec().get().grow() == Grow::Auto {
             let (engine, cpus) = (self.engine(), self.lock_settings().cpus());
@@ -226,11 +229,13 @@ impl PoolRef {
         Stats { scheduled: not_due + stats.scheduled, ..stats }
     }
 
-    /// The figures of each task type, under its name in configuration. They are kept, and the type is listed, while
-    /// `timing` is on or the type has keys of its own.
+    /// The figures of each task type, under its name in configuration. A type is counted and listed
+    /// only while `timing` is on, or while the type has keys of its own.
     ///
-    /// A type has `running`, `timing`, `submitted` and the count of each way to end. Its waiting tasks are in
-    /// `queued` and `submitted` only if a `max`, `queue`, `rate` or `paused` applied to them as they came.
+    /// A type's `Stats` has `running`, `timing`, `submitted`, and the counters of outcomes such as
+    /// `completed` and `rejected`. A task that has not started counts in the type's `queued` and
+    /// `submitted` only if a `max`, `queue`, `rate` or `paused` applied to it when it was
+    /// submitted.
     #[must_use]
     pub fn task_stats(&self) -> Vec<(String, Stats)> {
         let (engine, settings) = (self.engine(), self.lock_settings());
@@ -268,8 +273,9 @@ impl PoolRef {
         Sizer::explain(self.shared.sizer.get(), self.engine())
     }
 
-    /// Whether a submit would find no room now: `max` threads are busy and the queue is full, `max_weight` is reached, or what
-    /// room there is has been kept for those who are [waiting](Stats::waiting).
+    /// Whether a submit would find no room now: `max` threads are busy and the queue is full, or
+    /// `max_weight` is reached, or the free room is kept for submitters who are already
+    /// [waiting](Stats::waiting).
     #[must_use]
     pub fn is_saturated(&self) -> bool {
         self.engine().phase() == Phase::Running
@@ -305,8 +311,8 @@ impl PoolRef {
     /// Changes settings while the pool runs, all in one step. They outrank every other source until
     /// [`reset`](Self::reset). Lowering a size drops no task.
     ///
-    /// On a declared pool they also reach its instances, live and later ones, below an instance's own
-    /// `reconfigure`.
+    /// On a declared pool the settings also reach its instances, including those that are made
+    /// later. An instance's own `reconfigure` outranks them.
     ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("io").core(2).max(4).build()?;

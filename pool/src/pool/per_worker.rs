@@ -13,16 +13,17 @@ use crate::sync::Mutex;
 
 /// A value of which each of a pool's workers has its own, such as a connection. See [`PoolRef::per_worker`].
 ///
-/// A state need not be `Send`, and survives a task's panic. It is dropped on its own worker, when that exits or
-/// the last clone of this has gone. So no more than `max` are ever open.
-pub struct PerWorker<S, E>(Arc<Recipe<S, E>>);
+/// A state need not be `Send`, and survives a task's panic. It is dropped on its own worker, when
+/// that worker exits or after the last clone of the `PerWorker` is dropped. So no more than `max`
+/// states are ever open.
+pub struct PerWorker<S, E>(Arc<Inner<S, E>>);
 
-struct Recipe<S, E> {
+struct Inner<S, E> {
     pool: PoolId,
     key: StateKey,
     engine: Arc<Engine>,
-    /// Tells the pool that its tasks may need a worker.
-    _counted: Arc<()>,
+    /// A clone of the pool's `worker_states`, which tells the pool that it has per-worker state.
+    _in_use: Arc<()>,
     open: Box<dyn Fn() -> Result<S, E> + Send + Sync>,
     /// What `configure` was given, in order. The list only grows.
     steps: Mutex<Vec<Step<S>>>,
@@ -35,7 +36,7 @@ type Step<S> = Arc<dyn Fn(&mut S) + Send + Sync>;
 /// One worker's state.
 struct Open<S> {
     state: S,
-    /// How many of the recipe's `steps` have run on it.
+    /// How many of [`Inner::steps`] have run on `state`.
     steps_done: usize,
 }
 
@@ -58,18 +59,19 @@ impl PoolRef {
         open: impl Fn() -> Result<S, E> + Send + Sync + 'static,
     ) -> PerWorker<S, E> {
         let (engine, key) = (Arc::clone(self.engine()), StateKey::default());
-        let _counted = Arc::clone(&self.shared.worker_states);
+        let _in_use = Arc::clone(&self.shared.worker_states);
         let (pool, open) = (engine.id(), Box::new(open));
         let (steps, step_count) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
-        PerWorker(Arc::new(Recipe { pool, key, engine, _counted, open, steps, step_count }))
+        PerWorker(Arc::new(Inner { pool, key, engine, _in_use, open, steps, step_count }))
     }
 }
 
 impl<S: 'static, E> PerWorker<S, E> {
     /// Calls `f` with this worker's state, which it opens if need be.
     ///
-    /// A join inside `f` leaves its task to another worker, and starts one for it up to `max`. It runs the task
-    /// here, where the state is busy, only if no other thread could.
+    /// If `f` joins a task of this pool, that task would find the state busy on this worker. So the
+    /// join leaves it to another worker, and starts one if `max` allows. It runs the task here only
+    /// if no other thread could.
     ///
     /// # Errors
     ///
@@ -96,11 +98,12 @@ impl<S: 'static, E> PerWorker<S, E> {
         Ok(f(state))
     }
 
-    /// Has `f` run on every state: on each open one before its next [`with`](Self::with), and on each
-    /// that is opened later. A state gets these functions once each, in the order of the calls.
+    /// Runs `f` on every state: on each open one before its next [`with`](Self::with), and on each
+    /// that is opened later. Each state gets each such function once, in the order of the calls to
+    /// `configure`.
     ///
-    /// If `f` panics, so does that `with`, and the next one runs `f` again. Every `f` is kept for later
-    /// states, so a value that changes all day belongs in something that the tasks share.
+    /// If `f` panics, so does that `with`, and the next `with` runs `f` again. Every `f` is kept
+    /// for later states, so put a value that changes often in something that the tasks share.
     ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("database").build()?;
@@ -116,18 +119,19 @@ impl<S: 'static, E> PerWorker<S, E> {
         self.0.step_count.store(steps.len(), Relaxed);
     }
 
-    /// Removes this worker's state, so that the next [`with`](Self::with) opens another. `None` if it has none,
-    /// if that is busy, or if this thread is not one of the pool's workers.
+    /// Removes this worker's state, so that the next [`with`](Self::with) opens another. Returns
+    /// `None` if no state is open, if this is called inside `with`, or if this thread is not one of
+    /// the pool's workers.
     pub fn take(&self) -> Option<S> {
         let open: Open<S> = local::slot(self.0.pool, &self.0.key)?.try_borrow_mut().ok()?.take()?;
         Some(open.state)
     }
 }
 
-impl<S, E> Drop for Recipe<S, E> {
+impl<S, E> Drop for Inner<S, E> {
     fn drop(&mut self) {
         drop(mem::take(&mut self.key));
-        // A worker drops the states whose keys have gone whenever it looks at its broadcasts.
+        // An empty broadcast wakes each worker, which then drops the states whose keys have gone.
         self.engine.workers.post(|| None);
     }
 }
@@ -167,5 +171,6 @@ impl<E: fmt::Display> fmt::Display for StateError<E> {
     }
 }
 
-/// The message includes the opening's, so that any error will do, a boxed one too.
+/// The error of `Open` is part of the message, and not a `source`. So `E` need not be an `Error`,
+/// as `Box<dyn Error>` is not.
 impl<E: fmt::Debug + fmt::Display> Error for StateError<E> {}

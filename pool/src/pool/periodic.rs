@@ -1,5 +1,6 @@
-//! Periodic tasks. Each tick is a one-shot that owns the task, and schedules the next tick when it
-//! is dropped. So ticks cannot overlap, and the series goes on whatever becomes of one.
+//! Periodic tasks. Each run, or *tick*, is an ordinary timer that owns the task, and schedules the
+//! next tick when it is dropped. So ticks cannot overlap, and the series goes on whether a tick
+//! ran, panicked or expired.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -33,7 +34,7 @@ impl Periodic {
         tick.map_or(Cancel::TooLate, |tick| tick.cancel())
     }
 
-    /// Has the series cancelled when this is dropped.
+    /// Makes dropping this cancel the series.
     #[must_use = "dropping it cancels the series"]
     pub fn cancel_on_drop(mut self) -> Self {
         self.cancels_on_drop = true;
@@ -46,7 +47,8 @@ impl Periodic {
         self.series.listing().is_none()
     }
 
-    /// How many ticks were missed because a run was late or long, or was dropped by the pool.
+    /// How many ticks did not run: they fell due while an earlier one was waiting or running, or
+    /// the pool dropped them.
     #[must_use]
     pub fn skipped(&self) -> u64 {
         self.series.state.lock().skipped
@@ -77,8 +79,8 @@ pub struct PeriodicTask {
 }
 
 impl PeriodicTask {
-    /// The task's [label](PoolRef::with_label). Without one, a closure has the file and line that scheduled it, and
-    /// a task has its type's.
+    /// The task's [label](PoolRef::with_label). Without one, a closure is labelled with the file
+    /// and line that scheduled it, and a task type with its path.
     #[must_use]
     pub fn label(&self) -> &str {
         &self.label
@@ -90,7 +92,8 @@ impl PeriodicTask {
         self.period.length()
     }
 
-    /// When the first run that has not ended is due, so it is in the past during a run. `None` is never.
+    /// When the next run is due. During a run this is when that run was due, and so is in the past.
+    /// `None` if the delay is too long ever to pass.
     #[must_use]
     pub fn next_run(&self) -> Option<Instant> {
         self.due.to_instant()
@@ -117,11 +120,12 @@ impl Period {
         period
     }
 
-    /// When the tick after the one that was `due` is due, and how many between them were missed.
+    /// For a tick that was `due` and has ended `now`: when the next is due, and how many were
+    /// missed in between.
     fn next(self, due: Moment, now: Moment) -> (Moment, u64) {
         let Self::FixedRate(period) = self else { return (now + self.length(), 0) };
         let (late, length) = (now.since(due).as_nanos(), period.as_nanos());
-        // Both fit, as `late` does.
+        // Neither is more than `late`, which fits a `u64`.
         let (missed, into_period) = ((late / length) as u64, (late % length) as u64);
         (now + (period - Duration::from_nanos(into_period)), missed)
     }
@@ -172,7 +176,7 @@ struct Body<T: Task> {
 }
 
 struct Tick<T: Task> {
-    /// `None` once it has been passed on.
+    /// `None` once it has been passed on to the next tick.
     body: Option<Body<T>>,
     due: Moment,
     /// `None` unless the tick has started.
@@ -276,7 +280,8 @@ impl<T: Task> Drop for Tick<T> {
             _ => Some((body, meta)),
         };
         drop(state);
-        // Contained, since a run that panicked is still unwinding.
+        // `dispose` catches a destructor's panic, which would abort if this tick is unwinding from
+        // a run that panicked.
         pool.engine().callbacks().dispose((ended, unscheduled));
     }
 }

@@ -13,10 +13,10 @@ use crate::sync::Mutex;
 
 /// Where a pool keeps its rayon pool.
 pub(super) struct RayonSlot {
-    /// With the spec that it was built from. No user code runs under this lock.
+    /// The rayon pool, with the spec that it was built from. No user code runs under this lock.
     current: Mutex<Option<(Arc<Spec>, Arc<ThreadPool>)>>,
-    /// Held by each call of `rayon`, so that callers who come together start one set of threads. A
-    /// custom spawner runs under it, and is the one hook that is told not to use its pool.
+    /// Held throughout each call of `rayon`, so that concurrent callers start one set of threads. A
+    /// custom spawner runs under this lock, which is safe because a spawner must not use its pool.
     building: Mutex<()>,
 }
 
@@ -32,10 +32,11 @@ impl PoolRef {
     /// A rayon pool for `install` and `par_iter`, which operators size as they do this pool. It needs the
     /// feature `rayon`.
     ///
-    /// The first call starts `max` threads, apart from the pool's workers, with its `thread_name`,
-    /// `stack_size`, `nice`, `affinity` and thread hooks. After a change to those keys the next call gives
-    /// a new rayon pool, so call this for each piece of work. The threads exit once this pool has
-    /// terminated or replaced them, and every `Arc` is dropped.
+    /// The first call starts `max` threads, which are separate from the pool's workers but have its
+    /// `thread_name`, `stack_size`, `nice`, `affinity` and thread hooks. After a change to those
+    /// keys the next call gives a new rayon pool, so call this for each piece of work. A rayon
+    /// pool's threads exit once this pool has terminated or replaced it, and every `Arc` of it is
+    /// dropped.
     ///
     /// ```
     /// use rayon::prelude::*;

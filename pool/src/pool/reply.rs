@@ -1,7 +1,8 @@
 //! Making a task's job, and what its submitter gets back.
 //!
-//! What moves a task is inlined only in optimised builds. In the others each inlined copy would have its own place in
-//! the frame, and a large task would overflow the stack.
+//! Functions that take a task by value are inlined only in optimised builds. In a debug build each
+//! inlined copy of the task would have its own space in the frame, and a large task would overflow
+//! the stack.
 
 use super::PoolRef;
 use super::handle::Handle;
@@ -38,7 +39,8 @@ impl<T: Task<Output = ()>> Reply<T> for () {
     }
 }
 
-/// A job that is made just as its slot is ready goes there from registers.
+/// Without `meta`, the job is made only once its slot in the queue is ready, so the task goes there
+/// straight from registers.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn pack_small(task: impl Task<Output = ()>, meta: Option<TaskMeta>, take: impl JobTaker) {
     if meta.is_some() {

@@ -28,7 +28,8 @@ impl PoolRef {
         self.hand_out(tasks)
     }
 
-    /// For tasks that go to a caller, who may never look at them.
+    /// Prepares tasks to be returned to the application. Any that it leaves in the `Unstarted` go
+    /// to `on_dropped`, or else are counted in a warning.
     pub(crate) fn hand_out(&self, tasks: Unstarted) -> Unstarted {
         let pool = self.clone();
         tasks.or_else(move |left| {
@@ -47,14 +48,17 @@ impl PoolRef {
         self.engine().await_termination(Moment::after(timeout))
     }
 
-    /// Moves to a later phase, and takes out the timers that will not run in that. A drain keeps the follow-ups
-    /// that are due by `until`. Returns the one-shots, and how many series have ended.
+    /// Moves the pool to `phase`, and takes out the timers that will no longer run. In
+    /// `Phase::Draining`, timers that tasks have scheduled as follow-ups stay if they are due by
+    /// `until`. Returns the one-shot timers that were taken out, and how many periodic tasks were
+    /// ended.
     pub(crate) fn close(&self, phase: Phase, until: Moment) -> (Unstarted, usize) {
         let unfired = self.shared.timers.close(phase, until);
         (Unstarted::of(unfired.one_shots), unfired.series)
     }
 
-    /// Like [`close`](Self::close), for a caller that has nobody to hand tasks to. So paused tasks must run.
+    /// Like [`close`](Self::close), for an ending that gives no report, such as a drop. Nobody
+    /// could take a paused task back, so the pool ignores `paused` from now on.
     pub(crate) fn close_and_drop_timers(&self, phase: Phase) {
         let (one_shots, _) = self.close(phase, Moment::START);
         let has_tasks = !self.engine().capacity.is_idle();
@@ -83,7 +87,8 @@ impl PoolRef {
         }
     }
 
-    /// For a pool that drains. Returns whether its follow-ups had all fallen due before the deadline.
+    /// During a drain, waits until every follow-up timer has fallen due. Returns `false` if the
+    /// deadline came first.
     pub(crate) fn await_follow_ups(&self, deadline: Moment) -> bool {
         self.shared.timers.wait_empty(deadline)
     }

@@ -29,8 +29,8 @@ fn to_words<T>(value: T) -> Result<Words, T> {
 /// `words` always holds a live value of the type that `shape` was made for. That type is `Send`,
 /// and no method reaches the value through `&self`, so the automatic `Send` and `Sync` are right.
 ///
-/// `words` comes first, so that a task reads itself in the pieces that it was copied in. A load that spans two
-/// recent stores stalls.
+/// `words` comes first so that its loads line up with the stores that copied the value in. A load
+/// that spans two recent stores stalls the processor.
 #[repr(C)]
 pub(crate) struct InlineTask<S: Schema> {
     words: Words,

@@ -83,7 +83,8 @@ const fn destructor<T>() -> Option<unsafe fn(*mut u8)> {
     if needs_drop::<T>() { Some(|at| unsafe { at.cast::<T>().drop_in_place() }) } else { None }
 }
 
-/// Stands where there is no task, or none any longer.
+/// A task that does nothing. It takes the place of one that has been run or dropped, or that never
+/// existed.
 struct Spent;
 
 impl<S: Schema> Runnable<S> for Spent {

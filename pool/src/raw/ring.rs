@@ -1,5 +1,6 @@
-//! A bounded FIFO whose tail shares one word with 20 bits of its owner's. So the compare-and-swap
-//! that admits a task also gives it a slot, and filling that takes no other.
+//! A bounded FIFO. The word that holds its tail has 20 spare bits, in which the engine keeps the
+//! pool's phase and thread count. So one compare-and-swap both admits a task and claims its slot,
+//! and filling the slot needs no further one.
 //!
 //! The `n`th claim gets slot `n % CAPACITY`. Each slot's `turn` says which claim it serves, and
 //! whether that has filled it. A turn is stored with `Release` and loaded with `Acquire`, which passes
@@ -26,7 +27,8 @@ pub(crate) const FIRST: u64 = (CAPACITY as u64 / 2 * STEP).wrapping_neg();
 /// In a turn: the slot holds an item, or its claim was given up.
 const FULL: u64 = 1;
 const SKIPPED: u64 = 2;
-/// In the head: older items may be outside the ring, so nothing is popped.
+/// In the head: older items have been moved out of the ring and must be taken first, so `pop` gives
+/// nothing.
 const DIVERTED: u64 = 1;
 /// In the head: a [`Drain`] is the only consumer.
 const DRAINING: u64 = 2;
@@ -91,7 +93,8 @@ impl<T> Slot<T> {
         unsafe { self.take_to(turn, item.as_mut_ptr()).then(|| item.assume_init()) }
     }
 
-    /// Returns whether there was an item. Through `take` it would be copied three times.
+    /// Like [`take`](Self::take), but copies the item straight to `place`, which saves two copies.
+    /// Returns whether there was an item.
     ///
     /// # Safety
     ///
@@ -146,7 +149,8 @@ pub(crate) struct Vacancy<'a, T> {
 }
 
 impl<'a, T> Vacancy<'a, T> {
-    /// Calls `make_room` for as long as the last lap's item is there.
+    /// Waits for the slot to be free. While it still holds the item of the previous lap, this calls
+    /// `make_room`.
     #[inline(always)]
     pub(crate) fn open(self, mut make_room: impl FnMut()) -> Opening<'a, T> {
         let slot = self.ring.slot(self.count);
@@ -228,7 +232,8 @@ impl<T> Head<T> {
     }
 }
 
-/// The items of the claims that were made before it, as far as those have been filled.
+/// The sole right to move items out of the ring. It covers the claims that were made before it
+/// began, up to the first that has not been filled.
 pub(crate) struct Drain<'a, T> {
     ring: &'a Ring<T>,
     next: u64,

@@ -17,11 +17,11 @@ use crate::task::{Context, Host, PoolSetId};
 /// The `Rc` lets a submit hold an entered set without touching the count that all threads share.
 type EnteredSet = Rc<Arc<PoolSet>>;
 
-/// The sets that running tasks can belong to. A task knows only the id of its own.
+/// The set of every `Pools`. A running task knows only the id of its own set, and looks it up here.
 static SETS: Mutex<BTreeMap<PoolSetId, Weak<PoolSet>>> = Mutex::new(BTreeMap::new());
 /// A stack, whose top is in use on every thread that has entered no pools.
 static INSTALLED: Mutex<Vec<Arc<PoolSet>>> = Mutex::new(Vec::new());
-/// The top of that stack. A submit reads it with no lock and no shared reference count.
+/// The top of `INSTALLED`. A submit reads it with no lock and no shared reference count.
 static LATEST_INSTALLED: ArcSwapOption<PoolSet> = ArcSwapOption::const_empty();
 
 thread_local! {
@@ -31,12 +31,14 @@ thread_local! {
     static LAST_SET: RefCell<Option<(PoolSetId, Weak<PoolSet>)>> = const { RefCell::new(None) };
 }
 
-/// The set in use. Each variant is where it was found, and holds it as cheaply as it can.
+/// The set in use. The variant says where the set was found, and holds it in the cheapest way that
+/// is possible there.
 pub(super) enum InUse {
     OfTask(Arc<PoolSet>),
     Entered(EnteredSet),
     Installed(Guard<Option<Arc<PoolSet>>>),
-    /// A task can outlive its set only after a shutdown that did not wait for it.
+    /// The running task's `Pools` have been dropped, which happens only after a shutdown that did
+    /// not wait for the task.
     Gone,
 }
 
@@ -50,7 +52,8 @@ impl InUse {
             .unwrap_or_else(|| Self::Installed(LATEST_INSTALLED.load()))
     }
 
-    /// The pools of this task, which may have lent its context to another thread.
+    /// The pools of the task that `cx` belongs to. The task may have lent `cx` to another thread,
+    /// so the current thread cannot tell.
     pub(super) fn of_context(cx: &Context) -> Self {
         cx.host().and_then(Host::set).map_or_else(Self::find, Self::of_task)
     }

@@ -57,7 +57,8 @@ fn list() -> Vec<&'static Declaration> {
 pub struct Declaration {
     source: Source,
     linked: OnceLock<Linked>,
-    /// Where a standalone pool's tasks go while no pools are in use. It is made for the first of them.
+    /// Where a standalone declaration's tasks go while no pools are in use. It is made on first
+    /// use.
     standalone: OnceLock<Box<Result<PoolRef, ConfigError>>>,
     /// The set that instances join while no pools are in use, so that their names are distinct too.
     pub(super) lone_instances: OnceLock<Box<Parent>>,
@@ -134,7 +135,8 @@ impl Declaration {
         }
     }
 
-    /// This pool where no pools are in use. It has no owner to end it, so all its threads time out.
+    /// The pool to use while no `Pools` is in use, if the declaration is standalone. Nothing ever
+    /// shuts that pool down, so `core_timeout` is forced on, and all its threads exit when idle.
     #[cold]
     pub(super) fn pool_without_pools(&self) -> Result<&PoolRef, Cause> {
         if !self.is_standalone() {
@@ -153,7 +155,7 @@ impl Declaration {
         pool.map_err(|error| Cause::SpawnFailed(io::Error::other(error.clone())))
     }
 
-    /// The [`index`](Self::index) of a pool that must have one.
+    /// Like [`index`](Self::index), but panics if the pool is not registered.
     #[inline]
     pub(super) fn position(&self) -> usize {
         let Some(index) = self.index() else {

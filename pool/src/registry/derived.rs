@@ -118,8 +118,10 @@ impl Context {
         send(&InUse::of_context(self), task)
     }
 
-    /// Like [`submit`](Self::submit), after a delay: a retry, say. A drain accepts it. A shutdown with a timeout
-    /// runs it if it falls due in time, and else hands it back without waiting. A drop waits for none that is not due.
+    /// Like [`submit`](Self::submit), after a delay. The pools accept the timer even while they
+    /// drain. A shutdown with a timeout runs the task if it falls due before the timeout, and
+    /// otherwise hands it back at once. Dropping the pools does not wait for a timer that is not
+    /// yet due.
     ///
     /// # Errors
     ///

@@ -20,13 +20,14 @@ pub fn run<T: PoolTask>(task: T) -> TaskFuture<T> {
     }
 }
 
-/// Asks about a type, which a macro cannot see through an alias. A method call picks the inherent
-/// method if the type fits that one's `impl`, and otherwise the method of [`Fallback`].
+/// Lets generated code ask whether a value is `Copy` or a `Result`, which a macro cannot tell from
+/// the type's name. A method call picks the inherent method if the type fits that method's `impl`,
+/// and otherwise the method of [`Fallback`].
 #[derive(Debug)]
 pub struct Probe<'a, T>(pub &'a T);
 
 impl<T: Copy> Probe<'_, T> {
-    /// A parameter as an expression in `#[task]` sees it.
+    /// A copy of the parameter, for an expression in `#[task]` such as `order_key = account`.
     pub fn variable(self) -> T {
         *self.0
     }

@@ -37,10 +37,11 @@ pub trait Pool {
     /// A builder for an *instance*: a pool of its own, made from this declaration, as for one database
     /// or tenant. It is named `store/orders`, and any text is a valid name.
     ///
-    /// It joins the pools that are [in use](crate::Pools#pools-in-use), whose sources size it and
-    /// whose listings, reloads and drain cover it until its [`ThreadPool`](crate::ThreadPool) is
-    /// dropped. Where there are none it stands alone, so a library can always call this. The
-    /// builder's values stand just above the attribute's.
+    /// The instance joins the pools that are [in use](crate::Pools#pools-in-use). Their sources
+    /// size it, and their listings, reloads and drain cover it until its
+    /// [`ThreadPool`](crate::ThreadPool) is dropped. If no pools are in use it stands alone, so a
+    /// library can always call this. The builder's values override the attribute's, and files and
+    /// variables override both.
     ///
     /// ```
     /// use pooltask::{Pool, Pools};

@@ -12,19 +12,20 @@ use crate::{PoolRef, ShutdownReport};
 ///
 /// # Dropping
 ///
-/// Dropping it finishes the accepted work and joins the threads, so that work survives the end of
-/// `main`. The pools first refuse outside submits, and drop each scheduled task unless it is due and
-/// finds room. Their running tasks may still submit to any of them, until all are idle at once.
-/// Then the workers exit side by side, and the drop waits for their thread-locals too.
+/// Dropping it *drains* the pools: it finishes the accepted work and joins the threads, so that
+/// work survives the end of `main`. The pools first refuse outside submits, and drop each scheduled
+/// task that is not yet due. Their running tasks may still submit to any of the pools, until all
+/// are idle at once. Then the workers exit side by side, and the drop waits for their thread-locals
+/// too.
 ///
-/// The drain covers live [instances](super::Pool::instance), and those that its tasks make meanwhile. Any
-/// other that is made from then on refuses work.
+/// The drain covers live [instances](super::Pool::instance), and any that the pools' own tasks make
+/// meanwhile. An instance that is made from outside once the drain has begun refuses work.
 ///
-/// A warning counts the one-shot tasks that were dropped, and another says what a drain of more than
-/// five seconds waits for. They go to stderr as well as to `log`.
+/// One warning counts the scheduled tasks that were dropped. If the drain takes over five seconds,
+/// another says what it is waiting for. Both go to stderr as well as to `log`.
 ///
-/// During a panic the drain lasts three seconds, and then cancels what is left. On one of the pools'
-/// own threads, the drop returns at once and the drain goes on behind it.
+/// During a panic the drain lasts at most three seconds, and then cancels what is left. On one of
+/// the pools' own threads, the drop returns at once and the drain goes on in the background.
 ///
 /// # Pools in use
 ///
@@ -65,16 +66,18 @@ impl Pools {
     /// Drains the pools as a drop would, but only until the timeout. Then it takes out the queued
     /// tasks, asks the running ones to stop, and reports both. The drop that follows does not wait.
     ///
-    /// The `on_terminated` hook of a pool with no threads runs here, however long it takes. Called
-    /// from a task, this cannot wait for that task's own pool, and takes out its queue at once.
+    /// For a pool that has no threads, the `on_terminated` hook runs on this thread, and the
+    /// timeout does not limit it. If a task calls this, it cannot wait for its own pool, so that
+    /// pool's queued tasks are taken out without running.
     pub fn shutdown(&self, timeout: Duration) -> ShutdownReport {
         self.set().shut_down(timeout)
     }
 
-    /// [`shutdown`](Self::shutdown) for async code, on any runtime. The shutdown begins with this call
-    /// and goes on behind it, whether or not the future is polled. The drop that follows does not wait.
+    /// [`shutdown`](Self::shutdown) for async code, on any runtime. The shutdown begins with this
+    /// call and goes on in the background, whether or not the future is polled. The drop that
+    /// follows does not wait.
     ///
-    /// If the system refuses the thread that does the waiting, this call waits in its place.
+    /// If the system refuses a thread for that, this call blocks until the shutdown is over.
     ///
     /// ```
     /// # async fn stop(pools: pooltask::Pools) {

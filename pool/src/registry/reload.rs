@@ -45,7 +45,8 @@ impl Registry {
             if outcome.is_ok() {
                 *current = loaded;
             }
-            // Before any return: these views may be an instance's last, which drops its hooks.
+            // Unlocked before any return. `members` may hold the last view of an instance, and
+            // dropping that runs the destructors of its hooks.
             drop(current);
             let changes = outcome?;
             members.iter().for_each(PoolRef::converge);

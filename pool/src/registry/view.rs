@@ -44,7 +44,7 @@ impl Registry {
         exact.or_else(as_printed).or_else(|| self.get(name)).cloned()
     }
 
-    /// Every declared pool, sorted by name. Their [`instances`](Self::instances) are apart.
+    /// Every declared pool, sorted by name. This leaves out their [`instances`](Self::instances).
     pub fn iter(&self) -> slice::Iter<'_, PoolRef> {
         self.0.pools.iter()
     }

@@ -1,7 +1,7 @@
 //! The counters behind [`Stats`]. No decision of the engine reads them.
 //!
-//! Each moves before its task counts as finished or resolves, which shows it to a thread that waited
-//! for either.
+//! A task's counters are updated before it frees its place or resolves its handle. So after `join`
+//! or `wait_idle` returns, the figures include the task.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -17,9 +17,11 @@ use crate::task::Removal;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
-    /// Submissions that were not admissions: refused or scheduled tasks, copies of a broadcast, or items of a batch.
+    /// Tasks that count as `submitted` without being admitted: refused or scheduled tasks, copies
+    /// of a broadcast, and items of a batch.
     Offered(u64),
-    /// An admission that is no submission, since its task was counted as `Offered` before.
+    /// The admission of a task that was counted as `Offered` before, such as a due timer. It is
+    /// subtracted, so that `submitted` has the task once.
     Readmitted,
     CallerRan,
     Completed,
@@ -58,7 +60,8 @@ pub(crate) struct Recorder {
     timing_lock: Mutex<()>,
     wait: AtomicHistogram,
     run: AtomicHistogram,
-    /// The same thread's counters for each task type. There, a task is `Offered` when it starts or is removed.
+    /// The same counters for each task type. In those, a task counts as `Offered` when it starts or
+    /// is removed.
     types: OnceLock<Box<[CachePadded<Recorder>]>>,
 }
 
@@ -107,9 +110,11 @@ impl Recorder {
 #[derive(Default)]
 pub(crate) struct Counters {
     shared: CachePadded<Recorder>,
-    /// The timers' first, and then by a worker's index. A later worker of that index counts on.
+    /// Recorders that have one writer: the timers' at index 0, and then each worker's at its index.
+    /// A worker that replaces another takes over its recorder.
     private: Mutex<Vec<Arc<CachePadded<Recorder>>>>,
-    /// The highest that have been reported, of the figures that a race can make too low.
+    /// The highest `submitted` and `overran` that have been reported. A race can make either sum
+    /// too low, and a counter must never be seen to fall.
     submitted: AtomicU64,
     overran: AtomicU64,
     task_types: usize,
@@ -131,12 +136,12 @@ impl Counters {
         &self.shared
     }
 
-    /// For whoever holds the timers' lock.
+    /// The timers' recorder, to be written only under the timers' lock.
     pub(crate) fn of_timers(&self) -> Arc<CachePadded<Recorder>> {
         self.of_worker(0)
     }
 
-    /// For the one thread that has this index now.
+    /// The recorder of the worker with this index, to be written only by that worker.
     pub(crate) fn of_worker(&self, index: usize) -> Arc<CachePadded<Recorder>> {
         let mut recorders = lock(&self.private);
         let count = recorders.len().max(index + 1);
@@ -177,7 +182,8 @@ impl Counters {
     ) -> Stats {
         let private = lock(&self.private).clone();
         let all = Vec::from_iter(private.iter().map(|it| &***it).chain([self.shared()]));
-        // Read in this order, a race can only make the sum too low, which the last one corrects.
+        // `readmitted` is read last, so a race can only make `submitted` too low. The `fetch_max`
+        // below hides that.
         let arrivals =
             total(&all, |it| &it.offered) + total(&all, |it| &it.caller_ran) + admitted();
         let submitted = arrivals.saturating_sub(total(&all, |it| &it.readmitted));
@@ -219,7 +225,8 @@ fn outcomes(recorders: &[&Recorder]) -> Stats {
     let total = |counter| total(recorders, counter);
     Stats {
         overran: total(|it| &it.overran),
-        // Before `completed`, which moves first.
+        // Read before `completed`, which a task updates first, so that `failed` is never the
+        // greater.
         failed: total(|it| &it.failed),
         completed: total(|it| &it.completed),
         panicked: total(|it| &it.panicked),

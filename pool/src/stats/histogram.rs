@@ -78,11 +78,12 @@ impl serde::Serialize for Histogram {
     }
 }
 
-/// It has one writer at a time.
+/// A [`Histogram`] that one thread at a time writes, and any may read. Its atomics order nothing.
 #[derive(Default)]
 pub(super) struct AtomicHistogram {
     counts: [AtomicU64; BUCKETS],
-    /// An `f64`. An integer would overflow within weeks, as the waits of a long queue add up.
+    /// The bits of an `f64`. An integer would overflow within weeks, as the waits of a long queue
+    /// add up.
     sum_nanos: AtomicU64,
     max_nanos: AtomicU64,
 }

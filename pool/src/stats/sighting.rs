@@ -1,4 +1,5 @@
-//! When a worker's task was first seen running. The watcher reads the clock, so the task need not.
+//! When a worker's task was first seen running. Whoever lists the running tasks reads the clock, so
+//! that the task need not.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
@@ -15,7 +16,7 @@ impl Sighting {
     /// A number that no other run in the process has, and when `run` was first seen. `None` if a later run has
     /// been seen, so that `run` has ended.
     pub(crate) fn of(&self, run: RunId) -> Option<(u64, Moment)> {
-        /// It orders nothing.
+        /// Only makes the numbers distinct, and orders nothing.
         static NUMBERS: AtomicU64 = AtomicU64::new(1);
         let mut latest = lock(&self.0);
         if run > latest.0 {

@@ -1,8 +1,9 @@
 //! How a thread waits without sleeping.
 //!
 //! Waking a thread costs tens of microseconds, and a cache line crosses between cores in 50 to 300
-//! nanoseconds. So a short wait is cheapest awake, and off the lines that the other side writes.
-//! Nothing here changes what a pool does, only how fast, and the models skip all of it.
+//! nanoseconds. So a short wait is cheapest if the thread stays awake, and seldom reads the cache
+//! lines that the other side is writing. Nothing here changes what a pool does, only how fast, and
+//! the loom models skip all of it.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -19,17 +20,20 @@ const SPIN_GAP: u32 = 2;
 const YIELDS: u32 = 24;
 /// A yield that takes longer than this has given a time slice away.
 const SLOW_YIELD: Duration = Duration::from_micros(500);
-/// A slow yield does no harm while others end a task at least this often.
+/// A slow yield does no harm if other workers meanwhile end a task at least this often.
 const BRISK_SERVICE: Duration = Duration::from_micros(50);
 const LONGEST_PENALTY: Duration = Duration::from_secs(1);
-/// A wait that must end sooner than this cannot risk even one slow yield.
+/// A wait whose deadline is nearer than this does not yield, since one slow yield could make it
+/// late.
 const NEAR_DEADLINE: Duration = Duration::from_millis(500);
-/// How long the loser of a race for the queue leaves it to the winner, who meanwhile moves a hundred
-/// tasks with the lines in its own cache.
+/// How long a thread pauses after losing a race for the queue. The winner meanwhile moves about a
+/// hundred tasks, with the queue's cache lines to itself.
 const CONTENTION_PAUSE: Duration = Duration::from_micros(5);
-/// A yield does not let a thread of a lower priority run, and a sleep does.
+/// How long to sleep once yielding has not helped. A yield does not let a thread of a lower
+/// priority run, and a sleep does.
 const NAP: Duration = Duration::from_micros(50);
-/// What keeps failing is still tried once in this many times, in case the load has changed.
+/// Spinning that keeps failing is skipped at most this many times in a row, in case the load has
+/// changed.
 const LONGEST_SKIP: u32 = 255;
 
 /// Waits a few microseconds for `is_ready`, and returns whether it came. The wait must end by `deadline`.
@@ -37,7 +41,8 @@ pub(crate) fn spin_until(deadline: Moment, is_ready: impl FnMut() -> bool) -> bo
     spin_beside(|| 0, deadline, is_ready)
 }
 
-/// Like [`spin_until`], for a thread whose work others can do, and who count it in `served`.
+/// Like [`spin_until`], for a worker. `served` counts the tasks that the pool's other workers end,
+/// as for [`Yields::beside`].
 pub(crate) fn spin_beside(
     served: impl Fn() -> u64,
     deadline: Moment,
@@ -73,11 +78,13 @@ fn spin<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     })
 }
 
-/// Yields once for each item, which is the time afterwards, for as long as yielding is cheap.
+/// An iterator that yields the processor once for each item, and ends when yielding is no longer
+/// cheap. Each item is the time after its yield.
 ///
-/// If another thread wants the CPU for long, a yield gives it a whole time slice, while a sleeper
-/// that is woken gets the CPU back at once. So a slow yield is the last. Unless others did its work
-/// meanwhile, the thread also stops yielding for a while, longer each time that it finds yields still slow.
+/// If another thread wants the CPU for long, a yield gives it a whole time slice, whereas a sleeper
+/// that is woken gets the CPU back at once. So the iterator ends after a slow yield. Unless other
+/// workers kept the tasks moving meanwhile, this thread also gets a [`Penalty`]: it does not yield
+/// for a while, and for longer each time that yields are still slow.
 pub(crate) struct Yields<F> {
     now: Moment,
     served: F,
@@ -129,8 +136,8 @@ impl<F: Fn() -> u64> Iterator for Yields<F> {
     }
 }
 
-/// The waits of one retry loop, for a step that takes another thread a few instructions unless it
-/// has been preempted.
+/// The pauses of a loop that waits for another thread to finish a step. The step takes a few
+/// instructions, unless that thread has been preempted.
 pub(crate) struct Backoff {
     waits: u32,
 }

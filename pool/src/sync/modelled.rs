@@ -26,9 +26,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("nothing panics under this lock")
 }
 
-/// loom lets a `SeqCst` load return a value that the one total order has replaced, and overlooks
-/// some races between a load and a write. It has neither fault with a read-modify-write, so each
-/// `SeqCst` access becomes one. A weaker load may still be stale.
+/// loom does not model `SeqCst` fully: a load may return a value that the total order has already
+/// replaced, and some races between a load and a write are missed. Read-modify-writes have neither
+/// fault, so these wrappers turn each `SeqCst` access into one. A weaker load may still be stale.
 macro_rules! sequentially_consistent {
     ($($atomic:ident: $value:ty),*) => {$(
         #[derive(Default)]
@@ -174,7 +174,7 @@ impl Signal {
     }
 }
 
-/// A sleep never ends for no reason, which would hide a lost wake-up.
+/// Unlike a real thread's `park`, this never returns spuriously, which would hide a lost wake-up.
 pub(super) struct ThreadParker(Arc<Signal>);
 
 impl ThreadParker {

@@ -15,8 +15,9 @@ thread_local! {
 
 struct Parker {
     thread: ThreadParker,
-    /// Counted, since user code that parks during a poll can use up the thread's own token. The
-    /// `Release` in `wake` pairs with the `Acquire` in `Parked::is_woken`.
+    /// How often the waker has been woken. The thread's own park token is not enough, since user
+    /// code that parks during a poll can use it up. The `Release` in `wake` pairs with the
+    /// `Acquire` in `Parked::is_woken`.
     wakes: AtomicU64,
 }
 
@@ -78,7 +79,8 @@ pub(crate) fn block_until(deadline: Moment, mut is_ready: impl FnMut(&Waker) -> 
     })
 }
 
-/// Has whichever [`block_on`] the current thread is in poll again.
+/// A waker for the current thread. Waking it makes whichever [`block_on`] the thread is then in
+/// poll again.
 pub(crate) fn thread_waker() -> Waker {
     CURRENT.with(Arc::clone).into()
 }

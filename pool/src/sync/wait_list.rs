@@ -15,7 +15,8 @@ use super::machine::AtomicBool;
 use super::mutex::Mutex;
 use super::parker::block_until;
 
-/// Wakers leave it by being returned, so that they are woken and dropped outside its lock.
+/// Its methods return wakers and never wake them, so that the caller wakes or drops them outside
+/// the lock.
 #[derive(Default)]
 pub(crate) struct WaitList<Topic> {
     is_occupied: AtomicBool,
@@ -41,8 +42,8 @@ pub(crate) struct Registration<Topic: Copy + Ord, List: Deref<Target = WaitList<
 pub(crate) type Subscription<Topic> = Registration<Topic, Arc<WaitList<Topic>>>;
 
 impl<Topic: Copy + Ord, List: Deref<Target = WaitList<Topic>>> Registration<Topic, List> {
-    /// Asks for one wake-up. The caller checks its condition afterwards. Returns whether an earlier
-    /// request has been met.
+    /// Asks for one wake-up, after which the caller must check its condition. Returns whether the
+    /// waker of an earlier call has been taken from the list.
     pub(crate) fn renew(&mut self, waker: &Waker) -> bool {
         let (waker, is_renewal) = (waker.clone(), self.serial.is_some());
         let replaced = self.list.edit(|entries| {
@@ -105,7 +106,8 @@ impl<Topic: Copy + Ord> WaitList<Topic> {
         self.take_all_if(|| true)
     }
 
-    /// `holds` is asked under the lock, so it held at a moment when each of these was waiting.
+    /// Takes every waker if `holds`. That is called under the lock, so the condition held at a
+    /// moment when all of those waiters were waiting.
     pub(crate) fn take_all_if(&self, holds: impl FnOnce() -> bool) -> Vec<Waker> {
         let take = |entries: &mut Entries<_>| holds().then(|| mem::take(&mut entries.wakers));
         let all = self.is_occupied().then(|| self.edit(take)).flatten();

@@ -11,19 +11,20 @@ use super::TaskRef;
 use super::host::{Host, RunId};
 use crate::sync::{Moment, Mutex};
 
-/// Where a request to stop can come from.
+/// Everything that can ask one run of a task to stop: its handle, its pool and its deadline.
 #[derive(Clone)]
 pub(crate) struct Sources {
     pub(super) host: Option<Arc<dyn Host>>,
     /// The running task's cell, if it has one.
     pub(crate) task: Option<TaskRef>,
     pub(crate) run: RunId,
-    /// When `run_timeout` strikes.
+    /// When `run_timeout` cancels the task.
     pub(crate) deadline: Moment,
 }
 
 impl Sources {
-    /// Whether somebody has cancelled this very task.
+    /// Whether this task was cancelled through its handle or an `ActiveTask`, as opposed to by a
+    /// shutdown or its deadline.
     pub(super) fn is_requested(&self) -> bool {
         self.task.as_ref().is_some_and(TaskRef::is_cancel_requested)
             || self.host.as_deref().is_some_and(|host| host.is_cancelled(self.run))
@@ -43,13 +44,13 @@ pub struct CancelToken(Arc<Run>);
 
 struct Run {
     sources: Sources,
-    /// Whether the task had been cancelled, once it has ended.
+    /// Set when the task ends, to whether it had been cancelled by then.
     verdict: OnceLock<bool>,
 }
 
 impl CancelToken {
-    /// What [`Context::is_cancelled`](crate::Context::is_cancelled) says. Once the task has ended, that no
-    /// longer changes.
+    /// What [`Context::is_cancelled`](crate::Context::is_cancelled) says. Once the task has ended,
+    /// the answer no longer changes.
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
         let is_cancelled = self.0.sources.is_cancelled();
@@ -77,21 +78,23 @@ impl fmt::Debug for CancelToken {
     }
 }
 
-/// Keeps a function ready for a cancel. Dropping it withdraws the function, or waits for it if it is
-/// running. See [`Context::on_cancel`](crate::Context::on_cancel).
+/// Keeps the function that was given to [`Context::on_cancel`](crate::Context::on_cancel)
+/// registered. Dropping the guard withdraws the function, or waits for it if it is running.
 #[must_use = "dropping the guard withdraws the function"]
 pub struct OnCancel<'a> {
     callback: Arc<Callback>,
     _subscription: Option<Box<dyn Send + Sync>>,
-    /// So the function cannot own the guard, and wait for itself.
+    /// The guard borrows the context, so the `'static` function cannot own the guard and then wait
+    /// for itself.
     context: PhantomData<&'a ()>,
 }
 
 struct Callback {
     token: CancelToken,
-    /// So that a second canceller does not wait for the first. It orders nothing.
+    /// Lets a second canceller return at once, without waiting for `function`'s lock. It orders
+    /// nothing.
     has_fired: AtomicBool,
-    /// Locked while the function runs, which only its guard waits for.
+    /// Stays locked while the function runs, so that dropping the guard waits for the function.
     function: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
 

@@ -15,7 +15,7 @@ use crate::sync::{Moment, block_until};
 /// the task hears the request.
 pub struct Context {
     sources: Sources,
-    /// The running task's, once it has asked for one.
+    /// The running task's token, once it has asked for one.
     token: OnceLock<CancelToken>,
     pub(crate) retry: RetrySlot,
 }
@@ -77,9 +77,10 @@ impl Context {
         self.token.get_or_init(|| CancelToken::new(self.sources.clone())).clone()
     }
 
-    /// Calls `interrupt` when the task is cancelled, to end a call that blocks. It runs at most once: on the
-    /// cancelling thread and under none of the pool's locks, or at once if the task is cancelled already.
-    /// Under `run_timeout` that thread is the timers', so keep it short.
+    /// Calls `interrupt` when the task is cancelled, to end a call that blocks. `interrupt` runs at
+    /// most once, on the cancelling thread and under none of the pool's locks. If the task is
+    /// cancelled already, it runs at once. For `run_timeout` the cancelling thread is the pool's
+    /// timer thread, so keep it short.
     ///
     /// ```
     /// let pool = pooltask::ThreadPool::builder("fetch").set("run_timeout", "10ms").build()?;
@@ -148,7 +149,8 @@ impl Context {
         self.sources.deadline = deadline;
     }
 
-    /// Keeps what befalls later tasks from this one's token.
+    /// Called as each task ends. A worker reuses its context, so this fixes the answer of the
+    /// task's token, which must not report a later cancel.
     #[inline(always)]
     pub(crate) fn end_run(&mut self) {
         if self.token.get().is_some() {

@@ -23,11 +23,11 @@ pub enum JoinError {
     SpawnFailed,
     /// In a timed batch: the time ran out first, and the task was cancelled.
     TimedOut,
-    /// A join found that no thread could ever run the task, which stays queued. Either its
-    /// [order key](crate::Task::order_key) is held by the joining thread or by one that waits for that, or
-    /// tasks that wait for the joining thread fill its type's `max`, or a
-    /// chain of joins has used up its stack and the pool has no other thread to give. An item of a batch does not
-    /// stay queued: it goes to [`on_dropped`](crate::Hooks::on_dropped).
+    /// A join found that no thread could ever run the task while it waited. The task stays queued,
+    /// except that an item of a batch goes to [`on_dropped`](crate::Hooks::on_dropped). There are
+    /// three causes. The task's [order key](crate::Task::order_key) is held by the joiner, or by a
+    /// task that waits for the joiner. Or tasks that wait for the joiner fill its type's `max`. Or
+    /// a chain of joins has used up the stack, and the pool can start no other thread.
     WouldDeadlock,
 }
 
@@ -73,7 +73,7 @@ impl Removal {
         Self::Refused(RejectReason::SpawnFailed),
     ];
 
-    /// How a cell stores it.
+    /// The form in which a cell stores the reason.
     #[inline]
     pub(crate) fn to_byte(self) -> u8 {
         Self::ALL.iter().position(|&other| other == self).expect("a pool refuses for these") as u8
@@ -94,7 +94,7 @@ impl Removal {
         }
     }
 
-    /// Whether the pool drops the task of its own accord.
+    /// Whether the pool dropped the task by its own decision, so that it goes to `on_dropped`.
     pub(crate) fn is_loss(self) -> bool {
         matches!(self, Self::Discarded | Self::Expired | Self::WouldDeadlock)
     }

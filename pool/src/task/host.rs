@@ -7,13 +7,14 @@ use std::task::Waker;
 use super::Sources;
 use crate::sync::Moment;
 
-/// Tells one run of a task from every other on its pool: the worker's serial, and the worker's step.
+/// Identifies one run of a task within its pool: the worker's serial number, and a count that the
+/// worker raises as it goes from task to task.
 pub(crate) type RunId = (u64, u64);
 
 pub(crate) trait Host: Send + Sync {
     fn name(&self) -> &str;
 
-    /// Tells the pool from every other that the process has had.
+    /// A number that no other pool in the process has ever had.
     fn serial(&self) -> u64;
 
     #[cfg_attr(not(feature = "derive"), expect(dead_code))]
@@ -27,16 +28,18 @@ pub(crate) trait Host: Send + Sync {
     /// Whether this run has been asked to stop through [`ActiveTask::cancel`](crate::ActiveTask::cancel).
     fn is_cancelled(&self, run: RunId) -> bool;
 
-    /// Has `waker` woken once, by a cancel of the task, by the pool's stop or at the deadline, unless what
-    /// is returned has been dropped. The caller looks for those afterwards.
+    /// Wakes `waker` once, when the task is cancelled, the pool stops or the deadline passes.
+    /// Dropping the returned value withdraws the request. The caller must check afterwards whether
+    /// one of those has happened already.
     fn subscribe(&self, sources: &Sources, waker: &Waker) -> Box<dyn Send + Sync>;
 
-    /// Blocks until `holds` or the deadline, and returns whether it held. A cancel of the task, or a change
-    /// of the pool's phase, has it asked again.
+    /// Blocks until `holds` returns `true` or the deadline passes, and returns whether it held.
+    /// `holds` is called again after a cancel of the task, and after each change of the pool's
+    /// phase.
     fn sleep(&self, sources: &Sources, deadline: Moment, holds: &dyn Fn() -> bool) -> bool;
 }
 
-/// Names declared pools that have one owner, and so may submit to each other while they drain.
+/// Identifies the pools of one `Pools`, whose tasks may submit to each other while they drain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PoolSetId(u64);
 

@@ -14,7 +14,7 @@ pub(crate) enum Job {
     Cell(TaskRef),
 }
 
-/// A task that its holder alone may run or remove.
+/// A task that has been claimed: the owner of this value is the only one who may run or remove it.
 pub(crate) enum Claimed {
     Inline(InlineTask<Types>),
     Cell(Claim<Types>),
@@ -48,7 +48,8 @@ impl Job {
         TaskRef::detached(task, extras(meta, kind, Home::Queue))
     }
 
-    /// A cell for a task with a handle, as the pool and as the handle refer to it.
+    /// A cell for a task that has a handle. Returns the pool's reference to the cell, and the
+    /// handle's.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn with_result<T: Task>(
         task: T,
@@ -99,7 +100,7 @@ impl Job {
 }
 
 impl Claimed {
-    /// A task that has not entered a pool, to be handed on.
+    /// Wraps a task that never entered a pool, so that it can be given to `on_dropped`.
     pub(crate) fn of(task: impl Task, meta: TaskMeta) -> Self {
         Job::Cell(Job::unwatched(task, Some(meta), Kind::Task))
             .claim(Purpose::Remove)

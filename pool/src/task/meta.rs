@@ -10,12 +10,14 @@ use crate::sync::Moment;
 /// Enters a context that was captured earlier, until the value that it returns is dropped.
 pub(crate) type Captured = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
 
-/// Read before the task is admitted, since no user code may run between that and queueing it.
+/// Gathering this runs user code. So it is done before the task is admitted, as no user code may
+/// run between admission and queueing.
 #[derive(Clone, Default)]
 pub(crate) struct TaskMeta {
     /// 0 unless the pool's queue goes by priority.
     pub(crate) priority: i32,
-    /// What its wait counts from. `None` if the pool had no use for that when it was submitted.
+    /// When the task's wait began. `None` if the pool had no use for that at the submit, and so did
+    /// not read the clock.
     pub(crate) submitted: Option<Moment>,
     pub(crate) terms: Terms,
     pub(crate) label: Option<Label>,
@@ -24,7 +26,8 @@ pub(crate) struct TaskMeta {
 }
 
 impl TaskMeta {
-    /// Whether there is anything to keep besides the priority, the time and the terms, which have other places.
+    /// Whether a cell must store the whole `TaskMeta`. The priority, the time and the terms are
+    /// stored elsewhere.
     #[inline]
     pub(crate) fn has_context(&self) -> bool {
         self.label.is_some() || self.span.is_some() || !self.captured.is_empty()
@@ -35,10 +38,11 @@ impl TaskMeta {
     }
 }
 
-/// What a task is called. A short one is copied, so that a submitter and a worker share no count.
+/// What a task is called. Cloning a short label copies it, so a submitter and a worker do not
+/// contend for a reference count.
 pub(crate) type Label = smol_str::SmolStr;
 
-/// Gives the label of a task's type. It is user code, and does not panic.
+/// Gives the label of a task's type. It calls user code, but catches any panic.
 pub(crate) type TypeLabel = fn() -> &'static str;
 
 /// Gives the compiler's name for a task's type, by which a pool finds that type's limits.

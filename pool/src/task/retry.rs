@@ -17,9 +17,11 @@ pub(crate) struct Retry {
 pub(crate) struct RetrySlot {
     /// Whether the running task was admitted, and so has a place to pass on.
     pub(crate) has_place: bool,
-    /// The last label that a task on this thread was given, and whether that is the running task.
+    /// The label of the latest labelled task on this thread. `has_label` says whether that is the
+    /// running task.
     pub(crate) label: Label,
     pub(crate) has_label: bool,
-    /// Set by the run's first call. `None` inside is a retry that is an ordinary timer.
+    /// Set by the run's first call of `retry`. It holds `None` if that retry became an ordinary
+    /// timer.
     pub(crate) asked: OnceLock<Option<Retry>>,
 }

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 /// Names tasks that must run one at a time, in the order of their admission. See
 /// [`Task::order_key`](crate::Task::order_key).
 ///
-/// It is a 128-bit hash with a random secret, so two values share a key only by a negligible chance, which
-/// no input can raise. It means nothing to another process. It is not itself `Hash`, so that a key cannot be
-/// hashed a second time by mistake, and become another.
+/// It is a 128-bit hash with a random secret, so two values share a key only by a negligible
+/// chance, even if an attacker chooses them. It means nothing to another process. `OrderKey` is not
+/// itself `Hash`, so that nobody hashes a key again by mistake and gets a different one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct OrderKey(NonZeroU64, u64);
 

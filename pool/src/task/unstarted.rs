@@ -4,15 +4,17 @@ use std::{fmt, mem};
 
 use super::{Claimed, Context, Label, Panic, Task};
 
-/// Tasks that a pool accepted and will never run, in the order that they would have. They come from
-/// [`shutdown_now`](crate::PoolRef::shutdown_now) or through [`on_dropped`](crate::Hooks::on_dropped).
+/// Tasks that a pool accepted and will never run, in the order in which they would have run. They
+/// come from [`shutdown_now`](crate::PoolRef::shutdown_now) or through
+/// [`on_dropped`](crate::Hooks::on_dropped).
 ///
 /// Those that are still in the result of `shutdown_now` when it is dropped go to the pool's `on_dropped` hook,
 /// or else are dropped with a warning.
 pub struct Unstarted {
-    /// The queue's own segments, since joining those of a deep queue would take long.
+    /// Kept in the segments that the queue had, since copying a deep queue into one list would take
+    /// long.
     segments: Vec<Vec<Claimed>>,
-    /// Is given the tasks that are left at the drop.
+    /// Called at the drop with the tasks that are left, if there are any.
     fallback: Option<Box<dyn FnOnce(Self) + Send + Sync>>,
 }
 

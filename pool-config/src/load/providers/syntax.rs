@@ -18,7 +18,8 @@ const MAX_DEPTH: usize = 8;
 /// Past this many bad lines the text is not TOML at all, and more of them say nothing new.
 const MAX_BAD_LINES: usize = 20;
 
-/// Finding every error in a larger text can take hundreds of megabytes, so it reports its first.
+/// Finding every error in a larger text can take hundreds of megabytes, so above this size only the
+/// first is reported.
 const MAX_RECOVERED_BYTES: usize = 64 << 10;
 
 /// A line, counted from 1, and an offset in the whole text, which orders the keys of one line.
@@ -69,7 +70,8 @@ pub(super) fn parse(name: &str, text: &str) -> Result<(Dict, Spans), Vec<Problem
     Err(errors.into_iter().take(MAX_BAD_LINES).map(problem).collect())
 }
 
-/// The parser's own limits multiply, brackets by dots, to more than a thread's stack holds.
+/// The parser limits the depth of brackets and of dotted keys separately, and the two together can
+/// nest deeply enough to overflow a thread's stack.
 fn too_deep(text: &str) -> Option<usize> {
     let mut closers = Vec::new();
     let mut dots = 0;

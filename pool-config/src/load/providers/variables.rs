@@ -65,7 +65,7 @@ impl Provider for Variables {
     }
 }
 
-/// Puts `text` at a dotted path. A merge for each value would copy all the values before it.
+/// Puts `text` at a dotted path. Using a figment merge for each value would take quadratic time.
 fn insert(table: &mut Dict, path: &str, text: &str) {
     let Some((first, rest)) = path.split_once('.') else {
         table.insert(path.to_owned(), text.into());

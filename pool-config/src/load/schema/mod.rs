@@ -21,7 +21,8 @@ impl Loaded {
     }
 }
 
-/// An editor shows this name to whoever misspells a pool.
+/// The name of the rule that an unknown pool breaks. An editor shows it to whoever misspells a
+/// pool, so it reads as a message.
 const UNKNOWN_POOL: &str = "an_unknown_pool_without_optional";
 const UNKNOWN_TASK: &str = "an_unknown_task_type_without_optional";
 
@@ -34,12 +35,14 @@ fn schema(loaded: &Loaded) -> Value {
         "Settings that apply only when their profile is selected.".to_owned(),
         json!({ "type": "object", "additionalProperties": table([pools_key()]) }),
     );
-    // `required` takes no pattern, so this says that every spelling of the mark is untrue.
+    // Matches a table that is not marked `optional`. `required` takes no pattern, so this says
+    // instead that no spelling of `optional` is true.
     let untrue = json!({ "not": { "anyOf": values::boolean(&[true]) } });
     let unmarked = json!({ "patternProperties": { entire(&spellings("optional")): untrue } });
 
     let mut schema = table([pools_key(), profile_key]);
-    // Later drafts count `1.000` as an integer, and the loader refuses it as ambiguous.
+    // Draft 4, because later drafts count `1.000` as an integer, which the loader refuses as
+    // ambiguous.
     schema["$schema"] = "http://json-schema.org/draft-04/schema#".into();
     schema["title"] = "Thread pools".into();
     schema["definitions"] = json!({ "pools": pools(loaded), "pool": pool(), "task": task(), UNKNOWN_POOL: unmarked, UNKNOWN_TASK: unmarked });

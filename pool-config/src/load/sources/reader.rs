@@ -76,7 +76,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// figment reads an empty file as no values, which would put every setting at its default.
+    /// Reads an application's provider. figment reads an empty file as no values, which would put
+    /// every setting at its default. So on a reload, a provider that has become empty is an error.
     fn provider(&self, draft: &mut Draft, figment: &Figment, call: &Origin) {
         let position = draft.provided.len();
         let provided = if is_empty(figment) { Provided::Nothing } else { Provided::Something };
@@ -96,7 +97,8 @@ impl<'a> Reader<'a> {
 
     fn environment(&mut self, draft: &mut Draft) {
         let variables = self.variables.pop_front().unwrap_or_default();
-        // The file is the weaker, so it goes before any setting from these variables.
+        // The file that `POOL_CONFIG` names is weaker than the variables, so it is read before
+        // them.
         for control in [Control::Config, Control::Profile, Control::Cpus] {
             let mut spellings = variables.iter().filter(|variable| variable.is(control));
             let Some(first) = spellings.next() else { continue };
@@ -160,7 +162,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A file that holds only comments gives no values either, but was cleared on purpose.
+/// Whether the figment has no values, and its files have no bytes. A file that holds only comments
+/// gives no values either, but was cleared on purpose.
 fn is_empty(figment: &Figment) -> bool {
     let mut files = figment.metadata().filter_map(|metadata| metadata.source.as_ref()?.file_path());
     figment.data().is_ok_and(|profiles| profiles.values().all(Dict::is_empty))

@@ -37,8 +37,8 @@ pub struct Alert {
         serde(rename = "lasted_seconds", serialize_with = "in_seconds")
     )]
     pub lasted: Duration,
-    /// The slow task's type or label. For other trouble, those of the running tasks, each once. A
-    /// recovery has those of its alert.
+    /// For `SlowTask`, that task's type or label. For other trouble, the distinct labels of the
+    /// running tasks. A recovery repeats the list of its alert.
     pub tasks: Vec<String>,
     /// The pool's figures.
     pub stats: Stats,

@@ -7,23 +7,11 @@ use std::time::{Duration, Instant};
 use super::alert::{Alert, Trouble};
 use crate::{PoolRef, RunState, Stats};
 
-/// How long each kind of trouble may last unreported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Limits {
-    pub(super) saturated_after: Duration,
-    pub(super) stalled_after: Duration,
-    pub(super) slow_task_after: Duration,
-}
+/// How long each kind of trouble may last unreported, indexed by [`Trouble`].
+pub(super) type Limits = [Duration; 3];
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            saturated_after: Duration::from_secs(10),
-            stalled_after: Duration::from_secs(30),
-            slow_task_after: Duration::from_secs(60),
-        }
-    }
-}
+pub(super) const DEFAULT_LIMITS: Limits =
+    [Duration::from_secs(10), Duration::from_secs(30), Duration::from_secs(60)];
 
 /// What an episode is about: a kind of trouble, and for a slow task the id of its run.
 type Subject = (Trouble, Option<u64>);
@@ -43,7 +31,7 @@ pub(super) struct Detector {
     limits: Limits,
     episodes: BTreeMap<Subject, Episode>,
     was_overloaded: bool,
-    /// These two are the counts at the last sample.
+    /// This and `finished_by_workers` are the counts at the last sample.
     refused: u64,
     finished_by_workers: u64,
 }
@@ -79,15 +67,10 @@ impl Detector {
             seen.contains_key(&subject) || subject == SATURATION && was_overloaded
         });
         for (subject @ (trouble, _), runs) in seen {
-            let limit = match trouble {
-                Trouble::Saturated => self.limits.saturated_after,
-                Trouble::Stalled => self.limits.stalled_after,
-                Trouble::SlowTask => self.limits.slow_task_after,
-            };
             let new = Episode { since: now, alert: None };
             let episode = self.episodes.entry(subject).or_insert(new);
             let lasted = now - episode.since;
-            if episode.alert.is_none() && lasted >= limit {
+            if episode.alert.is_none() && lasted >= self.limits[trouble as usize] {
                 let labels = BTreeSet::from_iter(runs.iter().map(|run| run.label().to_owned()));
                 let (pool, tasks) = (self.pool.name().to_owned(), Vec::from_iter(labels));
                 let stats = stats.clone();
@@ -136,8 +119,9 @@ fn refused(stats: &Stats) -> u64 {
     stats.rejected + stats.discarded + stats.expired + stats.caller_ran
 }
 
-/// Leaves out tasks that their callers ran, which do not move the queue. Those count in
-/// `caller_ran` before they finish, so this can be too low for a while, and is never too high.
+/// Leaves out tasks that their callers ran, which do not move the queue. Such a task counts in
+/// `caller_ran` before it counts as finished, so the result can be too low for a while, but is
+/// never too high.
 fn finished_by_workers(stats: &Stats) -> u64 {
     (stats.completed + stats.panicked).saturating_sub(stats.caller_ran)
 }
@@ -165,7 +149,7 @@ mod tests {
             let builder = ThreadPool::builder("one").core(1).set("queue", "bounded(1)");
             let pool = builder.set("reject", "caller_runs").build().unwrap();
             Self {
-                detector: Detector::new(Limits::default(), &pool),
+                detector: Detector::new(DEFAULT_LIMITS, &pool),
                 now: Instant::now(),
                 recoveries: Vec::new(),
                 pool,

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
 pub use self::alert::{Alert, Trouble};
-use self::detector::{Detector, Limits};
+use self::detector::{DEFAULT_LIMITS, Detector, Limits};
 use super::background::{Background, catch_panic};
 use super::followed::{views, with_instances};
 use crate::PoolRef;
@@ -45,32 +45,32 @@ pub struct Monitor<R = fn(Alert)> {
 impl Monitor {
     /// A monitor with every limit at its default.
     pub fn new() -> Self {
-        Self { limits: Limits::default(), on_recovery: None }
+        Self { limits: DEFAULT_LIMITS, on_recovery: None }
     }
 }
 
 impl<R> Monitor<R> {
     /// How long a pool may stay full, or keep turning tasks away. The default is 10 seconds.
     pub fn saturated_after(mut self, limit: Duration) -> Self {
-        self.limits.saturated_after = limit;
+        self.limits[Trouble::Saturated as usize] = limit;
         self
     }
 
     /// How long tasks may be queued while no worker finishes one. The default is 30 seconds.
     pub fn stalled_after(mut self, limit: Duration) -> Self {
-        self.limits.stalled_after = limit;
+        self.limits[Trouble::Stalled as usize] = limit;
         self
     }
 
     /// How long a worker may run one task. The default is a minute.
     pub fn slow_task_after(mut self, limit: Duration) -> Self {
-        self.limits.slow_task_after = limit;
+        self.limits[Trouble::SlowTask as usize] = limit;
         self
     }
 
-    /// Hears once when a trouble that was reported has ended, even if that is because its pool has.
-    /// It is given the alert again, with [`has_ended`](Alert::has_ended) set, the whole time that the
-    /// trouble lasted, and the figures now. It replaces any earlier callback.
+    /// Calls `report` once when a trouble that was reported has ended, even if that is because its
+    /// pool has ended. `report` gets the alert again, with [`has_ended`](Alert::has_ended) set, the
+    /// whole time that the trouble lasted, and the figures now. This replaces any earlier callback.
     pub fn on_recovery<F: FnMut(Alert) + Send + 'static>(self, report: F) -> Monitor<F> {
         Monitor { limits: self.limits, on_recovery: Some(report) }
     }
@@ -96,13 +96,14 @@ impl<R: FnMut(Alert) + Send + 'static> Monitor<R> {
             (true, Some(on_recovery)) => catch_panic(|| on_recovery(alert)),
             (true, None) => {}
         };
-        let shortest = limits.saturated_after.min(limits.stalled_after).min(limits.slow_task_after);
+        let shortest = limits.into_iter().fold(Duration::MAX, Duration::min);
         let interval = (shortest / SAMPLES_IN_SHORTEST_LIMIT).min(LONGEST_INTERVAL);
         Background::start("pooltask-alert", pools, interval, move |pools| {
             let known = |pool: &PoolRef| detectors.remove_entry(&pool.engine().id());
             let live = pools.iter().map(known).zip(pools);
             let live = live.map(|(known, pool)| known.unwrap_or_else(|| detector(pool))).collect();
-            // Those that have gone come first, since a new instance may have the same name.
+            // Pools that have gone report their recoveries first, since a new instance may have the
+            // same name.
             for mut gone in mem::replace(&mut detectors, live).into_values() {
                 gone.end_episodes(Instant::now(), |_| false).into_iter().for_each(&mut deliver);
             }

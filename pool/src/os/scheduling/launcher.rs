@@ -1,8 +1,9 @@
-//! A thread that starts threads for those that are too nice to do so.
+//! The launcher: a thread that starts other threads on behalf of those whose niceness is too high.
 //!
-//! A thread inherits its spawner's niceness, and without privileges cannot lower it. So before a pool
-//! makes a thread nicer, it leaves a launcher behind at the old niceness. The nicer threads share it,
-//! and the last of them to go ends it.
+//! A new thread inherits its spawner's niceness, and without privileges cannot lower it. So a
+//! worker at `nice = 10` could not start a worker for a pool at 0. Therefore, before a pool first
+//! raises a thread's niceness, it starts a launcher at the old value. The nicer threads share that
+//! launcher, and it ends when the last of them does.
 
 use std::io;
 use std::sync::{Arc, Mutex, Weak, mpsc};
@@ -10,7 +11,7 @@ use std::thread::{Builder, JoinHandle};
 
 use crate::sync::lock;
 
-/// The least nice launcher that there is. No other lock is taken under this one.
+/// The running launcher with the lowest niceness. No other lock is taken under this one.
 static LEAST_NICE: Mutex<Weak<Launcher>> = Mutex::new(Weak::new());
 
 type Request = Box<dyn FnOnce() + Send>;
@@ -54,8 +55,9 @@ impl Drop for Launcher {
     }
 }
 
-/// Runs `job` on a thread of its own, started by the launcher or else by this thread, and waits for it.
-/// A job may be user code, which must not hold up the launcher that every pool shares.
+/// Runs `job` on a new thread, which `launcher` starts if there is one, and waits for it. The
+/// launcher does not run `job` itself: that may be a custom spawner, which must not hold up a
+/// thread that every pool shares.
 pub(super) fn run_apart<R: Send + 'static>(
     launcher: Option<&Launcher>,
     job: impl FnOnce() -> io::Result<R> + Send + 'static,

@@ -19,7 +19,8 @@ pub(super) fn main_thread() -> ThreadId {
     getpid()
 }
 
-/// Those of `cpus` that are in one of the `allowed` masks. The system itself would let a thread leave them.
+/// Those of `cpus` that are in at least one of the `allowed` masks. Linux itself would let a thread
+/// move outside the mask that `taskset` gave the process.
 pub(super) fn mask(cpus: &[usize], allowed: [Option<Mask>; 2]) -> Mask {
     let is_allowed = |cpu| allowed.iter().flatten().any(|mask| mask.is_set(cpu));
     let mut mask = CpuSet::new();

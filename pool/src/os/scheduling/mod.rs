@@ -24,7 +24,8 @@ thread_local! {
     static THIS_THREAD: Arc<system::ThreadId> = Arc::new(system::current_thread());
 }
 
-/// `None` is a value that the system does not tell, and that is left as it is inherited.
+/// How one thread is scheduled. A value is `None` if the system does not tell it, and a new thread
+/// then keeps what it inherits.
 #[derive(Clone, Copy, PartialEq)]
 struct Values {
     policy: Option<system::Policy>,
@@ -54,15 +55,19 @@ impl Scheduling {
         Arc::new(Self { pool: pool.to_owned(), builder, reported: Mutex::default() })
     }
 
-    /// The builder's values, or the main thread's if the builder ends before they have been read.
+    /// The values of the thread that built the pool, or of the main thread if that one has ended.
+    /// The builder is checked again after the read, since the id of a thread that has ended may be
+    /// reused.
     fn of_builder(&self) -> Values {
         let values = self.builder.upgrade().map(|thread| *thread).map(Values::of);
         let values = values.filter(|_| self.builder.strong_count() > 0);
         values.unwrap_or_else(|| Values::of(system::main_thread()))
     }
 
-    /// Calls `spawn` on a thread from which a new one can get the pool's values. That is this thread,
-    /// unless it is too nice, or its values would reach a custom spawner's code.
+    /// Calls `spawn`, which starts a thread and has it apply the [`Placement`]. Usually that call
+    /// is made on this thread. It is made on a helper thread if this one has a higher niceness than
+    /// the new thread needs, or if a custom spawner's code would otherwise run with this thread's
+    /// values.
     pub(crate) fn spawn<R: Send + 'static>(
         self: &Arc<Self>,
         spec: Arc<Spec>,
@@ -70,7 +75,8 @@ impl Scheduling {
         spawn: impl FnOnce(Placement) -> io::Result<R> + Send + 'static,
     ) -> io::Result<R> {
         let (inherited, of_builder) = (Values::of(system::current_thread()), self.of_builder());
-        // Either thread may have pinned itself to a part of what the process was given.
+        // The builder or the main thread may have pinned itself to a part of the process's
+        // processors, so those of both are allowed.
         let allowed = || [of_builder.affinity, Values::of(system::main_thread()).affinity];
         let affinity = spec.affinity().map(|cpus| system::mask(cpus, allowed()));
         let wanted = Values {
@@ -118,14 +124,15 @@ impl Scheduling {
     }
 }
 
-/// One new thread's values, on their way to it. The thread holds this for as long as it may start another.
+/// The values that one new thread is to apply to itself. The thread keeps this until it exits,
+/// which keeps the launcher running.
 pub(crate) struct Placement {
     scheduling: Arc<Scheduling>,
     spec: Arc<Spec>,
     /// `None` once the thread has its values, or is sure to inherit them.
     pending: Option<Values>,
     refusals: Vec<(&'static str, io::Error)>,
-    /// For the threads that this one may come to start.
+    /// Lets this thread start threads of a lower niceness than its own.
     _launcher: Option<Arc<Launcher>>,
 }
 
@@ -156,7 +163,8 @@ impl Placement {
     }
 }
 
-/// A refused value gives way to the builder's, or the submitter's would stay.
+/// Sets `wanted`, and returns the error if the system refuses. It then sets `fallback`, the
+/// builder's value, so that the thread does not keep what it inherited from a submitter.
 fn set<T>(
     setter: fn(&T) -> io::Result<()>,
     wanted: Option<T>,

@@ -15,8 +15,9 @@ use crate::raw::{Schema, VTable, destructor};
 /// The sole right to run a task or to remove it.
 pub(crate) struct Claim<S: Schema> {
     task: ManuallyDrop<TaskRef<S>>,
-    /// What belongs to this claim, in the bits of the state word: `TASK` or a `RESULT` in the stage,
-    /// `HAS_META`, and one or two references. It is one word so that a claim stays in registers.
+    /// What this claim owns, in the same bits as the state word uses: `TASK` or a `RESULT` in the
+    /// stage, `HAS_META`, and one or two references. It is one word so that a claim stays in
+    /// registers.
     holds: u64,
 }
 
@@ -54,7 +55,8 @@ impl<S: Schema> Claim<S> {
         self.vtable().label
     }
 
-    /// Another reference, at no cost if this has one to spare.
+    /// Another reference to the cell. A claim made with `Purpose::Run` has one to spare, and then
+    /// this costs no atomic operation.
     #[inline(always)]
     pub(crate) fn lend(&mut self) -> TaskRef<S> {
         if self.refs() == 1 {
@@ -125,7 +127,7 @@ impl<S: Schema> Claim<S> {
         }
     }
 
-    /// Of what this holds in the stage.
+    /// The destructor of whatever this claim owns in the stage.
     #[inline(always)]
     fn destructor(&self) -> Option<unsafe fn(*mut u8)> {
         match self.holds & (TASK | RESULT) {
@@ -146,15 +148,16 @@ impl<S: Schema> Claim<S> {
         }
     }
 
-    /// Whether the result has a destructor. One that has none can wait for [`try_finish`](Self::try_finish),
-    /// which saves an atomic operation.
+    /// Whether the result must be passed on with [`store`](Self::store), because it has a
+    /// destructor. Any other can wait for [`try_finish`](Self::try_finish), which saves an atomic
+    /// operation.
     #[inline(always)]
     pub(crate) fn needs_store(&self) -> bool {
         self.holds & STORED != 0 && self.destructor().is_some()
     }
 
-    /// Offers the result to the handle. If that has gone, this drops the result. No destructor of the
-    /// result runs on this side afterwards.
+    /// Passes the result to the handle, or drops it if the handle has gone. Either way the worker
+    /// runs no destructor of the result afterwards.
     #[inline]
     pub(crate) fn store(&mut self) {
         let result = self.holds & RESULT;

@@ -12,7 +12,9 @@ use crate::sync::{AtomicU64, Moment, UnsafeCell};
 
 const CACHE_LINE: usize = 64;
 
-/// Never referred to as a whole, since the allocation ends with the last part that the task has.
+/// The layout of a cell. No reference to the whole struct is ever made, since the allocation leaves
+/// off `meta`, and then `terms`, if the task has none. The *stage* holds first the task, and then
+/// its output or its panic.
 #[repr(C)]
 struct Cell<S: Schema, T: Runnable<S>> {
     header: Header<S>,

@@ -249,7 +249,7 @@ impl<S: Schema> TaskRef<S> {
         self.header().waker.with_mut(|slot| unsafe { slot.replace(waker) })
     }
 
-    /// Tells this task from every other that is alive.
+    /// An id that no other live cell has.
     pub(crate) fn id(&self) -> usize {
         self.0.addr().get()
     }
@@ -293,7 +293,7 @@ impl<S: Schema> TaskRef<S> {
             [((self.state() & KIND) >> KIND_SHIFT) as usize]
     }
 
-    /// A claimed task stays where it was.
+    /// Where the task waits. Once it has been claimed, where it last waited.
     #[inline]
     pub(crate) fn home(&self) -> Home {
         let homes = [
@@ -375,7 +375,8 @@ impl<S: Schema> TaskRef<S> {
         Some(Waiters { waker, observers_of: (state & OBSERVED != 0).then(|| self.id()) })
     }
 
-    /// Has whoever resolves the task tell the pool's list. The caller then checks its condition.
+    /// Marks the task as observed, so that whoever resolves it also wakes those who wait for it in
+    /// the pool's list. The caller must then check its condition again.
     pub(crate) fn observe(&self) {
         self.header().state.fetch_or(OBSERVED, AcqRel);
     }

@@ -24,7 +24,7 @@ pub(crate) enum Outcome<O, P> {
 }
 
 impl<S: Schema, O> ResultRef<S, O> {
-    /// A cell that holds a task, as the pool and as the handle refer to it.
+    /// A new cell that holds `task`. Returns the pool's reference to the cell, and the handle's.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(task: impl Runnable<S, Output = O>, extras: Extras<S>) -> (TaskRef<S>, Self) {
         let task = TaskRef::allocate(task, extras, 2 * REF);
@@ -37,7 +37,8 @@ impl<S: Schema, O> ResultRef<S, O> {
         Self(ManuallyDrop::new(TaskRef::allocate(Spent, Extras::NONE, state)), PhantomData)
     }
 
-    /// A flag that the handle keeps here, so as to be two words. It orders nothing.
+    /// The handle keeps this flag in the cell, so that a handle is only two words. It orders
+    /// nothing.
     pub(crate) fn set_cancels_on_drop(&self) {
         self.header().state.fetch_or(CANCELS_ON_DROP, Relaxed);
     }
@@ -47,7 +48,8 @@ impl<S: Schema, O> ResultRef<S, O> {
         self.header().state.load(Relaxed) & CANCELS_ON_DROP != 0
     }
 
-    /// Has `waker`, and no earlier one, woken when the task resolves. Returns whether it has already.
+    /// Registers `waker` in place of any earlier one, to be woken when the task resolves. Returns
+    /// whether the task has resolved already.
     pub(crate) fn register(&mut self, waker: &Waker) -> bool {
         if !self.reclaim_waker() {
             return true;
@@ -107,7 +109,8 @@ impl<S: Schema, O> Deref for ResultRef<S, O> {
     }
 }
 
-/// Drops a result that is there already, so that no worker does after its task counts as finished.
+/// If the result has been stored, the handle drops it here. Otherwise a worker could run the
+/// result's destructor after its task counts as finished.
 impl<S: Schema, O> Drop for ResultRef<S, O> {
     fn drop(&mut self) {
         let task = TaskRef(self.0.0);

@@ -10,15 +10,16 @@ use tracing::span::Id;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, info_span};
 
-/// How many tasks in a row may each submit the next from a new span inside its own. A span keeps its
-/// parent open, and the registry closes such a chain by recursion, so the next task starts a new chain.
+/// A task may open a span and submit the next task from inside it, and so on for ever. Each span
+/// keeps its parent open, and `tracing-subscriber` closes such a chain by recursion, which would
+/// overflow the stack. So after this many links, the next task gets a new root span.
 const LONGEST_CHAIN: u32 = 100;
 
 thread_local! {
     /// The span of the task that this thread is running, and that span's [`Span::chain`].
     static RUNNING: Cell<(Option<u64>, u32)> = const { Cell::new((None, 0)) };
-    /// The subscriber and the current span that this worker's start hooks left it with. Unset if there was
-    /// no subscriber then, since a global one may be installed later.
+    /// The subscriber and the current span that this worker had after its start hooks. Unset if it
+    /// had no subscriber then, since a global one may be installed later.
     static BETWEEN_TASKS: OnceCell<(Dispatch, Option<Id>)> = const { OnceCell::new() };
 }
 
@@ -44,7 +45,7 @@ impl Span {
         Some(Self { span, subscriber, captured_under, chain, has_run: false.into() })
     }
 
-    /// Becomes a new root span that follows from this one, and so lets this one close.
+    /// Replaces the span with a new root span that follows from it, so that the old one can close.
     pub(crate) fn link(&mut self) {
         if Subscribers::now() != Subscribers::Hidden {
             let _subscriber = self.switch_subscriber();
@@ -55,7 +56,8 @@ impl Span {
     pub(crate) fn enter(&self) -> impl Sized {
         let subscriber = self.switch_subscriber();
         self.has_run.store(true, Relaxed);
-        // The registry would ignore `span` if a joiner had entered it, and then another.
+        // A joiner may have entered this span and then another. The subscriber ignores a second
+        // entry into a span, so the spans above it are exited first.
         let others = Suspended::above(self.subscriber.clone(), self.span.id());
         let (span, chain) = match self.chain {
             ..=LONGEST_CHAIN => (self.span.clone(), self.chain),
@@ -65,7 +67,8 @@ impl Span {
         (span.entered(), others, subscriber, outer)
     }
 
-    /// Skipped while all threads use the global subscriber, since a switch slows every thread's events.
+    /// Makes the span's subscriber this thread's default. That is skipped while all threads use the
+    /// global subscriber, since any scoped default slows every thread's events.
     fn switch_subscriber(&self) -> Option<DefaultGuard> {
         let is_needed = [self.captured_under, Subscribers::now()].contains(&Subscribers::Scoped);
         is_needed.then(|| dispatcher::set_default(&self.subscriber))
@@ -79,7 +82,8 @@ impl Clone for Span {
     }
 }
 
-/// A span that closes releases its parent through the thread's default subscriber.
+/// A span that closes releases its parent through the thread's default subscriber, so that must be
+/// the span's own during the drop.
 impl Drop for Span {
     fn drop(&mut self) {
         let span = mem::replace(&mut self.span, tracing::Span::none());
@@ -87,13 +91,15 @@ impl Drop for Span {
             let _subscriber = self.switch_subscriber();
             return drop(span);
         }
-        // A layer may have evicted the task. It may hold a lock that `on_close` takes, so nothing joins this.
+        // This may be inside a layer's callback, whose submit has evicted the task. The subscriber
+        // cannot be switched there, so another thread closes the span. Nothing joins that thread,
+        // as the layer may hold a lock that its `on_close` takes.
         let subscriber = self.subscriber.clone();
         drop(helper().spawn(move || dispatcher::with_default(&subscriber, || drop(span))));
     }
 }
 
-/// Notes how a worker's start hooks have left it for tasks that have no span.
+/// Remembers the worker's subscriber and span after its start hooks, for [`leave_task`].
 pub(crate) fn note_idle_worker() {
     if Subscribers::now() != Subscribers::Hidden {
         let subscriber = Dispatch::default();
@@ -102,7 +108,8 @@ pub(crate) fn note_idle_worker() {
     }
 }
 
-/// Puts this worker back as it is between tasks, until the value that is returned is dropped.
+/// Puts this worker's subscriber and spans back as they are between tasks, until the returned value
+/// is dropped.
 pub(crate) fn leave_task() -> impl Sized {
     let is_scoped = Subscribers::now() == Subscribers::Scoped;
     let noted = BETWEEN_TASKS.try_with(|state| state.get().cloned()).ok().flatten();
@@ -138,7 +145,8 @@ enum Subscribers {
     OnlyGlobal,
     /// Some thread, perhaps this one, has a subscriber of its own.
     Scoped,
-    /// This thread has none, or else is inside a subscriber's callback, where `set_default` would panic.
+    /// This thread has no subscriber, or is inside a subscriber's callback, where `set_default`
+    /// would panic.
     Hidden,
 }
 
