@@ -2,30 +2,30 @@
 
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::slice;
 use std::time::Duration;
-use std::{fmt, slice};
 
 use super::{Registry, ambient};
-use crate::owner::Owner;
 use crate::{PoolRef, ShutdownReport};
 
 /// Owns a running pool for each [declaration](super::declarations), and derefs to their [`Registry`].
 ///
 /// # Dropping
 ///
-/// Dropping it finishes the accepted work and joins the threads, so that work survives the end of
-/// `main`. The pools first refuse outside submits, and drop each scheduled task unless it is due and
-/// finds room. Their running tasks may still submit to any of them, until all are idle at once.
-/// Then the workers exit side by side, and the drop waits for their thread-locals too.
+/// Dropping it *drains* the pools: it finishes the accepted work and joins the threads, so that
+/// work survives the end of `main`. The pools first refuse outside submits, and drop each scheduled
+/// task that is not yet due. Their running tasks may still submit to any of the pools, until all
+/// are idle at once. Then the workers exit side by side, and the drop waits for their thread-locals
+/// too.
 ///
-/// The drain covers live [instances](super::Pool::instance), and those that its tasks make meanwhile. Any
-/// other that is made from then on refuses work.
+/// The drain covers live [instances](super::Pool::instance), and any that the pools' own tasks make
+/// meanwhile. An instance that is made from outside once the drain has begun refuses work.
 ///
-/// A warning counts the one-shot tasks that were dropped, and another says what a drain of more than
-/// five seconds waits for. They go to stderr as well as to `log`.
+/// One warning counts the scheduled tasks that were dropped. If the drain takes over five seconds,
+/// another says what it is waiting for. Both go to stderr as well as to `log`.
 ///
-/// During a panic the drain lasts three seconds, and then cancels what is left. On one of the pools'
-/// own threads, the drop returns at once and the drain goes on behind it.
+/// During a panic the drain lasts at most three seconds, and then cancels what is left. On one of
+/// the pools' own threads, the drop returns at once and the drain goes on in the background.
 ///
 /// # Pools in use
 ///
@@ -53,31 +53,31 @@ use crate::{PoolRef, ShutdownReport};
 /// assert_eq!(Ping.submit()?.join()?, "pong");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Pools {
-    pub(super) owner: Owner,
-    pub(super) registry: Registry,
-}
+#[derive(Debug)]
+pub struct Pools(pub(super) Registry);
 
 impl Pools {
     /// A view of the pools, for tasks, handlers and statics to hold.
     #[must_use]
     pub fn registry(&self) -> Registry {
-        self.registry.clone()
+        self.0.clone()
     }
 
     /// Drains the pools as a drop would, but only until the timeout. Then it takes out the queued
     /// tasks, asks the running ones to stop, and reports both. The drop that follows does not wait.
     ///
-    /// The `on_terminated` hook of a pool with no threads runs here, however long it takes. Called
-    /// from a task, this cannot wait for that task's own pool, and takes out its queue at once.
+    /// For a pool that has no threads, the `on_terminated` hook runs on this thread, and the
+    /// timeout does not limit it. If a task calls this, it cannot wait for its own pool, so that
+    /// pool's queued tasks are taken out without running.
     pub fn shutdown(&self, timeout: Duration) -> ShutdownReport {
-        self.owner.shut_down(timeout)
+        self.set().shut_down(timeout)
     }
 
-    /// [`shutdown`](Self::shutdown) for async code, on any runtime. The shutdown begins with this call
-    /// and goes on behind it, whether or not the future is polled. The drop that follows does not wait.
+    /// [`shutdown`](Self::shutdown) for async code, on any runtime. The shutdown begins with this
+    /// call and goes on in the background, whether or not the future is polled. The drop that
+    /// follows does not wait.
     ///
-    /// If the system refuses the thread that does the waiting, this call waits in its place.
+    /// If the system refuses a thread for that, this call blocks until the shutdown is over.
     ///
     /// ```
     /// # async fn stop(pools: pooltask::Pools) {
@@ -92,13 +92,13 @@ impl Pools {
         &self,
         timeout: Duration,
     ) -> impl Future<Output = ShutdownReport> + Send + use<> {
-        self.owner.shut_down_async(timeout)
+        self.set().shut_down_async(timeout)
     }
 
     /// Drains the pools as a [drop](Self#dropping) does, but on another thread, and returns at once.
     /// Nothing keeps the process alive for that, so at the end of `main` drop the pools instead.
     pub fn drain_in_background(self) {
-        self.owner.drain_in_background();
+        self.set().drain_in_background();
     }
 
     /// Puts the pools [in use](Self#pools-in-use) on every thread, until the guard, which now owns
@@ -119,7 +119,7 @@ impl Pools {
 impl Drop for Pools {
     fn drop(&mut self) {
         // In this order, a submit during the drain is told "shut down" and not "no pools".
-        self.owner.drain();
+        self.set().drain();
         ambient::uninstall(self.set());
     }
 }
@@ -128,7 +128,7 @@ impl Deref for Pools {
     type Target = Registry;
 
     fn deref(&self) -> &Registry {
-        &self.registry
+        &self.0
     }
 }
 
@@ -138,12 +138,6 @@ impl<'a> IntoIterator for &'a Pools {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
-    }
-}
-
-impl fmt::Debug for Pools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pools").field(&self.iter().as_slice()).finish()
     }
 }
 

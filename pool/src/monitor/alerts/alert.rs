@@ -8,9 +8,8 @@ use pooltask_config::Escaped;
 use crate::Stats;
 
 /// A kind of [`Alert`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "config", derive(serde::Serialize))]
-#[cfg_attr(feature = "config", serde(rename_all = "snake_case"))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "config", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Trouble {
     /// The pool has stayed full, or has kept rejecting, discarding or expiring tasks.
@@ -38,8 +37,8 @@ pub struct Alert {
         serde(rename = "lasted_seconds", serialize_with = "in_seconds")
     )]
     pub lasted: Duration,
-    /// The slow task's type or label. For other trouble, those of the running tasks, each once. A
-    /// recovery has those of its alert.
+    /// For `SlowTask`, that task's type or label. For other trouble, the distinct labels of the
+    /// running tasks. A recovery repeats the list of its alert.
     pub tasks: Vec<String>,
     /// The pool's figures.
     pub stats: Stats,
