@@ -1,126 +1,160 @@
-//! A batch's unstarted items, in work-stealing deques.
+//! A batch's unstarted items.
 //!
-//! Items are pushed to the *input* deque. A runner steals several at a time into its own *share*, and pops them from
-//! there with no lock. Other runners can steal from that share, so an item that blocks holds up no other.
+//! ```text
+//! push --> latest --seal--> backlog of runs --steal--> a runner's share --> pop
+//! ```
+//!
+//! Items travel in *runs*, so that a small item costs no copy and touches no cache line that another thread is using.
+//! The feeder fills a run and pushes it to a work-stealing deque, from which runners steal whole runs with no lock.
+//! A runner that finds no run takes items from the unfinished one, or from another runner's share. So an item can start
+//! as soon as it has been pushed, and an item that blocks holds up no other.
 
-use std::iter;
+use std::collections::VecDeque;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{iter, mem, ptr};
 
-use crossbeam_deque::Steal;
+use crossbeam_utils::CachePadded;
 
-use crate::sync::{Mutex, Stealer, Worker};
+use crate::sync::{AtomicUsize, Mutex, SpinLock, SpinLockGuard, Stealer, Worker};
 
-/// The most items that one steal takes. A `Worker` holds this many without growing.
-pub(super) const LARGEST_STEAL: usize = 64;
-/// Up to this many items are stolen one by one.
-const FEW_ITEMS: usize = if cfg!(pooltask_loom) { 0 } else { 16 };
+/// How long a run is until the items have been timed.
+const FIRST_RUN: usize = if cfg!(pooltask_loom) { 2 } else { 16 };
 
+type Run<T> = VecDeque<T>;
+
+/// Locks are taken in the order of the fields.
 pub(super) struct Deques<T> {
-    input: Stealer<T>,
-    /// Held during each steal. Items on their way between two deques are in neither, and a count or a shutdown would
-    /// miss them.
-    shares: Mutex<Shares<T>>,
+    /// Held while items move from share to share, where a count or a shutdown could miss them.
+    stealing: Mutex<()>,
+    input: CachePadded<SpinLock<Input<T>>>,
+    backlog: OnceLock<Stealer<Run<T>>>,
+    /// How many items the backlog has. It rises under the lock of `input`, and falls under the lock of a share.
+    in_backlog: CachePadded<AtomicUsize>,
+    shares: Box<[CachePadded<SpinLock<Run<T>>>]>,
 }
 
-struct Shares<T> {
-    stealers: Vec<Stealer<T>>,
-    /// The shares that no runner has now. A runner that gave way to other tasks may have left items in one.
-    idle: Vec<Share<T>>,
-    made: usize,
-}
-
-pub(super) struct Share<T> {
-    /// Counts the batch's shares from zero.
-    pub(super) index: usize,
-    /// Made for the first steal of several items. Making one costs more than a small batch does.
-    deque: Option<Worker<T>>,
-}
-
-impl<T> Share<T> {
-    #[inline]
-    pub(super) fn pop(&self) -> Option<T> {
-        self.deque.as_ref()?.pop()
-    }
+pub(super) struct Input<T> {
+    latest: Run<T>,
+    /// The length at which `latest` goes to the backlog.
+    run_length: usize,
+    /// Made for the first run, since making a deque costs more than a small batch does.
+    backlog: Option<Worker<Run<T>>>,
 }
 
 /// Where a runner looks first.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Victim {
     Input,
     OtherShares,
 }
 
 impl<T> Deques<T> {
-    /// Also returns the end that items are pushed to.
-    pub(super) fn new() -> (Self, Worker<T>) {
-        let input = Worker::new_fifo();
-        let shares = Mutex::new(Shares { stealers: Vec::new(), idle: Vec::new(), made: 0 });
-        (Self { input: input.stealer(), shares }, input)
+    pub(super) fn new(shares: usize) -> Self {
+        let input = Input { latest: Run::new(), run_length: FIRST_RUN, backlog: None };
+        let (stealing, backlog, in_backlog) = Default::default();
+        let shares = iter::repeat_with(CachePadded::default).take(shares).collect();
+        Self { stealing, input: SpinLock::new(input).into(), backlog, in_backlog, shares }
     }
 
-    pub(super) fn take_share(&self) -> Share<T> {
-        self.shares.lock().take_idle()
+    #[inline(always)]
+    pub(super) fn lock_input(&self) -> SpinLockGuard<'_, Input<T>> {
+        self.input.lock_ahead()
     }
 
-    pub(super) fn return_share(&self, share: Share<T>) {
-        self.shares.lock().idle.push(share);
-    }
-
-    /// Steals up to `limit` items. Returns the oldest, and puts the others in `share`.
-    pub(super) fn steal(&self, share: &mut Share<T>, limit: usize, first: Victim) -> Option<T> {
-        let mut shares = self.shares.lock();
-        if share.deque.is_none() && limit > 1 && self.input.len() > FEW_ITEMS {
-            shares.deque_of(share);
+    /// If this completes a run, `run_length` is asked how long the next should be.
+    #[inline(always)]
+    pub(super) fn push(
+        &self,
+        input: &mut Input<T>,
+        item: T,
+        run_length: impl FnOnce() -> Option<usize>,
+    ) {
+        input.latest.push_back(item);
+        if input.latest.len() >= input.run_length {
+            self.seal(input, run_length().unwrap_or(FIRST_RUN));
         }
-        let steal = |from: &Stealer<T>| match &share.deque {
-            Some(deque) => retry(|| from.steal_batch_with_limit_and_pop(deque, limit)),
-            None => retry(|| from.steal()),
+    }
+
+    #[inline(never)]
+    fn seal(&self, input: &mut Input<T>, next_length: usize) {
+        let backlog = input.backlog.get_or_insert_with(Worker::new_fifo);
+        self.backlog.get_or_init(|| backlog.stealer());
+        self.in_backlog.fetch_add(input.latest.len(), Relaxed);
+        backlog.push(mem::replace(&mut input.latest, Run::with_capacity(next_length)));
+        input.run_length = next_length;
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&self, share: usize) -> Option<T> {
+        self.shares[share].lock_ahead().pop_front()
+    }
+
+    /// Steals a run, or else up to `limit` items. Returns the oldest, and puts the others in `share`.
+    pub(super) fn steal(&self, share: usize, limit: usize, first: Victim) -> Option<T> {
+        let own = &self.shares[share];
+        let from_backlog = || {
+            let mut own = own.lock_ahead();
+            let run = self.steal_run()?;
+            if own.is_empty() {
+                *own = run
+            } else {
+                own.extend(run)
+            }
+            own.pop_front()
         };
-        let from_shares = || shares.stealers.iter().find_map(steal);
+        let from = |victim: &mut Run<T>| {
+            let (count, oldest) = (victim.len().div_ceil(2).min(limit), victim.pop_front()?);
+            own.lock_ahead().extend(victim.drain(..count - 1));
+            Some(oldest)
+        };
+        let from_input = || {
+            let mut input = self.lock_input();
+            from_backlog().or_else(|| from(&mut input.latest))
+        };
+        let others = || self.shares.iter().filter(|&other| !ptr::eq(other, own));
+        let from_shares = || others().find_map(|other| from(&mut other.lock_ahead()));
         match first {
-            Victim::Input => steal(&self.input).or_else(from_shares),
-            Victim::OtherShares => from_shares().or_else(|| steal(&self.input)),
+            Victim::Input => from_backlog().or_else(|| {
+                let _stealing = self.stealing.lock();
+                from_input().or_else(from_shares)
+            }),
+            Victim::OtherShares => {
+                let _stealing = self.stealing.lock();
+                from_shares().or_else(from_input)
+            }
         }
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.shares.lock().stealers.iter().chain([&self.input]).map(Stealer::len).sum()
+    fn steal_run(&self) -> Option<Run<T>> {
+        let backlog = self.backlog.get()?;
+        let run = iter::repeat_with(|| backlog.steal()).find(|it| !it.is_retry())?.success()?;
+        self.in_backlog.fetch_sub(run.len(), Relaxed);
+        Some(run)
     }
 
-    /// Takes out the items that `is_wanted`. The others end up in an idle share.
-    pub(super) fn extract(&self, is_wanted: impl FnMut(&T) -> bool) -> Vec<T> {
-        let mut shares = self.shares.lock();
-        // Bounded by a count, or a thread that goes on pushing would keep this here.
-        let drain = |from| iter::from_fn(move || retry(|| Stealer::steal(from))).take(from.len());
-        let all = shares.stealers.iter().chain([&self.input]).flat_map(drain);
-        let (wanted, others): (Vec<_>, Vec<_>) = all.partition(is_wanted);
-        if !others.is_empty() {
-            let mut share = shares.take_idle();
-            let deque = shares.deque_of(&mut share);
-            others.into_iter().for_each(|item| deque.push(item));
-            shares.idle.push(share);
+    /// A run that is being stolen may count twice. No item is missed, as this looks in the order that items move.
+    pub(super) fn len(&self) -> usize {
+        let _stealing = self.stealing.lock();
+        let latest = self.lock_input().latest.len();
+        let backlog = self.in_backlog.load(Relaxed);
+        latest + backlog + self.shares.iter().map(|share| share.lock_ahead().len()).sum::<usize>()
+    }
+
+    /// Takes out the items that `is_wanted`.
+    pub(super) fn extract(&self, mut is_wanted: impl FnMut(&T) -> bool) -> Vec<T> {
+        let (_stealing, mut input, mut wanted) =
+            (self.stealing.lock(), self.lock_input(), Vec::new());
+        let mut sift = |items: Run<T>| {
+            let (taken, others): (Run<T>, _) = items.into_iter().partition(&mut is_wanted);
+            wanted.extend(taken);
+            others
+        };
+        let backlog = iter::from_fn(|| self.steal_run()).flatten();
+        input.latest = sift(backlog.chain(mem::take(&mut input.latest)).collect());
+        for mut share in self.shares.iter().map(|share| share.lock_ahead()) {
+            *share = sift(mem::take(&mut share));
         }
         wanted
     }
-}
-
-impl<T> Shares<T> {
-    fn take_idle(&mut self) -> Share<T> {
-        self.idle.pop().unwrap_or_else(|| {
-            self.made += 1;
-            Share { index: self.made - 1, deque: None }
-        })
-    }
-
-    fn deque_of<'s>(&mut self, share: &'s mut Share<T>) -> &'s Worker<T> {
-        share.deque.get_or_insert_with(|| {
-            let deque = Worker::new_fifo();
-            self.stealers.push(deque.stealer());
-            deque
-        })
-    }
-}
-
-/// A steal must be tried again if it loses a race with the owner's pop.
-fn retry<T>(steal: impl FnMut() -> Steal<T>) -> Option<T> {
-    iter::repeat_with(steal).find(|attempt| !attempt.is_retry())?.success()
 }

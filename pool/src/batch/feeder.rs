@@ -5,20 +5,16 @@
 
 use std::sync::Arc;
 
-use super::deques::Deques;
 use super::items::{DynItems, Item, Items, SPAWN_FAILED};
 use super::results::Outboxes;
 use super::signal::News;
 use super::source::{Batch, ErasedItems, LentItems, NewRunner};
+use super::window::run_length;
 use super::work::Work;
-use crate::stats::Event;
-use crate::sync::Worker;
 use crate::task::{RejectReason, Removal, Span, TaskMeta, Terms, TypePath};
 
-/// One thread at a time adds items through this.
 pub(super) struct Feeder<'w, A, O> {
     pub(super) items: Arc<DynItems<'w, A, O>>,
-    input: Worker<Item<A>>,
 }
 
 /// What must be known of an item before it is added.
@@ -55,7 +51,8 @@ impl Ticket {
         type_path: TypePath,
         needs_meta: bool,
     ) -> Self {
-        let is_single = terms.key.is_some() || terms.weight > 0
+        let is_single = terms.key.is_some()
+            || terms.weight > 0
             || *priority != batch.priority
             || batch.engine().throttle.limits_starts_of(type_path);
         let meta = (is_single || needs_meta).then(|| Self::meta(batch, *priority, terms));
@@ -104,7 +101,7 @@ impl<A: Send, O: Send> Added<'_, A, O> {
     }
 
     /// Returns the item's position.
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish(self, batch: &Batch) -> u64 {
         let position = match self {
             Self::Queued(position, NewRunner::Needless) => position,
@@ -124,8 +121,8 @@ impl<A: Send, O: Send> Added<'_, A, O> {
             Self::Single(items, item) => items.submit_single(item),
             Self::Refused(items, input, Ticket { meta, .. }, why) => {
                 batch.engine().announce_runner();
-                let position = batch.next_position(&mut batch.lock());
-                batch.engine().record(Event::Offered(1));
+                let position = batch.next_position(&mut items.deques.lock_input());
+                batch.count(&mut batch.lock());
                 items.remove_item(Item { position, meta, input: Some(input) }, why);
                 position
             }
@@ -146,16 +143,29 @@ impl<'w, A: Send + 'w, O: Send + 'w> Feeder<'w, A, O> {
         outboxes: Option<Arc<Outboxes<O>>>,
         lend: impl FnOnce(ErasedItems<'w>) -> LentItems,
     ) -> (Self, ErasedItems<'w>) {
-        let (deques, input) = Deques::new();
-        let items = Arc::new(Items::new(batch, deques, outboxes, work));
+        let items = Arc::new(Items::new(batch, outboxes, work));
         items.batch.open(lend(items.clone()));
-        (Self { items: items.clone(), input }, items)
+        (Self { items: items.clone() }, items)
     }
 
     /// Gives the batch another runner too, unless it has `runners`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&self, input: A, ticket: Ticket, runners: usize) -> Added<'w, A, O> {
-        let (batch, route) = (&self.items.batch, ticket.route);
+        let Items { batch, deques, .. } = &*self.items;
+        let mut latest = deques.lock_input();
+        if ticket.route != Route::Deque || batch.runners() < runners || !batch.accepts_items() {
+            drop(latest);
+            return self.add_slowly(input, ticket, runners);
+        }
+        let position = batch.next_position(&mut latest);
+        let item = Item { position, meta: ticket.meta, input: Some(input) };
+        deques.push(&mut latest, item, || run_length::<Item<A>>(batch));
+        Added::Queued(position, NewRunner::Needless)
+    }
+
+    #[inline(never)]
+    fn add_slowly(&self, input: A, ticket: Ticket, runners: usize) -> Added<'w, A, O> {
+        let (Items { batch, deques, .. }, route) = (&*self.items, ticket.route);
         let mut state = batch.lock();
         let runner = match route {
             _ if !batch.accepts_items() => NewRunner::Refused,
@@ -167,14 +177,19 @@ impl<'w, A: Send + 'w, O: Send + 'w> Feeder<'w, A, O> {
             let why = if route == Route::Nowhere { SPAWN_FAILED } else { refusal(batch) };
             return Added::Refused(Arc::clone(&self.items), input, ticket, why);
         }
-        let position = batch.next_position(&mut state);
+        let mut latest = deques.lock_input();
+        let position = batch.next_position(&mut latest);
         let item = Item { position, meta: ticket.meta, input: Some(input) };
-        match route {
-            Route::Deque => self.input.push(item),
-            Route::Joinable => self.input.push(self.items.set_aside(item)),
-            Route::Line | Route::Nowhere => return Added::Single(Arc::clone(&self.items), item),
-        }
-        state.uncounted += 1;
+        let entry = match route {
+            Route::Deque => item,
+            Route::Joinable => self.items.set_aside(item),
+            Route::Line | Route::Nowhere => {
+                // The line counts a single as submitted.
+                state.counted += 1;
+                return Added::Single(Arc::clone(&self.items), item);
+            }
+        };
+        deques.push(&mut latest, entry, || run_length::<Item<A>>(batch));
         Added::Queued(position, runner)
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::deques::{Deques, LARGEST_STEAL, Share, Victim};
+use super::deques::{Deques, Victim};
 use super::results::Outboxes;
 use super::signal::News;
 use super::singles::{AnySingles, Aside};
 use super::source::Batch;
-use super::window;
+use super::window::run_length;
 use super::work::Work;
 use crate::engine::{Call, Runner};
 use crate::raw::cell::Purpose;
@@ -19,9 +19,8 @@ use crate::sync::backoff::Yields;
 use crate::sync::{AtomicUsize, Moment, Mutex};
 use crate::task::{Claimed, Job, JoinError, RejectReason, Removal, TaskMeta};
 
-/// A runner steals about this much work at a time. So slow items start one by one, in the order of the input.
-const WORK_PER_STEAL: Duration = Duration::from_micros(20);
-/// How often a runner looks at the other shares first, in case their runners are stuck while the input never runs out.
+/// How often a runner looks at the other shares first, in case their runners are stuck while the input never runs
+/// out. So items that are slower than this start in the order of the input.
 const RESCUE_PERIOD: Duration = Duration::from_millis(1);
 /// How long a runner that has caught up lets the feeder get ahead, before it looks for the last time.
 const LINGER: Duration = Duration::from_micros(5);
@@ -81,25 +80,25 @@ pub(super) trait AnyItems: AnySingles {
 
 impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
     fn run(&self, runner: &mut Runner<'_>, mut turn: Turn<'_>) -> Moment {
-        let (batch, mut share) = (&*self.batch, self.deques.take_share());
+        let (batch, share) = (&*self.batch, runner.worker_index() % self.batch.shares);
         let (mut now, mut next_rescue) = (Moment::now(), Moment::START);
         while batch.may_start_items() {
             let mut first = Victim::Input;
             if now >= next_rescue {
                 (first, next_rescue) = (Victim::OtherShares, now + RESCUE_PERIOD);
             }
-            let limit = window::items_in(WORK_PER_STEAL, batch.item_time()).clamp(1, LARGEST_STEAL);
-            let own = share.pop();
-            let mut steal = || self.deques.steal(&mut share, limit, first);
-            let stolen = own.or_else(&mut steal).or_else(|| {
+            let limit = run_length::<Item<A>>(batch).unwrap_or(1);
+            let steal = || self.deques.steal(share, limit, first);
+            let stolen = self.deques.pop(share).or_else(steal).or_else(|| {
                 now = self.linger(&turn)?;
                 steal()
             });
-            let Some(item) = stolen else { break };
-            let (count, must_end) = self.run_share(runner, item, &share, &turn);
-            self.tick();
+            if stolen.is_none() {
+                break;
+            }
+            let (count, must_end) = self.run_share(runner, stolen, (share, limit), &turn);
             let start = std::mem::replace(&mut now, Moment::now());
-            batch.note_item_time(now.since(start) / count);
+            batch.note_item_time(now.since(start) / count as u32);
             let has_waited = match &mut turn {
                 Turn::OfRunner => false,
                 Turn::OfWaiter(is_over) => is_over(),
@@ -108,7 +107,6 @@ impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
                 break;
             }
         }
-        self.deques.return_share(share);
         now
     }
 
@@ -125,8 +123,9 @@ impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
         is_doomed: &mut dyn FnMut(Option<Moment>) -> bool,
         why: Removal,
     ) -> Vec<Claimed> {
-        let state = self.batch.lock_and_count();
+        let mut state = self.batch.lock();
         let mut doomed = self.deques.extract(|item| is_doomed(item.submitted()));
+        self.batch.count(&mut state);
         drop(state);
         doomed.sort_unstable_by_key(|item| item.position);
         let claimed = doomed.into_iter().filter_map(|item| self.claim(item));
@@ -141,46 +140,39 @@ impl<A> Item<A> {
 }
 
 impl<A, O, W: Work<A, O>> Items<A, O, W> {
-    pub(super) fn new(
-        batch: Arc<Batch>,
-        deques: Deques<Item<A>>,
-        outboxes: Option<Arc<Outboxes<O>>>,
-        work: W,
-    ) -> Self {
+    pub(super) fn new(batch: Arc<Batch>, outboxes: Option<Arc<Outboxes<O>>>, work: W) -> Self {
+        let deques = Deques::new(batch.shares);
         let meta = TaskMeta { label: batch.pool.label_of_view(), ..TaskMeta::default() };
         let (singles, stale_markers) = Default::default();
         Self { batch, meta, deques, outboxes, singles, stale_markers, work }
     }
 
-    /// Runs `item`, and then those in the share. Returns how many that was, and whether the turn must end.
+    /// Runs `next`, and then items of the share, up to `limit` in all. Returns how many that was, and whether the turn must end.
     #[inline]
     fn run_share(
         &self,
         runner: &mut Runner<'_>,
-        mut item: Item<A>,
-        share: &Share<Item<A>>,
+        mut next: Option<Item<A>>,
+        (share, limit): (usize, usize),
         turn: &Turn<'_>,
-    ) -> (u32, bool) {
+    ) -> (usize, bool) {
         let mut count = 0;
-        loop {
+        // An item runs where it was popped to. Each move of it would stall the next on its stores.
+        while let Some(item) = &mut next {
             count += 1;
-            let (position, is_marker) = (item.position, item.input.is_none());
-            let claimed = self.claim(item).and_then(|item| self.unless_limited(item));
-            let result = claimed.map(|item| self.run_item(runner, item));
-            let must_end = !self.batch.may_start_items()
+            if item.input.is_some() && !self.is_limited() {
+                self.run_item(runner, item, share);
+            } else if let Some(item) = next.take().and_then(|entry| self.claim(entry)) {
+                self.start_aside(runner, item, share);
+            }
+            if !self.batch.may_start_items()
                 || matches!(turn, Turn::OfRunner) && runner.must_yield()
-                || result.as_ref().is_some_and(|result| self.has_won(result));
-            // Popped first, or the pop would wait for the result to reach a cache line that the consumer has read.
-            let next = if must_end { None } else { share.pop() };
-            if let Some(result) = result {
-                self.deliver(share.index, position, result);
-                is_marker.then(|| self.forget_aside(position));
+            {
+                return (count, true);
             }
-            match next {
-                Some(next) => item = next,
-                None => return (count, must_end),
-            }
+            next = if count < limit { self.deques.pop(share) } else { None };
         }
+        (count, false)
     }
 
     /// Pauses a runner that has found no item, if more are likely to come. Returns the time afterwards.
@@ -193,24 +185,23 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
 
 impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
     #[inline(always)]
-    pub(super) fn run_item(&self, runner: &mut Runner<'_>, item: Item<A>) -> Result<O, JoinError> {
-        let (submitted, Item { meta: own_meta, mut input, .. }) = (item.submitted(), item);
+    pub(super) fn run_item(&self, runner: &mut Runner<'_>, item: &mut Item<A>, share: usize) {
+        let (submitted, own_meta, mut output) = (item.submitted(), item.meta.take(), None);
         let meta = Some(own_meta.as_deref().unwrap_or(&self.meta)).filter(|it| it.has_context());
-        let mut output = None;
         let (type_label, type_path) = (self.work.label(), self.work.type_path());
         let panic = runner.call(Call { type_label, type_path, submitted, meta }, |cx| {
-            let input = input.take().expect("an item runs once");
+            let input = item.input.take().expect("an item runs once");
             self.work.is_failure(output.insert(self.work.run(input, cx)))
         });
         if own_meta.is_some() {
             self.batch.engine().callbacks().dispose(own_meta);
         }
         match panic {
-            None => Ok(output.expect("it returned")),
+            None => self.deliver(share, item.position, Ok(output.expect("it returned"))),
             Some(panic) => {
                 // There is an output if `is_failure` was what panicked.
                 self.batch.engine().callbacks().dispose(output);
-                Err(JoinError::Panicked(panic))
+                self.deliver(share, item.position, Err(JoinError::Panicked(panic)));
             }
         }
     }
@@ -234,7 +225,6 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         }
         callbacks.dispose(meta);
         self.deliver(0, position, Err(why.error()));
-        self.tick();
         self.forget_aside(position);
         task
     }
@@ -242,9 +232,12 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
     /// Gives an item's result to the consumer, who may be woken.
     #[inline(always)]
     pub(super) fn deliver(&self, share: usize, position: u64, result: Result<O, JoinError>) {
-        let has_won = self.has_won(&result);
+        let has_won = result.as_ref().is_ok_and(|output| self.work.has_won(output));
         match &self.outboxes {
-            Some(outboxes) if !self.batch.is_cancelled() => outboxes.push(share, position, result),
+            Some(outboxes) if !self.batch.is_cancelled() => {
+                let run_length = || run_length::<Result<O, JoinError>>(&self.batch).unwrap_or(1);
+                outboxes.push((share, position), result, run_length);
+            }
             _ => self.discard(position, result),
         }
         if has_won {
@@ -253,19 +246,10 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         self.batch.notify(News::Ended(position));
     }
 
-    #[inline(always)]
-    fn has_won(&self, result: &Result<O, JoinError>) -> bool {
-        result.as_ref().is_ok_and(|output| self.work.has_won(output))
-    }
-
     #[inline]
     pub(super) fn discard(&self, position: u64, result: Result<O, JoinError>) {
         let discard = || self.work.discard(position, result);
         self.batch.engine().callbacks().contain("a destructor", discard);
-    }
-
-    pub(super) fn tick(&self) {
-        self.outboxes.as_deref().map(Outboxes::tick);
     }
 }
 
@@ -273,7 +257,9 @@ impl<A, O, W: Work<A, O> + ?Sized> Drop for Items<A, O, W> {
     /// A result may have reached its outbox just after the consumer went.
     fn drop(&mut self) {
         let mut late = Vec::new();
-        self.outboxes.take_if(|_| self.batch.is_cancelled()).inspect(|it| it.take(&mut late));
+        if let Some(outboxes) = self.outboxes.take_if(|_| self.batch.is_cancelled()) {
+            outboxes.empty(|rank, results| late.extend((rank..).zip(results)));
+        }
         late.into_iter().for_each(|(position, result)| self.discard(position, result));
     }
 }

@@ -1,20 +1,17 @@
 //! The way from a batch's runners to its consumer.
 //!
-//! A runner puts each result in an *outbox* at once, as its next item may block. The consumer empties a whole outbox
-//! in one step, and puts the results in order on its own thread.
+//! A runner puts each result in an *outbox* at once, as its next item may block. There, the results of consecutive
+//! items form a *run*. The consumer empties a whole outbox in one step, and puts the runs in order on its own thread.
 
-use std::collections::VecDeque;
-use std::mem;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{iter, mem, vec};
 
 use crossbeam_utils::CachePadded;
 
 use crate::sync::{AtomicU64, SpinLock};
 use crate::task::JoinError;
-
-/// The consumer looks in every outbox, so on a larger pool several runners use each.
-const MOST_OUTBOXES: usize = 32;
 
 /// The order in which a batch's consumer takes results.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,51 +20,75 @@ pub(super) enum Order {
     OfCompletion,
 }
 
-/// Results, each with its rank in the batch's [`Order`].
-type Ranked<O> = Vec<(u64, Result<O, JoinError>)>;
+struct Run<O> {
+    /// The run's place in the batch's [`Order`]. Under `Order::OfInput` that is the position of its first item.
+    rank: u64,
+    /// The position of the item whose result would come next.
+    end: u64,
+    results: Vec<Result<O, JoinError>>,
+}
 
 pub(super) struct Outboxes<O> {
     order: Order,
-    /// The rank of a result that ends now, under `Order::OfCompletion`. It orders no other memory.
-    clock: CachePadded<AtomicU64>,
-    outboxes: Box<[CachePadded<SpinLock<Ranked<O>>>]>,
+    /// How many runs have begun, under `Order::OfCompletion`. It orders no other memory.
+    begun: CachePadded<AtomicU64>,
+    /// One for each share of the items.
+    outboxes: Box<[CachePadded<SpinLock<Vec<Run<O>>>>]>,
 }
 
 impl<O> Outboxes<O> {
-    pub(super) fn new(order: Order, threads: usize) -> Arc<Self> {
-        let count = threads.next_power_of_two().min(MOST_OUTBOXES);
-        let outboxes = (0..count).map(|_| CachePadded::default()).collect();
-        Arc::new(Self { order, clock: CachePadded::default(), outboxes })
+    pub(super) fn new(order: Order, shares: usize) -> Arc<Self> {
+        let outboxes = iter::repeat_with(CachePadded::default).take(shares).collect();
+        Arc::new(Self { order, begun: CachePadded::default(), outboxes })
     }
 
-    /// `share` is the index of the runner's share.
+    /// If this begins a run, `run_length` is asked how long that may become. Slow items have runs of one, and so their
+    /// exact order of completion.
     #[inline(always)]
-    pub(super) fn push(&self, share: usize, position: u64, result: Result<O, JoinError>) {
-        let rank = if self.order == Order::OfInput { position } else { self.clock.load(Relaxed) };
-        self.outboxes[share & (self.outboxes.len() - 1)].lock_ahead().push((rank, result));
+    pub(super) fn push(
+        &self,
+        (share, position): (usize, u64),
+        result: Result<O, JoinError>,
+        run_length: impl FnOnce() -> usize,
+    ) {
+        let mut runs = self.outboxes[share].lock_ahead();
+        let run = match runs.last_mut() {
+            Some(run) if run.end == position && run.results.len() < run.results.capacity() => run,
+            _ => self.begin_run(&mut runs, position, run_length()),
+        };
+        run.results.push(result);
+        run.end += 1;
     }
 
-    /// Ranks later results after the earlier ones. A runner calls this for each steal, so slow items get their exact
-    /// order of completion, and quick ones do not contend for the clock.
-    pub(super) fn tick(&self) {
-        if self.order == Order::OfCompletion {
-            self.clock.fetch_add(1, Relaxed);
+    #[inline(never)]
+    fn begin_run<'r>(
+        &self,
+        runs: &'r mut Vec<Run<O>>,
+        first: u64,
+        length: usize,
+    ) -> &'r mut Run<O> {
+        let rank =
+            if self.order == Order::OfInput { first } else { self.begun.fetch_add(1, Relaxed) };
+        runs.push(Run { rank, end: first, results: Vec::with_capacity(length) });
+        runs.last_mut().expect("it was just pushed")
+    }
+
+    /// Calls `take` with the rank and the results of each run, under a lock.
+    pub(super) fn empty(&self, mut take: impl FnMut(u64, Vec<Result<O, JoinError>>)) {
+        for outbox in &self.outboxes {
+            outbox.lock_ahead().drain(..).for_each(|run| take(run.rank, run.results));
         }
-    }
-
-    /// Moves every result to `into`.
-    pub(super) fn take(&self, into: &mut Ranked<O>) {
-        self.outboxes.iter().for_each(|outbox| into.append(&mut outbox.lock_ahead()));
     }
 }
 
 /// The consumer's end.
 pub(super) struct Collector<O> {
     outboxes: Arc<Outboxes<O>>,
-    /// Empty between calls, and kept for its memory.
-    scratch: Ranked<O>,
-    /// The next results in order, with `None` for an item that has not ended though a later one has.
-    ready: VecDeque<Option<Result<O, JoinError>>>,
+    /// The next results, and the later runs by their ranks.
+    current: vec::IntoIter<Result<O, JoinError>>,
+    later: BTreeMap<u64, Vec<Result<O, JoinError>>>,
+    /// What `popped` will be after the last result that has been gathered.
+    reach: u64,
     popped: u64,
     /// What `popped` was when the consumer last began to wait.
     awaited: Option<u64>,
@@ -75,7 +96,8 @@ pub(super) struct Collector<O> {
 
 impl<O> Collector<O> {
     pub(super) fn new(outboxes: Arc<Outboxes<O>>) -> Self {
-        Self { outboxes, scratch: Vec::new(), ready: VecDeque::new(), popped: 0, awaited: None }
+        let (current, later) = Default::default();
+        Self { outboxes, current, later, reach: 0, popped: 0, awaited: None }
     }
 
     /// How many results have been popped.
@@ -87,19 +109,18 @@ impl<O> Collector<O> {
     /// Whether [`pop`](Self::pop) has a result. If it has none, this first empties the outboxes.
     #[inline]
     pub(super) fn has_next(&mut self) -> bool {
-        self.peek().is_some() || self.has_reached(1)
+        self.current.len() > 0 || self.open_next_run() || self.has_reached(1)
     }
 
+    /// The results that [`pop`](Self::pop) has.
     #[inline]
-    pub(super) fn peek(&self) -> Option<&Result<O, JoinError>> {
-        self.ready.front()?.as_ref()
+    pub(super) fn at_hand(&self) -> &[Result<O, JoinError>] {
+        self.current.as_slice()
     }
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Result<O, JoinError>> {
-        self.peek()?;
-        self.popped += 1;
-        self.ready.pop_front()?
+        self.current.next().inspect(|_| self.popped += 1)
     }
 
     /// Returns whether this is the consumer's first wait for the next result.
@@ -110,8 +131,14 @@ impl<O> Collector<O> {
     /// Whether the results reach as far as the one that is `count` ahead. In the order of the input, some before that
     /// may be missing, though never the only one that was asked for.
     pub(super) fn has_reached(&mut self, count: usize) -> bool {
-        self.gather();
-        if count == 1 { self.peek().is_some() } else { self.ready.len() >= count }
+        let Self { outboxes, later, reach, .. } = self;
+        outboxes.empty(|rank, results| {
+            let start = if outboxes.order == Order::OfInput { rank } else { *reach };
+            *reach = (start + results.len() as u64).max(*reach);
+            later.insert(rank, results);
+        });
+        let has_next = self.current.len() > 0 || self.open_next_run();
+        if count == 1 { has_next } else { self.reach >= self.popped + count as u64 }
     }
 
     /// The lowest position that an item can have if its result is to be [`count` ahead](Self::has_reached).
@@ -123,23 +150,24 @@ impl<O> Collector<O> {
     }
 
     /// Takes every result that has come. In the order of the input, a gap gives `None`.
-    pub(super) fn drain(&mut self) -> VecDeque<Option<Result<O, JoinError>>> {
-        self.gather();
-        self.popped += self.ready.len() as u64;
-        mem::take(&mut self.ready)
+    pub(super) fn drain(&mut self) -> Vec<Option<Result<O, JoinError>>> {
+        self.has_reached(1);
+        let mut results = Vec::new();
+        while self.popped < self.reach {
+            results.extend(mem::take(&mut self.current).map(Some).inspect(|_| self.popped += 1));
+            if self.popped < self.reach && !self.open_next_run() {
+                results.push(None);
+                self.popped += 1;
+            }
+        }
+        results
     }
 
-    fn gather(&mut self) {
-        let Self { outboxes, scratch, ready, popped, .. } = self;
-        outboxes.take(scratch);
-        if outboxes.order == Order::OfCompletion {
-            scratch.sort_by_key(|&(rank, _)| rank);
-            return ready.extend(scratch.drain(..).map(|(_, result)| Some(result)));
-        }
-        let end = scratch.iter().map(|&(position, _)| position + 1).max().unwrap_or(*popped);
-        ready.resize_with(ready.len().max((end - *popped) as usize), || None);
-        for (position, result) in scratch.drain(..) {
-            ready[(position - *popped) as usize] = Some(result);
-        }
+    /// For when `current` is empty.
+    #[inline(never)]
+    fn open_next_run(&mut self) -> bool {
+        let is_next = |rank| self.outboxes.order == Order::OfCompletion || rank == self.popped;
+        let run = self.later.first_entry().filter(|run| is_next(*run.key()));
+        run.map(|run| self.current = run.remove().into_iter()).is_some()
     }
 }

@@ -14,7 +14,7 @@ use super::signal::News;
 use super::source::{Batch, Visit};
 use super::wait::Help;
 use super::work::Work;
-use crate::engine::Need;
+use crate::engine::{Need, Runner};
 use crate::raw::cell::{Home, Kind};
 use crate::stats::Event;
 use crate::sync::Moment;
@@ -116,7 +116,6 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
             Handle::OfProxy(handle, output) => result_of(handle).map(|()| output.expect("it ran")),
         };
         self.deliver(0, position, result);
-        self.tick();
         self.forget_aside(position);
     }
 
@@ -149,13 +148,9 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
             Some((None, true)) if batch.may_start_items() => match batch.may_help(has_ended) {
                 Help::Now(_frame) => {
                     if let Some(item) = self.take_out_of_turn(position) {
-                        let Some(item) = self.unless_limited(item) else {
-                            return self.join(position);
-                        };
-                        batch.engine().run_in_place(|runner| {
-                            self.deliver(0, position, self.run_item(runner, item));
-                        });
-                        self.forget_aside(position);
+                        batch.engine().run_in_place(|runner| self.start_aside(runner, item, 0));
+                        // The item may have become a single.
+                        return self.join(position);
                     }
                 }
                 Help::Needless => {}
@@ -211,20 +206,25 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         position
     }
 
-    /// Gives back an item that may start now. If a limit has been set since it was added, it becomes a single.
     #[inline(always)]
-    pub(super) fn unless_limited(&self, item: Item<A>) -> Option<Item<A>> {
+    pub(super) fn is_limited(&self) -> bool {
+        self.batch.engine().throttle.limits_starts_of(self.work.type_path())
+    }
+
+    /// Runs an item that may have been set aside. If a limit has been set since it was added, it becomes a single.
+    #[inline(never)]
+    pub(super) fn start_aside(&self, runner: &mut Runner<'_>, mut item: Item<A>, share: usize) {
         let batch = &self.batch;
-        if !batch.engine().throttle.limits_starts_of(self.work.type_path()) {
-            return Some(item);
+        if !self.is_limited() {
+            self.run_item(runner, &mut item, share);
+            return self.forget_aside(item.position);
         }
         // The line counts the item as submitted for a second time.
-        drop(batch.lock_and_count());
+        batch.count(&mut batch.lock());
         batch.engine().record(Event::Readmitted);
         let own = || Box::new(TaskMeta { priority: batch.priority, ..self.meta.clone() });
         self.submit_single(Item { meta: Some(item.meta.unwrap_or_else(own)), ..item });
         batch.notify(News::Added);
-        None
     }
 
     /// Keeps an item where a join can find it, and returns its marker.
@@ -238,14 +238,12 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
     }
 
     /// The item that an entry of the deques stands for, unless a join has taken that.
-    #[inline(always)]
     pub(super) fn claim(&self, entry: Item<A>) -> Option<Item<A>> {
-        if entry.input.is_some() { Some(entry) } else { self.claim_aside(entry.position) }
-    }
-
-    fn claim_aside(&self, position: u64) -> Option<Item<A>> {
+        if entry.input.is_some() {
+            return Some(entry);
+        }
         let mut singles = self.singles.lock();
-        let item = singles.get_mut(&position).and_then(|aside| aside.item.take());
+        let item = singles.get_mut(&entry.position).and_then(|aside| aside.item.take());
         self.stale_markers.fetch_sub(item.is_none().into(), Relaxed);
         item
     }

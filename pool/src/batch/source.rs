@@ -1,7 +1,8 @@
 //! A batch as the engine sees it: a [`Source`] of work, which knows nothing of its items' type.
 //!
-//! An item is added, and a runner leaves, only under the lock of `state`. So while a deque has an item, the batch has a
-//! runner, and that is what makes `wait_idle`, a drain and a shutdown take the item into account.
+//! While the deques have an item, the batch has a runner. That is what makes `wait_idle`, a drain and a shutdown take
+//! the item into account. The feeder reads `runners` under the lock of the deques' input, and a runner that leaves looks
+//! at the deques after it has lowered `runners`. So the feeder adds a runner, or the runner stays.
 
 use std::mem;
 use std::ops::Deref;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::deques::Input;
 use super::items::{AnyItems, Turn};
 use super::signal::{News, Signal};
 use super::window;
@@ -19,8 +21,11 @@ use crate::pool::{Plain, PoolRef};
 use crate::raw::cell::Kind;
 use crate::raw::{Lendable, Loan, inspect_context};
 use crate::stats::Event;
-use crate::sync::{AtomicBool, AtomicU64, Moment, SpinLock, SpinLockGuard, nanos};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Moment, SpinLock, SpinLockGuard, nanos};
 use crate::task::{Claimed, Context, Job, OnCancel, Removal, TaskRef};
+
+/// An idle runner looks in every share, and the consumer in every share's outbox.
+const MOST_SHARES: usize = 32;
 
 pub(super) type ErasedItems<'w> = Arc<dyn AnyItems + 'w>;
 pub(super) type LentItems = Loan<Erased>;
@@ -40,9 +45,13 @@ pub(super) struct Batch {
     /// Whether the cancel came from [outside](Self::interrupt). `SeqCst`, as a condition of `signal`.
     is_interrupted: AtomicBool,
     state: CachePadded<SpinLock<State>>,
-    /// How many items there have been. Written under the lock of `state`. A reader on another thread may see an older count,
-    /// unless it is ordered after the add by something else, such as the item's result.
+    /// How many items there have been. Written under the lock of the deques' input. A reader on another thread may see
+    /// an older count, unless something else orders the read after the add, such as the item's result.
     added: CachePadded<AtomicU64>,
+    /// The runners that are on a thread, and those that wait for one. Written under the lock of `state`.
+    runners: AtomicUsize,
+    /// Into how many shares the items are divided. Workers whose indices are equal modulo this number use one share.
+    pub(super) shares: usize,
     /// How long an item has lately taken to run, or `u64::MAX`. It orders nothing.
     item_nanos: CachePadded<AtomicU64>,
     /// Whether more items are likely to come at once. It orders nothing.
@@ -54,10 +63,8 @@ pub(super) struct Batch {
 pub(super) struct State {
     /// `None` once the batch is closed.
     items: Option<Arc<LentItems>>,
-    /// Those on a thread, and those that wait for one.
-    runners: usize,
-    /// The items in the deques that the pool's `submitted` does not count yet.
-    pub(super) uncounted: u64,
+    /// How many of the `added` items the pool's `submitted` counts.
+    pub(super) counted: u64,
     /// How many [`Visit`]s there are now, and how many there have been.
     visitors: usize,
     visits: u64,
@@ -134,6 +141,8 @@ impl Batch {
             is_interrupted: AtomicBool::new(false),
             state: CachePadded::default(),
             added: CachePadded::default(),
+            runners: AtomicUsize::new(0),
+            shares: pool.engine().spec().limits().max().min(MOST_SHARES),
             item_nanos: AtomicU64::new(u64::MAX).into(),
             is_feeding: AtomicBool::new(false),
             signal: Signal::new(),
@@ -159,9 +168,10 @@ impl Batch {
             items.remove(&mut |_| true, Removal::Cancelled);
             items.cancel_singles();
         });
-        if self.lock().runners > 0 {
+        if self.runners() > 0 {
             let withdrawn = self.engine().withdraw_runners(self);
-            self.lock().runners -= withdrawn;
+            let mut state = self.lock();
+            self.set_runners(&mut state, self.runners() - withdrawn);
         }
     }
 
@@ -243,19 +253,28 @@ impl Batch {
     }
 
     #[inline]
-    pub(super) fn next_position(&self, _: &mut State) -> u64 {
+    pub(super) fn next_position<T>(&self, _: &mut Input<T>) -> u64 {
         let position = self.added();
         self.added.store(position + 1, Relaxed);
         position
     }
 
+    #[inline]
+    pub(super) fn runners(&self) -> usize {
+        self.runners.load(Relaxed)
+    }
+
+    fn set_runners(&self, _: &mut State, count: usize) {
+        self.runners.store(count, Relaxed);
+    }
+
     /// Queues one more runner, unless there are `limit`.
     #[inline]
     pub(super) fn add_runner(self: &Arc<Self>, state: &mut State, limit: usize) -> NewRunner {
-        if state.runners >= limit {
+        if self.runners() >= limit {
             NewRunner::Needless
         } else if self.engine().add_runner(self.clone(), self.priority) {
-            state.runners += 1;
+            self.set_runners(state, self.runners() + 1);
             NewRunner::Queued
         } else {
             NewRunner::Refused
@@ -283,14 +302,13 @@ impl Batch {
         state.last_turn = Some(end);
     }
 
-    /// Locks the state, and brings the pool's `submitted` up to date. That counter is on a cache line that all
-    /// threads share, so an add does not touch it.
-    pub(super) fn lock_and_count(&self) -> SpinLockGuard<'_, State> {
-        let mut state = self.lock();
-        if state.uncounted > 0 {
-            self.engine().record(Event::Offered(mem::take(&mut state.uncounted)));
+    /// Brings the pool's `submitted` up to date. That counter is on a cache line that all threads share, so an add
+    /// does not touch it.
+    pub(super) fn count(&self, state: &mut State) {
+        let added = self.added();
+        if added > state.counted {
+            self.engine().record(Event::Offered(added - mem::replace(&mut state.counted, added)));
         }
-        state
     }
 }
 
@@ -298,17 +316,20 @@ impl Source for Batch {
     fn run(&self, runner: &mut Runner<'_>) -> TurnEnd {
         self.expire();
         self.take_turn(runner, Turn::OfRunner);
-        let mut state = self.lock_and_count();
-        if state.has_entries() && state.runners <= self.max_threads() {
-            return TurnEnd::Yielded;
-        }
-        state.runners -= 1;
-        TurnEnd::Finished
+        let mut state = self.lock();
+        let others = self.runners() - 1;
+        self.set_runners(&mut state, others);
+        let stays = state.has_entries() && others < self.max_threads();
+        self.set_runners(&mut state, others + usize::from(stays));
+        self.count(&mut state);
+        if stays { TurnEnd::Yielded } else { TurnEnd::Finished }
     }
 
     fn load(&self) -> (usize, usize) {
-        let state = self.lock_and_count();
-        (state.inspect(|items| items.unstarted()).unwrap_or(0), state.running)
+        let mut state = self.lock();
+        let unstarted = state.inspect(|items| items.unstarted()).unwrap_or(0);
+        self.count(&mut state);
+        (unstarted, state.running)
     }
 
     /// An item is overdue only if its batch has had no thread for the whole of `queue_timeout`. So items expire behind

@@ -44,9 +44,9 @@ pub(super) struct Stream<'w, A, O> {
     manner: Manner,
     /// How long an item has lately taken to read.
     making: Duration,
-    /// While results are ready, the window is refilled only once this few items are in flight. Working in runs keeps
-    /// the consumer off the cache lines that the runners are on.
-    low_water: usize,
+    /// While results are ready, the window is refilled only once this many have been yielded, which leaves it half
+    /// full. Working in long stretches keeps the consumer off the cache lines that the runners are on.
+    refill_at: u64,
     has_more: bool,
     /// Whether the consumer has been told that the batch was interrupted.
     is_cut_short: bool,
@@ -61,13 +61,13 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         lend: impl FnOnce(ErasedItems<'w>) -> LentItems,
     ) -> Self {
         let batch = Batch::new(pool);
-        let outboxes = Outboxes::new(manner.order, batch.max_threads());
+        let outboxes = Outboxes::new(manner.order, batch.shares);
         Self {
             feeder: Feeder::open(Arc::clone(&batch), work, Some(outboxes.clone()), lend).0,
             collector: Collector::new(outboxes),
             manner,
             making: Duration::MAX,
-            low_water: usize::MAX,
+            refill_at: 0,
             has_more: true,
             is_cut_short: false,
             _parent: batch.follow_running_task(),
@@ -84,30 +84,35 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         &mut self,
         input: &mut Fuse<impl Iterator<Item = A>>,
     ) -> Option<Result<O, JoinError>> {
-        self.next_result(input).or_else(|| {
-            let is_unfinished = self.has_more || self.in_flight() > 0;
-            let is_news = is_unfinished && self.batch().is_interrupted() && !self.is_cut_short;
-            is_news.then(|| (self.is_cut_short, self.low_water) = (true, usize::MAX))?;
-            Some(Err(JoinError::Cancelled))
-        })
+        self.next_result(input).or_else(|| self.interruption().map(Err))
     }
 
-    #[inline]
+    #[cold]
+    fn interruption(&mut self) -> Option<JoinError> {
+        let is_unfinished = self.has_more || self.in_flight() > 0;
+        let is_news = is_unfinished && self.batch().is_interrupted() && !self.is_cut_short;
+        is_news.then(|| (self.is_cut_short, self.refill_at) = (true, 0))?;
+        Some(JoinError::Cancelled)
+    }
+
+    #[inline(always)]
     fn next_result(
         &mut self,
         input: &mut Fuse<impl Iterator<Item = A>>,
     ) -> Option<Result<O, JoinError>> {
-        if self.in_flight() <= self.low_water || !self.collector.has_next() {
+        if self.collector.popped() >= self.refill_at || !self.collector.has_next() {
             self.advance(input);
         }
         self.collector.pop()
     }
 
-    /// The next output, if it has been collected and the window needs no refill.
+    /// The next outputs, as far as they have been collected and the window needs no refill.
     #[inline]
-    pub(super) fn next_at_hand(&mut self) -> Option<O> {
-        let is_at_hand = self.in_flight() > self.low_water && self.collector.peek()?.is_ok();
-        is_at_hand.then(|| self.collector.pop()?.ok())?
+    pub(super) fn outputs_at_hand(&mut self) -> impl Iterator<Item = O> {
+        let Self { collector, refill_at, .. } = self;
+        let results = collector.at_hand().iter().zip(collector.popped()..*refill_at);
+        let count = results.take_while(|(result, _)| result.is_ok()).count();
+        (0..count).map(|_| collector.pop().and_then(Result::ok).expect("it was counted"))
     }
 
     #[inline(never)]
@@ -120,7 +125,8 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
             let (size, in_flight) = (self.window(), self.in_flight());
             let Self { feeder, collector, manner, has_more, .. } = self;
             let batch = &feeder.items.batch;
-            self.low_water = if *has_more { (size / 2).max(2 * batch.max_threads()) } else { 0 };
+            let low_water = if *has_more { (size / 2).max(2 * batch.max_threads()) } else { 0 };
+            self.refill_at = batch.added().saturating_sub(low_water as u64);
             if collector.has_next() || deadline.has_passed() {
                 return;
             } else if in_flight == 0 && !*has_more {
@@ -174,12 +180,13 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let runners = (batch.max_threads() - usize::from(batch.is_on_worker())).max(1);
         let (needs_meta, type_path) =
             (Ticket::needs_meta(batch), self.feeder.items.work.type_path());
-        let add = |input| {
+        for _ in 0..count {
+            let Some(input) = input.next() else { return false };
             let class = self.feeder.items.work.class(&batch.pool, &input);
             let ticket = Ticket::new(batch, &class, type_path, needs_meta);
             self.feeder.add(input, ticket, runners).publish(batch);
-        };
-        input.take(count).map(add).count() == count
+        }
+        true
     }
 
     /// One result for each item. Those unfinished at the deadline, or at an interruption, are cancelled.

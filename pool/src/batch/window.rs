@@ -13,6 +13,10 @@ const MOST_ITEMS: usize = 8_192;
 const MOST_BYTES: usize = 256 << 10;
 /// Times the results so far, so that a consumer who wants only a few does not wait for thousands to be read.
 const GROWTH: u64 = 16;
+/// A run of items has about this much work, within the next two limits. So slow items travel one by one.
+const WORK_PER_RUN: Duration = Duration::from_micros(20);
+const LONGEST_RUN: usize = 128;
+const RUN_BYTES: usize = 16 << 10;
 /// A consumer may sleep through this much of each runner's work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(2);
 /// Fewer results than this are not worth a sleep with a timeout.
@@ -54,7 +58,13 @@ pub(super) fn results_per_wake(batch: &Batch, in_flight: usize, has_more: bool) 
     if count < LEAST_PER_WAKE || batch.is_on_worker() { 1 } else { count }
 }
 
-pub(super) fn items_in(time: Duration, each: Duration) -> usize {
+/// How many values of type `T` travel together. `None` until an item has been timed.
+pub(super) fn run_length<T>(batch: &Batch) -> Option<usize> {
+    let each = Some(batch.item_time()).filter(|&each| nanos(each) != u64::MAX)?;
+    Some(items_in(WORK_PER_RUN, each).min(LONGEST_RUN).min(RUN_BYTES / size_of::<T>()).max(1))
+}
+
+fn items_in(time: Duration, each: Duration) -> usize {
     (nanos(time) / nanos(each).max(1)) as usize
 }
 

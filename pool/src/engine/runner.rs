@@ -42,8 +42,12 @@ impl<'a> Runner<'a> {
         Self { engine, worker, turn: None, recorder, cx: Context::on(engine.arc()), retry: None }
     }
 
+    pub(crate) fn worker_index(&self) -> usize {
+        self.worker.index()
+    }
+
     /// Whether a source must give this thread up before its next item.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn must_yield(&self) -> bool {
         let Engine { capacity, workers, queue, sources, .. } = self.engine;
         let is_in_the_way = |(priority, began): (i32, Moment)| {

@@ -220,7 +220,10 @@ impl<T> Head<T> {
         let (head, next) = (turn & COUNT, (turn & COUNT).wrapping_add(STEP));
         let has_passed = self.0.head.compare_exchange(head, next, SeqCst, SeqCst).is_ok();
         // Only a thread that stood still for 2^44 claims could fail this.
-        assert!(!has_passed || slot.turn.load(Acquire) == turn, "the ring's count came full circle");
+        assert!(
+            !has_passed || slot.turn.load(Acquire) == turn,
+            "the ring's count came full circle"
+        );
         has_passed
     }
 

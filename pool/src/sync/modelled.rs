@@ -96,27 +96,8 @@ impl<T> Worker<T> {
         lock(&self.0).push_back(item);
     }
 
-    pub(crate) fn pop(&self) -> Option<T> {
-        lock(&self.0).pop_front()
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        lock(&self.0).len()
-    }
-
-    /// Takes half of the items, and so leaves them in neither deque for a moment, as crossbeam's does.
-    pub(crate) fn steal_batch_with_limit_and_pop(&self, into: &Self, limit: usize) -> Steal<T> {
-        let mut items = lock(&self.0);
-        let count = items.len().div_ceil(2).min(limit);
-        let mut stolen = Vec::from_iter(items.drain(..count)).into_iter();
-        drop(items);
-        let first = stolen.next();
-        stolen.for_each(|item| into.push(item));
-        first.map_or(Steal::Empty, Steal::Success)
-    }
-
     pub(crate) fn steal(&self) -> Steal<T> {
-        self.pop().map_or(Steal::Empty, Steal::Success)
+        lock(&self.0).pop_front().map_or(Steal::Empty, Steal::Success)
     }
 }
 

@@ -27,7 +27,7 @@ fn open<A: Send + 'static, O: Send + 'static>(
 ) -> (PipeInput<A>, PipeOutput<O>) {
     let batch = Batch::new(pool);
     batch.is_feeding.store(true, Relaxed);
-    let outboxes = Outboxes::new(order, batch.max_threads());
+    let outboxes = Outboxes::new(order, batch.shares);
     let window = Arc::new(Window::new(Arc::clone(&batch)));
     let (feeder, _) = Feeder::open(batch, work, Some(Arc::clone(&outboxes)), Loan::owning);
     (PipeInput::new(Arc::clone(&window), feeder), PipeOutput::new(window, Collector::new(outboxes)))

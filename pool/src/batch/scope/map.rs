@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 use std::collections::VecDeque;
-use std::iter::{self, Fuse, FusedIterator};
+use std::iter::{Fuse, FusedIterator};
 use std::sync::Arc;
 use std::{fmt, mem};
 
@@ -113,7 +113,7 @@ impl<'scope, I: Iterator<Item: Send + 'scope>, R: Send + 'scope> Iterator
         let stream = state.as_mut()?;
         let result = stream.next(&mut self.input);
         if !mem::needs_drop::<R>() {
-            self.at_hand.extend(iter::from_fn(|| stream.next_at_hand()));
+            self.at_hand.extend(stream.outputs_at_hand());
         }
         result
     }
