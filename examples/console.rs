@@ -64,6 +64,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let address = env::args().nth(1).unwrap_or("127.0.0.1:0".to_owned());
     let console = Console::new(&pools).token(&token).serve(address)?;
     println!("The console is at http://{}/#token={token}", console.address());
+    println!("In ten seconds, slow reports take every thread of `db`. Ctrl-C ends this.");
 
     let (db, minute) = (pools.pool::<Db>().with_label("vacuum"), Duration::from_secs(60));
     db.schedule_at_fixed_rate(|| thread::sleep(about(300)), Duration::ZERO, minute)?;

@@ -57,6 +57,18 @@ fn the_overview_says_what_is_wrong_and_who_holds_the_threads() {
 }
 
 #[test]
+fn the_overview_names_a_paused_type_that_has_tasks_and_invents_no_past() {
+    let _watchdog = watchdog();
+    let pools = Pools::builder().toml("pools.db.tasks.lookup.paused = true").build().unwrap();
+    pools.execute(lookup()).unwrap();
+    let program = Program::serving(pools, None);
+    let db = program.client.get("/api/overview").json()["pools"][0].take();
+    assert_eq!(db["findings"], json!([{ "severity": "notice", "text": "Paused: lookup" }]));
+    let trend = db["trend"].as_array().unwrap();
+    assert_eq!((&trend[0], trend.last().unwrap()), (&Value::Null, &json!(1)));
+}
+
+#[test]
 fn a_change_is_logged_and_its_origin_says_when_and_from_where() {
     static LINES: Mutex<Vec<String>> = Mutex::new(Vec::new());
     struct Logger;

@@ -98,6 +98,7 @@ impl Browser {
         self.wait(&what, || self.texts(selector).iter().any(|it| it.contains(text)));
     }
 
+    /// It aims at a place, so it would miss an element that a refresh moves. Press Enter on such an element.
     #[track_caller]
     pub fn click(&self, selector: &str) {
         self.runtime.block_on(self.find(selector).click()).unwrap();

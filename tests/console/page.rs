@@ -5,7 +5,7 @@ use test_support::{HOUR, eventually_eq};
 
 use crate::browser::Browser;
 use crate::mounted::mount;
-use crate::{Program, Store, TOKEN};
+use crate::{Program, Store, TOKEN, lookup};
 
 /// WebDriver's codes for keys.
 const ENTER: &str = "\u{e007}";
@@ -31,14 +31,36 @@ fn two_clicks_lead_from_a_troubled_pool_to_a_limit_on_the_tasks_that_hold_it() {
     browser.click("a.trouble");
     browser.click(".remedy button");
     browser.await_text(".changes pre", "[pools.db.tasks.report]\nmax = 1");
-    browser.await_text(".events", "tasks.report.max 4 -> 1");
+    browser.await_text(".remedy", "report is limited to 1 thread.");
+    browser.await_text(".events", "tasks.report.max 4 -> 1 (console from 127.0.0.1)");
     assert_eq!(browser.evaluate("document.querySelectorAll('.plot:has(.mark)').length"), 4);
 
     browser.click(".active tbody button");
     eventually_eq("the reports that have ended", 1, || program.db().stats().completed);
-    browser.click(".changes button.change");
+    browser.press(".changes button.change", ENTER);
     browser.wait("the reset", || browser.texts(".changes").is_empty());
     assert!(!program.db().explain().to_string().contains("console at"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_limit_is_offered_though_the_pool_could_grow_but_never_after_another_limit() {
+    let (browser, program) = open_with_token();
+    program.db().reconfigure([("max", "32"), ("queue", "bounded(100)")]).unwrap();
+    program.fill_db();
+    browser.open(&format!("http://{}/#/db", program.client.address));
+    // Rejected lookups keep the pool in trouble, though its queue is too short to make it grow.
+    program.db().reconfigure([("tasks.lookup.queue", "bounded(1)")]).unwrap();
+    let await_advice = |selector, text: &str| {
+        browser.wait(text, || {
+            _ = program.pools.execute(lookup());
+            browser.texts(selector) == [text]
+        });
+    };
+    await_advice(".remedy button", "Limit report to 1 thread");
+
+    program.client.send("PATCH /api/pools/db", r#"{"tasks.lookup.max": 2}"#).json();
+    await_advice(".remedy :is(b, button)", "lookup is limited to 2 threads.");
 }
 
 #[test]
@@ -136,7 +158,7 @@ fn mounted_and_read_only_it_finds_one_of_a_thousand_instances_on_a_narrow_screen
     browser.open(&format!("http://{}/admin/pools", client.address));
     browser.await_text(".foot", "Showing 100 of 1,002 pools");
     assert_eq!(browser.texts("tbody a")[0], "store/999");
-    assert!(fits());
+    assert!(browser.evaluate("innerWidth") == 390 && fits());
 
     browser.press("input[type=search]", "e/777");
     browser.wait("one match", || browser.texts("tbody a") == ["store/777"]);

@@ -1,9 +1,9 @@
 //! An instance takes its memory with it.
 
-use std::io::{Read, Write};
+use std::io::{self, Write};
 use std::net::TcpStream;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use pooltask::{Console, Pool, Pools, record_metrics};
 use test_support::eventually;
@@ -51,28 +51,25 @@ fn a_crowd_of_namesakes_gives_its_memory_back() {
     assert!(meter.live_bytes() < before + SLACK / 4, "{} bytes", meter.live_bytes() - before);
 }
 
-/// `CONSOLE_INSTANCES=100000` makes the long run, which takes about a second for each 2,000.
+/// The console samples once a second, so the instances come in crowds that each live until it has sampled them.
 #[test]
-fn a_console_forgets_the_instances_that_it_has_shown() {
-    const CROWD: usize = 2_000;
-    let count = env::var("CONSOLE_INSTANCES").map_or(3 * CROWD, |count| count.parse().unwrap());
+fn a_console_forgets_a_hundred_thousand_instances_that_it_has_sampled() {
+    const CROWD: usize = 20_000;
     let meter = Meter::take();
     let pools = Pools::builder().build().unwrap();
     let console = Console::new(&pools).serve("127.0.0.1:0").unwrap();
-    let has_sampled = |name: &str| {
-        thread::sleep(Duration::from_millis(50));
-        let (mut stream, mut answer) =
-            (TcpStream::connect(console.address()).unwrap(), String::new());
+    let has_sampled = |name: usize| {
+        thread::sleep(Duration::from_millis(200));
+        let mut stream = TcpStream::connect(console.address()).unwrap();
         write!(stream, "GET /api/pools/tenant%2F{name} HTTP/1.1\r\nHost: localhost\r\n\r\n")
             .unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        answer.contains(r#""history":[{"#)
+        io::read_to_string(stream).unwrap().contains(r#""history":[{"#)
     };
     let before = meter.live_bytes();
-    for first in (0..count).step_by(CROWD) {
+    for first in (0..100_000).step_by(CROWD) {
         let make = |name| pools.instance::<Tenant>(name).build().unwrap();
         let _crowd = Vec::from_iter((first..first + CROWD).map(make));
-        eventually("the console has the crowd", || has_sampled(&(first + CROWD - 1).to_string()));
+        eventually("the console has the crowd", || has_sampled(first + CROWD - 1));
     }
     eventually("the memory is given back", || meter.live_bytes() < before + SLACK);
 }

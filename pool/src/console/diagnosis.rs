@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::sample::{Millis, Sample, Samples};
-use crate::{ActiveTask, PoolRef, RunState};
+use crate::{ActiveTask, Key, PoolRef, RunState};
 
 /// Rates are taken over this time, so a pool is shown as healthy this long after it has recovered.
 const RECENT: Millis = 5_000;
@@ -70,14 +70,22 @@ impl Diagnosis {
         for (verb, count) in losses.into_iter().filter(|&(_, count)| count > 0) {
             find(Severity::Critical, format!("{verb} {}", per_second(count as f64 / seconds)));
         }
-        let is_backed_up = |it: Sample| it.queued > 0 && it.running >= it.size.min(it.threads);
+        // If a thread is free or none has started, a limit holds the queued tasks, as somebody meant it to.
+        let is_backed_up =
+            |it: Sample| it.queued > 0 && it.running >= it.size.min(it.threads).max(1);
         if is_backed_up(earlier)
             && is_backed_up(now)
             && now.time - earlier.time >= STALLED_AFTER
             && now.ended() == earlier.ended()
             && !spec.paused()
         {
-            find(Severity::Critical, format!("No task has ended for {} s", STALLED_AFTER / 1_000));
+            find(
+                Severity::Critical,
+                format!("No task has ended in the last {} s", STALLED_AFTER / 1_000),
+            );
+        }
+        if let count @ 1.. = added(|it| it.caller_ran) {
+            find(Severity::Warning, format!("Callers run {}", per_second(count as f64 / seconds)));
         }
         if pool.is_saturated() {
             find(Severity::Warning, "No room for another task".to_owned());
@@ -95,6 +103,10 @@ impl Diagnosis {
         }
         if spec.paused() {
             find(Severity::Notice, "Paused".to_owned());
+        }
+        // An explanation costs too much to make every second for each of a thousand idle instances.
+        if now.queued > 0 {
+            paused_types(pool).for_each(|name| find(Severity::Notice, format!("Paused: {name}")));
         }
         if pool.state() != RunState::Running {
             find(Severity::Notice, "Shut down".to_owned());
@@ -117,6 +129,13 @@ fn per_second(rate: f64) -> String {
     format!("{rate:.*} tasks a second", usize::from(rate < 10.0))
 }
 
+fn paused_types(pool: &PoolRef) -> impl Iterator<Item = String> {
+    let types = pool.explain().tasks.into_iter();
+    let paused =
+        types.filter(|it| it.keys.iter().any(|it| it.key == Key::Paused && it.value == "true"));
+    paused.map(|it| it.name)
+}
+
 fn holders(active: &[ActiveTask]) -> Vec<Holder> {
     let mut counts = BTreeMap::new();
     active.iter().for_each(|task| *counts.entry(task.label()).or_default() += 1);
@@ -124,4 +143,36 @@ fn holders(active: &[ActiveTask]) -> Vec<Holder> {
     counts.sort_by_key(|&(_, running)| Reverse(running));
     let most = counts.into_iter().take(MOST_HOLDERS);
     most.map(|(label, running)| Holder { label: label.to_owned(), running }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ThreadPool;
+
+    /// The findings after 20 seconds with these figures.
+    fn findings(figures: impl Fn(u64) -> Sample) -> Vec<String> {
+        let (pool, mut samples) = (ThreadPool::builder("db").build().unwrap(), Samples::default());
+        for second in 0..=20 {
+            samples.push(Sample { time: second * 1_000, size: 2, ..figures(second) });
+        }
+        Diagnosis::of(&pool, &samples, 20_000).findings.into_iter().map(|it| it.text).collect()
+    }
+
+    #[test]
+    fn a_queue_that_stands_still_is_a_stall_only_if_tasks_hold_every_thread() {
+        let with = |threads, running| {
+            findings(|_| Sample { threads, running, queued: 1, ..Sample::default() })
+        };
+        assert_eq!(with(2, 2), ["No task has ended in the last 10 s"]);
+        assert!(with(2, 1).is_empty() && with(0, 0).is_empty());
+    }
+
+    #[test]
+    fn expiry_and_tasks_that_callers_run_are_findings_though_the_pool_has_room() {
+        let expiring = findings(|second| Sample { expired: 30 * second, ..Sample::default() });
+        assert_eq!(expiring, ["Expiring 30 tasks a second"]);
+        let overflowing = findings(|second| Sample { caller_ran: 3 * second, ..Sample::default() });
+        assert_eq!(overflowing, ["Callers run 3.0 tasks a second"]);
+    }
 }

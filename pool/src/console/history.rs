@@ -147,15 +147,18 @@ impl History {
             name: &'a str,
             #[serde(flatten)]
             diagnosis: &'a Diagnosis,
-            /// The running and queued tasks over the last minute.
-            trend: Vec<usize>,
+            /// The running and queued tasks over the last minute, with `None` for times before the first sample.
+            trend: Vec<Option<usize>>,
         }
 
         let now = self.now();
         let rows = self.pools.iter().map(|(name, Record { samples, diagnosis })| {
-            let steps =
-                (0..TREND_STEPS).rev().map(|ago| samples.at(now.saturating_sub(ago * 2_000)));
-            Row { name, diagnosis, trend: steps.map(|it| it.running + it.queued).collect() }
+            let load_at = |time| {
+                let Sample { running, queued, .. } = samples.at(time);
+                samples.reaches_back_to(time).then_some(running + queued)
+            };
+            let times = (0..TREND_STEPS).rev().map(|ago| now.saturating_sub(ago * 2_000));
+            Row { name, diagnosis, trend: times.map(load_at).collect() }
         });
         Overview { can_change, pools: rows.collect() }
     }

@@ -29,6 +29,7 @@ pub(super) struct Sample {
     pub(super) rejected: u64,
     pub(super) discarded: u64,
     pub(super) expired: u64,
+    pub(super) caller_ran: u64,
     /// How many tasks were timed, and their sums. They stand still while `timing` is off.
     pub(super) timed: u64,
     pub(super) wait_seconds: f64,
@@ -52,6 +53,7 @@ impl Sample {
             rejected,
             discarded,
             expired,
+            caller_ran: stats.caller_ran,
             timed: timing.run.count(),
             wait_seconds: timing.wait.sum().as_secs_f64(),
             run_seconds: timing.run.sum().as_secs_f64(),
@@ -85,14 +87,22 @@ impl Samples {
         }
         samples.push_back(new);
 
-        let mut last_step = None;
-        samples.retain(|it| {
-            let step = Some(it.time / COARSE_STEP);
-            new.time - it.time < DETAILED_FOR || std::mem::replace(&mut last_step, step) != step
-        });
+        // Thinning makes no gap longer than `COARSE_STEP`, so both ends of a long stretch without change stay.
+        let mut index = 1;
+        while samples.get(index).is_some_and(|it| new.time - it.time >= DETAILED_FOR) {
+            if samples[index + 1].time - samples[index - 1].time <= COARSE_STEP {
+                samples.remove(index);
+            } else {
+                index += 1;
+            }
+        }
         while samples.get(1).is_some_and(|second| new.time - second.time >= KEPT_FOR) {
             samples.pop_front();
         }
+    }
+
+    pub(super) fn reaches_back_to(&self, time: Millis) -> bool {
+        self.0.front().is_some_and(|first| first.time <= time)
     }
 
     /// The figures as they stood at `time`, or else the earliest that are known.
@@ -124,6 +134,16 @@ mod tests {
     #[test]
     fn an_idle_pool_keeps_two_samples() {
         assert_eq!(after_an_hour(|_| Sample::default()).len(), 2);
+    }
+
+    /// A chart joins the samples, so without those ends it would draw a slope through the quiet time.
+    #[test]
+    fn thinning_keeps_both_ends_of_a_quiet_stretch() {
+        let queued = |second| if (3_003..=3_305).contains(&second) { 0 } else { second as usize };
+        let samples =
+            after_an_hour(|second| Sample { queued: queued(second), ..Sample::default() });
+        let quiet = samples.iter().filter(|it| it.queued == 0).map(|it| it.time / 1_000);
+        assert_eq!(Vec::from_iter(quiet), [3_003, 3_305]);
     }
 
     #[test]

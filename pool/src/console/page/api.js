@@ -2,7 +2,8 @@
 
 const BASE = `${location.origin}${location.pathname.replace(/\/+$/, "")}/api/`;
 const TOKEN_KEY = `pooltask token for ${BASE}`;
-const PATIENCE_MS = 4_000;
+/** A read gives up early, so that the page soon says that the program has stopped. A change is not tried again. */
+const PATIENCE_MS = { read: 4_000, change: 30_000 };
 
 /** The console's own "no". Any other error means that no answer came from the console. */
 class Refusal extends Error {
@@ -21,7 +22,7 @@ async function request(method, path, body) {
     method,
     headers: token ? { Authorization: `Bearer ${bytes}` } : {},
     body: body && JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(method === "GET" ? PATIENCE_MS.read : PATIENCE_MS.change),
   });
   const answer = await response.json();
   if (!response.ok) throw new Refusal(response.status, answer);

@@ -18,10 +18,15 @@ function pathThrough(points) {
   return points.map(step).join("");
 }
 
+/** The area between `points` and the level `bottom`. */
+function pathUnder(points, bottom) {
+  return points.length ? `${pathThrough(points)}V${bottom}H${points[0][0]}Z` : "";
+}
+
 /**
  * Each of `series` is `{name, colour, read(sample, previous), style, isOptional}`. The `style` is "area", "line" or
  * "dashed", and an optional series is left out while it is all zero.
- * Returns `[element, update({samples, from, to, marks, note})]`.
+ * Returns `[element, update({samples, from, to, marks, note})]`. A `note` is shown in place of the plot.
  */
 function chart(title, series, { format = count, least = 2 } = {}) {
   const svg = el("svg.plot", { height: CHART_HEIGHT, role: "img", "aria-label": `Chart: ${title}` });
@@ -60,9 +65,7 @@ function chart(title, series, { format = count, least = 2 } = {}) {
     for (const { values, colour, style } of lines) {
       const points = values.map((value, index) => [x(shown[index].time), y(value)]);
       const known = points.filter(([, y]) => Number.isFinite(y));
-      if (style === "area" && known.length) {
-        parts.push(el(`path.shade.${colour}`, { d: `${pathThrough(known)}V${bottom}H${known[0][0]}Z` }));
-      }
+      if (style === "area") parts.push(el(`path.shade.${colour}`, { d: pathUnder(known, bottom) }));
       parts.push(el(`path.stroke.${style}.${colour}`, { d: pathThrough(points) }));
     }
     parts.push(...marks.filter((time) => time > from).map((time) => upright("mark", time)));
@@ -94,9 +97,10 @@ function sparkline() {
   const [shade, stroke] = [el("path.shade"), el("path.stroke")];
   const update = (values, least) => {
     const top = Math.max(least, ...values);
-    const d = pathThrough(values.map((it, index) => [(120 * index) / (values.length - 1), 23 - (22 * it) / top]));
-    stroke.setAttribute("d", d);
-    shade.setAttribute("d", `${d}V23H0Z`);
+    const point = (value, index) => [(120 * index) / (values.length - 1), 23 - (22 * value) / top];
+    const points = values.map(point).filter((_, index) => values[index] !== null);
+    stroke.setAttribute("d", pathThrough(points));
+    shade.setAttribute("d", pathUnder(points, 23));
   };
   return [el("svg.spark.blue", { viewBox: "0 0 120 24", "aria-hidden": true }, shade, stroke), update];
 }

@@ -24,9 +24,10 @@ function clockTime(millis) {
   return new Date(millis).toLocaleTimeString("en-GB");
 }
 
-/** `app::jobs::Report` as `Report`. A closure's label or a given one stays whole. */
+/** `app::jobs::Report` as `Report`, and `app::sync::{{closure}}` as `closure in sync`. Any other label stays whole. */
 function shortLabel(label) {
-  return label.match(/^(?:\w+::)+(\w+)(?:<.*>)?$/)?.[1] ?? label;
+  const [, name, closure] = label.match(/^(?:\w+::)+(\w+)(?:<.*>)?(::\{\{closure\}\})*$/) ?? [];
+  return closure ? `closure in ${name}` : (name ?? label);
 }
 
 /** Whether tasks with this label are of the type that configuration calls `name`. */

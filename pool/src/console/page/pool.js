@@ -31,23 +31,29 @@ function poolCharts() {
 function remedyFor(entry) {
   const types = taskTypesIn(entry);
   const [{ name, running, max } = {}] = types.toSorted((a, b) => b.running - a.running);
-  const limit = Math.ceil(entry.stats.size / 4);
-  return types.length > 1 && 2 * running >= entry.stats.size && limit < max ? { name, limit } : null;
+  // Under `queue_first`, tasks queue while the pool has fewer threads than its size.
+  const threads = entry.stats.queued ? Math.min(entry.stats.size, entry.stats.threads) : entry.stats.size;
+  const limit = Math.ceil(threads / 4);
+  return types.length > 1 && 2 * running >= threads && limit < Math.min(max, running) ? { name, limit } : null;
 }
 
 function troublePanel(pool) {
   let remedy = null;
   const [summary, showSummary] = troubleSummary();
   const button = el("button.primary", { onclick: () => act("PATCH", poolPath(pool), { [`tasks.${remedy.name}.max`]: remedy.limit }) });
-  const advice = el("div.remedy.change", button, el("span.quiet", "Running tasks finish first. Reset undoes it."));
+  const done = el("b");
+  const advice = el("div.remedy.change", button, done, el("span.quiet", "Running tasks finish first. Reset undoes it."));
   const element = el("section", summary, advice);
   const update = (entry) => {
     const { diagnosis } = entry;
     element.hidden = !isTroubled(diagnosis);
     element.className = `panel trouble ${diagnosis.findings[0]?.severity}`;
     showSummary(diagnosis);
-    remedy = remedyFor(entry);
-    advice.hidden = !remedy;
+    // After a limit, the tasks that were starved take the threads. A second offer would be to limit those.
+    const limited = settingsIn(entry.origins).find((it) => it.task && it.key === "max" && isFromConsole(it));
+    remedy = limited ? null : remedyFor(entry);
+    [advice.hidden, button.hidden, done.hidden] = [!remedy && !limited, !remedy, !limited];
+    if (limited) setText(done, `${limited.task} is limited to ${plural(Number(limited.value), "thread")}.`);
     if (remedy) setText(button, `Limit ${remedy.name} to ${plural(remedy.limit, "thread")}`);
   };
   return [element, update];
@@ -77,7 +83,7 @@ function poolView(name) {
     const changes = entry.events.filter((event) => event.kind === "change");
     const marks = [...new Set(changes.map((event) => event.time))];
     const data = { samples, from: to - range * 60_000, to, marks };
-    const untimed = entry.settings.timing ? "" : "Set timing to true to see these.";
+    const untimed = entry.settings.timing ? "" : "Set timing to true under Settings to see waits and running times.";
     charts.forEach(([, show], index) => show(index === charts.length - 1 ? { ...data, note: untimed } : data));
   }
 
@@ -86,7 +92,7 @@ function poolView(name) {
     document.title = `${name} · pooltask`;
     showStatus(status, entry.diagnosis.findings);
     setText(pause, entry.settings.paused ? "Resume the pool" : "Pause the pool");
-    setText(sizing, `Sized at ${entry.sizing.replaceAll("`", "")}`);
+    sizing.replaceChildren(...withCode(`Sized at ${entry.sizing}`));
     panels.forEach(([, show]) => show(entry));
     settings.update(entry);
     showCharts();

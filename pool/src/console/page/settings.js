@@ -104,7 +104,7 @@ function settingsPanel(pool) {
   const reset = el("button.change", { onclick: () => act("DELETE", `${poolPath(pool)}/overrides`) }, "Reset");
   const changes = el("section.panel.changes",
     el("div.row", el("h2", "Changed here"), el("div.buttons", el("button", { onclick: copy }, "Copy as TOML"), reset)),
-    toml, el("p.quiet", "These outrank every file until a reset or a restart. To keep them, put them in pools.toml."));
+    toml, el("p.quiet", "These outrank every file until a reset or a restart. To keep them, put them in pools.toml. Reset also undoes what the program has set with reconfigure."));
 
   function update({ origins }) {
     const settings = settingsIn(origins);

@@ -117,10 +117,11 @@ function periodicPanel() {
 }
 
 function eventsPanel(pool) {
-  const [list, empty] = [el("ol.events", { tabindex: 0 }), el("p.quiet.foot", "None")];
-  const withoutPool = (text) => text.replace(`pool \`${pool}\` has `, "Has ").replace(`${pool}: `, "");
+  const [list, empty] = [el("ol.events", { tabindex: 0, "aria-label": "Alerts and changes" }), el("p.quiet.foot", "None")];
+  // The page shows the pool's name and the time already.
+  const shortened = (text) => text.replace(`pool \`${pool}\` has `, "Has ").replace(`${pool}: `, "").replace(/\(console at \S+Z/, "(console");
   const showEvents = keyedList(list, (event) => `${event.time} ${event.text}`, ({ time, kind, text }) =>
-    [el("li", el("time", clockTime(time)), el(`span.kind.${kind}`, kind), el("span", withoutPool(text)))]);
+    [el("li", el("time", clockTime(time)), el(`span.kind.${kind}`, kind), el("span", shortened(text)))]);
   const update = ({ events }) => {
     showEvents(events.toReversed());
     [list.hidden, empty.hidden] = [!events.length, events.length > 0];
