@@ -119,7 +119,7 @@ fn names_and_labels_that_are_html_stay_text() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn a_wrong_token_shows_nothing_and_is_asked_for_again() {
+fn a_wrong_token_is_asked_for_again_and_a_wrong_pool_leads_back() {
     let (browser, program) = (Browser::start(), Program::start(Some(TOKEN)));
     browser.open(&format!("http://{}/#/db", program.client.address));
     browser.press("#token", &format!("wrong ключ{ENTER}"));
@@ -127,6 +127,11 @@ fn a_wrong_token_shows_nothing_and_is_asked_for_again() {
     assert_eq!(browser.evaluate("document.querySelector('main').textContent"), "");
     browser.press("#token", &format!("{TOKEN}{ENTER}"));
     browser.await_text("h1", "db");
+
+    browser.open(&format!("http://{}/#/gone", program.client.address));
+    browser.await_text("#outage", r#"no pool is named "gone""#);
+    browser.press("main a", ENTER);
+    browser.await_text("h1", "No trouble");
 }
 
 #[test]

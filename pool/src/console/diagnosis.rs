@@ -81,7 +81,7 @@ impl Diagnosis {
         {
             find(
                 Severity::Critical,
-                format!("No task has ended in the last {} s", STALLED_AFTER / 1_000),
+                format!("No task has ended for over {} s", STALLED_AFTER / 1_000),
             );
         }
         if let count @ 1.. = added(|it| it.caller_ran) {
@@ -164,7 +164,7 @@ mod tests {
         let with = |threads, running| {
             findings(|_| Sample { threads, running, queued: 1, ..Sample::default() })
         };
-        assert_eq!(with(2, 2), ["No task has ended in the last 10 s"]);
+        assert_eq!(with(2, 2), ["No task has ended for over 10 s"]);
         assert!(with(2, 1).is_empty() && with(0, 0).is_empty());
     }
 

@@ -3,6 +3,8 @@
 const REFRESH_MS = 1_000;
 const byId = (id) => document.getElementById(id);
 const main = document.querySelector("main");
+/** Shown in place of a view that could not be loaded, such as that of an instance that has gone. */
+const wayBack = el("a", { href: "#/" }, "See all pools");
 
 const app = {
   view: null,
@@ -59,7 +61,7 @@ const app = {
   showOutage(view, error) {
     const isRefusal = error instanceof Refusal;
     const hasFigures = view.element.isConnected;
-    if (!hasFigures) main.replaceChildren();
+    if (!hasFigures && main.firstChild !== wayBack) main.replaceChildren(wayBack);
     const cause = isRefusal ? `The program says: ${error.message}.` : "The program has stopped answering.";
     const figures = hasFigures ? ` These figures are from ${clockTime(this.lastAnswer)}.` : "";
     setText(byId("outage"), `${cause}${figures} This page keeps trying.`);

@@ -95,9 +95,10 @@ function settingsPanel(pool) {
   }
 
   function edit(path) {
-    const { input } = fields.get(path);
+    const { input, isEdited } = fields.get(path);
     input.closest("details").open = true;
     input.focus();
+    if (!isEdited()) input.select();
     input.scrollIntoView({ block: "center" });
   }
 

@@ -95,7 +95,7 @@ function activePanel(pool) {
     listing.hidden = !shown.length;
     more.hidden = isHeld || shown.length >= active.length;
     const tally = more.hidden ? "" : `The oldest ${shown.length} of ${count(active.length)}`;
-    setText(note, isHeld ? "Standing still while you point" : shown.length ? tally : "None");
+    setText(note, isHeld ? "Held still while you choose" : shown.length ? tally : "None");
   }
   const element = el("section.panel.active", el("div.row", el("h2", "Running tasks"), note), el("div.scroller", listing, more));
   return [element, update];
