@@ -1,47 +1,46 @@
 //! How a running task finds its pool.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::{PoolRef, Shared, ViewOptions};
 use crate::engine::Engine;
+use crate::sync::lock;
 use crate::task::Context;
 
-/// Every pool, by its serial, which is all that a context knows of it.
+/// Every pool, by its serial number. A `Context` cannot refer to a `PoolRef`, which is in a later
+/// module, so it keeps only that number.
 static POOLS: Mutex<BTreeMap<u64, Weak<Shared>>> = Mutex::new(BTreeMap::new());
 
-fn pools() -> MutexGuard<'static, BTreeMap<u64, Weak<Shared>>> {
-    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub(super) fn register(pool: &Arc<Shared>) {
-    pools().insert(pool.engine.id().serial, Arc::downgrade(pool));
+    lock(&POOLS).insert(pool.engine.id().serial, Arc::downgrade(pool));
 }
 
 /// The engine of every pool in the process.
 pub(super) fn engines() -> Vec<Arc<Engine>> {
     // The lock is released first, because dropping a pool takes it.
-    let pools = Vec::from_iter(pools().values().filter_map(Weak::upgrade));
+    let pools = Vec::from_iter(lock(&POOLS).values().filter_map(Weak::upgrade));
     pools.into_iter().map(|pool| Arc::clone(&pool.engine)).collect()
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        pools().remove(&self.engine.id().serial);
+        lock(&POOLS).remove(&self.engine.id().serial);
     }
 }
 
 #[cfg(feature = "derive")]
 impl PoolRef {
-    /// A view whose timers are a running task's follow-ups.
+    /// A view for a running task to schedule follow-ups through. A drain still accepts those.
     pub(crate) fn for_follow_ups(&self) -> Self {
         self.with(|options| options.schedules_follow_ups = true)
     }
 }
 
 impl Context {
-    /// The running task's pool, for follow-ups. It accepts them during a drain, timers included, and a
-    /// shutdown with a timeout runs those that fall due in time.
+    /// The running task's pool, for follow-up work. The view accepts tasks and timers even while
+    /// the pool drains. A shutdown with a timeout runs those timers that fall due before the
+    /// timeout.
     ///
     /// `None` for a [detached](Self::detached) context, and for a task that has outlived every view of its pool.
     ///
@@ -58,7 +57,7 @@ impl Context {
     /// ```
     #[must_use]
     pub fn pool(&self) -> Option<PoolRef> {
-        let shared = pools().get(&self.host()?.serial())?.upgrade()?;
+        let shared = lock(&POOLS).get(&self.host()?.serial())?.upgrade()?;
         Some(PoolRef {
             shared,
             options: ViewOptions { schedules_follow_ups: true, ..ViewOptions::default() },

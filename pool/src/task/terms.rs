@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 /// Names tasks that must run one at a time, in the order of their admission. See
 /// [`Task::order_key`](crate::Task::order_key).
 ///
-/// It is a 128-bit hash with a random secret, so two values share a key only by a negligible chance, which
-/// no input can raise. It means nothing to another process. It is not itself `Hash`, so that a key cannot be
-/// hashed a second time by mistake, and become another.
+/// It is a 128-bit hash with a random secret, so two values share a key only by a negligible
+/// chance, even if an attacker chooses them. It means nothing to another process. `OrderKey` is not
+/// itself `Hash`, so that nobody hashes a key again by mistake and gets a different one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct OrderKey(NonZeroU64, u64);
 
@@ -47,8 +47,11 @@ struct ByValue(DefaultHasher);
 macro_rules! write_by_value {
     ($($method:ident($integer:ty)),*) => {$(
         fn $method(&mut self, value: $integer) {
-            // The sign tells -1 from `u128::MAX`.
-            (value as u128, u128::try_from(value).is_ok()).hash(&mut self.0);
+            match i64::try_from(value) {
+                Ok(small) if small != i64::MIN => self.0.write_i64(small),
+                // `i64::MIN` announces a longer form, in which the sign tells -1 from `u128::MAX`.
+                _ => (i64::MIN, value as u128, u128::try_from(value).is_ok()).hash(&mut self.0),
+            }
         }
     )*};
 }
