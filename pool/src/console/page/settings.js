@@ -95,16 +95,17 @@ function settingsPanel(pool) {
   }
 
   function edit(path) {
-    const { input } = fields.get(path);
+    const { input, isEdited } = fields.get(path);
     input.closest("details").open = true;
     input.focus();
+    if (!isEdited()) input.select();
     input.scrollIntoView({ block: "center" });
   }
 
   const reset = el("button.change", { onclick: () => act("DELETE", `${poolPath(pool)}/overrides`) }, "Reset");
   const changes = el("section.panel.changes",
     el("div.row", el("h2", "Changed here"), el("div.buttons", el("button", { onclick: copy }, "Copy as TOML"), reset)),
-    toml, el("p.quiet", "These outrank every file until a reset or a restart. To keep them, put them in pools.toml."));
+    toml, el("p.quiet", "These outrank every file until a reset or a restart. To keep them, put them in pools.toml. Reset also undoes what the program has set with reconfigure."));
 
   function update({ origins }) {
     const settings = settingsIn(origins);
