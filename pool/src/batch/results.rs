@@ -10,6 +10,7 @@ use std::{iter, mem, vec};
 
 use crossbeam_utils::CachePadded;
 
+use super::signal::{Interest, News};
 use crate::sync::{AtomicU64, SpinLock};
 use crate::task::JoinError;
 
@@ -141,11 +142,12 @@ impl<O> Collector<O> {
         if count == 1 { has_next } else { self.reach >= self.popped + count as u64 }
     }
 
-    /// The lowest position that an item can have if its result is to be [`count` ahead](Self::has_reached).
-    pub(super) fn position_ahead(&self, count: usize) -> u64 {
+    /// The items whose end may bring the results as far as [`count` ahead](Self::has_reached).
+    pub(super) fn interest(&self, count: usize) -> Interest {
         match (self.outboxes.order, count) {
-            (Order::OfCompletion, 1) => 0,
-            _ => self.popped + count as u64 - 1,
+            (Order::OfInput, 1) => Interest::Item(self.popped),
+            (Order::OfCompletion, 1) => Interest::AtLeast(News::Ended(0)),
+            _ => Interest::AtLeast(News::Ended(self.popped + count as u64 - 1)),
         }
     }
 

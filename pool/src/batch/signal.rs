@@ -10,8 +10,7 @@ use std::task::Waker;
 
 use crate::sync::{AtomicU64, Subscription, WaitList};
 
-/// What has happened to a batch, from the least notable to the most. Whoever waits for one kind of news is woken by
-/// any that is more notable too.
+/// What has happened to a batch, from the least notable to the most.
 #[derive(Clone, Copy)]
 pub(super) enum News {
     /// An item has been added.
@@ -20,6 +19,15 @@ pub(super) enum News {
     Ended(u64),
     /// A runner has left, items have been removed, or a pipe's input has gone.
     Change,
+}
+
+/// What a waiter is woken by.
+#[derive(Clone, Copy)]
+pub(super) enum Interest {
+    /// This news, or any that is more notable.
+    AtLeast(News),
+    /// The end of the item at this position, or a `News::Change`. Only the batch's one consumer asks for this.
+    Item(u64),
 }
 
 const UNARMED: u64 = u64::MAX;
@@ -38,6 +46,8 @@ impl News {
 pub(super) struct Signal {
     /// The lowest level that anyone waits for. Runners read it for each item, and rarely write it.
     wanted: AtomicU64,
+    /// The level of the last `Interest::Item`.
+    wanted_item: AtomicU64,
     firings: AtomicU64,
     wakers: Arc<WaitList<()>>,
 }
@@ -50,13 +60,21 @@ pub(super) struct Armed {
 
 impl Signal {
     pub(super) fn new() -> Self {
-        Self { wanted: AtomicU64::new(UNARMED), firings: AtomicU64::new(0), wakers: Arc::default() }
+        let [wanted, wanted_item] = [UNARMED; 2].map(AtomicU64::new);
+        Self { wanted, wanted_item, firings: AtomicU64::new(0), wakers: Arc::default() }
     }
 
-    pub(super) fn arm(&self, news: News) -> Armed {
+    pub(super) fn arm(&self, interest: Interest) -> Armed {
         // Read first: a firing that overwrites the level below is counted after this.
         let firings = self.firings.load(SeqCst);
-        self.wanted.fetch_min(news.level(), SeqCst);
+        let least = match interest {
+            Interest::AtLeast(news) => news,
+            Interest::Item(position) => {
+                self.wanted_item.store(News::Ended(position).level(), SeqCst);
+                News::Change
+            }
+        };
+        self.wanted.fetch_min(least.level(), SeqCst);
         Armed { firings, subscription: self.wakers.subscription(()) }
     }
 
@@ -69,7 +87,8 @@ impl Signal {
     /// Calls `wake` if anyone waits for this news.
     #[inline]
     pub(super) fn notify(&self, news: News, wake: impl FnOnce(Vec<Waker>)) {
-        if news.level() >= self.wanted.load(SeqCst) {
+        let level = news.level();
+        if level >= self.wanted.load(SeqCst) || level == self.wanted_item.load(SeqCst) {
             wake(self.fire());
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::items::{AnyItems, Turn};
 use super::results::Collector;
-use super::signal::News;
+use super::signal::{Interest, News};
 use super::source::Batch;
 use super::window::results_per_wake;
 use crate::engine::local::Borrow;
@@ -41,8 +41,7 @@ pub(super) enum Help {
 }
 
 pub(super) struct Wait<'a> {
-    /// The least that is worth waking for.
-    pub(super) news: News,
+    pub(super) interest: Interest,
     pub(super) need: Need,
     /// When this wait ends at the latest.
     pub(super) until: Moment,
@@ -54,7 +53,13 @@ pub(super) struct Wait<'a> {
 impl<'a> Wait<'a> {
     pub(super) fn helping(helping: &'a mut Helping) -> Self {
         let (until, deadline) = (Moment::NEVER, Moment::NEVER);
-        Self { news: News::Change, need: Need::Result, until, deadline, helping }
+        Self {
+            interest: Interest::AtLeast(News::Change),
+            need: Need::Result,
+            until,
+            deadline,
+            helping,
+        }
     }
 }
 
@@ -74,7 +79,7 @@ impl Batch {
         if count > 1 {
             wait.until = wait.until.min(Moment::after(LONGEST_DELAY));
         }
-        wait.news = News::Ended(collector.position_ahead(count));
+        wait.interest = collector.interest(count);
         self.wait(wait, || collector.has_reached(count) || is_over(), |_| false);
     }
 
@@ -100,10 +105,11 @@ impl Batch {
         has_come: impl FnOnce() -> bool,
         mut is_ready: impl FnMut(Option<&Waker>) -> bool,
     ) {
-        let Wait { news, need, until, deadline, helping } = wait;
+        let Wait { interest, need, until, deadline, helping } = wait;
         let helps = *helping != Helping::Never && self.is_on_worker();
         // A worker must hear of each new item, as it may be the only thread that can run that.
-        let mut armed = self.signal.arm(if helps { News::Added } else { news });
+        let mut armed =
+            self.signal.arm(if helps { Interest::AtLeast(News::Added) } else { interest });
         let has_news =
             |waker: Option<&Waker>| self.signal.has_fired(&mut armed, waker) || is_ready(waker);
         if has_come() {

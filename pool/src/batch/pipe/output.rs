@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::window::Window;
 use crate::batch::results::Collector;
-use crate::batch::signal::{Armed, News};
+use crate::batch::signal::Armed;
 use crate::batch::wait::{Helping, Wait};
 use crate::engine::Need;
 use crate::sync::Moment;
@@ -134,8 +134,7 @@ impl<R> PipeOutput<R> {
                 }
             }
             let signal = &self.window.batch.signal;
-            let armed =
-                self.polling.insert(signal.arm(News::Ended(self.collector.position_ahead(1))));
+            let armed = self.polling.insert(signal.arm(self.collector.interest(1)));
             let has_come = self.collector.has_next() || self.window.has_ended();
             if !has_come && !signal.has_fired(armed, Some(waker)) {
                 return Poll::Pending;

@@ -22,7 +22,7 @@ pub use self::map::ScopedMap;
 use self::members::Members;
 use super::feeder::{Feeder, Ticket};
 use super::items::AnyItems;
-use super::signal::News;
+use super::signal::{Interest, News};
 use super::source::Batch;
 use super::wait::{Helping, LONGEST_DELAY, Wait};
 use super::window;
@@ -213,7 +213,9 @@ impl<'scope> Scope<'scope, '_> {
         let mut news = News::Ended(position.saturating_sub(size as u64 / 2));
         let mut until = Moment::after(LONGEST_DELAY);
         while position >= size as u64 && !has_room() {
-            batch.wait(Wait { news, until, ..Wait::helping(&mut helping) }, has_room, |_| false);
+            let interest = Interest::AtLeast(news);
+            batch
+                .wait(Wait { interest, until, ..Wait::helping(&mut helping) }, has_room, |_| false);
             (news, until) = (News::Ended(0), Moment::NEVER);
         }
     }
