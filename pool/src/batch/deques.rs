@@ -16,6 +16,8 @@ use std::{iter, mem, ptr};
 
 use crossbeam_utils::CachePadded;
 
+use super::window::empty_run;
+use crate::raw::prefetch;
 use crate::sync::{AtomicUsize, Mutex, SpinLock, SpinLockGuard, Stealer, Worker};
 
 /// How long a run is until the items have been timed.
@@ -81,7 +83,7 @@ impl<T> Deques<T> {
         let backlog = input.backlog.get_or_insert_with(Worker::new_fifo);
         self.backlog.get_or_init(|| backlog.stealer());
         self.in_backlog.fetch_add(input.latest.len(), Relaxed);
-        backlog.push(mem::replace(&mut input.latest, Run::with_capacity(next_length)));
+        backlog.push(mem::replace(&mut input.latest, empty_run(next_length).into()));
         input.run_length = next_length;
     }
 
@@ -130,6 +132,8 @@ impl<T> Deques<T> {
         let backlog = self.backlog.get()?;
         let run = iter::repeat_with(|| backlog.steal()).find(|it| !it.is_retry())?.success()?;
         self.in_backlog.fetch_sub(run.len(), Relaxed);
+        let (items, _) = run.as_slices();
+        prefetch(items.as_ptr(), size_of_val(items));
         Some(run)
     }
 

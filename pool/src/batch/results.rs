@@ -11,6 +11,7 @@ use std::{iter, mem, vec};
 use crossbeam_utils::CachePadded;
 
 use super::signal::{Interest, News};
+use super::window::empty_run;
 use crate::sync::{AtomicU64, SpinLock};
 use crate::task::JoinError;
 
@@ -70,7 +71,7 @@ impl<O> Outboxes<O> {
     ) -> &'r mut Run<O> {
         let rank =
             if self.order == Order::OfInput { first } else { self.begun.fetch_add(1, Relaxed) };
-        runs.push(Run { rank, end: first, results: Vec::with_capacity(length) });
+        runs.push(Run { rank, end: first, results: empty_run(length) });
         runs.last_mut().expect("it was just pushed")
     }
 

@@ -1,5 +1,7 @@
 //! How many items a batch keeps in flight, and how many it handles at a time.
 
+use std::hint::black_box;
+use std::mem::MaybeUninit;
 use std::time::Duration;
 
 use super::source::Batch;
@@ -62,6 +64,14 @@ pub(super) fn results_per_wake(batch: &Batch, in_flight: usize, has_more: bool) 
 pub(super) fn run_length<T>(batch: &Batch) -> Option<usize> {
     let each = Some(batch.item_time()).filter(|&each| nanos(each) != u64::MAX)?;
     Some(items_in(WORK_PER_RUN, each).min(LONGEST_RUN).min(RUN_BYTES / size_of::<T>()).max(1))
+}
+
+/// Room for a run, in this processor's cache. Another processor has probably read the memory, and a lock after each
+/// value would wait for the cache lines one by one. Writing it all first fetches them together.
+pub(super) fn empty_run<T>(length: usize) -> Vec<T> {
+    let mut run = Vec::with_capacity(length);
+    run.spare_capacity_mut().fill_with(MaybeUninit::zeroed);
+    black_box(run)
 }
 
 fn items_in(time: Duration, each: Duration) -> usize {

@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+mod cache;
 pub(crate) mod cell;
 mod inline;
 mod loan;
@@ -16,6 +17,7 @@ mod running;
 use std::any::TypeId;
 use std::mem::needs_drop;
 
+pub(crate) use self::cache::prefetch;
 pub(crate) use self::inline::{InlineFn, InlineTask};
 pub(crate) use self::loan::{Lendable, Lender, Loan};
 pub(crate) use self::running::{inspect_context, with_context};

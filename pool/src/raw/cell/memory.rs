@@ -6,11 +6,10 @@ use std::ptr::NonNull;
 use std::task::Waker;
 
 use super::{HAS_META, HAS_TERMS};
+use crate::raw::cache::CACHE_LINE;
 use crate::raw::{Runnable, Schema, VTable};
 use crate::stock::{self, Word};
 use crate::sync::{AtomicU64, Moment, UnsafeCell};
-
-const CACHE_LINE: usize = 64;
 
 /// The layout of a cell. No reference to the whole struct is ever made, since the allocation leaves
 /// off `meta`, and then `terms`, if the task has none. The *stage* holds first the task, and then

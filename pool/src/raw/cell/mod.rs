@@ -347,12 +347,7 @@ impl<S: Schema> TaskRef<S> {
     /// Has the processor fetch the cell, for a thread that will soon need it. This changes only speed.
     #[inline]
     pub(crate) fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        for line in [0, 64] {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: a prefetch accesses no memory, whatever its address, and every x86-64 has the instruction.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast::<i8>().wrapping_add(line)) }
-        }
+        super::prefetch(self.0.as_ptr(), 2 * super::cache::CACHE_LINE);
     }
 
     /// A clone, which costs no atomic operation if this is the only reference.
