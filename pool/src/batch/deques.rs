@@ -21,7 +21,7 @@ use crate::raw::prefetch;
 use crate::sync::{AtomicUsize, Mutex, SpinLock, SpinLockGuard, Stealer, Worker};
 
 /// How long a run is until the items have been timed.
-const FIRST_RUN: usize = if cfg!(pooltask_loom) { 2 } else { 16 };
+const FIRST_RUN: usize = if cfg!(pooltask_loom) { 2 } else { 64 };
 
 type Run<T> = VecDeque<T>;
 

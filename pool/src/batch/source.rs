@@ -164,10 +164,13 @@ impl Batch {
     /// results reach the consumer.
     pub(super) fn cancel(&self) {
         self.engine().request_cancel(&self.cancel);
-        self.with_items(|items| {
-            items.remove(&mut |_| true, Removal::Cancelled);
-            items.cancel_singles();
-        });
+        if self.lock().visits_at_rest().is_none() {
+            self.with_items(|items| {
+                items.remove(&mut |_| true, Removal::Cancelled);
+                items.cancel_singles();
+            });
+        }
+        self.notify(News::Change);
         if self.runners() > 0 {
             let withdrawn = self.engine().withdraw_runners(self);
             let mut state = self.lock();

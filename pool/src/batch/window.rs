@@ -16,8 +16,8 @@ const MOST_BYTES: usize = 256 << 10;
 /// Times the results so far, so that a consumer who wants only a few does not wait for thousands to be read.
 const GROWTH: u64 = 16;
 /// A run of items has about this much work, within the next two limits. So slow items travel one by one.
-const WORK_PER_RUN: Duration = Duration::from_micros(20);
-const LONGEST_RUN: usize = 128;
+const WORK_PER_RUN: Duration = Duration::from_micros(100);
+const LONGEST_RUN: usize = 256;
 const RUN_BYTES: usize = 16 << 10;
 /// A consumer may sleep through this much of each runner's work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(2);

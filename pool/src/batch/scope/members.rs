@@ -52,7 +52,7 @@ impl<'scope> Members<'scope> {
 /// Waits for a moment when the scope's own batch and all of its maps' are at rest together.
 ///
 /// An item of one batch may add to another that has just been seen at rest. But that item runs during a visit, so
-/// this is over when two passes in a row count the same visits and maps.
+/// this is over when two passes in a row count the same visits and maps, or after one if there has been no map.
 pub(super) fn await_rest(own: &Arc<Batch>, members: &Mutex<ManuallyDrop<Members<'_>>>) {
     let pass = || {
         let members = members.lock();
@@ -61,5 +61,5 @@ pub(super) fn await_rest(own: &Arc<Batch>, members: &Mutex<ManuallyDrop<Members<
         (batches.iter().chain([own]).flat_map(|it| it.await_rest(Moment::NEVER)).sum::<u64>(), maps)
     };
     let mut earlier = pass();
-    while std::mem::replace(&mut earlier, pass()) != earlier {}
+    while members.lock().maps > 0 && std::mem::replace(&mut earlier, pass()) != earlier {}
 }
