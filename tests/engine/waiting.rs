@@ -69,8 +69,8 @@ fn a_cycle_of_joins_is_reported_once_with_its_pools_and_labels() {
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(
         lines.next().unwrap(),
-        "pooltask: deadlock: pool `a` (running outer) waits for pool `b`; \
-         pool `b` (running inner) waits for pool `a`"
+        "pooltask: deadlock: the tasks of pool `a` (running outer) and pool `b` (running inner) \
+         wait for each other"
     );
     // Long enough for each waiter to look again.
     thread::sleep(Duration::from_millis(1_200));
@@ -163,5 +163,5 @@ fn a_cycle_through_wait_idle_that_no_submit_can_end_is_reported() {
     let Some(mut child) = start(main) else { return };
     let warning = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
     finish(child);
-    assert!(warning.contains("pool `b` (running inner) waits for pool `a`"), "{warning}");
+    assert!(warning.contains("(running outer) and pool `b` (running inner)"), "{warning}");
 }

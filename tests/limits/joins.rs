@@ -1,7 +1,10 @@
 //! A worker that joins a task which a limit holds.
 
-use pooltask::{Context, JoinError};
-use test_support::{Gate, Log, sized};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use pooltask::{Context, Handle, JoinError};
+use test_support::{Counter, Gate, Log, PATIENCE, eventually, sized};
 
 use crate::fixtures::*;
 
@@ -92,4 +95,55 @@ fn a_cycle_of_joins_through_a_types_max_gives_would_deadlock() {
         assert!(matches!(outer.join().unwrap(), Err(JoinError::WouldDeadlock)));
         assert_empty(&db);
     }
+}
+
+#[test]
+fn a_loop_of_joins_does_not_starve_the_other_tasks_under_a_rate() {
+    let db = db("rate = '1/5ms'\nprestart = true");
+    let laps = Counter::new();
+    let lap = laps.task();
+    let joiner = db.submit_with(move |cx| {
+        while !cx.is_cancelled() {
+            cx.pool().unwrap().submit(lap.clone()).unwrap().join().unwrap();
+        }
+    });
+    eventually("the first lap", || laps.get() > 0);
+    let overtakers = |_| {
+        let seen = laps.clone();
+        let (task, before) = (db.submit(move || seen.get()).unwrap(), laps.get());
+        task.join().unwrap().saturating_sub(before)
+    };
+    let most = (0..20).map(overtakers).max().unwrap();
+    joiner.unwrap().cancel();
+    // One lap may have been ahead of the task, and one may start just after it and count itself first.
+    assert!(most <= 2, "{most} laps went ahead of one task");
+}
+
+#[test]
+fn a_worker_runs_a_retry_that_it_joined_before_the_first_run_had_ended() {
+    let (db, first_run, next_task) = (db("core = 2"), Gate::new(), Gate::new());
+    let ((send, receive), pass) = (mpsc::channel::<Handle<u32>>(), first_run.task());
+    let joiner = db.submit(move || receive.recv().unwrap().join()).unwrap();
+    let retry = move |cx: &Context| {
+        send.send(cx.retry(Login(1), Duration::ZERO).unwrap()).unwrap();
+        pass();
+    };
+    db.execute_with(retry).unwrap();
+    first_run.await_arrivals(1);
+    // The other worker takes this before the retry, and so leaves the retry to the joiner.
+    db.execute(next_task.task()).unwrap();
+    linger();
+    first_run.open();
+    let has_ended = joiner.wait_timeout(PATIENCE / 2);
+    next_task.open();
+    assert!(has_ended);
+    assert_eq!(joiner.join().unwrap().unwrap(), 1);
+}
+
+#[test]
+fn a_task_that_joins_its_own_retry_gets_would_deadlock() {
+    let db = db("");
+    let joined = db.submit_with(|cx| cx.retry(Login(1), Duration::ZERO).unwrap().join());
+    assert!(matches!(joined.unwrap().join().unwrap(), Err(JoinError::WouldDeadlock)));
+    assert_empty(&db);
 }

@@ -157,17 +157,37 @@ fn wait_idle_waits_through_a_pause() {
 
 #[test]
 fn a_task_that_feeds_its_own_paused_pool_is_held_to_the_bound() {
-    let (db, runs) = (db("queue = 'bounded(2)'\nreject = 'block'"), Counter::new());
+    for awaits in [false, true] {
+        let (db, runs) = (db("queue = 'bounded(2)'\nreject = 'block'"), Counter::new());
+        let count = runs.task();
+        let feeder = db.submit_with(move |cx| {
+            let pool = cx.pool().unwrap();
+            pool.pause().unwrap();
+            (0..50).for_each(|_| match awaits {
+                true => drop(futures_executor::block_on(pool.submit_async(count.clone())).unwrap()),
+                false => pool.execute(count.clone()).unwrap(),
+            });
+        });
+        db.rests_at(1, 2);
+        db.resume().unwrap();
+        feeder.unwrap().join().unwrap();
+        assert_empty(&db);
+        assert_eq!(runs.get(), 50);
+    }
+}
+
+#[test]
+fn a_drop_frees_a_task_that_is_waiting_to_submit_to_its_own_paused_pool() {
+    let (db, runs) = (db("core = 1\nqueue = 'bounded(2)'\nreject = 'block'"), Counter::new());
     let count = runs.task();
-    let feeder = db.submit_with(move |cx| {
+    let feed = move |cx: &pooltask::Context| {
         let pool = cx.pool().unwrap();
         pool.pause().unwrap();
         (0..50).for_each(|_| pool.execute(count.clone()).unwrap());
-    });
+    };
+    db.execute_with(feed).unwrap();
     db.rests_at(1, 2);
-    db.resume().unwrap();
-    feeder.unwrap().join().unwrap();
-    assert_empty(&db);
+    drop(db);
     assert_eq!(runs.get(), 50);
 }
 

@@ -1,9 +1,14 @@
 //! `rate`. A slow machine only delays starts, so these tests bound them from above, and otherwise ask for progress.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use test_support::{Counter, await_line, stall};
+use pooltask::{Hooks, JoinError};
+use test_support::{Counter, Gate, PATIENCE, await_line, sized, stall, watchdog};
 
 use crate::fixtures::*;
 
@@ -119,4 +124,57 @@ fn a_task_that_feeds_its_own_pool_is_held_to_the_rate() {
     db.rests_at(1, 2);
     db.set("rate", "5000/s");
     feeder.unwrap().join().unwrap();
+}
+
+#[test]
+fn a_task_that_has_expired_when_a_worker_takes_it_spends_none_of_the_rate() {
+    let timers = Gate::new();
+    let hold_timers = timers.task();
+    let hooks = Hooks::new().on_dropped(move |_, _, _| hold_timers());
+    let (_watchdog, pool) = (watchdog(), sized(1, 1, "bounded(4)").hooks(hooks).build().unwrap());
+    let (worker, _) = stall(&pool);
+    // The timers' thread expires this task and stays in the hook, so only the worker can find the next one overdue.
+    pool.reconfigure([("queue_timeout", "10ms"), ("rate", "1/h")]).unwrap();
+    pool.execute(|| ()).unwrap();
+    timers.await_arrivals(1);
+    let overdue = pool.submit(|| ()).unwrap();
+    linger();
+    worker.open();
+    timers.await_arrivals(2);
+    timers.open();
+    assert!(matches!(overdue.join(), Err(JoinError::Expired)));
+
+    pool.set("queue_timeout", "none");
+    let has_run = pool.submit(|| ()).unwrap().wait_timeout(PATIENCE / 2);
+    pool.set("rate", "none");
+    assert!(has_run);
+}
+
+#[test]
+fn a_future_keeps_its_turn_for_room_beside_a_thread_that_feeds_a_limited_pool() {
+    for limit in ["rate = '1/5ms'", "tasks.login.rate = '1/5ms'"] {
+        let db = db(&format!("queue = 'bounded(2)'\nreject = 'block'\n{limit}"));
+        let (logins, fed, is_over) =
+            (db.executor::<Login>(), Counter::new(), AtomicBool::new(false));
+        let overtakers = thread::scope(|threads| {
+            threads.spawn(|| {
+                while !is_over.load(SeqCst) && fed.bump() < 200 {
+                    db.start(Login(0));
+                }
+            });
+            await_line(&db, 1);
+            let mut submit = pin!(logins.submit_async(Login(1)));
+            let mut fed_at_first = None;
+            let poll = poll_fn(|cx| {
+                let poll = submit.as_mut().poll(cx);
+                fed_at_first.get_or_insert(fed.get());
+                poll
+            });
+            futures_executor::block_on(poll).unwrap();
+            is_over.store(true, SeqCst);
+            fed.get() - fed_at_first.unwrap()
+        });
+        // A future that is polled late is passed over a few times, until its grace is long enough.
+        assert!(overtakers < 150, "{overtakers} later tasks got in first under {limit}");
+    }
 }

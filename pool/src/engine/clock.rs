@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use crate::sync::{AtomicU64, Moment};
 
-/// A search for expired tasks looks at every key and every priority. The gap before the next is this many times as long
-/// as the search, within these bounds. So a steady stream of expired tasks is removed in batches.
+/// A search for expired tasks looks at every key and every priority, which can be slow. So the next
+/// search waits this many times as long as the last one took, within the two bounds below. A steady
+/// stream of expired tasks is then removed in batches.
 const GAP_FACTOR: u32 = 16;
 const SHORTEST_GAP: Duration = Duration::from_millis(1);
 const LONGEST_GAP: Duration = Duration::from_millis(100);
@@ -26,8 +27,9 @@ pub(crate) type Alarm = Box<dyn Send + Sync>;
 
 pub(crate) struct Clock {
     timer: OnceLock<Weak<dyn Timer>>,
-    /// The timer sets this to `NEVER` and then reviews. Whoever adds something to review then reads this. Both are
-    /// `SeqCst`, so either that review sees the addition, or another review is asked for.
+    /// The timer sets this to `NEVER` and then reviews. Whoever adds something to review then reads
+    /// this. Both are `SeqCst`, so either that review sees the addition, or another review is asked
+    /// for.
     next_review: AtomicU64,
     /// No search for expired tasks begins before this. Only the timer uses it.
     next_search: AtomicU64,
@@ -50,7 +52,8 @@ impl Clock {
         self.timer.get()?.upgrade()
     }
 
-    /// Has [`Engine::review`](super::Engine::review) called by `moment`. Returns `false` if there is no timer to do so.
+    /// Has [`Engine::review`](super::Engine::review) called by `moment`. Returns `false` if there
+    /// is no timer to do so.
     #[inline]
     pub(crate) fn review_by(&self, moment: Moment) -> bool {
         moment == Moment::NEVER || self.next_review() <= moment || self.review_sooner(moment)
@@ -76,7 +79,8 @@ impl Clock {
         self.next_review.store(Moment::NEVER.to_bits(), SeqCst);
     }
 
-    /// Calls `search`, which says when it is next needed, now or else in a later review.
+    /// Calls `search`, unless the last search was too recent. Either way, asks for the review in
+    /// which to search next. `search` returns when that is needed.
     pub(super) fn search_when_allowed(&self, search: impl FnOnce() -> Moment) {
         let (start, mut next) = (Moment::now(), Moment::from_bits(self.next_search.load(SeqCst)));
         if next <= start {

@@ -1,10 +1,12 @@
-//! Calling one task's code: in its context, between its hooks, and under the clock. Every task starts here.
+//! Calling one task's code: in its context, between its hooks, and under the clock. Every task
+//! starts here.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
-use super::core::run_broadcasts;
-use super::source::Runners;
+use super::core::{Pinned, run_broadcasts};
+use super::gate::Class;
 use super::workers::Worker;
 use crate::hooks::{Outcome, TaskReport};
 use crate::raw::with_context;
@@ -29,17 +31,35 @@ pub(crate) struct Runner<'a> {
     pub(super) engine: &'a Engine,
     /// What shows the running task to other threads.
     pub(super) worker: &'a Worker,
-    /// During a source's turn on a worker: the runner's priority, and when the turn began.
+    /// For an inline run, whose task has no place: what keeps the pool from being idle instead.
+    pub(super) pin: Option<Pinned<'a>>,
+    /// During a source's turn on a worker: the source's priority, and when the turn began.
     pub(super) turn: Option<(i32, Moment)>,
     recorder: &'a Recorder,
     pub(super) cx: Context,
-    /// What the last task has left to take over from it.
+    /// The throttle's class that counts the current task as running.
+    pub(super) class: Option<Class>,
+    /// The retry that the last task asked for.
     pub(super) retry: Option<Retry>,
 }
 
 impl<'a> Runner<'a> {
     pub(super) fn new(engine: &'a Engine, worker: &'a Worker, recorder: &'a Recorder) -> Self {
-        Self { engine, worker, turn: None, recorder, cx: Context::on(engine.arc()), retry: None }
+        let cx = Context::on(engine.arc(), Arc::clone(&worker.cancelled_step));
+        Self { engine, worker, pin: None, turn: None, recorder, cx, class: None, retry: None }
+    }
+
+    /// Gives `run` a runner for a thread that submits or joins. The runner is shown as busy until
+    /// `run` finishes a task, or else [steps](Worker::step) the runner's worker itself.
+    pub(super) fn inline<R>(pin: Pinned<'_>, run: impl FnOnce(&mut Runner<'_>) -> R) -> R {
+        let engine = pin.0;
+        engine.inline_runs.show(|worker| {
+            worker.step();
+            run(&mut Runner {
+                pin: Some(pin),
+                ..Runner::new(engine, worker, engine.counters.shared())
+            })
+        })
     }
 
     pub(crate) fn worker_index(&self) -> usize {
@@ -56,7 +76,7 @@ impl<'a> Runner<'a> {
                 || queue.top() >= Some(priority) && is_due()
                 || sources.has_waiting()
                     && is_due()
-                    && sources.edit(|it| Runners::top(it)) >= Some(priority)
+                    && sources.edit(|it| it.top()) >= Some(priority)
         };
         capacity.is_stopped() || self.turn.is_some_and(is_in_the_way)
     }
@@ -75,8 +95,9 @@ impl<'a> Runner<'a> {
         mut body: impl FnMut(&Context) -> bool,
     ) -> Option<Panic> {
         let Engine { callbacks, spec, .. } = self.engine;
-        // The task may have been submitted after a broadcast that came since the worker last looked.
-        if self.worker.broadcasts().is_pending() {
+        // A task must not run before a broadcast that was sent before it, and that broadcast may
+        // have come since the worker last looked.
+        if self.worker.broadcasts.is_pending() {
             run_broadcasts();
         }
         if let Some(meta) = call.meta {
@@ -97,7 +118,7 @@ impl<'a> Runner<'a> {
         meta: &TaskMeta,
         body: &mut dyn FnMut(&Context) -> bool,
     ) -> Option<Panic> {
-        // A run of tasks with one label takes no lock, and makes no copy.
+        // The label is copied only when it changes, so tasks that share a label take no lock.
         if let Some(given) =
             meta.label.as_ref().filter(|&it| it.is_empty() || *it != self.cx.retry.label)
         {
@@ -125,12 +146,13 @@ impl<'a> Runner<'a> {
             throttle.counted_class(type_path).map(|it| counters.of_type(self.recorder, it));
         of_type.inspect(|recorder| recorder.record(Event::Offered(1)));
         callbacks.before_task(label);
-        if !spec.is_clocked() && !callbacks.needs_times() {
+        let timeout = throttle.run_timeout(type_path);
+        if timeout.is_none() && !spec.timing() && !callbacks.needs_times() {
             let result = self.call_bare(body);
             return self.count(|| label, result, of_type);
         }
         let start = Moment::now();
-        let deadline = throttle.deadline(type_path, start);
+        let deadline = timeout.map_or(Moment::NEVER, |timeout| start + timeout);
         self.set_times(start, deadline);
         let result = self.call_bare(body);
         let end = Moment::now();
@@ -149,8 +171,8 @@ impl<'a> Runner<'a> {
         if spec.timing() {
             self.recorder.record_also(of_type, Event::Timed { waited, ran });
         }
-        callbacks
-            .after_task(label, &TaskReport { outcome, waited: waited.unwrap_or_default(), ran });
+        let report = TaskReport { outcome, waited: waited.unwrap_or_default(), ran };
+        callbacks.after_task(label, &report);
         panic
     }
 

@@ -12,27 +12,29 @@ use super::capacity::Limits;
 use crate::hooks::Callbacks;
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Moment, Mutex, nanos};
 
-const NO_TIMEOUT: u64 = u64::MAX;
-
-/// A change is stored and then brought to those who wait, and a waiter registers and then reads the copies. All of
-/// that is `SeqCst`, so no waiter sleeps through a change.
+/// A change is stored first, and then `Engine::converge` wakes those who wait. A waiter registers
+/// first, and then reads the copies. All of that is `SeqCst`, so no waiter sleeps through a change.
 pub(crate) struct LiveSpec {
     /// Writers of the copies hold this lock, and take no other lock under it.
     spec: CachePadded<Mutex<Arc<Spec>>>,
     /// Neither of these can change while the pool runs.
     is_prioritized: bool,
     hooks_need_times: bool,
-    limits: AtomicU64,
     /// For a saturated pool, where the limits and the policy must be of one spec.
     limits_and_policy: AtomicCell<(Limits, Reject)>,
+    copy: Copies,
+}
+
+#[derive(Default)]
+struct Copies {
+    limits: AtomicU64,
     timing: AtomicBool,
     needs_submit_time: AtomicBool,
-    /// Whether `timing` or any `run_timeout` is on.
-    is_clocked: AtomicBool,
-    /// Whether the pool is clocked, or keeps any task type's figures.
+    /// Whether any task is timed, or counted under its type.
     is_observed: AtomicBool,
     max_weight: AtomicU64,
     max_per_key: AtomicUsize,
+    /// In nanoseconds, or zero for none.
     queue_timeout: AtomicU64,
     /// When `queue_timeout` was last turned on.
     timeouts_since: AtomicU64,
@@ -45,46 +47,30 @@ impl LiveSpec {
             spec: Mutex::new(Arc::new(spec.clone())).into(),
             is_prioritized: spec.queue().is_priority(),
             hooks_need_times: callbacks.needs_times(),
-            limits: AtomicU64::new(0),
             limits_and_policy: AtomicCell::new((Limits::of(spec), spec.reject())),
-            timing: AtomicBool::new(false),
-            needs_submit_time: AtomicBool::new(false),
-            is_clocked: AtomicBool::new(false),
-            is_observed: AtomicBool::new(false),
-            max_weight: AtomicU64::new(u64::MAX),
-            max_per_key: AtomicUsize::new(usize::MAX),
-            queue_timeout: AtomicU64::new(NO_TIMEOUT),
-            timeouts_since: AtomicU64::new(0),
+            copy: Copies::default(),
         };
-        live.copy(settings);
+        live.replace(settings);
         live
     }
 
     pub(super) fn replace(&self, settings: &Settings) {
-        let mut in_force = self.spec.lock();
-        *in_force = Arc::new(settings.spec().clone());
-        self.copy(settings);
-    }
-
-    fn copy(&self, settings: &Settings) {
-        let (spec, mut types) = (settings.spec(), settings.tasks().iter());
-        if self.queue_timeout().is_none() && spec.queue_timeout().is_some() {
-            self.timeouts_since.store(Moment::now().to_bits(), SeqCst);
+        let (mut in_force, spec, copy) = (self.spec.lock(), settings.spec(), &self.copy);
+        *in_force = Arc::new(spec.clone());
+        let timeout = spec.queue_timeout();
+        if self.queue_timeout().is_none() && timeout.is_some() {
+            copy.timeouts_since.store(Moment::now().to_bits(), SeqCst);
         }
-        let needs_submit_time =
-            spec.timing() || spec.queue_timeout().is_some() || self.hooks_need_times;
-        self.needs_submit_time.store(needs_submit_time, SeqCst);
-        self.queue_timeout.store(spec.queue_timeout().map_or(NO_TIMEOUT, nanos), SeqCst);
-        self.max_weight.store(spec.max_weight().unwrap_or(u64::MAX), SeqCst);
-        let has_timeout =
-            spec.run_timeout().is_some() || types.any(|it| it.limits().run_timeout().is_some());
-        self.is_clocked.store(spec.timing() || has_timeout, SeqCst);
+        let needs_submit_time = spec.timing() || timeout.is_some() || self.hooks_need_times;
+        copy.needs_submit_time.store(needs_submit_time, SeqCst);
+        copy.queue_timeout.store(timeout.map_or(0, |timeout| nanos(timeout).max(1)), SeqCst);
+        copy.max_weight.store(spec.max_weight().unwrap_or(u64::MAX), SeqCst);
         let has_keys = settings.tasks().iter().any(|it| it.limits().has_own_keys());
-        self.is_observed.store(self.is_clocked() || has_keys, SeqCst);
-        self.max_per_key.store(spec.max_per_key().unwrap_or(usize::MAX), SeqCst);
-        self.timing.store(spec.timing(), SeqCst);
+        copy.is_observed.store(spec.timing() || spec.run_timeout().is_some() || has_keys, SeqCst);
+        copy.max_per_key.store(spec.max_per_key().unwrap_or(usize::MAX), SeqCst);
+        copy.timing.store(spec.timing(), SeqCst);
         self.limits_and_policy.store((Limits::of(spec), spec.reject()));
-        self.limits.store(Limits::of(spec).to_bits(), SeqCst);
+        copy.limits.store(Limits::of(spec).0, SeqCst);
     }
 
     pub(crate) fn get(&self) -> Arc<Spec> {
@@ -97,7 +83,7 @@ impl LiveSpec {
 
     #[inline]
     pub(crate) fn limits(&self) -> Limits {
-        Limits::from_bits(self.limits.load(SeqCst))
+        Limits(self.copy.limits.load(SeqCst))
     }
 
     #[inline]
@@ -107,55 +93,48 @@ impl LiveSpec {
 
     #[inline]
     pub(crate) fn timing(&self) -> bool {
-        self.timing.load(SeqCst)
+        self.copy.timing.load(SeqCst)
     }
 
     /// Whether a task must bear the time of its submit.
     #[inline]
     pub(crate) fn needs_submit_time(&self) -> bool {
-        self.needs_submit_time.load(SeqCst)
+        self.copy.needs_submit_time.load(SeqCst)
     }
 
     #[inline]
     pub(crate) fn queue_timeout(&self) -> Option<Duration> {
-        Some(self.queue_timeout.load(SeqCst))
-            .filter(|&it| it != NO_TIMEOUT)
-            .map(Duration::from_nanos)
-    }
-
-    #[inline]
-    pub(super) fn is_clocked(&self) -> bool {
-        self.is_clocked.load(SeqCst)
+        Some(self.copy.queue_timeout.load(SeqCst)).filter(|&it| it > 0).map(Duration::from_nanos)
     }
 
     #[inline]
     pub(super) fn is_observed(&self) -> bool {
-        self.is_observed.load(SeqCst)
+        self.copy.is_observed.load(SeqCst)
     }
 
     #[inline]
     pub(crate) fn max_weight(&self) -> u64 {
-        self.max_weight.load(SeqCst)
+        self.copy.max_weight.load(SeqCst)
     }
 
     #[inline]
     pub(crate) fn max_per_key(&self) -> usize {
-        self.max_per_key.load(SeqCst)
+        self.copy.max_per_key.load(SeqCst)
     }
 
-    /// When to look at a task again: half way to its expiry, when the pool may start a thread for it.
+    /// When a task has waited for half of `queue_timeout`. The pool may then start a thread for it.
     #[inline]
     pub(crate) fn half_life(&self, submitted: Option<Moment>) -> Moment {
         let Some(timeout) = self.queue_timeout() else { return Moment::NEVER };
         Moment::from_bits(self.expiry(|| submitted).to_bits() - nanos(timeout / 2))
     }
 
-    /// When a task expires. A task that bears no time was queued before `queue_timeout` was turned on, and has
-    /// waited at least since then.
+    /// When a task expires. A task that bears no time was queued before `queue_timeout` was turned
+    /// on, and has waited at least since then.
     #[inline]
     pub(crate) fn expiry(&self, submitted: impl FnOnce() -> Option<Moment>) -> Moment {
         let Some(timeout) = self.queue_timeout() else { return Moment::NEVER };
-        let since = || Moment::from_bits(self.timeouts_since.load(SeqCst));
+        let since = || Moment::from_bits(self.copy.timeouts_since.load(SeqCst));
         submitted().unwrap_or_else(since) + timeout
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 
 use pooltask_config::Escaped;
 
-use crate::engine::Phase;
+use crate::engine::{Phase, threads_at_work};
 use crate::pool::PoolRef;
 use crate::sync::Moment;
 use crate::task::{Label, Task, Unstarted};
@@ -173,7 +173,8 @@ impl LabelCounts {
     }
 
     fn running_in(pool: &PoolRef) -> Self {
-        let counts = Self::of(pool.engine().running().into_iter().map(|task| task.label));
+        let counts =
+            Self::of(threads_at_work(pool.engine()).filter_map(|it| Some(it.running()?.label)));
         Self { count: counts.count.max(pool.stats().running), ..counts }
     }
 

@@ -80,7 +80,7 @@ impl ActiveTask {
     /// and neither does the rest of its batch or of its periodic series.
     pub fn cancel(&self) -> Cancel {
         let engine = self.pool.engine();
-        let is_running = engine.cancelled_runs.insert(self.run.id, &self.worker);
+        let is_running = self.worker.cancel(self.run.id);
         engine.callbacks().wake(engine.waiters.take(Topic::Run(self.run.id)));
         if is_running { Cancel::Requested } else { Cancel::TooLate }
     }

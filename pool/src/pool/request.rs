@@ -17,7 +17,8 @@ use crate::task::{Removal, TaskMeta, TypePath};
 /// A submit that would nest more `caller_runs` than this is queued past the bound, so that a chain
 /// of tasks cannot overflow the stack.
 const MAX_CALLER_RUN_DEPTH: usize = 16;
-/// A thread that keeps seeing room, and losing it to other submitters, enters the line after this long.
+/// A thread that keeps seeing room, and losing it to other submitters, enters the line after this
+/// long.
 const LONGEST_RACE: Duration = Duration::from_micros(500);
 
 /// Who decides what becomes of a task if the pool is saturated.
@@ -34,10 +35,8 @@ pub(crate) enum Policy {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Caller {
     Thread,
-    /// Dropping the future cancels the task.
-    RunFuture,
-    /// Dropping the future must mean that the task was never accepted.
-    SubmitFuture,
+    /// A future, whose job would enter the line with this origin.
+    Future(Origin),
 }
 
 /// What one attempt came to.
@@ -94,21 +93,19 @@ impl Request {
             {
                 return Attempt::Ask(handler);
             }
-            // The timer thread runs no task, and every timer would wait with it. The pool may be waiting for its spawner.
+            // Some threads must neither wait nor run the task. The timers' thread would make every
+            // timer late, and a spawner may be starting the very worker that would make room.
             let must_pass = || match policy {
                 _ if current::is_timer_thread() => true,
                 Reject::CallerRuns => current::caller_run_depth() >= MAX_CALLER_RUN_DEPTH,
-                _ => engine.id().is_in_spawner(),
+                _ => engine.id().has_role(current::ThreadRole::Spawner),
             };
             return match policy {
                 Reject::Abort => Attempt::Refused(Refusal::Saturated(lack)),
                 Reject::Discard => Attempt::Removed(Removal::Discarded),
                 Reject::DiscardOldest => {
-                    match eviction.insert(Eviction::new(engine)).admit(
-                        newcomer,
-                        meta.priority,
-                        lack,
-                    ) {
+                    let eviction = eviction.insert(Eviction::new(engine));
+                    match eviction.admit(newcomer, meta.priority, lack) {
                         Err(Refusal::Saturated(_)) => Attempt::Removed(Removal::Discarded),
                         admitted => admitted.into(),
                     }
@@ -117,7 +114,7 @@ impl Request {
                     engine.admit(Newcomer { patience: Patience::PassesBounds, ..newcomer }).into()
                 }
                 Reject::CallerRuns => {
-                    engine.admit_inline().map_or_else(Attempt::Refused, Attempt::RunHere)
+                    InlineRun::admit(engine).map_or_else(Attempt::Refused, Attempt::RunHere)
                 }
                 Reject::Block | Reject::BlockFor(_) => {
                     let now = Moment::now();
@@ -135,8 +132,13 @@ impl Request {
         }
     }
 
-    /// A future must not run a task, a key's tasks must wait their turn, a caller has no worker's state, and a
-    /// pause, a rate or a type's `max` holds only admitted tasks. So in those cases `caller_runs` waits as `block` does.
+    /// The policy for this task. `caller_runs` becomes `block` wherever the caller may not run the
+    /// task:
+    ///
+    /// - the caller is a future, and would block its runtime
+    /// - the task has an order key, and must wait for its turn
+    /// - the pool has a `PerWorker`, whose state the caller lacks
+    /// - a pause, a rate or a type's `max` applies, and those hold only admitted tasks
     fn policy_given(&self, configured: Reject, pool: &Shared, meta: &TaskMeta) -> Reject {
         let has_worker_state = || Arc::strong_count(&pool.worker_states) > 1;
         let may_run_here = || {
@@ -151,23 +153,16 @@ impl Request {
         }
     }
 
-    /// Returns whether room came within a few microseconds, which is far less than waiting in the line costs.
+    /// Returns whether room came within a few microseconds, which is far less than waiting in the
+    /// line costs.
     fn spin_for_room(&self, engine: &Engine, meta: &TaskMeta, policy: Reject) -> bool {
         let cost = Cost { weight: meta.terms.weight, is_held: self.lack == Lack::Held };
-        // A model's clock stands still, so its race would never end.
         let is_brief = matches!(self.lack, Lack::Place | Lack::Weight | Lack::Held);
+        // A model's clock stands still, so `LONGEST_RACE` would never pass there.
         is_brief && self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
             spin_until(self.refusal_time(policy).min(self.expiry(engine)), || {
                 !engine.line.is_occupied() && !engine.is_saturated(cost)
             })
-        }
-    }
-
-    pub(super) fn origin(&self) -> Origin {
-        if self.caller == Caller::SubmitFuture {
-            Origin::PolledSubmitter
-        } else {
-            Origin::Submitter
         }
     }
 

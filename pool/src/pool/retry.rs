@@ -9,13 +9,14 @@ use crate::sync::Moment;
 use crate::task::{Context, Job, Retry, Task, TaskMeta, TaskRef, Terms};
 
 impl Context {
-    /// Runs `task` after `delay`, in place of the running task. It takes over that task's pool or instance, its
-    /// place, weight, order key and label, and takes no thread while it waits. So retries push back on submitters, and
-    /// the key's later tasks wait.
+    /// Runs `task` after `delay`, in place of the running task. It takes over that task's pool or
+    /// instance, its place, weight, order key and label, and takes no thread while it waits. So
+    /// retries push back on submitters, and the key's later tasks wait.
     ///
-    /// The retry starts no sooner than the end of this run, and its `queue_timeout` counts from when it is due. A drop
-    /// waits for it, so a task that retries for ever must check [`is_shutting_down`](Self::is_shutting_down). A task
-    /// that has no place, such as a plain item of a batch, gets an ordinary timer.
+    /// The retry starts no sooner than the end of this run, and its `queue_timeout` counts from
+    /// when it is due. A drop waits for it, so a task that retries for ever must check
+    /// [`is_shutting_down`](Self::is_shutting_down). A task that has no place, such as a plain item
+    /// of a batch, gets an ordinary timer.
     ///
     /// ```
     /// use std::time::Duration;
@@ -29,7 +30,8 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// On the second call in one run, and after a cancel or `shutdown_now`. A task that has only overrun may retry.
+    /// On the second call in one run, and after a cancel or `shutdown_now`. A task that has only
+    /// overrun may retry.
     pub fn retry<T: Task>(
         &self,
         task: T,
@@ -56,8 +58,9 @@ impl Context {
         let (priority, due) = (meta.priority, Moment::after(delay));
         let kept = Some(TaskMeta { submitted: Some(due), ..meta.clone() });
         let (cell, result) = Job::with_result(task, kept, (Kind::Task, Home::Outside));
-        let cause = match self.retry.asked.set(Some(Retry { task: cell.clone(), priority, due })) {
-            Ok(()) if pool.engine().announce_retry(&cell) => return Ok(Handle::new(result, &pool)),
+        let retry = || Retry { task: cell.clone(), priority, due };
+        let cause = match self.retry.asked.set(Some(retry())) {
+            Ok(()) if retry().announce(pool.engine()) => return Ok(Handle::new(result, &pool)),
             Ok(()) => Cause::ShutDown,
             Err(_) => Cause::AlreadyRetried,
         };

@@ -62,7 +62,9 @@ impl PoolRef {
     pub(crate) fn close_and_drop_timers(&self, phase: Phase) {
         let (one_shots, _) = self.close(phase, Moment::START);
         let has_tasks = !self.engine().capacity.is_idle();
-        if self.engine().edit_throttle(|throttle| throttle.ignore_pause()) && has_tasks {
+        let was_paused = self.engine().throttle.lock().ignore_pause();
+        was_paused.then(|| self.engine().converge());
+        if was_paused && has_tasks {
             warn(&format!(
                 "pool `{}` is ending, so it ignores `paused` and runs its tasks",
                 Escaped(self.name())

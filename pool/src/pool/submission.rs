@@ -13,7 +13,7 @@ use super::rejected::{Cause, Rejected};
 use super::reply::{JobTaker, Reply};
 use super::request::{Attempt, Caller, Policy, Request};
 use super::{PoolRef, ViewOptions};
-use crate::engine::{Entry, Lack, Refusal, RoomWait};
+use crate::engine::{Entry, Lack, Origin, Refusal, RoomWait};
 use crate::raw::cell::{Home, Kind, Purpose};
 use crate::stats::Event;
 use crate::sync::Moment;
@@ -61,13 +61,8 @@ impl<'a, T: Task> Submission<'a, T> {
     pub(super) fn poll<R: Reply<T>>(&mut self, waker: &Waker) -> Poll<Result<R, Rejected<T>>> {
         loop {
             if let Some((cell, wait)) = &mut self.in_line {
-                let engine = self.pool.engine();
-                std::task::ready!(wait.poll(
-                    engine,
-                    cell,
-                    || self.request.deadline(&self.pool.shared, &self.meta),
-                    waker
-                ));
+                let deadline = || self.request.deadline(&self.pool.shared, &self.meta);
+                std::task::ready!(wait.poll(self.pool.engine(), cell, deadline, waker));
             }
             if let Some(result) = self.advance() {
                 return Poll::Ready(result);
@@ -81,7 +76,7 @@ impl<'a, T: Task> Submission<'a, T> {
             if cell.home() != Home::Outside {
                 return Some(Ok(R::of(cell, &self.pool)));
             }
-            self.take_back(&cell);
+            self.task = cell.claim(Purpose::Remove).expect("nobody else knows of the cell").take();
         }
         match self.attempt() {
             Break(result) => return Some(result),
@@ -121,39 +116,31 @@ impl<'a, T: Task> Submission<'a, T> {
 
     fn enter_line(&mut self) {
         let (Self { request, meta, .. }, engine) = (&*self, self.pool.engine());
-        let (origin, priority, give_way_at) =
-            (request.origin(), meta.priority, request.give_way_time(&self.pool.shared, meta));
-        let (since, phase) =
-            (request.waiting_since.unwrap_or_else(Moment::now), engine.last_phase());
-        let (meta, is_own) = (
-            Some(TaskMeta { submitted: Some(since), ..meta.clone() }),
-            engine.id().owns_current_thread(),
-        );
-        let (task, cell) = Job::with_result(
-            self.task.take().expect("it is not in line"),
-            meta,
-            (Kind::Task, Home::Outside),
-        );
+        let origin =
+            if let Caller::Future(origin) = request.caller { origin } else { Origin::Submitter };
+        let give_way_at = request.give_way_time(&self.pool.shared, meta);
+        let (priority, phase) = (meta.priority, engine.last_phase());
+        let since = request.waiting_since.unwrap_or_else(Moment::now);
+        let meta = Some(TaskMeta { submitted: Some(since), ..meta.clone() });
+        let task = self.task.take().expect("it is not in line");
+        let (task, cell) = Job::with_result(task, meta, (Kind::Task, Home::Outside));
         // A pool that has just been shut down leaves the job outside, and refuses the next attempt.
-        let _ = engine
-            .edit_line(|line| line.enter(Entry { task, priority, origin, since, phase, is_own }));
+        let _ = engine.edit_line(|line| line.enter(Entry { task, priority, origin, since, phase }));
         let wait = RoomWait::new(engine, &cell, give_way_at);
         self.in_line = Some((cell, wait));
     }
 
-    /// Returns the cell that was in the line. Its home is `Home::Outside` unless its job has been admitted.
+    /// Returns the cell that was in the line. Its home is `Home::Outside` unless its job has been
+    /// admitted.
     fn leave_line(&mut self) -> Option<ResultRef<T::Output>> {
         let (cell, _) = self.in_line.take()?;
-        // Whoever has just withdrawn the job has a reference until it unlocks the line. If that were the last, the task
-        // would be dropped under the lock.
+        // The line is locked even if another thread has withdrawn the job. That thread keeps a
+        // reference to the cell until it unlocks. If ours went first, the task would be dropped
+        // under the lock.
         if matches!(cell.home(), Home::Line | Home::Outside) {
             self.pool.engine().edit_line(|line| line.withdraw(cell.id()));
         }
         Some(cell)
-    }
-
-    fn take_back(&mut self, cell: &ResultRef<T::Output>) {
-        self.task = cell.claim(Purpose::Remove).expect("nobody else knows of the cell").take();
     }
 
     fn ask(&mut self, handler: RejectionHandler) {
@@ -164,7 +151,8 @@ impl<'a, T: Task> Submission<'a, T> {
             engine.callbacks().contain("the rejection handler", move || handler(&mut overflow));
         self.request.policy = match (remedy.unwrap_or(Remedy::Apply(Reject::Abort)), &self.task) {
             (Remedy::Apply(policy), _) => Policy::Fixed(policy),
-            // In another pool it would not wait for its key's turn.
+            // A task that has a key is never diverted: in another pool it would not wait for its
+            // turn.
             (Remedy::Divert(other), Some(task)) if self.meta.terms.key.is_none() => {
                 self.pool.turn_away::<T>(&self.meta, Removal::Refused(RejectReason::Saturated));
                 let ViewOptions { label, priority, weight, .. } = &self.pool.options;

@@ -10,7 +10,7 @@ use super::rejected::{Rejected, RunError};
 use super::reply::Reply;
 use super::request::{Caller, Policy};
 use super::submission::Submission;
-use crate::engine::Permit;
+use crate::engine::{Origin, Permit};
 use crate::task::{Span, Task, TaskMeta, Terms};
 
 impl PoolRef {
@@ -58,8 +58,8 @@ impl PoolRef {
         if needs_meta { None } else { engine.admit_at_once(Terms::NONE, None) }
     }
 
-    /// While it waits, the future holds a place in line and none in the pool. A rejection holds what
-    /// `unwrap` makes of the task, since a second future around this one would copy it again.
+    /// While it waits, the future holds a place in line and none in the pool. A rejection holds
+    /// what `unwrap` makes of the task, since a second future around this one would copy it again.
     #[inline]
     pub(crate) fn send_async<T: Task, U, F: FnOnce(T) -> U>(
         &self,
@@ -68,7 +68,7 @@ impl PoolRef {
     ) -> impl Future<Output = Result<Handle<T::Output>, Rejected<U>>> + use<T, U, F> {
         let pool = self.clone();
         async {
-            match pool.begin_async(task, Caller::SubmitFuture) {
+            match pool.begin_async(task, Origin::PolledSubmitter) {
                 Break(handle) => Ok(handle),
                 Continue(mut submission) => {
                     poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))
@@ -77,34 +77,30 @@ impl PoolRef {
         }
     }
 
-    /// Apart from the futures, so that nothing here adds to their size.
+    /// Admits the task if there is room at once. This is no part of either future, so that its
+    /// local variables do not add to their size.
     #[inline]
     fn begin_async<T: Task>(
         self,
         task: T,
-        caller: Caller,
+        origin: Origin,
     ) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
-        let result = 'admitted: {
-            if let Some(permit) = self.admit_bare(terms) {
-                break 'admitted Reply::pack(task, None, &self, (permit, 0, None));
-            }
+        let result = if let Some(permit) = self.admit_bare(terms) {
+            Reply::pack(task, None, &self, (permit, 0, None))
+        } else {
             let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
-            if let Some(permit) = self.engine().admit_at_once(terms, Some(T::__type_path)) {
-                break 'admitted Reply::pack(
+            let Some(permit) = self.engine().admit_at_once(terms, Some(T::__type_path)) else {
+                let (pool, caller) = (Cow::Owned(self.clone()), Caller::Future(origin));
+                return Continue(Box::new(Submission::new(
+                    pool,
                     task,
-                    Some(meta),
-                    &self,
-                    (permit, priority, submitted),
-                );
-            }
-            return Continue(Box::new(Submission::new(
-                Cow::Owned(self),
-                task,
-                meta,
-                Policy::OfPool,
-                caller,
-            )));
+                    meta,
+                    Policy::OfPool,
+                    caller,
+                )));
+            };
+            Reply::pack(task, Some(meta), &self, (permit, priority, submitted))
         };
         Break(Handle::in_place_of(self, result))
     }
@@ -127,7 +123,7 @@ impl PoolRef {
 
         let pool = self.clone();
         async {
-            let mut handle = CancelOnDrop(match pool.begin_async(task, Caller::RunFuture) {
+            let mut handle = CancelOnDrop(match pool.begin_async(task, Origin::Submitter) {
                 Break(handle) => handle,
                 Continue(mut submission) => {
                     poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))?

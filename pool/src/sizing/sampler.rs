@@ -160,7 +160,7 @@ impl Sampled {
             elapsed: now.since(replace(&mut self.sampled_at, now)),
             ended: ended - ended_before,
             succeeded: (ended - ended_before).saturating_sub(failed - failed_before),
-            busy: threads.awake(),
+            busy: threads.awake,
             age: self.median_age(engine, now),
             has_backlog: threads.has_backlog,
             usage,

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 
 use super::TaskRef;
 use super::host::{Host, RunId};
-use crate::sync::{Moment, Mutex};
+use crate::sync::{AtomicU64, Moment, Mutex};
 
 /// Everything that can ask one run of a task to stop: its handle, its pool and its deadline.
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub(crate) struct Sources {
     /// The running task's cell, if it has one.
     pub(crate) task: Option<TaskRef>,
     pub(crate) run: RunId,
+    /// The step of the last run on this worker that was cancelled through an `ActiveTask`.
+    pub(super) cancelled_step: Option<Arc<AtomicU64>>,
     /// When `run_timeout` cancels the task.
     pub(crate) deadline: Moment,
 }
@@ -27,7 +29,7 @@ impl Sources {
     /// shutdown or its deadline.
     pub(super) fn is_requested(&self) -> bool {
         self.task.as_ref().is_some_and(TaskRef::is_cancel_requested)
-            || self.host.as_deref().is_some_and(|host| host.is_cancelled(self.run))
+            || self.cancelled_step.as_ref().is_some_and(|step| step.load(SeqCst) == self.run.1)
     }
 
     pub(super) fn is_cancelled(&self) -> bool {

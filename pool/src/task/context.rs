@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::cancel::{CancelToken, OnCancel, Sources};
 use super::host::{Host, RunId};
 use super::{RetrySlot, TaskRef};
-use crate::sync::{Moment, block_until};
+use crate::sync::{AtomicU64, Moment, block_until};
 
 /// A running task's link to its pool.
 ///
@@ -25,7 +25,8 @@ impl Context {
     /// [`Task::run`](crate::Task::run) directly.
     #[must_use]
     pub fn detached() -> Self {
-        let sources = Sources { host: None, task: None, run: (0, 0), deadline: Moment::NEVER };
+        let (run, deadline) = ((0, 0), Moment::NEVER);
+        let sources = Sources { host: None, task: None, run, cancelled_step: None, deadline };
         Self { sources, token: OnceLock::new(), retry: RetrySlot::default() }
     }
 
@@ -115,9 +116,9 @@ impl Context {
         }
     }
 
-    pub(crate) fn on(host: Arc<dyn Host>) -> Self {
+    pub(crate) fn on(host: Arc<dyn Host>, cancelled_step: Arc<AtomicU64>) -> Self {
         let mut context = Self::detached();
-        context.sources.host = Some(host);
+        (context.sources.host, context.sources.cancelled_step) = (Some(host), Some(cancelled_step));
         context
     }
 

@@ -25,9 +25,6 @@ pub(crate) trait Host: Send + Sync {
     /// Whether every running task has been asked to stop.
     fn is_stopped(&self) -> bool;
 
-    /// Whether this run has been asked to stop through [`ActiveTask::cancel`](crate::ActiveTask::cancel).
-    fn is_cancelled(&self, run: RunId) -> bool;
-
     /// Wakes `waker` once, when the task is cancelled, the pool stops or the deadline passes.
     /// Dropping the returned value withdraws the request. The caller must check afterwards whether
     /// one of those has happened already.

@@ -138,7 +138,9 @@ impl<'a> Sender<'a> {
         let Self { registration, phase, window } = self;
         if let Some(waker) = waker {
             registration.get_or_insert_with(|| window.senders.registration(())).renew(waker);
-            phase.get_or_insert_with(|| window.batch.engine().on_phase_change()).renew(waker);
+            phase
+                .get_or_insert_with(|| window.batch.engine().waiters.subscription(Topic::Phase))
+                .renew(waker);
         }
         window.is_worth_a_send()
     }

@@ -1,13 +1,13 @@
-//! The control word. A submitter checks the phase, the threads and the room, and takes a place, in one
-//! compare-and-swap, because all three live here.
+//! The control word. A submitter checks the phase, the threads and the room, and takes a place, in
+//! one compare-and-swap, because all three live here.
 //!
 //! ```text
 //!  63            20 19        4 3       0
 //! [    admitted    |  threads  |  phase  ]
 //! ```
 //!
-//! `admitted` is on top so that it wraps without touching the rest. It is also the tail of the queue's
-//! ring, which is why `raw::ring` keeps the word and does the adding.
+//! `admitted` is on top so that it wraps without touching the rest. It is also the tail of the
+//! queue's ring, which is why `raw::ring` keeps the word and does the adding.
 
 use crate::raw::ring::{COUNT_SHIFT, FIRST};
 

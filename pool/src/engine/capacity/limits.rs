@@ -2,9 +2,10 @@
 
 use pooltask_config::{Grow, Spec};
 
-/// `core`, `max`, the growth order and the queue's bound, in one word, so that a submit reads them at once.
+/// `core`, `max`, the growth order and the queue's bound, in one word, so that a submit reads them
+/// at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Limits(u64);
+pub(crate) struct Limits(pub(in crate::engine) u64);
 
 /// The bound of an unbounded queue: more tasks than a machine has memory for.
 const NO_BOUND: u64 = u32::MAX as u64;
@@ -29,20 +30,22 @@ impl Limits {
         Self(self.0 | EAGER)
     }
 
-    /// The same limits with `size` for `max`. These say when to start a thread, and not how many tasks to take.
+    /// The same limits with `max` lowered to `size`. Use the result to decide on a new thread, and
+    /// never for the number of places, which depends on the real `max`.
     #[inline(always)]
     pub(crate) fn up_to(self, size: usize) -> Self {
         Self(self.0 - ((self.max().saturating_sub(size) as u64) << MAX_SHIFT))
     }
 
-    /// How many tasks may be unfinished. Threads above a lowered `max` keep their places until they retire.
+    /// How many tasks may be unfinished. Threads above a lowered `max` keep their places until they
+    /// retire.
     #[inline]
     pub(crate) fn places(self, threads: usize) -> u64 {
         threads.max(self.max()) as u64 + self.bound()
     }
 
-    /// Whether a pool needs another thread, when `places` are taken and `work` could keep so many threads busy.
-    /// These are the rules of Java's `ThreadPoolExecutor`, with [`Grow::Eager`] added.
+    /// Whether a pool that has `threads`, with `places` taken and `work` to do, needs another
+    /// thread. These are the rules of Java's `ThreadPoolExecutor`, with [`Grow::Eager`] added.
     #[inline]
     pub(crate) fn needs_thread(self, threads: usize, places: u64, work: u64) -> bool {
         let is_queue_full = places > threads as u64 + self.bound();
@@ -51,8 +54,8 @@ impl Limits {
             && (self.is_below_core(threads) || self.0 & EAGER != 0 || is_queue_full)
     }
 
-    /// How many places may be taken before a runnable task could call for a new thread. `engaged` threads are
-    /// busy with something that takes no place.
+    /// How many places may be taken before a runnable task could call for a new thread. `engaged`
+    /// threads are busy with something that takes no place.
     #[inline(always)]
     pub(crate) fn places_without_growth(self, threads: usize, engaged: impl Fn() -> u64) -> u64 {
         if self.is_below_core(threads) {
@@ -83,15 +86,6 @@ impl Limits {
     #[inline]
     pub(crate) fn max(self) -> usize {
         ((self.0 & !EAGER) >> MAX_SHIFT) as usize + 1
-    }
-
-    #[inline]
-    pub(crate) fn from_bits(bits: u64) -> Self {
-        Self(bits)
-    }
-
-    pub(crate) fn to_bits(self) -> u64 {
-        self.0
     }
 }
 

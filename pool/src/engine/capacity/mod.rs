@@ -1,14 +1,16 @@
 //! How much a pool has taken on: its places, held tasks, weight and threads, and its phase.
 //!
-//! A task takes a *place* from its admission until it has ended. Some of those tasks are *held* at the gate, and
-//! need no thread. Some threads are *engaged* in what takes no place: a batch or a broadcast. So
+//! A task takes a *place* from its admission until it has ended. Some of those tasks are *held* at
+//! the gate, and need no thread. Some threads are *engaged* in what takes no place: a batch or a
+//! broadcast. So
 //!
 //! ```text
 //! places = admitted − finished          which the bounds limit
 //! work   = places − held + engaged      which decides how many workers are awake
 //! ```
 //!
-//! Each access is `SeqCst` unless a comment says otherwise, as one side of a handshake in the engine's README.
+//! Each access is `SeqCst` unless a comment says otherwise, as one side of a handshake in the
+//! engine's README.
 
 mod ctl;
 mod limits;
@@ -31,12 +33,14 @@ use crate::task::Job;
 pub(crate) struct Capacity {
     /// The [`Ctl`] word. Submitters write it.
     ctl: Tail<Job>,
-    /// A copy of `ctl`'s phase having reached `Stop`, which workers read without sharing `ctl`'s cache line.
+    /// A copy of `ctl`'s phase having reached `Stop`, which workers read without sharing `ctl`'s
+    /// cache line.
     is_stopped: AtomicBool,
-    /// See [`own_places`](Self::own_places). Nearly always zero.
+    /// [`own_places`](Self::own_places) is this, less half of `finished`. Nearly always zero.
     own_mark: AtomicU64,
     ended: CachePadded<Ended>,
-    /// The submitters' copy of `ended.finished`. The copy is never too high, so it never admits too much.
+    /// The submitters' copy of `ended.finished`. The copy is never too high, so it never admits too
+    /// much.
     finished_lately: CachePadded<AtomicU64>,
     holds: CachePadded<Holds>,
     pub(crate) weight: Weight,
@@ -57,7 +61,8 @@ struct Ended {
 /// Submitters write these.
 #[derive(Default)]
 struct Holds {
-    /// How many tasks have ever been held. Written under the lock, with `Release` for the load in `held`.
+    /// How many tasks have ever been held. Written under the lock, with `Release` for the load in
+    /// `held`.
     count: AtomicU64,
     /// The submitters' copy of `ended.released`. Its lock makes the bound on held tasks exact.
     released_lately: SpinLock<u64>,
@@ -78,20 +83,20 @@ pub(crate) struct Bounds {
     pub(crate) weight: u64,
     /// The unfinished tasks of the task's order key.
     pub(crate) per_key: usize,
+    /// How much of the `queue` of the task's type is kept for others. `None` lifts that bound.
+    pub(crate) type_queue: Option<u64>,
     /// The last phase that lets the task in.
     pub(crate) phase: Phase,
-    /// The threads that `places` counts on. With fewer, the task is refused.
+    /// How many threads the pool had when `places` was worked out. If one has retired since, the
+    /// task is refused.
     pub(crate) threads: usize,
 }
 
 impl Bounds {
     /// For a task that would deadlock if it kept to the bounds.
     pub(crate) fn lifted(self) -> Self {
-        Self { places: u64::MAX, held: u64::MAX, weight: u64::MAX, per_key: usize::MAX, ..self }
-    }
-
-    pub(crate) fn is_lifted(self) -> bool {
-        self.held == u64::MAX
+        let [places, held, weight] = [u64::MAX; 3];
+        Self { places, held, weight, per_key: usize::MAX, type_queue: None, ..self }
     }
 }
 
@@ -122,8 +127,9 @@ pub(crate) enum Pin {
     Other = 1 << 32,
 }
 
-/// The counts, read one after another. A race can make `places` too low and `work` too high, but never the
-/// reverse, so that no task is refused beside a free place, and no worker sleeps beside a task.
+/// The counts, read one after another. A race can make `places` too low and `work` too high, but
+/// never the reverse, so that no task is refused beside a free place, and no worker sleeps beside a
+/// task.
 #[derive(Clone, Copy)]
 pub(crate) struct Load {
     pub(crate) ctl: Ctl,
@@ -145,9 +151,11 @@ impl Capacity {
         Ctl(self.ctl.load())
     }
 
-    /// Takes a place and `cost`. Returns the control word as the admission left it, and the task's slot in the ring.
+    /// Takes a place and `cost`. Returns the control word as the admission left it, and the task's
+    /// slot in the ring.
     ///
-    /// A failure may have held weight for a moment, so the caller then offers that weight to the line.
+    /// A failure may have held weight for a moment, so the caller then offers that weight to the
+    /// line.
     #[inline(always)]
     pub(crate) fn try_acquire(
         &self,
@@ -205,11 +213,12 @@ impl Capacity {
         }
     }
 
-    /// Whether `ctl` has fewer than `places` taken. The workers' cache line is read only if the submitters' copy of
-    /// `finished` does not show that.
+    /// Whether `ctl` has fewer than `places` taken. The workers' cache line is read only if the
+    /// submitters' copy of `finished` does not show that.
     #[inline(always)]
     pub(crate) fn has_fewer(&self, ctl: Ctl, places: u64) -> bool {
-        // The copy's `Release` and `Acquire` pass on what the finished tasks did.
+        // `finished_lately` is stored with `Release` and loaded with `Acquire`, so a submitter that
+        // trusts the copy also sees all that the finished tasks did.
         ctl.unfinished(self.finished_lately.load(Acquire)) < places || {
             let finished = self.finished();
             self.finished_lately.store(finished, Release);
@@ -218,7 +227,8 @@ impl Capacity {
     }
 
     pub(crate) fn load(&self) -> Load {
-        // `work` is too high at worst, since the counts that it subtracts are read before the counts that it adds.
+        // `work` is too high at worst, since the counts that it subtracts are read before the
+        // counts that it adds.
         let (ctl, finished) = (self.ctl(), self.finished());
         let (held, engaged) = (self.held(), self.engaged());
         let work = self.ctl().unfinished(finished).saturating_sub(held) + engaged;
@@ -235,7 +245,8 @@ impl Capacity {
         self.holds.count.store(self.holds.count.load(Acquire) + 1, Release);
     }
 
-    /// Counts a held task as runnable. A held task that is removed is released first, and then finished.
+    /// Counts a held task as runnable. A held task that is removed is released first, and then
+    /// finished.
     #[inline]
     pub(crate) fn release_held(&self) {
         self.ended.released.fetch_add(1, SeqCst);
@@ -285,28 +296,30 @@ impl Capacity {
 
     /// Whether the pool has no task and no pin.
     pub(crate) fn is_idle(&self) -> bool {
-        // If nothing was admitted between the first read and the last, the middle one is the truth.
+        // `finished` is read before the pins, and `ctl` after them. If the two agree, the pool had
+        // no task at the moment when the pins were read.
         let finished = self.finished();
         self.pins.load(SeqCst) == 0 && self.ctl().unfinished(finished) == 0
     }
 
-    /// How many places the pool's own tasks may fill, since [`double_own_queue`](Self::double_own_queue). The
-    /// number falls by one for every two tasks that finish. So a tree of tasks keeps its workers busy, and a task
-    /// that feeds the pool for ever still comes back under the bound.
+    /// How many places the pool's own tasks may fill, since
+    /// [`double_own_queue`](Self::double_own_queue). The number falls by one for every two tasks
+    /// that finish. So a tree of tasks keeps its workers busy, and a task that feeds the pool for
+    /// ever still comes back under the bound.
     pub(crate) fn own_places(&self) -> u64 {
-        match self.own_mark.load(SeqCst) {
-            0 => 0,
-            mark => mark.saturating_sub(self.finished() / 2),
+        self.own_mark.load(SeqCst).saturating_sub(self.finished() / 2)
+    }
+
+    /// If the pool is past its `limits`, lets its own tasks queue as many tasks again as are queued
+    /// now.
+    pub(crate) fn double_own_queue(&self, limits: Limits) {
+        let Load { ctl, places, .. } = self.load();
+        if places > limits.places(ctl.threads()) {
+            self.own_mark.store(2 * places - ctl.threads() as u64 + self.finished() / 2, SeqCst);
         }
     }
 
-    /// Lets the pool's own tasks queue as many tasks again as are queued now.
-    pub(crate) fn double_own_queue(&self, Load { ctl, places, .. }: Load) {
-        let queued = places.saturating_sub(ctl.threads() as u64);
-        self.own_mark.store(places + queued + self.finished() / 2, SeqCst);
-    }
-
-    /// Holds the pool's own tasks to the queue's bound again.
+    /// Ends the effect of [`double_own_queue`](Self::double_own_queue) at once.
     pub(crate) fn reset_own_queue(&self) {
         if self.own_mark.load(SeqCst) != 0 {
             self.own_mark.store(0, SeqCst);
@@ -317,7 +330,8 @@ impl Capacity {
         self.update(Ctl::plus_thread);
     }
 
-    /// Fails if the control word is no longer `ctl`, as a task may have been admitted that counts on the thread.
+    /// Fails if the control word is no longer `ctl`, as a task may have been admitted that counts
+    /// on the thread.
     pub(crate) fn try_remove_thread(&self, ctl: Ctl) -> bool {
         self.ctl.replace(ctl.0, ctl.minus_thread().0)
     }

@@ -1,8 +1,8 @@
 //! The sum of the unfinished tasks' weights.
 //!
-//! The sum is the difference of two counts that wrap, so that submitters and workers write different cache lines.
-//! Accesses are `SeqCst` for the handshake with the line: a job enters the line and then looks for weight, and a
-//! task that ends frees weight and then looks at the line.
+//! The sum is the difference of two counts that wrap, so that submitters and workers write
+//! different cache lines. Accesses are `SeqCst` for the handshake with the line: a job enters the
+//! line and then looks for weight, and a task that ends frees weight and then looks at the line.
 
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
@@ -17,8 +17,8 @@ pub(crate) struct Weight {
     freed: CachePadded<AtomicU64>,
 }
 
-/// How much of `sum` must be freed before `weight` fits under `bound`. A task that is heavier than the bound fits
-/// when it is alone.
+/// How much of `sum` must be freed before `weight` fits under `bound`. A task that is heavier than
+/// the bound fits when it is alone.
 #[inline]
 fn shortfall(sum: u64, weight: u64, bound: u64) -> u64 {
     sum.saturating_add(weight).saturating_sub(bound).min(sum)
@@ -29,7 +29,8 @@ impl Weight {
     #[inline]
     pub(super) fn acquire(&self, weight: u64, bound: u64) -> bool {
         let (taken, freed_lately) = &*self.taken;
-        // `Acquire` pairs with the store below, so `taken` includes all the weight that `freed` does.
+        // `Acquire` pairs with the store below, so `taken` includes all the weight that `freed`
+        // does.
         let mut freed = freed_lately.load(Acquire);
         loop {
             let fits = |taken: u64| shortfall(taken.wrapping_sub(freed), weight, bound) == 0;

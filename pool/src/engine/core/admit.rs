@@ -2,12 +2,11 @@
 
 use std::io;
 
-use super::run::InlineRun;
 use super::threads::NewWorker;
 use crate::engine::Engine;
 use crate::engine::capacity::{Bounds, Cost, Ctl, Lack, Limits, Load, Phase};
 use crate::engine::gate::{Class, Counts, Held, Hold, LockedKey};
-use crate::raw::cell::{Home, Purpose, Turn};
+use crate::raw::cell::{Home, Purpose};
 use crate::raw::ring::Vacancy;
 use crate::sync::{Moment, SpinLockGuard};
 use crate::task::{Job, Terms, TypePath};
@@ -47,8 +46,8 @@ pub(crate) struct Newcomer {
     pub(crate) patience: Patience,
 }
 
-/// An admission. Later jobs, and its key's lane, wait for its job, so the holder runs no user code until it has
-/// filled the permit.
+/// A task's admission, before its job has been handed over. Until then the later jobs cannot be
+/// queued and the key's lane stays locked, so whoever has a permit runs no user code.
 #[must_use]
 pub(crate) struct Permit<'a> {
     engine: &'a Engine,
@@ -56,7 +55,10 @@ pub(crate) struct Permit<'a> {
     ctl: Ctl,
     slot: Vacancy<'a, Job>,
     route: Route<'a>,
-    growth: Growth<'a>,
+    /// Whether the task may call for a new thread, or for the timer's.
+    may_grow: bool,
+    /// The thread that was started for the task.
+    new_worker: Option<NewWorker<'a>>,
 }
 
 /// Where a task would go, with the parts of the gate that it passes locked.
@@ -74,6 +76,8 @@ impl<'a> Route<'a> {
         let mut key = terms.key.map(|key| engine.gate.lock_ahead(key));
         let class = type_path.and_then(|path| engine.throttle.tracked_class(path));
         let class = class.map(|class| (class, engine.throttle.lock()));
+        // Once a limit is lifted, newcomers go uncounted, so that a busy class stops being tracked.
+        let class = class.filter(|(class, counts)| counts.is_limited(*class));
         let home = if key.as_mut().is_some_and(|key| key.lane().is_some()) {
             Home::Gate
         } else if class.as_ref().is_some_and(|(class, counts)| !counts.has_turn(*class)) {
@@ -99,16 +103,16 @@ impl<'a> Route<'a> {
         }
         let Some((class, counts)) = &self.class else { return Ok(cost) };
         let queued = || engine.queued(engine.capacity.load());
-        if !bounds.is_lifted()
-            && counts.is_queue_full(*class, queued)
-            && (cost.is_held || !has_free_thread(engine))
-        {
+        let is_full =
+            bounds.type_queue.is_some_and(|kept| counts.is_queue_full(*class, kept, queued));
+        if is_full && (cost.is_held || !has_free_thread(engine)) {
             return Err(Lack::TypeQueue(*class));
         }
         Ok(cost)
     }
 
-    /// Tells a task that the throttle would hold from one that its key would.
+    /// Turns `Lack::Held` into `Lack::Throttled` if the throttle, and not a key, would hold the
+    /// task.
     #[inline(always)]
     fn lack(&self, lack: Lack) -> Lack {
         match (lack, self.home, &self.class) {
@@ -119,8 +123,7 @@ impl<'a> Route<'a> {
 
     /// Whether the task would be admitted just now.
     pub(super) fn check(&mut self, engine: &Engine, bounds: Bounds) -> Result<(), Lack> {
-        let is_welcome = engine.phase() <= bounds.phase;
-        is_welcome.then_some(()).ok_or(Lack::Phase)?;
+        (engine.phase() <= bounds.phase).then_some(()).ok_or(Lack::Phase)?;
         let cost = self.check_own_bounds(engine, bounds)?;
         engine.capacity.check(cost, bounds).map_err(|it| self.lack(it))
     }
@@ -133,9 +136,8 @@ impl<'a> Route<'a> {
     ) -> Result<Permit<'a>, Lack> {
         let cost = self.check_own_bounds(engine, bounds)?;
         let (ctl, slot) = engine.capacity.try_acquire(cost, bounds).map_err(|it| self.lack(it))?;
-        // A task that the throttle holds may need the timer.
-        let growth = if self.home == Home::Throttle { Growth::Maybe } else { Growth::No };
-        Ok(Permit { engine, ctl, slot, route: self, growth })
+        let may_grow = self.home == Home::Throttle;
+        Ok(Permit { engine, ctl, slot, route: self, may_grow, new_worker: None })
     }
 }
 
@@ -146,19 +148,12 @@ fn has_free_thread(engine: &Engine) -> bool {
         || limits.needs_thread(ctl.threads(), places + 1, work + 1)
 }
 
-/// Whether an admission calls for a thread.
-enum Growth<'a> {
-    No,
-    Maybe,
-    /// This thread was started for the task.
-    Started(NewWorker<'a>),
-}
-
 impl Permit<'_> {
-    /// Hands over the job of a task that was `submitted` then, and sees that it has a thread, or expires on time.
+    /// Hands over the job of a task that was `submitted` then, and sees that it has a thread, or
+    /// expires on time.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn fill(self, job: impl FnOnce() -> Job, priority: i32, submitted: Option<Moment>) {
-        let (engine, may_grow) = (self.engine, !matches!(self.growth, Growth::No));
+        let (engine, may_grow) = (self.engine, self.may_grow);
         match self.route {
             Route { key: None, class: None, .. } => self.place_runnable(job, priority),
             _ => self.place_cell(job(), priority, Home::Queue),
@@ -176,19 +171,13 @@ impl Permit<'_> {
     pub(super) fn place_cell(mut self, job: Job, priority: i32, from: Home) {
         let (mut task, home, key) = (job.into_cell(), self.route.home, self.route.key.take());
         if let Some((class, mut counts)) = self.route.class.take() {
-            let turn = if home == Home::Queue { Turn::Granted } else { Turn::Waiting };
             match home {
-                Home::Throttle => {
-                    _ = counts.hold((class, priority, task.clone()), from, Hold::Last)
-                }
-                _ if task.relocate_as(from, home, turn) => {
-                    counts.recount(class, Turn::Uncounted, turn)
-                }
-                _ => unreachable!("nobody can have claimed the task"),
-            }
-            self.engine.throttle.publish(&counts);
-            // A worker checks the limits as it takes the task from the queue.
-            self.growth = Growth::No;
+                Home::Throttle => counts.hold(class, &task, priority, Hold::Last),
+                _ => counts.relocate(class, &task, home),
+            };
+            // The task goes through the queue even if a thread was started for it, since the limits
+            // are checked as a worker takes a task from there.
+            self.new_worker = None;
         } else {
             task.relocate(from, home);
         }
@@ -210,9 +199,9 @@ impl Permit<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn place_runnable(self, job: impl FnOnce() -> Job, priority: i32) {
         let Engine { queue, workers, capacity, .. } = self.engine;
-        if let Growth::Started(worker) = self.growth {
+        if let Some(worker) = self.new_worker {
             queue.skip(self.slot);
-            return worker.begin_with(job().claim(Purpose::Run));
+            return worker.begin_with(job().claim(Purpose::Run).expect("a new job is unclaimed"));
         }
         queue.push(self.slot, job, priority);
         workers.wake_for(capacity, self.ctl);
@@ -220,8 +209,9 @@ impl Permit<'_> {
 }
 
 impl Engine {
-    /// The steady state: a running pool that has room, nobody in line, and no need of another thread.
-    /// A caller that has seen the throttle inactive gives no `type_path`, so the throttle's code is compiled out.
+    /// The steady state: a running pool that has room, nobody in line, and no need of another
+    /// thread. A caller that has seen the throttle inactive gives no `type_path`, so the throttle's
+    /// code is compiled out.
     #[inline(always)]
     pub(crate) fn admit_at_once(
         &self,
@@ -241,6 +231,7 @@ impl Engine {
             held: limits.bound(),
             weight: if terms.weight > 0 { self.spec.max_weight() } else { 0 },
             per_key: if terms.key.is_some() { self.spec.max_per_key() } else { 0 },
+            type_queue: Some(0),
             phase: Phase::Running,
             threads,
         };
@@ -253,10 +244,8 @@ impl Engine {
     }
 
     /// The pool's bounds, less the room that the line waits for.
-    pub(super) fn bounds_for(
-        &self,
-        Newcomer { terms, limits, patience, .. }: Newcomer,
-    ) -> Result<Bounds, Lack> {
+    pub(super) fn bounds_for(&self, newcomer: Newcomer) -> Result<Bounds, Lack> {
+        let Newcomer { terms, limits, patience, .. } = newcomer;
         let mut bounds = self.bounds(limits, self.last_phase());
         if patience == Patience::PassesBounds {
             return Ok(bounds.lifted());
@@ -271,8 +260,8 @@ impl Engine {
         Ok(bounds)
     }
 
-    /// As in Java, a task that calls for a thread is that thread's first. The thread is started before the task is
-    /// admitted, so a refusal leaves nothing to undo.
+    /// As in Java, a task that calls for a thread is that thread's first. The thread is started
+    /// before the task is admitted, so a refusal leaves nothing to undo.
     pub(super) fn admit_within(
         &self,
         newcomer: Newcomer,
@@ -283,18 +272,10 @@ impl Engine {
         route.check(self, bounds)?;
         let is_held = route.is_held();
         drop(route);
-        let worker = if is_held { None } else { NewWorker::for_newcomer(self, patience)? };
-        let permit = Route::new(self, terms, Some(type_path))
-            .acquire(self, bounds)
-            .inspect_err(|_| self.announce_room())?;
-        Ok(Permit { growth: worker.map_or(Growth::Maybe, Growth::Started), ..permit })
-    }
-
-    /// Admits a task to run on the current thread.
-    pub(crate) fn admit_inline(&self) -> Result<InlineRun<'_>, Refusal> {
-        // Counted first: a shutdown sees this run, or this run sees the shutdown.
-        let run = InlineRun::new(self);
-        if self.accepts_tasks() { Ok(run) } else { Err(Refusal::ShutDown) }
+        let new_worker = if is_held { None } else { NewWorker::for_newcomer(self, patience)? };
+        let permit = Route::new(self, terms, Some(type_path)).acquire(self, bounds);
+        // A failure may have held weight for a moment, which the line must not miss.
+        Ok(Permit { may_grow: true, new_worker, ..permit.inspect_err(|_| self.announce_room())? })
     }
 
     pub(super) fn bounds(&self, limits: Limits, phase: Phase) -> Bounds {
@@ -304,19 +285,20 @@ impl Engine {
             held: limits.bound(),
             weight: self.spec.max_weight(),
             per_key: self.spec.max_per_key(),
+            type_queue: Some(0),
             phase,
             threads: 0,
         }
     }
 
-    /// Whether a task of this cost would find no room just now. Room that the line waits for is not free.
+    /// Whether a task of this cost would find no room just now. Room that the line waits for is not
+    /// free.
     pub(crate) fn is_saturated(&self, cost: Cost) -> bool {
         let (terms, limits) = (Terms { weight: cost.weight, ..Terms::NONE }, self.spec.limits());
         let bounds =
             self.bounds_for(Newcomer { terms, type_path: || "", limits, patience: Patience::None });
-        bounds
-            .and_then(|bounds| self.capacity.check(cost, bounds))
-            .is_err_and(|lack| lack != Lack::Phase)
+        let room = bounds.and_then(|bounds| self.capacity.check(cost, bounds));
+        room.is_err_and(|lack| lack != Lack::Phase)
     }
 
     /// Whether the phase lets the current thread submit.
@@ -326,7 +308,8 @@ impl Engine {
         phase == Phase::Running || phase <= self.last_phase()
     }
 
-    /// The last phase in which the current thread may submit. A drain waits for what its own tasks submit.
+    /// The last phase in which the current thread may submit. A drain waits for what its own tasks
+    /// submit.
     pub(crate) fn last_phase(&self) -> Phase {
         let is_inside = self.id.is_called_from_inside(self.has_left_set.get().is_some());
         if is_inside { Phase::Draining } else { Phase::Running }

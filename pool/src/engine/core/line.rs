@@ -1,9 +1,11 @@
 //! Moving jobs into the line, and out of it: into the pool, or back to their submitters.
 
+use std::collections::BTreeSet;
+
 use super::admit::Route;
 use crate::engine::Engine;
-use crate::engine::capacity::{Bounds, Lack, Pin};
-use crate::engine::line::{Entries, Entry, List, Origin, Position};
+use crate::engine::capacity::{Bounds, Lack, Phase, Pin};
+use crate::engine::line::{Entries, Entry, List, Origin};
 use crate::engine::wait::Topic;
 use crate::raw::cell::Home;
 use crate::stats::Event;
@@ -20,7 +22,7 @@ pub(crate) struct LineEdit<'a> {
     polled: Option<usize>,
     /// The entries whose submitters have news.
     pub(super) to_wake: Vec<usize>,
-    /// Since when the oldest job has waited, of those that have been accepted or admitted.
+    /// Since when the oldest job has waited, of those that this edit has accepted or admitted.
     oldest: Moment,
 }
 
@@ -29,23 +31,17 @@ impl Engine {
     #[inline(never)]
     pub(crate) fn edit_line<R>(&self, edit: impl FnOnce(&mut LineEdit<'_>) -> R) -> R {
         let mut guard = self.line.lock();
-        let (is_pinned, entries, to_wake) = (guard.has_accepted(), &mut *guard, Vec::new());
-        let mut line = LineEdit {
-            engine: self,
-            entries,
-            is_pinned,
-            polled: None,
-            to_wake,
-            oldest: Moment::NEVER,
-        };
+        let (is_pinned, entries) = (guard.has_accepted(), &mut *guard);
+        let (polled, to_wake, oldest) = (None, Vec::new(), Moment::NEVER);
+        let mut line = LineEdit { engine: self, entries, is_pinned, polled, to_wake, oldest };
         let result = edit(&mut line);
         line.admit_what_fits();
         let LineEdit { is_pinned, to_wake, oldest, .. } = line;
         let (next_lapse, has_accepted) = (guard.next_lapse(), guard.has_accepted());
         drop(guard);
 
-        // A submitter registers and then reads its task's home, which is not `SeqCst`. So only the waiters' lock tells
-        // whether the submitter needs waking.
+        // `waiters.is_occupied` is no shortcut here. A submitter registers and then reads its
+        // task's home, which is not `SeqCst`, so only the waiters' lock orders the two sides.
         for id in to_wake {
             self.callbacks.wake(self.waiters.take(Topic::Line(id)));
         }
@@ -70,14 +66,15 @@ impl Engine {
         }
     }
 
-    /// Takes in a batch's item, whatever `reject` says. Its home is `Home::Outside`. A stopped pool gives it back.
+    /// Takes in a batch's item, whatever `reject` says. Its home is `Home::Outside`. A stopped pool
+    /// gives it back.
     pub(crate) fn accept(&self, task: TaskRef, priority: i32) -> Result<(), TaskRef> {
         let entry = Entry::accepted(task, priority, Origin::Batch);
         self.edit_line(|line| line.enter(entry).map(|()| self.record(Event::Offered(1))))
     }
 }
 
-/// With no timer, no future can be given time to come.
+/// For when the system refuses the timer a thread, so that an offer would never lapse.
 fn end_offers_at_once(engine: &Engine) {
     engine.edit_line(|line| line.to_wake = line.entries.end_lapsed_offers(Moment::NEVER));
 }
@@ -108,24 +105,40 @@ impl LineEdit<'_> {
         Some(entry)
     }
 
+    /// Takes out the jobs that `select` picks, in order.
+    pub(super) fn withdraw_all(&mut self, select: impl Fn(&Entry) -> bool) -> Vec<TaskRef> {
+        let ids = self.entries.select(select);
+        ids.into_iter().filter_map(|id| Some(self.withdraw(id)?.task)).collect()
+    }
+
     /// Lets the job of the future that is being polled be admitted.
     pub(crate) fn poll(&mut self, task: &TaskRef) {
         self.polled = Some(task.id());
         self.entries.answer(task.id());
+        if self.engine.phase() == Phase::Draining {
+            self.admit_if_paused(task.id());
+        }
+    }
+
+    /// For a shutdown with a timeout: admits a job that is paused, or whose key has been handed
+    /// back, so that the report takes it. It may never get room, and a running task may be waiting
+    /// with it.
+    pub(super) fn admit_if_paused(&mut self, id: usize) {
+        let Engine { gate, throttle, .. } = self.engine;
+        let Some(Entry { task, .. }) = self.entries.get(id) else { return };
+        let is_closed = |key| gate.lock(key).lane().is_some_and(|lane| lane.is_closed);
+        if task.terms().key.is_some_and(is_closed) || throttle.is_paused(task.type_path()) {
+            self.admit_past_bounds(id);
+        }
     }
 
     /// Admits a job that would otherwise deadlock, after the earlier jobs of its key.
-    pub(crate) fn admit_past_bounds(&mut self, task: &TaskRef) {
-        let (Engine { capacity, spec, .. }, id) = (self.engine, task.id());
-        let Some(is_own) = self.entries.get(id).map(|entry| entry.is_own) else { return };
-        let of_key = task.terms().key.into_iter().flat_map(|key| self.entries.of_key(key));
+    pub(crate) fn admit_past_bounds(&mut self, id: usize) {
+        let Some(entry) = self.entries.get(id) else { return };
+        let of_key = entry.task.terms().key.into_iter().flat_map(|key| self.entries.of_key(key));
         let earlier = Vec::from_iter(of_key.map(|it| it.id).take_while(|&other| other != id));
         for id in earlier.into_iter().chain([id]) {
             let _ = self.admit(id, self.bounds_of(id).lifted());
-        }
-        let load = capacity.load();
-        if is_own && load.places > spec.limits().places(load.ctl.threads()) {
-            capacity.double_own_queue(load);
         }
     }
 
@@ -135,39 +148,32 @@ impl LineEdit<'_> {
             self.to_wake.extend(self.entries.end_lapsed_offers(Moment::now()));
         }
         self.engine.line.publish(self.entries);
-        // Each list whose first entry has failed is closed. With no place, only the pool's own tasks can go on.
-        let (mut closed, mut has_place) = (Vec::new(), true);
-        let is_open = |list, closed: &[List], has_place| {
-            list == List::Own
-                || has_place && list != List::Lacking(Lack::Key) && !closed.contains(&list)
-        };
-        while let Some(position) = self.entries.first_of(|list| is_open(list, &closed, has_place)) {
-            match self.try_entry(position) {
+        // What one entry lacks, the later entries of its list lack too. An entry that waits for its
+        // key is tried again only after `Entries::retry_key`.
+        let mut lacking = BTreeSet::new();
+        while let Some(first) =
+            self.entries.first_of(|it| it != Lack::Key && !lacking.contains(&it))
+        {
+            let bounds = self.entries.leave_offers(self.bounds_of(first.id));
+            let turn = self.entries.check(first, self.entries.at(first.id).task.terms());
+            match turn.and_then(|()| self.admit(first.id, bounds)) {
                 Ok(()) => {}
-                Err(Lack::Place) if !self.entries.at(position.id).is_own => has_place = false,
                 Err(Lack::Place | Lack::Phase) => break,
                 Err(lack) => {
-                    self.entries.relist(position.id, Some(List::Lacking(lack)));
-                    closed.extend(Some(List::Lacking(lack)).filter(|list| !closed.contains(list)));
+                    self.entries.relist(first.id, List::Lacking(lack));
+                    lacking.insert(lack);
                 }
             }
         }
         self.engine.line.publish(self.entries);
     }
 
-    fn try_entry(&mut self, position: Position) -> Result<(), Lack> {
-        let entry = self.entries.at(position.id);
-        self.entries.check(position, entry.task.terms())?;
-        let own_places = if entry.is_own { self.engine.capacity.own_places() } else { 0 };
-        let bounds = self.entries.leave_offers(self.bounds_of(position.id));
-        self.admit(position.id, Bounds { places: bounds.places.max(own_places), ..bounds })
-    }
-
     fn bounds_of(&self, id: usize) -> Bounds {
         self.engine.bounds(self.engine.spec.limits(), self.entries.at(id).phase)
     }
 
-    /// Admits a job within `bounds`. A future that must be there is offered the room.
+    /// Admits a job within `bounds`. The job of a `submit_async` that is not being polled is only
+    /// offered the room.
     fn admit(&mut self, id: usize, bounds: Bounds) -> Result<(), Lack> {
         let (engine, entry) = (self.engine, self.entries.at(id));
         let mut route = Route::new(engine, entry.task.terms(), Some(entry.task.type_path()));
@@ -175,7 +181,9 @@ impl LineEdit<'_> {
             route.check(engine, bounds)?;
             self.entries.offer(id);
         } else {
-            // Counted first, and taken back on failure, so that `submitted` is never too high.
+            // An accepted task is in `submitted` already, and its admission would count it again.
+            // `Readmitted` cancels that. It comes first, and is undone on failure, so that
+            // `submitted` is never too high.
             let record = |event| entry.origin.is_accepted().then(|| engine.record(event));
             record(Event::Readmitted);
             let permit =

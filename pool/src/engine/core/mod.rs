@@ -1,4 +1,5 @@
-//! The steps that move a task from one part of the engine to the next. No other code touches two parts.
+//! The steps that move a task from one part of the engine to the next. No other code touches two
+//! parts.
 
 mod admit;
 mod evict;
@@ -14,5 +15,6 @@ mod throttle;
 
 pub(crate) use self::admit::{Newcomer, Patience, Permit, Refusal};
 pub(crate) use self::evict::Eviction;
-pub(crate) use self::run::InlineRun;
+pub(super) use self::remove::Pinned;
+pub(crate) use self::run::{InlineRun, run_joined};
 pub(crate) use self::serve::run_broadcasts;

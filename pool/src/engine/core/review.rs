@@ -2,15 +2,16 @@
 
 use pooltask_config::Grow;
 
-use super::remove::HookPin;
+use super::remove::Pinned;
 use crate::engine::Engine;
 use crate::raw::cell::Purpose;
 use crate::sync::Moment;
 use crate::task::{Job, Removal};
 
 impl Engine {
-    /// Removes the tasks that have outstayed `queue_timeout`, ends lapsed offers, and asks again for a thread that the
-    /// system refused. The timer calls this when the [clock](crate::engine::clock::Clock) says.
+    /// Removes the tasks that have outstayed `queue_timeout`, ends lapsed offers, and asks again
+    /// for a thread that the system refused. The timer calls this when the
+    /// [clock](crate::engine::clock::Clock) says.
     pub(crate) fn review(&self) {
         self.clock.clear_review();
         self.settle();
@@ -26,11 +27,9 @@ impl Engine {
             self.prestart();
         }
         self.edit_line(|line| {
-            // A key that was full may have room now.
-            for id in line.entries.select(|_| true) {
-                line.entries.at(id).task.terms().key.inspect(|&key| line.entries.retry_key(key));
-            }
-            line.to_wake = line.entries.select(|it| !it.origin.is_accepted());
+            // Every job is tried afresh, and whoever waits for it reads the new settings.
+            line.to_wake = line.entries.select(|_| true);
+            line.to_wake.iter().for_each(|&id| line.entries.retry(id));
         });
         self.settle();
         for source in self.sources.all() {
@@ -46,8 +45,9 @@ impl Engine {
 fn expire_overdue(engine: &Engine) -> Moment {
     let (Engine { spec, gate, throttle, queue, .. }, now) = (engine, Moment::now());
     let (_pin, mut tasks, mut next) =
-        (HookPin::new(engine, Removal::Expired), Vec::new(), Moment::NEVER);
-    // Each holder asks this of its oldest tasks, until it finds one that is not overdue.
+        (Pinned::for_hook(engine, Removal::Expired), Vec::new(), Moment::NEVER);
+    // Each holder asks this of its oldest tasks, until it finds one that is not overdue. That
+    // task's half life or expiry, whichever is still to come, is when to search again.
     let mut is_overdue = |submitted| {
         let times = [spec.half_life(submitted), spec.expiry(|| submitted)];
         times.into_iter().find(|&time| time > now).inspect(|&time| next = next.min(time)).is_none()
@@ -60,8 +60,8 @@ fn expire_overdue(engine: &Engine) -> Moment {
         }
     });
     let mut overdue = gate.take_overdue(&mut is_overdue);
-    tasks.extend(throttle.lock().take(|task, _| is_overdue(task.submitted())));
     overdue.extend(tasks.into_iter().filter_map(|task| Job::Cell(task).claim(Purpose::Remove)));
+    overdue.extend(throttle.lock().take(|task, _| is_overdue(task.submitted())));
     let mut is_late = false;
     overdue.extend(queue.take_overdue(|submitted| {
         is_late |= spec.half_life(submitted) <= now && now < spec.expiry(|| submitted);

@@ -1,9 +1,11 @@
-//! Taking a claimed task to its end: on a worker, or inline on its submitter's or its joiner's thread.
+//! Taking a claimed task to its end: on a worker, or inline on its submitter's or joiner's thread.
 
-use super::throttle::{Started, hold_retry, start_joined, start_or_hold, take_place_again};
+use super::admit::Refusal;
+use super::remove::Pinned;
+use super::throttle::{start_joined, start_or_hold};
 use crate::engine::Engine;
 use crate::engine::capacity::Pin;
-use crate::engine::current::{self, ThreadRole};
+use crate::engine::current::ThreadRole;
 use crate::engine::gate::{Class, TimeSlice};
 use crate::engine::runner::{Call, Runner};
 use crate::raw::InlineTask;
@@ -11,37 +13,16 @@ use crate::raw::cell::{Claim, Purpose};
 use crate::stats::Event;
 use crate::task::{Claimed, Job, Removal, TaskRef, Terms, Types};
 
-/// What a thread's task counts as until it ends.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
-    /// It has a place.
-    Worker,
-    /// It pins the pool.
-    Inline,
-}
-
-pub(super) struct Run<'a> {
-    pub(super) runner: Runner<'a>,
-    standing: Standing,
-    /// The class that counts the current task as running.
-    class: Option<Class>,
-}
-
-impl<'a> Run<'a> {
-    pub(super) fn new(mut runner: Runner<'a>, standing: Standing) -> Self {
-        runner.cx.retry.has_place = standing == Standing::Worker;
-        Self { runner, standing, class: None }
-    }
-
+impl Runner<'_> {
     /// Returns whether the queue had a job.
     #[inline(always)]
     pub(super) fn start_next(&mut self) -> bool {
-        let (Engine { queue, throttle, spec, .. }, worker) =
-            (self.runner.engine, self.runner.worker);
+        let (Engine { queue, throttle, spec, .. }, worker) = (self.engine, self.worker);
         let mut priority = 0;
         let mut job = queue.pop(&mut priority);
         let is_plain = !throttle.is_active();
-        // A small task runs where it was popped to. Each move of it would stall the next on its stores.
+        // A small task runs in `job`, where the pop wrote it. A move would have to wait for those
+        // writes, which costs more than the rest of the task.
         match job {
             None => return false,
             Some(Job::Inline(ref mut task)) if is_plain && spec.queue_timeout().is_none() => {
@@ -62,32 +43,34 @@ impl<'a> Run<'a> {
     /// Starts a job that the throttle may hold, or that may have expired.
     #[inline(never)]
     fn start_checked(&mut self, job: &mut Option<Job>, priority: i32) {
-        let (engine, worker) = (self.runner.engine, self.runner.worker);
-        let Some(job) = job.take() else { return };
-        let Some(class) = engine.throttle.tracked_class(job.type_path()) else {
-            let task = engine.queue.claim(job, Purpose::Run).inspect(|_| worker.step());
-            return task.into_iter().for_each(|task| self.start(task));
+        let (engine, Some(job)) = (self.engine, job.take()) else { return };
+        let is_overdue = engine.spec.expiry(|| job.submitted()).has_passed();
+        let class = engine.throttle.tracked_class(job.type_path());
+        let task = match class {
+            None => engine.queue.claim(job, Purpose::Run),
+            Some(class) => start_or_hold(engine, class, (job.into_cell(), priority), is_overdue),
         };
-        if let Some(started) = start_or_hold(engine, class, job.into_cell(), priority) {
-            worker.step();
-            self.start_counted(started);
+        let Some(task) = task else { return };
+        self.worker.step();
+        if is_overdue { self.expire(task) } else { self.start(task, class) }
+    }
+
+    /// Runs an admitted task, which the throttle may count as a running task of `class`.
+    #[inline(never)]
+    pub(super) fn start(&mut self, task: Claimed, class: Option<Class>) {
+        let _role = class.map(|class| self.engine.id.enter(ThreadRole::RunOfClass(class)));
+        self.class = class;
+        match task {
+            Claimed::Inline(mut task) => self.run_inline(&mut task),
+            Claimed::Cell(claim) => self.start_cell(claim),
         }
     }
 
-    fn start_counted(&mut self, (claim, class): Started) {
-        self.class = class;
-        current::running_class(class, || self.start(Claimed::Cell(claim)));
-    }
-
-    /// Runs an admitted task, unless it has expired.
-    #[inline(never)]
-    pub(super) fn start(&mut self, task: Claimed) {
+    /// Runs a task that was never admitted, and so has no terms and cannot expire.
+    pub(super) fn run_unadmitted(&mut self, task: Claimed) {
         match task {
-            Claimed::Inline(_) if self.runner.engine.spec.expiry(|| None).has_passed() => {
-                self.expire(task)
-            }
             Claimed::Inline(mut task) => self.run_inline(&mut task),
-            Claimed::Cell(claim) => self.start_cell(claim),
+            Claimed::Cell(claim) => self.run_cell(claim),
         }
     }
 
@@ -104,41 +87,36 @@ impl<'a> Run<'a> {
 
     #[inline(always)]
     fn run_inline(&mut self, task: &mut InlineTask<Types>) {
-        let call = Call {
-            type_label: task.label(),
-            type_path: task.type_path(),
-            submitted: None,
-            meta: None,
-        };
-        drop(self.runner.call(call, |cx| task.run(cx)));
+        let (type_label, type_path) = (task.label(), task.type_path());
+        let call = Call { type_label, type_path, submitted: None, meta: None };
+        drop(self.call(call, |cx| task.run(cx)));
         self.finish(Terms::NONE, None);
     }
 
-    /// Runs a task and disposes of all that it leaves, counts it as finished, and only then resolves its handle. So a
-    /// joiner finds the room free.
+    /// Runs a task and disposes of all that it leaves, counts it as finished, and only then
+    /// resolves its handle. So a joiner finds the room free.
     #[inline(always)]
     fn run_cell(&mut self, mut claim: Claim<Types>) {
         self.perform(&mut claim);
         self.finish(Terms::NONE, None);
-        self.runner.engine.resolve(claim, 0);
+        self.engine.resolve(claim, 0);
     }
 
-    /// Like [`run_cell`](Self::run_cell), for a task with a key or a weight. A worker may go on with the later tasks
-    /// of the key.
+    /// Like [`run_cell`](Self::run_cell), for a task with a key or a weight. A worker may go on
+    /// with the later tasks of the key.
     #[inline(never)]
     fn start_with_terms(&mut self, mut claim: Claim<Types>) {
-        let (engine, has_key) = (self.runner.engine, claim.terms().key.is_some());
-        let is_on_key = has_key && self.standing == Standing::Worker;
+        let (engine, has_key) = (self.engine, claim.terms().key.is_some());
+        let is_on_key = has_key && self.pin.is_none();
         let mut slice = is_on_key.then(|| engine.gate.slices.begin());
         while !self.is_overdue(&claim) {
-            match has_key {
-                true => current::holding_key(claim.id(), || self.perform(&mut claim)),
-                false => self.perform(&mut claim),
-            }
+            let role = has_key.then(|| engine.id.enter(ThreadRole::RunWithKey(claim.id())));
+            self.perform(&mut claim);
+            drop(role);
             let next = self.finish(claim.terms(), slice.as_mut());
             engine.resolve(claim, 0);
             let Some(next) = next else { return };
-            self.runner.worker.step();
+            self.worker.step();
             claim = next;
         }
         self.expire(Claimed::Cell(claim));
@@ -146,23 +124,19 @@ impl<'a> Run<'a> {
 
     #[inline(always)]
     fn is_overdue(&self, claim: &Claim<Types>) -> bool {
-        self.runner.engine.spec.expiry(|| claim.submitted()).has_passed()
+        self.engine.spec.expiry(|| claim.submitted()).has_passed()
     }
 
     #[inline(always)]
     fn perform(&mut self, claim: &mut Claim<Types>) {
-        let (callbacks, runner) = (&self.runner.engine.callbacks, &mut self.runner);
-        runner.lend_context(Some(claim.lend()));
-        let call = Call {
-            type_label: claim.label(),
-            type_path: claim.type_path(),
-            submitted: claim.submitted(),
-            meta: None,
-        };
+        let callbacks = &self.engine.callbacks;
+        self.lend_context(Some(claim.lend()));
+        let (type_label, type_path) = (claim.label(), claim.type_path());
+        let call = Call { type_label, type_path, submitted: claim.submitted(), meta: None };
         let panic = match claim.take_meta() {
-            None => runner.call(call, |cx| claim.run(cx)),
+            None => self.call(call, |cx| claim.run(cx)),
             Some(meta) => {
-                let panic = runner.call(Call { meta: Some(&meta), ..call }, |cx| claim.run(cx));
+                let panic = self.call(Call { meta: Some(&meta), ..call }, |cx| claim.run(cx));
                 callbacks.dispose(meta);
                 panic
             }
@@ -173,74 +147,65 @@ impl<'a> Run<'a> {
         if claim.needs_store() {
             callbacks.contain("a destructor", || claim.store());
         }
-        if let Some(lent) = runner.lend_context(None) {
+        if let Some(lent) = self.lend_context(None) {
             claim.take_back(lent);
         }
     }
 
-    /// A worker that has freed its place counts as looking for work, so it drops the task first.
+    /// Drops an overdue task, and only then frees its place. A worker that has freed its place
+    /// counts as looking for work, which it would not be during a slow destructor.
     #[cold]
     fn expire(&mut self, task: Claimed) {
-        let engine = self.runner.engine;
-        engine.record(Event::Removed(Removal::Expired, 1));
-        engine
-            .counters
-            .remove_of_type(engine.throttle.counted_class(task.type_path()), Removal::Expired);
-        engine.dismiss(task, Removal::Expired, |cell| {
-            _ = self.finish(cell.map_or(Terms::NONE, TaskRef::terms), None)
-        });
+        let (engine, why) = (self.engine, Removal::Expired);
+        let terms = task.cell().map_or(Terms::NONE, TaskRef::terms);
+        engine.record(Event::Removed(why, 1));
+        engine.counters.remove_of_type(engine.throttle.counted_class(task.type_path()), why);
+        engine.dismiss(task, why, || _ = self.finish(terms, None));
     }
 
-    /// Frees all that the task had. Returns its key's next task, if the time `slice` lets this worker go on with that.
+    /// Frees all that the task had. Returns its key's next task, if the time `slice` lets this
+    /// worker go on with the key.
     #[inline(always)]
     fn finish(
         &mut self,
         terms: Terms,
         mut slice: Option<&mut TimeSlice<'_>>,
     ) -> Option<Claim<Types>> {
-        let engine = self.runner.engine;
-        self.runner.worker.step();
-        if self.class.is_some() || self.runner.retry.is_some() {
+        let engine = self.engine;
+        self.worker.step();
+        if self.class.is_some() || self.retry.is_some() {
             self.finish_throttled(terms);
             return None;
         }
-        let next = engine.release_terms(terms, || {
-            slice.as_deref_mut().is_some_and(|slice| may_stay(engine, slice))
-        });
-        match self.standing {
-            Standing::Worker => {
-                engine.capacity.finish(1);
-                engine.announce_room();
-                engine.announce_if_idle();
-            }
-            Standing::Inline => {
-                // A worker that was awake for this task is awake for the key's next. An inline run had no worker.
-                (!terms.is_none()).then(|| engine.settle());
-                engine.unpin(Pin::InlineRun);
-            }
+        let stays = || slice.as_deref_mut().is_some_and(|slice| may_stay(engine, slice));
+        let next = engine.release_terms(terms, stays);
+        if self.pin.is_none() {
+            engine.capacity.finish(1);
+            engine.announce_room();
+            engine.announce_if_idle();
+        } else {
+            // No worker was awake for this task, so the key's next task may have to wake one.
+            (!terms.is_none()).then(|| engine.settle());
+            self.pin = None;
         }
         next
     }
 
-    /// Like [`finish`](Self::finish), for a task that the throttle counts as running, or that has asked for a retry.
+    /// Like [`finish`](Self::finish), for a task that the throttle counts as running, or that has
+    /// asked for a retry.
     #[inline(never)]
     fn finish_throttled(&mut self, terms: Terms) {
-        let (engine, retry) = (self.runner.engine, self.runner.retry.take());
-        let has_place =
-            self.standing == Standing::Worker || retry.is_some() && take_place_again(engine);
-        let is_retried = retry.is_some_and(|retry| has_place && hold_retry(engine, retry));
-        if !is_retried {
+        let engine = self.engine;
+        if !self.retry.take().is_some_and(|retry| retry.admit(engine)) {
             engine.release_terms(terms, || false);
         }
         engine.edit_throttle(|counts| {
             self.class.take().inspect(|&class| counts.end(class));
-            // Before the next task is released, or the pool would wake another worker for that task.
-            engine.capacity.finish((has_place && !is_retried).into());
+            // The place is freed before the throttle releases the next task. The other way round,
+            // the pool would wake a second worker for that task.
+            engine.capacity.finish(self.pin.is_none().into());
         });
-        if self.standing == Standing::Inline {
-            engine.ensure_workers();
-            engine.unpin(Pin::InlineRun);
-        }
+        self.pin.take().inspect(|_| engine.ensure_workers());
         engine.announce_if_idle();
     }
 }
@@ -259,68 +224,40 @@ fn may_stay(engine: &Engine, slice: &mut TimeSlice<'_>) -> bool {
         && (!is_in_the_way() || has_time(slice))
 }
 
-/// Permission to run one task on the current thread. Until then the pool is not idle, and cannot terminate.
+/// Runs a waiting task for the worker that joins it. Returns `false` if another thread has claimed
+/// the task, or if it may not start just now.
+pub(crate) fn run_joined(engine: &Engine, task: &TaskRef) -> bool {
+    let Some((task, class)) = start_joined(engine, task) else { return false };
+    // The task trades its place for a pin, or the pool would keep another worker awake for it.
+    let pin = Pinned::new(engine, Pin::InlineRun);
+    engine.capacity.finish(1);
+    engine.announce_room();
+    Runner::inline(pin, |runner| {
+        runner.cx.retry.has_place = true;
+        runner.start(task, class);
+    });
+    true
+}
+
+/// Permission to run one task on the current thread. It pins the pool, which is therefore not idle
+/// and cannot terminate.
 #[must_use]
-pub(crate) struct InlineRun<'a>(&'a Engine);
+pub(crate) struct InlineRun<'a>(Pinned<'a>);
 
 impl<'a> InlineRun<'a> {
-    pub(super) fn new(engine: &'a Engine) -> Self {
-        engine.capacity.pin(Pin::InlineRun);
-        Self(engine)
-    }
-
-    /// For a copy of a broadcast, which has counted as an inline run since it was posted.
-    pub(super) fn of_copy(engine: &'a Engine) -> Self {
-        Self(engine)
+    /// Fails if the pool takes no more tasks from the current thread.
+    pub(crate) fn admit(engine: &'a Engine) -> Result<Self, Refusal> {
+        // Pinned first: a shutdown sees this run, or this run sees the shutdown.
+        let run = Self(Pinned::new(engine, Pin::InlineRun));
+        if engine.accepts_tasks() { Ok(run) } else { Err(Refusal::ShutDown) }
     }
 
     /// Runs a new job under `caller_runs`.
     pub(crate) fn run_for_caller(self, job: Job) {
-        self.0.record(Event::CallerRan);
-        let _role = self.0.id.enter(ThreadRole::CallerRun);
+        let (engine, pin) = (self.0.0, self.0);
+        engine.record(Event::CallerRan);
+        let _role = engine.id.enter(ThreadRole::CallerRun);
         let task = job.claim(Purpose::Run).expect("a new job is unclaimed");
-        self.0.callbacks.in_runtime(|| self.perform(task));
-    }
-
-    /// Runs a waiting task for the worker that joins it, unless another thread has claimed the task. The task gives up
-    /// its place first, or the pool would keep another worker awake for it.
-    pub(crate) fn run_joined(engine: &'a Engine, task: &TaskRef) {
-        if let Some(started) = start_joined(engine, task) {
-            let inline = Self::new(engine);
-            engine.capacity.finish(1);
-            engine.announce_room();
-            inline.into_run(|run| {
-                run.runner.cx.retry.has_place = true;
-                run.start_counted(started);
-            });
-        }
-    }
-
-    /// Runs a task that was never queued, so cannot expire, and has no terms.
-    pub(super) fn perform(self, task: Claimed) {
-        self.into_run(|run| match task {
-            Claimed::Inline(mut task) => run.run_inline(&mut task),
-            Claimed::Cell(claim) => run.run_cell(claim),
-        });
-    }
-
-    /// `run` [finishes](Run::finish) one task, which unpins the pool before the task's handle resolves.
-    fn into_run(self, run: impl FnOnce(&mut Run<'_>)) {
-        std::mem::ManuallyDrop::new(self)
-            .with_runner(|runner| run(&mut Run::new(runner, Standing::Inline)));
-    }
-
-    /// `run` gets a runner that is shown as busy, and steps its worker out.
-    pub(super) fn with_runner<R>(&self, run: impl FnOnce(Runner<'_>) -> R) -> R {
-        self.0.inline_runs.show(|worker| {
-            worker.step();
-            run(Runner::new(self.0, worker, self.0.counters.shared()))
-        })
-    }
-}
-
-impl Drop for InlineRun<'_> {
-    fn drop(&mut self) {
-        self.0.unpin(Pin::InlineRun);
+        engine.callbacks.in_runtime(|| Runner::inline(pin, |it| it.run_unadmitted(task)));
     }
 }

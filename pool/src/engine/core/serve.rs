@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use super::run::{InlineRun, Run, Standing};
+use super::remove::Pinned;
+use super::run::InlineRun;
 use crate::engine::Engine;
 use crate::engine::capacity::Pin;
 use crate::engine::current::{self, ThreadRole};
 use crate::engine::runner::Runner;
-use crate::engine::workers::{Next, Pace, Worker, local};
+use crate::engine::workers::{Idle, Next, Worker, local};
 use crate::engine::{Refusal, wait};
 use crate::os::ThreadMeter;
 use crate::raw::cell::Purpose;
 use crate::stats::Event;
-use crate::sync::thread_waker;
+use crate::sync::backoff::spin_beside;
+use crate::sync::{Moment, thread_waker};
 use crate::task::{Claimed, Job, TaskRef};
 
 /// From a worker's start hooks until it has retired, and dropped its state.
@@ -21,50 +23,50 @@ pub(super) fn live(engine: &Arc<Engine>, worker: &Arc<Worker>, first: Option<Cla
     let _role = id.enter(ThreadRole::Worker);
     worker.meter.get_or_init(ThreadMeter::of_current_thread);
     worker.thread.get_or_init(std::thread::current);
-    worker.broadcasts().open(thread_waker());
-    let life = || {
-        callbacks.thread_start(worker.index());
-        if first.is_none() {
-            workers.mark_ready(capacity);
-        }
-        serve(engine, worker, first);
-        wait::nudge(engine);
-        worker.broadcasts().close();
-        run_broadcasts();
-        callbacks.thread_stop(worker.index());
-    };
-    current::as_worker(Arc::clone(engine), Arc::clone(worker), || {
-        local::keeping(*id, callbacks, life)
-    });
+    worker.broadcasts.open(thread_waker());
+    current::set_worker(Some((Arc::clone(engine), Arc::clone(worker))));
+    callbacks.thread_start(worker.index);
+    if first.is_none() {
+        workers.mark_ready(capacity);
+    }
+    serve(engine, worker, first);
+    wait::nudge(engine);
+    worker.broadcasts.close();
+    run_broadcasts();
+    callbacks.thread_stop(worker.index);
+    current::set_worker(None);
+    local::drop_unused(*id, callbacks);
 }
 
 /// Runs `first` and then the pool's work, until the worker retires.
 #[inline(never)]
 fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
     let Engine { capacity, queue, sources, workers, .. } = engine;
-    let recorder = engine.counters.of_worker(worker.index());
-    let mut run = Run::new(Runner::new(engine, worker, &recorder), Standing::Worker);
-    let mut pace = Pace::new();
-    first.into_iter().for_each(|task| run.start(task));
-    while workers.retire_if_surplus(capacity) == Next::Work {
-        if worker.broadcasts().is_pending() {
-            // This worker may have been awake for a task, which then needs another.
+    let recorder = engine.counters.of_worker(worker.index);
+    let mut runner = Runner::new(engine, worker, &recorder);
+    runner.cx.retry.has_place = true;
+    let mut idle = Idle::new();
+    first.into_iter().for_each(|task| runner.start(task, None));
+    while !workers.has_surplus() || workers.retire_surplus(capacity) == Next::Work {
+        if worker.broadcasts.is_pending() {
+            // This worker may have been woken for a task. That task now needs another worker.
             capacity.engage();
             engine.ensure_workers();
             run_broadcasts();
             capacity.disengage();
         }
         let must_sleep = capacity.is_stopped() || workers.has_surplus();
-        if !must_sleep && (sources.has_waiting() && run.runner.take_turn() || run.start_next()) {
+        if !must_sleep && (sources.has_waiting() && runner.take_turn() || runner.start_next()) {
             continue;
         }
         let has_work = || queue.top().is_some() || sources.has_waiting();
-        if must_sleep || !pace.await_work(has_work, || capacity.finished()) {
+        let may_spin = !must_sleep && idle.expects_more;
+        if !may_spin || !spin_beside(|| capacity.finished(), Moment::NEVER, has_work) {
             let before_park = || {
                 capacity.reset_own_queue();
                 wait::nudge(engine);
             };
-            if workers.sleep(capacity, worker, &mut pace, before_park) == Next::Exit {
+            if workers.sleep(capacity, worker, &mut idle, before_park) == Next::Exit {
                 return;
             }
         }
@@ -75,18 +77,20 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
 #[cold]
 pub(crate) fn run_broadcasts() {
     let Some((engine, worker)) = current::worker_with_broadcasts() else { return };
-    while let Some(copy) = worker.broadcasts().pop() {
+    while let Some(copy) = worker.broadcasts.pop() {
         if let Some(copy) = Job::Cell(copy).claim(Purpose::Run) {
-            engine.callbacks.in_place(|| InlineRun::of_copy(&engine).perform(copy));
+            // The copy has pinned the pool since it was posted.
+            let pin = Pinned(&engine, Pin::InlineRun);
+            engine.callbacks.in_place(|| Runner::inline(pin, |it| it.run_unadmitted(copy)));
         }
     }
-    local::drop_dead(&engine.callbacks);
+    local::drop_unused(engine.id, &engine.callbacks);
 }
 
 impl Engine {
     /// Gives each live worker a task from `copy`, which runs no user code.
     pub(crate) fn broadcast(&self, mut copy: impl FnMut() -> TaskRef) -> Result<(), Refusal> {
-        let _until_posted = self.admit_inline()?;
+        let _until_posted = InlineRun::admit(self)?;
         self.workers.post(|| {
             self.capacity.pin(Pin::InlineRun);
             self.record(Event::Offered(1));

@@ -11,7 +11,6 @@
 use std::{iter, mem};
 
 use super::sources::end_runner;
-use super::throttle::take_paused;
 use crate::engine::Engine;
 use crate::engine::capacity::Phase;
 use crate::engine::current::ThreadRole;
@@ -27,8 +26,7 @@ impl Engine {
         }
         self.capacity.advance(phase);
         self.edit_line(|line| {
-            let refused = line.entries.select(|it| it.phase < phase && !it.origin.is_accepted());
-            refused.into_iter().for_each(|id| _ = line.withdraw(id));
+            line.withdraw_all(|it| it.phase < phase && !it.origin.is_accepted());
         });
         self.callbacks.wake(match phase {
             Phase::Stop => self.waiters.take_all(),
@@ -40,23 +38,22 @@ impl Engine {
         self.settle();
     }
 
-    /// Takes back every accepted task that has not started, once the phase is `Stop`, in the order that they would
-    /// have run. Each holder is emptied before the one that its tasks move on to, and before any task is removed.
+    /// Takes back every accepted task that has not started, once the phase is `Stop`, in the order
+    /// that they would have run. Each holder is emptied before the one that its tasks move on to,
+    /// and before any task is removed.
     pub(crate) fn take_back_queued(&self) -> Unstarted {
         let claim = |task| Job::Cell(task).claim(Purpose::Remove);
-        let waiting = self.edit_line(|line| {
-            let accepted = line.entries.select(|entry| entry.origin.is_accepted());
-            accepted.into_iter().filter_map(|id| claim(line.withdraw(id)?.task)).collect()
-        });
+        let waiting = self.edit_line(|line| line.withdraw_all(|it| it.origin.is_accepted()));
+        let waiting = waiting.into_iter().filter_map(claim).collect();
         let held = self.gate.take_all(|_| true);
-        let throttled = self.throttle.lock().close();
-        let throttled = throttled.into_iter().filter_map(claim).collect();
+        self.throttle.lock().is_closed = true;
+        let throttled = self.throttle.lock().take(|_, _| true);
         let queued = self.queue.take_all().filter(|tasks| !tasks.is_empty());
 
         let mut taken = Unstarted::none();
-        queued
-            .chain([throttled, held, waiting])
-            .for_each(|tasks| taken.push(self.hand_back(tasks)));
+        for tasks in queued.chain([throttled, held, waiting]) {
+            taken.push(self.hand_back(tasks));
+        }
         for source in self.sources.all() {
             taken.push(source.take_all());
             self.callbacks.dispose(source);
@@ -70,21 +67,30 @@ impl Engine {
             end_runner(self);
         }
         for worker in self.workers.all() {
-            taken.push(self.hand_back(
-                iter::from_fn(|| worker.broadcasts().pop()).filter_map(claim).collect(),
-            ));
+            let copies = iter::from_fn(|| worker.broadcasts.pop());
+            taken.push(self.hand_back(copies.filter_map(claim).collect()));
         }
         taken
     }
 
-    /// Takes back the paused tasks, each with the rest of its key. The pool goes on with the others.
+    /// Takes back the paused tasks, each with the rest of its key. The pool goes on with the
+    /// others.
     pub(crate) fn take_back_paused(&self) -> Unstarted {
-        let is_any_paused = self.throttle.lock().is_any_paused();
-        if is_any_paused {
-            Unstarted::of(self.hand_back(take_paused(self)))
-        } else {
-            Unstarted::none()
+        let Self { gate, throttle, .. } = self;
+        if !throttle.lock().is_any_paused() {
+            return Unstarted::none();
         }
+        self.edit_line(|line| {
+            line.entries.select(|_| true).into_iter().for_each(|id| line.admit_if_paused(id));
+        });
+        let mut tasks = throttle.lock().take(|_, is_paused| is_paused);
+        for key in tasks.iter().filter_map(|task| task.cell()?.terms().key) {
+            if let Some(lane) = gate.lock(key).lane() {
+                lane.is_closed = true;
+            }
+        }
+        tasks.extend(gate.take_all(|lane| lane.is_closed));
+        Unstarted::of(self.hand_back(tasks))
     }
 
     /// Whoever removes a shut-down pool's last thread, task or pin calls this afterwards.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::admit::{Patience, Refusal};
-use super::run::InlineRun;
+use super::remove::Pinned;
 use super::threads::NewWorker;
 use crate::engine::Engine;
 use crate::engine::capacity::{Phase, Pin};
@@ -13,22 +13,23 @@ use crate::engine::source::{Source, TurnEnd};
 use crate::sync::Moment;
 
 impl Engine {
-    /// Starts a thread if the pool has none. A source calls this before it takes in an item, since the item must fail
-    /// if the system refuses.
+    /// Starts a thread if the pool has none. A source calls this before it takes in an item, since
+    /// the item must fail if the system refuses.
     #[inline]
     pub(crate) fn ensure_first_worker(&self) -> Result<(), Refusal> {
         let is_needed = self.capacity.ctl().threads() == 0 && self.accepts_tasks();
         if is_needed { NewWorker::for_newcomer(self, Patience::Waits).map(drop) } else { Ok(()) }
     }
 
-    /// Queues one more runner for a source, unless the pool has stopped. The pool then starts a thread for it, up to
-    /// its size, whatever `grow` says.
+    /// Queues one more runner for a source, unless the pool has stopped. The pool then starts a
+    /// thread for it, up to its size, whatever `grow` says.
     ///
-    /// This runs no user code, so the source may hold a lock of its own. Whatever this returns, the source calls
-    /// [`announce_runner`](Self::announce_runner) once it has unlocked.
+    /// This runs no user code, so the source may hold a lock of its own. Whatever this returns, the
+    /// source calls [`announce_runner`](Self::announce_runner) once it has unlocked.
     pub(crate) fn add_runner(&self, source: Arc<dyn Source>, priority: i32) -> bool {
         let Self { capacity, sources, .. } = self;
-        // Pinned before the phase is read, so that a pool which takes the runner cannot terminate without it.
+        // Pinned before the phase is read, so that a pool which takes the runner cannot terminate
+        // without it.
         capacity.pin(Pin::Other);
         sources.edit(|runners| {
             let is_open = self.workers.phase_once_pinned(capacity) < Phase::Stop;
@@ -42,6 +43,7 @@ impl Engine {
         })
     }
 
+    /// Finds a thread for a runner that has been added, and sees that its items expire on time.
     pub(crate) fn announce_runner(&self) {
         self.settle();
         if self.spec.queue_timeout().is_some() {
@@ -63,23 +65,26 @@ impl Engine {
 
     /// Lets a worker that waits for a source's items run some itself.
     pub(crate) fn run_in_place<R>(&self, run: impl FnOnce(&mut Runner<'_>) -> R) -> R {
-        let run = |mut runner: Runner<'_>| (run(&mut runner), runner.worker.step()).0;
-        self.callbacks.in_place(|| InlineRun::new(self).with_runner(run))
+        let pin = Pinned::new(self, Pin::InlineRun);
+        self.callbacks.in_place(|| Runner::inline(pin, |it| (run(it), it.worker.step()).0))
     }
 }
 
+/// Undoes the counts of [`Engine::add_runner`], for a runner that will have no more turns.
 pub(super) fn end_runner(engine: &Engine) {
     engine.capacity.disengage();
     engine.unpin(Pin::Other);
 }
 
 impl Runner<'_> {
-    /// Gives the first waiting runner a turn on this worker, unless the queue goes first. At equal priorities, a runner
-    /// waits for the tasks that were queued before it. Returns whether a runner had a turn.
+    /// Gives the first waiting runner a turn on this worker, unless the queue goes first. At equal
+    /// priorities, a runner waits for the tasks that were queued before it. Returns whether a
+    /// runner had a turn.
     #[inline(never)]
     pub(super) fn take_turn(&mut self) -> bool {
         let engine @ Engine { capacity, queue, workers, .. } = self.engine;
-        // No more tasks than this have left the queue: each other thread has at most one, and none during a turn.
+        // The most tasks that can have left the queue. Besides the finished and the held ones, each
+        // other thread may be running one, unless that thread is giving a runner a turn.
         let most_taken = |turns: usize| {
             let others = workers.usable(capacity.ctl()).saturating_sub(1 + turns);
             capacity.finished() + capacity.held() + others as u64

@@ -19,17 +19,17 @@ thread_local! {
     static EXIT: RefCell<Option<Exit>> = const { RefCell::new(None) };
 }
 
-/// A thread that has been spawned, and waits for its first task. If this is dropped, it begins with none.
+/// A thread that has been spawned, and waits for its first task. If this is dropped, it begins with
+/// none.
 pub(super) struct NewWorker<'a> {
     engine: &'a Engine,
     worker: Arc<Worker>,
     start: mpsc::Sender<Option<Claimed>>,
-    first: Option<Claimed>,
 }
 
 impl<'a> NewWorker<'a> {
-    /// Starts a thread for a task that is about to be admitted, if the pool's limits call for one. If the system
-    /// refuses, the task may still be queued for the workers that there are.
+    /// Starts a thread for a task that is about to be admitted, if the pool's limits call for one.
+    /// If the system refuses, the task may still be queued for the workers that there are.
     pub(super) fn for_newcomer(
         engine: &'a Engine,
         patience: Patience,
@@ -51,12 +51,13 @@ impl<'a> NewWorker<'a> {
                 None if ctl.threads() > 0 || workers.counts(capacity).exiting > 0 => {
                     return Ok(None);
                 }
-                None if engine.id.is_in_spawner() => {
+                None if engine.id.has_role(ThreadRole::Spawner) => {
                     break io::Error::other(
                         "the spawner submitted to the pool that is waiting for its first thread",
                     );
                 }
-                // The system may yet refuse the only thread that is starting, and the task would have none.
+                // Another submitter is starting the pool's first thread. If the system refuses that
+                // one, this task must fail too, so wait for the answer.
                 None => {
                     let is_known =
                         || workers.counts(capacity).starting == 0 || capacity.ctl().threads() > 0;
@@ -64,7 +65,8 @@ impl<'a> NewWorker<'a> {
                 }
             }
         };
-        // Accepted work, or a shutdown, may have been counting on the thread.
+        // While the refused thread counted as starting, other work started none, and a shutdown
+        // could not end.
         engine.settle();
         let Load { ctl, places, .. } = capacity.load();
         let has_room = places < ctl.threads() as u64 + spec.limits().bound();
@@ -83,10 +85,11 @@ impl<'a> NewWorker<'a> {
         let worker = workers.reserve(capacity, is_wanted)?;
         let (spec, (start, orders)) = (spec.get(), mpsc::channel());
         let (plan, own_engine, own_worker) =
-            (ThreadPlan::worker(&spec, worker.index()), engine.arc(), Arc::clone(&worker));
+            (ThreadPlan::worker(&spec, worker.index), engine.arc(), Arc::clone(&worker));
         let role = id.enter(ThreadRole::Spawner);
         let spawned = scheduling.spawn(spec, callbacks.has_spawner(), move |placement| {
-            // This may be another thread, which the submitter waits for.
+            // `scheduling` may run this closure on its launcher thread while the submitter waits,
+            // so the role is entered here too.
             let _role = own_engine.id.enter(ThreadRole::Spawner);
             Arc::clone(&own_engine).callbacks.spawn(plan.builder(), move || {
                 EXIT.with(|_| ());
@@ -106,7 +109,7 @@ impl<'a> NewWorker<'a> {
         let spawned = match spawned {
             Ok(thread) => {
                 workers.spawned(capacity, Arc::clone(&worker), thread);
-                Ok(Self { engine, worker, start, first: None })
+                Ok(Self { engine, worker, start })
             }
             Err(error) => {
                 workers.refused(&worker);
@@ -117,20 +120,28 @@ impl<'a> NewWorker<'a> {
         Some(spawned)
     }
 
+    /// Starts idle threads for as long as one `is_wanted` beside so many, and returns how many.
+    fn spawn_while(engine: &'a Engine, is_wanted: impl Fn(usize, Load) -> bool) -> usize {
+        let refused = |error| {
+            engine.callbacks.thread_refused(&error);
+            engine.settle();
+        };
+        std::iter::from_fn(|| Self::spawn(engine, &is_wanted)?.map_err(refused).ok()).count()
+    }
+
+    /// Gives the thread its first task.
     #[cold]
-    pub(super) fn begin_with(mut self, task: Option<Claimed>) {
-        self.first = task;
+    pub(super) fn begin_with(self, task: Claimed) {
+        self.worker.step();
+        self.engine.workers.mark_ready(&self.engine.capacity);
+        let _ = self.start.send(Some(task));
     }
 }
 
 impl Drop for NewWorker<'_> {
     fn drop(&mut self) {
-        if self.first.is_some() {
-            self.worker.step();
-            self.engine.workers.mark_ready(&self.engine.capacity);
-        }
-        // The thread is known to have reached the worker, which waits for this.
-        let _ = self.start.send(self.first.take());
+        // The thread reads only the first message, so this does nothing after `begin_with`.
+        let _ = self.start.send(None);
     }
 }
 
@@ -155,13 +166,16 @@ impl Drop for Exit {
             lacks_thread && callbacks.has_spawner() || is_last && callbacks.has_terminated_hooks();
         let settle = move || {
             let _placement = placement;
-            // Otherwise this thread could overtake the last one to go, and call the hooks in its place.
+            // Only then. A thread that settled for no reason could find the pool ended just after
+            // the last thread had gone, and call the `on_terminated` hooks with its thread-locals
+            // destroyed.
             if lacks_thread || is_last {
                 engine.settle();
             }
             wait::nudge(&engine);
         };
-        // A hook may use thread-locals, and this thread's have gone.
+        // A hook may use thread-locals, and this thread's have been destroyed. So a short-lived
+        // thread settles the pool if that could call a hook.
         if !calls_hook || cfg!(pooltask_loom) {
             return settle();
         }
@@ -178,7 +192,8 @@ impl Engine {
         self.spec.limits().up_to(self.workers.size())
     }
 
-    /// Wakes and starts the workers that the pool's work calls for, now and when a rate allows. Whoever adds work calls this afterwards.
+    /// Wakes and starts the workers that the pool's work calls for, and sees that the timer will
+    /// release what a rate holds. Whoever adds work calls this afterwards.
     pub(crate) fn ensure_workers(&self) {
         let Self { workers, capacity, sources, .. } = self;
         workers.wake(capacity);
@@ -205,24 +220,15 @@ impl Engine {
         }
     }
 
-    /// Starts idle threads for as long as one `is_wanted` beside so many, and returns how many it started.
-    pub(crate) fn grow(&self, is_wanted: impl Fn(usize, Load) -> bool) -> usize {
-        let refused = |error| {
-            self.callbacks.thread_refused(&error);
-            self.settle();
-        };
-        std::iter::from_fn(|| NewWorker::spawn(self, &is_wanted)?.map_err(refused).ok()).count()
-    }
-
     /// Starts one thread if work is waiting for it, whatever `grow` says. Returns whether it did.
     pub(crate) fn grow_by_one(&self) -> bool {
         let before = self.capacity.ctl().threads();
-        self.grow(|threads, load| threads <= before && load.work > threads as u64) > 0
+        NewWorker::spawn_while(self, |count, load| count <= before && load.work > count as u64) > 0
     }
 
     /// Starts threads up to `core`, and returns how many.
     pub(crate) fn prestart(&self) -> usize {
-        self.grow(|threads, load| {
+        NewWorker::spawn_while(self, |threads, load| {
             load.ctl.phase() == Phase::Running && threads < self.spec.limits().core()
         })
     }

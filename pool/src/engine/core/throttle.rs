@@ -2,31 +2,29 @@
 
 use crate::engine::Engine;
 use crate::engine::capacity::{Cost, Phase};
+use crate::engine::current::ThreadRole;
 use crate::engine::gate::{Class, Counts, Hold};
 use crate::engine::wait::Topic;
-use crate::engine::workers::current;
-use crate::raw::cell::{Claim, Home, Purpose, Turn};
+use crate::raw::cell::{Home, Purpose, Turn};
 use crate::stats::Event;
 use crate::sync::Moment;
-use crate::task::{Claimed, Job, Retry, TaskRef, Types};
-
-/// A claimed task, and the class that counts it as running.
-pub(super) type Started = (Claim<Types>, Option<Class>);
+use crate::task::{Claimed, Job, Retry, TaskRef};
 
 impl Engine {
-    /// Calls `edit` under the throttle's lock, and then queues the held tasks that the limits allow.
+    /// Calls `edit` under the throttle's lock, and then queues the held tasks that the limits
+    /// allow.
     #[inline(never)]
-    pub(crate) fn edit_throttle<R>(&self, edit: impl FnOnce(&mut Counts) -> R) -> R {
+    pub(super) fn edit_throttle<R>(&self, edit: impl FnOnce(&mut Counts) -> R) -> R {
         let (mut counts, mut has_released) = (self.throttle.lock(), false);
         let result = edit(&mut counts);
-        // Queued under the lock, so that a shutdown finds each task here or in the queue.
+        // Queued under the lock, so that a shutdown finds each task in the throttle or in the
+        // queue.
         while let Some((task, priority)) = counts.release() {
             self.capacity.release_held();
             self.queue.push_released(Job::Cell(task), priority);
             has_released = true;
         }
         self.throttle.publish(&counts);
-        self.throttle.publish_next_release(&counts);
         drop(counts);
 
         self.announce_room();
@@ -40,141 +38,118 @@ impl Engine {
         result
     }
 
-    /// Whether the pool is paused, or no task waits for a thread and a pause, a rate or a retry's delay holds some.
+    /// Whether a pool that starts nothing is obeying its limits, and so is not stalled. Either it
+    /// is paused, or no task lacks a thread and a pause, a rate or a retry's delay holds some.
     pub(crate) fn waits_for_time(&self) -> bool {
-        let load = self.capacity.load();
-        self.spec.get().paused()
-            || load.work <= self.workers.usable(load.ctl) as u64
-                && (self.throttle.next_release() != Moment::NEVER
-                    || self.throttle.lock().holds_paused())
-    }
-
-    /// Notes the retry of a task that is still running, so that a shutdown finds it. Fails if one has come already.
-    pub(crate) fn announce_retry(&self, task: &TaskRef) -> bool {
-        let mut counts = self.throttle.lock();
-        let is_open = !self.capacity.is_stopped();
-        if is_open {
-            counts.announced.insert(task.id(), task.clone());
-            self.record(Event::Offered(1));
-        }
-        is_open
+        let (throttle, load) = (&self.throttle, self.capacity.load());
+        let holds_some = throttle.next_release() != Moment::NEVER || throttle.lock().holds_paused();
+        self.spec.get().paused() || holds_some && load.work <= self.workers.usable(load.ctl) as u64
     }
 }
 
-/// Starts a task that a worker has taken from the queue, or else holds it. `None` also for a stale job.
+/// Claims a task that a worker has taken from the queue, and counts it as started. Gives `None` if
+/// the limits send the task back to the throttle, or if its job was stale.
+///
+/// A task that `is_overdue` is about to expire, so it is neither held nor counted. Under overload
+/// the first held task is nearly always overdue, and such tasks would otherwise use up the whole
+/// rate.
 pub(super) fn start_or_hold(
     engine: &Engine,
     class: Class,
-    task: TaskRef,
-    priority: i32,
-) -> Option<Started> {
+    (task, priority): (TaskRef, i32),
+    is_overdue: bool,
+) -> Option<Claimed> {
     let half_life = engine.spec.half_life(task.submitted());
-    let started = engine.edit_throttle(|counts| {
+    let claim = engine.edit_throttle(|counts| {
         let (may_start, hold) = match task.turn() {
-            Turn::Granted => (counts.obstacle_to(&task, class, false).is_none(), Hold::First),
+            Turn::Granted => (counts.obstacle(class, &task, false).is_none(), Hold::First),
             Turn::Uncounted => (counts.has_turn(class), Hold::First),
-            // Its key has just released it.
+            // The task's key has just released it, so it is new to the throttle.
             Turn::Waiting => (counts.has_turn(class), Hold::Last),
         };
-        // A task that is held after the shutdown has looked would be lost, so it runs instead.
-        if !may_start
-            && !counts.is_closed
-            && counts.hold((class, priority, task.clone()), Home::Queue, hold)
-        {
+        let must_wait = !may_start && !is_overdue && !counts.is_closed;
+        if must_wait && counts.hold(class, &task, priority, hold) {
             engine.capacity.hold();
             return None;
         }
-        let claim = engine.queue.claim_cell(task, Purpose::Run)?;
-        counts.start(class, &claim, false);
-        Some((claim, Some(class)))
+        engine.queue.claim_cell(task, Purpose::Run).inspect(|claim| match is_overdue {
+            true => counts.forget(class, claim),
+            false => counts.start(class, claim, false),
+        })
     });
-    if started.is_none() {
-        // A search for expired tasks looks at the throttle before the queue, so it may have missed this task.
+    if claim.is_none() {
+        // A search for expired tasks looks at the throttle before the queue, and may miss this
+        // task.
         engine.clock.review_by(half_life);
     }
-    started
+    claim.map(Claimed::Cell)
 }
 
-/// Starts a task for the worker that joins it, ahead of the held tasks of its class. `None` if the task has been
-/// claimed, or may not start.
-pub(super) fn start_joined(engine: &Engine, task: &TaskRef) -> Option<Started> {
-    let Some(class) = engine.throttle.tracked_class(task.type_path()) else {
-        let claim = claim_in_place(engine, task)?;
-        // A limit was set, and the task counted, just before the claim.
-        if claim.turn() != Turn::Uncounted {
-            let class = engine.throttle.class_of(task.type_path());
-            engine.edit_throttle(|counts| counts.start(class, &claim, true));
+/// Claims a task for the worker that joins it, and gives the class that counts it as running. Gives
+/// `None` if another thread has claimed the task, or if it may not start just now.
+pub(super) fn start_joined(engine: &Engine, task: &TaskRef) -> Option<(Claimed, Option<Class>)> {
+    let claim = || {
+        let claim = task.claim(Purpose::Run)?;
+        match claim.home() {
+            Home::Throttle => engine.capacity.release_held(),
+            _ => engine.queue.mark_stale(&engine.capacity),
         }
-        return Some((claim, None));
+        Some(Claimed::Cell(claim))
     };
-    let shares = current::is_running_class(class);
+    let Some(class) = engine.throttle.tracked_class(task.type_path()) else {
+        let claimed = claim()?;
+        // A limit was set, and the task counted, just before the claim.
+        if task.turn() != Turn::Uncounted {
+            let class = engine.throttle.class_of(task.type_path());
+            engine.edit_throttle(|counts| counts.forget(class, task));
+        }
+        return Some((claimed, None));
+    };
+    let shares = engine.id.has_role(ThreadRole::RunOfClass(class));
+    // The joiner takes another task's turn only if that task has no thread to start on. Otherwise a
+    // loop of joins would get every start that the limits allow.
+    let is_polite = engine.queued(engine.capacity.load()) == 0;
     engine.edit_throttle(|counts| {
-        let claim = counts
-            .obstacle_to(task, class, shares)
-            .is_none()
-            .then(|| claim_in_place(engine, task))??;
-        counts.start(class, &claim, shares);
-        Some((claim, Some(class).filter(|_| !shares)))
+        let gives_way = is_polite && task.turn() != Turn::Granted && counts.has_contender();
+        let claimed =
+            (!gives_way && counts.obstacle(class, task, shares).is_none()).then(claim)??;
+        counts.start(class, task, shares);
+        Some((claimed, (!shares).then_some(class)))
     })
 }
 
-/// Claims a task that is queued or throttled, for its joiner. The task still has its place.
-fn claim_in_place(engine: &Engine, task: &TaskRef) -> Option<Claim<Types>> {
-    let claim = task.claim(Purpose::Run)?;
-    match claim.home() {
-        Home::Throttle => engine.capacity.release_held(),
-        _ => engine.mark_stale(),
+impl Retry {
+    /// Makes the retry known while its first run goes on, so that a shutdown can hand it back.
+    /// Returns `false` if the pool has stopped.
+    pub(crate) fn announce(&self, engine: &Engine) -> bool {
+        let class = engine.throttle.class_of(self.task.type_path());
+        engine.edit_throttle(|counts| {
+            let is_open = !engine.capacity.is_stopped();
+            engine.record(Event::Offered(is_open.into()));
+            is_open && counts.hold(class, &self.task, self.priority, Hold::Announced)
+        })
     }
-    Some(claim)
-}
 
-/// Gives a place to a task that a joiner has run, for its retry to take over. Fails if the pool has stopped.
-pub(super) fn take_place_again(engine: &Engine) -> bool {
-    let bounds = engine.bounds(engine.spec.limits(), Phase::Shutdown).lifted();
-    let place = engine.capacity.try_acquire(Cost::default(), bounds);
-    place.map(|(_, slot)| (engine.record(Event::Readmitted), engine.queue.skip(slot))).is_ok()
-}
-
-/// Has a retry take over the place, the weight and the key of the task that has just run. Returns `false` if the retry
-/// has been cancelled or handed back.
-pub(super) fn hold_retry(engine: &Engine, Retry { task, priority, due }: Retry) -> bool {
-    let (class, mut key) = (
-        engine.throttle.class_of(task.type_path()),
-        task.terms().key.map(|key| engine.gate.lock(key)),
-    );
-    let mut counts = engine.throttle.lock();
-    let is_held = counts.announced.remove(&task.id()).is_some()
-        && counts.hold((class, priority, task.clone()), Home::Outside, Hold::Until(due));
-    if is_held {
-        engine.capacity.hold();
-        key.as_mut().and_then(|key| key.lane()).map(|lane| lane.head = task);
-        engine.throttle.publish(&counts);
-    }
-    drop((counts, key));
-    engine.clock.review_by(engine.spec.half_life(Some(due)));
-    is_held
-}
-
-/// For a shutdown with a timeout: claims the paused tasks, and then the later tasks of their keys.
-pub(super) fn take_paused(engine: &Engine) -> Vec<Claimed> {
-    let Engine { gate, throttle, .. } = engine;
-    let is_closed = |key| gate.lock(key).lane().is_some_and(|lane| lane.is_closed);
-    let cannot_start = |task: &TaskRef| {
-        task.terms().key.is_some_and(is_closed)
-            || throttle.lock().is_paused(throttle.class_of(task.type_path()))
-    };
-    // The pool may never have room for these, and a running task may be waiting to submit one.
-    engine.edit_line(|line| {
-        for id in line.entries.select(|entry| cannot_start(&entry.task)) {
-            let task = line.entries.get(id).map(|entry| entry.task.clone());
-            task.inspect(|task| line.admit_past_bounds(task));
+    /// Admits the retry as its first run ends, and holds it until it is due. It takes over that
+    /// run's weight and key, and the place that the run is about to free. Returns `false` if the
+    /// retry has been removed.
+    pub(super) fn admit(self, engine: &Engine) -> bool {
+        let Self { task, priority, due } = self;
+        let class = engine.throttle.class_of(task.type_path());
+        let bounds = engine.bounds(engine.spec.limits(), Phase::Stop).lifted();
+        let mut key = task.terms().key.map(|key| engine.gate.lock(key));
+        let mut counts = engine.throttle.lock();
+        if !counts.hold(class, &task, priority, Hold::Until(due)) {
+            return false;
         }
-    });
-    let held = throttle.lock().take(|_, is_paused| is_paused).into_iter();
-    let mut tasks = Vec::from_iter(held.filter_map(|task| Job::Cell(task).claim(Purpose::Remove)));
-    for key in tasks.iter().filter_map(|task| task.cell()?.terms().key) {
-        gate.lock(key).lane().map(|lane| lane.is_closed = true);
+        engine.record(Event::Readmitted);
+        let place = engine.capacity.try_acquire(Cost { weight: 0, is_held: true }, bounds);
+        if let Some(lane) = key.as_mut().and_then(|key| key.lane()) {
+            lane.head = task;
+        }
+        drop((counts, key));
+        engine.queue.skip(place.expect("a pool does not end during a run").1);
+        engine.clock.review_by(engine.spec.half_life(Some(due)));
+        true
     }
-    tasks.extend(gate.take_all(|lane| lane.is_closed));
-    tasks
 }

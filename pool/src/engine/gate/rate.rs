@@ -1,8 +1,8 @@
-//! A pause and a rate, which together say how many tasks may start now.
+//! A rate, which says how many tasks may start now.
 //!
-//! Starts are spaced evenly, and may run ahead of that schedule by a small *burst*, so that a late wake-up loses
-//! nothing. The spacing is a little wider than the rate says, so that no period has more than its count plus one, even
-//! with a burst. This is the generic cell rate algorithm.
+//! Starts are spaced evenly, and may run ahead of that schedule by a small *burst*, so that a late
+//! wake-up loses nothing. The spacing is a little wider than the rate says, so that no period has
+//! more than its count plus one, even with a burst. This is the generic cell rate algorithm.
 
 use std::time::Duration;
 
@@ -13,28 +13,26 @@ use crate::sync::{Moment, nanos};
 /// A burst is a hundredth of the period, and at most this.
 const LONGEST_BURST: Duration = Duration::from_millis(4);
 
+/// All its times are in nanoseconds.
 #[derive(Default)]
-pub(super) struct Valve {
-    pub(super) is_paused: bool,
-    pub(super) rate: Option<Rate>,
-    /// In nanoseconds. `interval` is not zero while there is a rate.
+pub(super) struct RateLimiter {
+    /// The time between two starts, or zero if there is no rate.
     interval: u64,
     burst: u64,
-    /// When the last start was due, on the even schedule.
+    /// When the last start was due, on the even schedule. A change of the rate keeps this.
     last: Option<u64>,
 }
 
-impl Valve {
-    pub(super) fn set(&mut self, is_paused: bool, rate: Option<Rate>) {
-        (self.is_paused, self.rate) = (is_paused, rate);
-        let Some(rate) = rate else { return };
-        self.burst = nanos(LONGEST_BURST.min(rate.period() / 100));
-        self.interval =
-            nanos(rate.period()).saturating_add(2 * self.burst).div_ceil(rate.count().into());
+impl RateLimiter {
+    pub(super) fn set(&mut self, rate: Option<Rate>) {
+        self.interval = rate.map_or(0, |rate| {
+            self.burst = nanos(LONGEST_BURST.min(rate.period() / 100));
+            nanos(rate.period()).saturating_add(2 * self.burst).div_ceil(rate.count().into())
+        });
     }
 
-    pub(super) fn is_open(&self) -> bool {
-        !self.is_paused && self.rate.is_none()
+    pub(super) fn is_on(&self) -> bool {
+        self.interval > 0
     }
 
     /// When the next start is due, on the even schedule.
@@ -42,26 +40,22 @@ impl Valve {
         self.last.map_or(0, |last| last.saturating_add(self.interval))
     }
 
-    /// How many tasks may start now.
-    pub(super) fn allowance(&self, now: Moment) -> u64 {
-        if self.is_paused || self.rate.is_none() {
-            return if self.is_paused { 0 } else { u64::MAX };
-        }
-        let now = now.to_bits();
-        (now + self.burst)
-            .checked_sub(self.next().max(now))
-            .map_or(0, |ahead| ahead / self.interval + 1)
+    /// Whether one more task may start now, beside `granted` tasks that are about to.
+    pub(super) fn allows(&self, granted: u64, now: Moment) -> bool {
+        let due = self.next().max(now.to_bits());
+        !self.is_on()
+            || due.saturating_add(granted.saturating_mul(self.interval))
+                <= now.to_bits() + self.burst
     }
 
     pub(super) fn count_start(&mut self, now: Moment) {
-        if self.rate.is_some() {
+        if self.is_on() {
             self.last = Some(self.next().max(now.to_bits()));
         }
     }
 
     /// When to look again, if the rate allows no start now. Half of a burst has built up by then.
     pub(super) fn reopens_at(&self, now: Moment) -> Option<Moment> {
-        let is_spent = !self.is_paused && self.allowance(now) == 0;
-        is_spent.then(|| Moment::from_bits(self.next() - self.burst / 2))
+        (!self.allows(0, now)).then(|| Moment::from_bits(self.next() - self.burst / 2))
     }
 }

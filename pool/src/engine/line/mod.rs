@@ -1,15 +1,16 @@
-//! Jobs that have no room yet: those of blocked threads and futures, due timers, and items of batches.
+//! Jobs that have no room yet: those of blocked threads and futures, due timers, and items of
+//! batches.
 //!
-//! Whoever frees room admits the first job that fits. A job may pass an earlier one only if the two wait for different
-//! things, and never one of its own key. To find that job without a search, each entry is in the [`List`] of what it
-//! lacked when it was last tried, and only the first of each list is tried again.
+//! Whoever frees room admits the first job that fits. A job may pass an earlier one only if the two
+//! wait for different things, and never one of its own key. To find that job without a search, each
+//! entry is in the [`List`] of what it lacked when it was last tried, and only the first of each
+//! list is tried again.
 
 mod offers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
@@ -23,7 +24,8 @@ use crate::task::{OrderKey, TaskRef, Terms};
 pub(crate) enum Origin {
     /// A blocked thread's, or a `run` future's. The pool has not accepted it yet.
     Submitter,
-    /// A `submit_async` future's, which is admitted only while that future is being polled. See [`offers`].
+    /// A `submit_async` future's, which is admitted only while that future is being polled. See
+    /// [`offers`].
     PolledSubmitter,
     /// A scheduled task that is due. The pool has accepted it.
     Timer,
@@ -38,7 +40,8 @@ impl Origin {
 }
 
 pub(crate) struct Entry {
-    /// Its home is `Home::Line`, where nobody can claim it. Only the holder of the line's lock moves it.
+    /// Its home is `Home::Line`, where nobody can claim it. Only the holder of the line's lock
+    /// moves it.
     pub(crate) task: TaskRef,
     pub(crate) priority: i32,
     pub(crate) origin: Origin,
@@ -46,15 +49,13 @@ pub(crate) struct Entry {
     pub(crate) since: Moment,
     /// The last phase that lets the job in.
     pub(crate) phase: Phase,
-    /// Whether one of the pool's own tasks submitted it, which may go past the queue's bound.
-    pub(crate) is_own: bool,
 }
 
 impl Entry {
     /// For a job that the pool has accepted already. Only a stop keeps it out.
     pub(crate) fn accepted(task: TaskRef, priority: i32, origin: Origin) -> Self {
         let since = task.submitted().unwrap_or_else(Moment::now);
-        Self { task, priority, origin, since, phase: Phase::Shutdown, is_own: false }
+        Self { task, priority, origin, since, phase: Phase::Shutdown }
     }
 }
 
@@ -75,21 +76,23 @@ impl Position {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum List {
-    /// An entry that has not been tried counts as lacking a place.
+    /// What the entry lacked when it was last tried.
     Lacking(Lack),
-    /// Entries of the pool's own tasks that lack a place. They may find one when no other entry can.
-    Own,
     /// Room is kept for the entry's future until this moment.
     Offered(Moment),
-    /// The entry's future has not been polled, so the entry holds up nobody. It asks for this grace when it is.
-    Absent(Duration),
+    /// The entry's future has not been polled in time, so the entry holds up nobody until it is.
+    Absent,
 }
+
+/// An entry that has not been tried counts as lacking a place.
+pub(crate) const UNTRIED: List = List::Lacking(Lack::Place);
 
 #[derive(Default)]
 pub(crate) struct Line {
     entries: CachePadded<Mutex<Entries>>,
-    /// Whether any entry is not absent. Written under the lock. A job enters the line and then looks for room, and
-    /// whoever frees room then reads this, all `SeqCst`, so one of the two admits the job.
+    /// Whether any entry is not absent. Written under the lock. A job enters the line and then
+    /// looks for room, and whoever frees room then reads this, all `SeqCst`, so one of the two
+    /// admits the job.
     is_occupied: AtomicBool,
 }
 
@@ -126,8 +129,7 @@ impl Line {
 
     /// Writes only a change, since every submit and every run reads this cache line.
     pub(crate) fn publish(&self, entries: &Entries) {
-        let is_occupied =
-            entries.by_list.first().is_some_and(|(list, _)| !matches!(list, List::Absent(_)));
+        let is_occupied = entries.by_list.first().is_some_and(|(list, _)| *list != List::Absent);
         if self.is_occupied() != is_occupied {
             self.is_occupied.store(is_occupied, SeqCst);
         }
@@ -160,7 +162,7 @@ impl Entries {
         self.arrivals += 1;
         self.by_origin[entry.origin as usize] += 1;
         let position = Position { since: entry.since, serial: self.arrivals, id: entry.task.id() };
-        self.link(entry, position, None);
+        self.link(entry, position, UNTRIED);
     }
 
     pub(crate) fn remove(&mut self, id: usize) -> Option<Entry> {
@@ -173,19 +175,17 @@ impl Entries {
         Some(entry)
     }
 
-    /// Moves an entry to `list`, or with `None` has it tried afresh.
-    pub(crate) fn relist(&mut self, id: usize, list: Option<List>) {
+    /// Moves an entry to `list`. It keeps its position.
+    pub(crate) fn relist(&mut self, id: usize, list: List) {
         if let Some((entry, position, _)) = self.unlink(id) {
             self.link(entry, position, list);
         }
     }
 
-    fn link(&mut self, entry: Entry, position: Position, list: Option<List>) {
-        let list =
-            list.unwrap_or(if entry.is_own { List::Own } else { List::Lacking(Lack::Place) });
+    fn link(&mut self, entry: Entry, position: Position, list: List) {
         let terms = entry.task.terms();
         self.by_list.insert((list, position));
-        if let Some(key) = terms.key.filter(|_| !matches!(list, List::Absent(_))) {
+        if let Some(key) = terms.key.filter(|_| list != List::Absent) {
             self.by_key.insert((key.to_bits(), position));
         }
         self.offers.count(list, terms, 1);
@@ -202,69 +202,63 @@ impl Entries {
     }
 
     /// Has the key's first entry tried afresh, since a task ahead of that entry has gone.
-    pub(crate) fn retry_key(&mut self, key: OrderKey) {
+    fn retry_key(&mut self, key: OrderKey) {
         let first = self.of_key(key).next();
-        if let Some(Position { id, .. }) = first
-            && matches!(
-                self.by_id[&id].2,
-                List::Lacking(Lack::Held | Lack::TypeQueue(_) | Lack::Key)
-            )
-        {
-            self.relist(id, None);
+        first.inspect(|first| self.retry(first.id));
+    }
+
+    /// Has an entry tried afresh, if it may fit now though the first entry of its list still does
+    /// not. That happens when a task of the entry's key ends, or the settings change.
+    pub(crate) fn retry(&mut self, id: usize) {
+        if let List::Lacking(Lack::Held | Lack::TypeQueue(_) | Lack::Key) = self.by_id[&id].2 {
+            self.relist(id, UNTRIED);
         }
     }
 
     /// In order.
     pub(crate) fn of_key(&self, key: OrderKey) -> impl Iterator<Item = Position> {
         let key = key.to_bits();
-        self.by_key
-            .range((key, Position::FIRST)..(key, Position::LAST))
-            .map(|&(_, position)| position)
+        let of_key = self.by_key.range((key, Position::FIRST)..(key, Position::LAST));
+        of_key.map(|&(_, position)| position)
     }
 
-    /// The first entry in any of the lists that `select` picks, of those that lack something.
-    pub(crate) fn first_of(&self, select: impl Fn(List) -> bool) -> Option<Position> {
-        let next_list =
-            |&&(list, _): &&(List, Position)| self.by_list.range((list, Position::LAST)..).next();
-        let firsts = iter::successors(self.by_list.first(), next_list)
-            .take_while(|(list, _)| *list <= List::Own);
-        firsts.filter(|&&(list, _)| select(list)).map(|&(_, position)| position).min()
+    /// The first entry of those whose lack `select` picks.
+    pub(crate) fn first_of(&self, select: impl Fn(Lack) -> bool) -> Option<Position> {
+        let after = |list| self.by_list.range((list, Position::LAST)..).next();
+        let firsts = iter::successors(self.by_list.first(), |&&(list, _)| after(list));
+        let firsts = firsts.take_while(|(list, _)| matches!(list, List::Lacking(_)));
+        let is_picked = |list| matches!(list, List::Lacking(lack) if select(lack));
+        firsts.filter(|it| is_picked(it.0)).map(|&(_, position)| position).min()
     }
 
-    /// What a job at `position` must leave to the entries ahead of it, places apart.
+    /// Fails if a job at `position` must leave its key's turn, or the free weight, to an entry
+    /// ahead.
     pub(crate) fn check(&self, position: Position, terms: Terms) -> Result<(), Lack> {
         let is_ahead = |first: Option<Position>| first.is_some_and(|first| first < position);
+        let is_weight_kept =
+            || self.offers.weighted > 0 || is_ahead(self.first_of(|it| it == Lack::Weight));
         if terms.key.is_some_and(|key| is_ahead(self.of_key(key).next())) {
-            Err(Lack::Key)
-        } else if terms.weight > 0
-            && (self.offers.has_weight()
-                || is_ahead(self.first_of(|it| it == List::Lacking(Lack::Weight))))
-        {
-            Err(Lack::Weight)
-        } else {
-            Ok(())
+            return Err(Lack::Key);
         }
+        if terms.weight > 0 && is_weight_kept() { Err(Lack::Weight) } else { Ok(()) }
     }
 
     /// What is left of `bounds` for a newcomer, who stands behind every entry.
     pub(crate) fn leave_room(&self, terms: Terms, bounds: Bounds) -> Result<Bounds, Lack> {
         self.check(Position::LAST, terms)?;
-        let lacks_place =
-            self.first_of(|list| matches!(list, List::Lacking(Lack::Place) | List::Own)).is_some();
+        let lacks_place = self.first_of(|lack| lack == Lack::Place).is_some();
         Ok(self.leave_offers(if lacks_place { Bounds { places: 0, ..bounds } } else { bounds }))
     }
 
     /// The ids of the entries that `select` picks, in order.
     pub(crate) fn select(&self, select: impl Fn(&Entry) -> bool) -> Vec<usize> {
         let selected = self.by_id.values().filter(|(entry, ..)| select(entry));
-        BTreeSet::from_iter(selected.map(|&(_, position, _)| position))
-            .iter()
-            .map(|it| it.id)
-            .collect()
+        let positions = BTreeSet::from_iter(selected.map(|&(_, position, _)| position));
+        positions.iter().map(|position| position.id).collect()
     }
 
-    /// The entry that has waited longest, of those whose submitters may not be there to notice.
+    /// The entry that has waited longest, of those that are not offered room and not absent.
     pub(crate) fn oldest(&self) -> Option<&Entry> {
-        self.get(self.first_of(|list| list != List::Own)?.id)
+        self.get(self.first_of(|_| true)?.id)
     }
 }

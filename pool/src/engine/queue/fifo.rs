@@ -1,8 +1,8 @@
 //! Jobs in the order of their admission.
 //!
-//! In a steady state they are all in the ring. Jobs that do not fit there, or that someone wants to inspect or remove,
-//! are *spilled* into segments under a lock. Whoever spills first diverts the workers to the segments, and the workers
-//! return to the ring only once the segments are empty.
+//! In a steady state they are all in the ring. Jobs that do not fit there, or that someone wants to
+//! inspect or remove, are *spilled* into segments under a lock. Whoever spills first diverts the
+//! workers to the segments, and the workers return to the ring only once the segments are empty.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -25,7 +25,8 @@ pub(super) struct Fifo {
 
 #[derive(Default)]
 struct Spilled {
-    /// The oldest segment. It is apart from the others so that a pop writes only the lock's own cache line.
+    /// The oldest segment. It is apart from the others so that a pop writes only the lock's own
+    /// cache line.
     front: VecDeque<Job>,
     /// Oldest first. Added to only during a drain of the ring, which keeps the segments in order.
     rest: VecDeque<VecDeque<Job>>,
@@ -36,7 +37,7 @@ impl Fifo {
         Self { ring, spilled: CachePadded::default() }
     }
 
-    /// Waits for the last lap's job to leave the slot.
+    /// Waits until the slot is empty. If the ring is full, this spills the ring's jobs to empty it.
     #[inline(always)]
     pub(super) fn await_turn<'a>(&self, slot: Vacancy<'a, Job>) -> Opening<'a, Job> {
         let mut backoff = Backoff::new();
@@ -56,8 +57,8 @@ impl Fifo {
         }
     }
 
-    /// Moves every job that was admitted before now out of the ring, and puts `last` behind them. That is how a job
-    /// with no slot is queued.
+    /// Moves every job that was admitted before now out of the ring, and puts `last` behind them.
+    /// That is how a job with no slot is queued.
     pub(super) fn spill_all(&self, last: Option<Job>) {
         let mut backoff = Backoff::new();
         let mut drain = loop {

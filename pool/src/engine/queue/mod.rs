@@ -1,7 +1,7 @@
 //! Runnable jobs. The queue has no bound of its own, since admission does the counting.
 //!
-//! A canceller or a joiner claims a task without finding its job. The job stays behind, *stale*, until a worker
-//! reaches it or a sweep drops it.
+//! A canceller or a joiner claims a task without finding its job. The job stays behind, *stale*,
+//! until a worker reaches it or a sweep drops it.
 
 mod fifo;
 mod priority;
@@ -14,6 +14,7 @@ use crossbeam_utils::CachePadded;
 
 use self::fifo::Fifo;
 use self::priority::PriorityQueue;
+use super::capacity::Capacity;
 use crate::raw::cell::{Claim, Purpose};
 use crate::raw::ring::{Head, Vacancy};
 use crate::sync::Moment;
@@ -23,13 +24,13 @@ use crate::task::{Claimed, Job, TaskRef, Types};
 const SWEEP_FLOOR: usize = 32;
 
 pub(crate) struct Queue {
-    /// Every admission claims a slot here, and fills or skips it once the job is where it belongs. So whoever has
-    /// emptied the ring can find every job that was admitted before.
+    /// Every admission claims a slot here, and fills or skips it once the job is where it belongs.
+    /// So whoever has emptied the ring can find every job that was admitted before.
     fifo: Fifo,
     /// Where a `priority` pool keeps its jobs instead.
     by_priority: Option<Box<PriorityQueue>>,
-    /// About how many jobs are stale. The count is exact at rest, and dips below zero when a worker drops a stale
-    /// job before its claimant has counted it. It orders nothing.
+    /// About how many jobs are stale. The count is exact at rest, and dips below zero when a worker
+    /// drops a stale job before its claimant has counted it. It orders nothing.
     stale: CachePadded<AtomicIsize>,
 }
 
@@ -48,7 +49,8 @@ impl Queue {
         Self { fifo: Fifo::new(ring), by_priority, stale: CachePadded::default() }
     }
 
-    /// Queues a job that has just been admitted. A job that is made just as its slot is ready goes there from registers.
+    /// Queues a job that has just been admitted. `job` is called only once the slot is ready, so
+    /// that the job is written straight into the slot and never copied.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn push(&self, slot: Vacancy<'_, Job>, job: impl FnOnce() -> Job, priority: i32) {
         let slot = self.fifo.await_turn(slot);
@@ -75,8 +77,8 @@ impl Queue {
         self.fifo.await_turn(slot).skip();
     }
 
-    /// The next job, which may be stale. A priority queue also sets `priority`. Returning a pair would copy each job
-    /// through memory, which costs as much as the rest of a small task.
+    /// The next job, which may be stale. A priority queue also sets `priority`. Returning a pair
+    /// would copy each job through memory, which costs as much as the rest of a small task.
     #[inline(always)]
     pub(crate) fn pop(&self, priority: &mut i32) -> Option<Job> {
         match &self.by_priority {
@@ -94,51 +96,46 @@ impl Queue {
         }
     }
 
-    /// Counts a job that has become stale. A sweep waits until stale jobs outnumber the `live` ones, so it costs each
-    /// of them O(1).
-    pub(crate) fn mark_stale(&self, live: impl FnOnce() -> u64) {
+    /// Counts a job that has become stale. A sweep waits until stale jobs outnumber the live ones,
+    /// so it costs each stale job O(1).
+    pub(crate) fn mark_stale(&self, capacity: &Capacity) {
         self.stale.fetch_add(1, Relaxed);
-        if self.stale() >= SWEEP_FLOOR && self.stale() as u64 > live() {
+        // The pool's work still includes the task that has just been claimed.
+        if self.stale() >= SWEEP_FLOOR && self.stale() as u64 >= capacity.load().work {
             self.edit_each(|_, level| {
                 let before = level.len();
                 level.retain(|job| !job.is_stale());
                 level.shrink_to(2 * level.len());
                 self.stale.fetch_sub((before - level.len()).cast_signed(), Relaxed);
+                None::<()>
             });
         }
     }
 
-    /// Claims the oldest task of the lowest priority, unless that is above `priority`. `queued` is asked, under the
-    /// queue's lock, how many tasks have no thread.
+    /// Claims the oldest task of the lowest priority, unless that is above `priority`. `queued` is
+    /// asked, under the queue's lock, how many tasks have no thread.
     pub(crate) fn take_oldest(&self, priority: i32, queued: impl Fn() -> usize) -> Oldest {
         let take = |lowest, level: &mut VecDeque<Job>| {
-            self.drop_stale_front(level);
-            if priority < lowest {
-                return (!level.is_empty()).then_some(Oldest::None);
-            }
+            level.front()?;
             // Jobs ahead of the last `queued` have a thread, which has yet to pick them up.
             let spared = level.len().saturating_sub(self.stale() + queued());
-            self.claim(level.remove(spared)?, Purpose::Remove).map(Oldest::Task)
+            let mut claim = || self.claim(level.remove(spared)?, Purpose::Remove).map(Oldest::Task);
+            Some(if priority < lowest { Oldest::None } else { claim().unwrap_or(Oldest::Unknown) })
         };
-        let taken = match &self.by_priority {
-            _ if queued() == 0 => Some(Oldest::None),
-            None => self.fifo.edit(|jobs| take(0, jobs)),
-            Some(queue) => queue.edit_lowest(take),
-        };
-        taken.unwrap_or(Oldest::Unknown)
+        if queued() == 0 { Oldest::None } else { self.edit_each(take).unwrap_or(Oldest::Unknown) }
     }
 
-    /// Shows `is_enough` the tasks that have cells, with their priorities, in the order that they are evicted.
+    /// Shows `is_enough` the tasks that have cells, with their priorities, in the order that they
+    /// are evicted.
     pub(crate) fn survey(&self, mut is_enough: impl FnMut(&TaskRef, i32) -> bool) {
-        let mut has_enough = false;
         self.edit_each(|priority, level| {
-            self.drop_stale_front(level);
             let mut tasks = level.iter().filter_map(Job::cell).filter(|task| !task.is_claimed());
-            has_enough = has_enough || tasks.any(|task| is_enough(task, priority));
+            tasks.any(|task| is_enough(task, priority)).then_some(())
         });
     }
 
-    /// Claims the tasks at the front of each priority that are overdue, given when they were submitted.
+    /// Claims the tasks at the front of each priority that are overdue, given when they were
+    /// submitted.
     pub(crate) fn take_overdue(
         &self,
         mut is_overdue: impl FnMut(Option<Moment>) -> bool,
@@ -147,6 +144,7 @@ impl Queue {
         self.edit_each(|_, level| {
             let count = level.iter().take_while(|job| is_overdue(job.submitted())).count();
             overdue.extend(level.drain(..count).filter_map(|job| self.claim(job, Purpose::Remove)));
+            None::<()>
         });
         overdue
     }
@@ -155,7 +153,7 @@ impl Queue {
     pub(crate) fn take_all(&self) -> impl Iterator<Item = Vec<Claimed>> {
         let mut segments = self.fifo.take_all();
         segments.extend(self.by_priority.iter().flat_map(|queue| queue.take_all()));
-        // Collecting from a `Vec` reuses its memory.
+        // Collecting from a `Vec` reuses its memory, so a deep queue is not copied.
         let claim = |job| self.claim(job, Purpose::Remove);
         segments
             .into_iter()
@@ -180,18 +178,21 @@ impl Queue {
         claim
     }
 
-    /// Spares an eviction the walk past the jobs of all the earlier victims.
-    fn drop_stale_front(&self, level: &mut VecDeque<Job>) {
-        let count = level.iter().take_while(|job| job.is_stale()).count();
-        level.drain(..count).for_each(|job| _ = self.claim(job, Purpose::Remove));
-    }
-
     fn stale(&self) -> usize {
         self.stale.load(Relaxed).max(0).cast_unsigned()
     }
 
-    /// Edits the jobs of each priority, oldest first.
-    fn edit_each(&self, mut edit: impl FnMut(i32, &mut VecDeque<Job>)) {
+    /// Edits the jobs of each priority, lowest first, until `edit` gives a result.
+    fn edit_each<R>(
+        &self,
+        mut edit: impl FnMut(i32, &mut VecDeque<Job>) -> Option<R>,
+    ) -> Option<R> {
+        let mut edit = |priority, level: &mut VecDeque<Job>| {
+            // Without this, each eviction would walk past the jobs of all the earlier victims.
+            let stale = level.iter().take_while(|job| job.is_stale()).count();
+            self.stale.fetch_sub(level.drain(..stale).len().cast_signed(), Relaxed);
+            edit(priority, level)
+        };
         match &self.by_priority {
             None => self.fifo.edit(|jobs| edit(0, jobs)),
             Some(queue) => queue.edit_each(edit),

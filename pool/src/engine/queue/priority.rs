@@ -17,7 +17,8 @@ const HAS_JOBS: u64 = 1 << 32;
 #[derive(Default)]
 pub(super) struct PriorityQueue {
     levels: CachePadded<SpinLock<Levels>>,
-    /// [`HAS_JOBS`] and the highest priority, or zero. Written under the lock, for workers to watch without it.
+    /// [`HAS_JOBS`] and the highest priority, or zero. Written under the lock, for workers to watch
+    /// without it.
     top: CachePadded<AtomicU64>,
 }
 
@@ -76,29 +77,21 @@ impl PriorityQueue {
         Some(self.top.load(Acquire)).filter(|&top| top != 0).map(|top| top as i32)
     }
 
-    /// Edits the jobs of the lowest priority.
-    pub(super) fn edit_lowest<R>(
+    /// Edits the jobs of each priority, lowest first, until `edit` gives a result.
+    pub(super) fn edit_each<R>(
         &self,
-        edit: impl FnOnce(i32, &mut VecDeque<Job>) -> Option<R>,
+        mut edit: impl FnMut(i32, &mut VecDeque<Job>) -> Option<R>,
     ) -> Option<R> {
-        self.edit(|levels| {
-            let mut level = levels.by_priority.first_entry()?;
-            let result = edit(*level.key(), level.get_mut());
-            if level.get().is_empty() {
-                level.remove();
-            }
+        self.edit(|Levels { by_priority, .. }| {
+            let mut emptied = Vec::new();
+            let result = by_priority.iter_mut().find_map(|(&priority, level)| {
+                let result = edit(priority, level);
+                emptied.extend(level.is_empty().then_some(priority));
+                result
+            });
+            emptied.iter().for_each(|priority| _ = by_priority.remove(priority));
             result
         })
-    }
-
-    /// Edits the jobs of each priority, lowest first.
-    pub(super) fn edit_each(&self, mut edit: impl FnMut(i32, &mut VecDeque<Job>)) {
-        self.edit(|levels| {
-            levels.by_priority.retain(|&priority, level| {
-                edit(priority, level);
-                !level.is_empty()
-            });
-        });
     }
 
     pub(super) fn take_all(&self) -> Vec<VecDeque<Job>> {

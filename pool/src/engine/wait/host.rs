@@ -6,7 +6,7 @@ use super::Topic;
 use crate::engine::Engine;
 use crate::engine::capacity::Phase;
 use crate::sync::{Moment, block_until};
-use crate::task::{Host, PoolSetId, RunId, Sources};
+use crate::task::{Host, PoolSetId, Sources};
 
 impl Host for Engine {
     fn name(&self) -> &str {
@@ -29,10 +29,6 @@ impl Host for Engine {
         self.capacity.is_stopped()
     }
 
-    fn is_cancelled(&self, run: RunId) -> bool {
-        self.cancelled_runs.contains(run)
-    }
-
     fn subscribe(&self, sources: &Sources, waker: &Waker) -> Box<dyn Send + Sync> {
         let mut subscriptions = cancels_of(sources).map(|topic| self.waiters.subscription(topic));
         subscriptions.iter_mut().for_each(|subscription| _ = subscription.renew(waker));
@@ -49,7 +45,8 @@ impl Host for Engine {
     }
 }
 
-/// A canceller marks the task or the run and then takes the list's lock, so a waiter misses neither.
+/// A canceller marks the task or the run and then takes the list's lock, so a waiter misses
+/// neither.
 fn cancels_of(Sources { task, run, .. }: &Sources) -> [Topic; 2] {
     [task.as_ref().map_or(Topic::Stop, |task| Topic::Task(task.id())), Topic::Run(*run)]
 }

@@ -1,45 +1,50 @@
-//! A worker that joins a task of its own pool runs the task in place, since there may be no other worker to run it.
+//! A worker that joins a task of its own pool runs the task in place, since there may be no other
+//! worker to run it.
 
 use super::{Need, RoomWait, Topic, Waited};
 use crate::engine::Engine;
-use crate::engine::core::{InlineRun, run_broadcasts};
+use crate::engine::core::{run_broadcasts, run_joined};
 use crate::engine::gate::Obstacle;
-use crate::engine::workers::current;
+use crate::engine::workers::current::ThreadRole;
 use crate::engine::workers::local::Borrow;
 use crate::os::JoinFrame;
-use crate::raw::cell::Home;
+use crate::raw::cell::{Home, Turn};
 use crate::sync::Moment;
 use crate::sync::backoff::Backoff;
 use crate::task::TaskRef;
 
 impl Engine {
-    /// Runs a task on this worker, after the tasks of its key that are ahead of it, unless another thread does.
-    /// Returns `false` if no thread can while this one waits.
+    /// Runs a task on this worker, after the tasks of its key that are ahead of it, unless another
+    /// thread does. Returns `false` if no thread can while this one waits.
     pub(crate) fn see_started(&self, task: &TaskRef) -> bool {
-        let key = task.terms().key;
+        let is_inside = |task: &TaskRef| self.id.has_role(ThreadRole::RunWithKey(task.id()));
         let (mut is_reluctant, mut backoff) = (Borrow::is_active(), Backoff::new());
         while !task.is_claimed() {
-            let next = match (task.home(), key) {
+            let next = match (task.home(), task.terms().key) {
                 (Home::Line, _) => {
                     RoomWait::new(self, task, Moment::NEVER).block(self, task, || Moment::NEVER);
                     continue;
                 }
-                // Even inside `PerWorker::with`: the task may be this worker's own copy.
+                // Broadcasts run here even inside `PerWorker::with`: this worker may be joining its
+                // own copy.
                 (Home::Worker, _) => {
                     run_broadcasts();
                     break;
                 }
-                (Home::Timer | Home::Outside, _) => break,
-                (Home::Queue | Home::Throttle, _) | (Home::Gate, None) => Some(task.clone()),
+                // A timer that is not due, or a task that is being removed. An announced retry is
+                // `Home::Outside` too, but the throttle counts it, and it is still to run.
+                (Home::Timer | Home::Outside, _) if task.turn() == Turn::Uncounted => break,
                 (Home::Gate, Some(key)) => self.gate.lock(key).lane().map(|lane| lane.head.clone()),
+                _ => Some(task.clone()),
             };
             // The head has been removed, and the key's next task is about to take over.
             let Some(next) = next.filter(|next| !next.is_resolved()) else {
                 backoff.snooze();
                 continue;
             };
+            // Run `next` here if possible. Otherwise say why this thread must wait for `next`.
             let need = match JoinFrame::enter() {
-                _ if current::holds_key_of(next.id()) => return false,
+                _ if is_inside(&next) => return false,
                 _ if next.is_claimed() && next.id() == task.id() => break,
                 _ if next.is_claimed() => Need::Key,
                 _ if obstacle(self, &next).is_some() => match await_turn(self, &next) {
@@ -52,11 +57,14 @@ impl Engine {
                     if !Borrow::is_active() {
                         run_broadcasts();
                     }
-                    self.callbacks.in_place(|| InlineRun::run_joined(self, &next));
+                    if !self.callbacks.in_place(|| run_joined(self, &next)) {
+                        backoff.snooze();
+                    }
                     continue;
                 }
             };
             if need != Need::Key {
+                // This worker leaves `next` to another, so see that there is one.
                 self.workers.allow_another(&self.capacity);
                 self.grow_by_one();
             }
@@ -69,32 +77,32 @@ impl Engine {
                 }
             }
         }
-        !current::holds_key_of(task.id())
+        !is_inside(task)
     }
 
-    /// What a thread that is not this pool's worker needs, when it joins a task. Behind its type's `max`, the task waits
-    /// for a running task, as it would behind its key.
+    /// What a thread that is not one of this pool's workers waits for, when it joins a task. A task
+    /// that is held by its type's `max` waits for a running task, as it would behind its key.
     pub(crate) fn need_to_join(&self, task: &TaskRef) -> Need {
-        let is_behind_max =
-            task.home() == Home::Throttle && obstacle(self, task) == Some(Obstacle::Max);
-        if is_behind_max { Need::Key } else { Need::Result }
+        let obstacle = (task.home() == Home::Throttle).then(|| obstacle(self, task));
+        if obstacle == Some(Some(Obstacle::RunningTask)) { Need::Key } else { Need::Result }
     }
 }
 
 /// What keeps this thread from starting a task.
 pub(super) fn obstacle(engine: &Engine, task: &TaskRef) -> Option<Obstacle> {
     let class = engine.throttle.tracked_class(task.type_path())?;
-    let shares = engine.id.owns_current_thread() && current::is_running_class(class);
-    engine.throttle.lock().obstacle_to(task, class, shares)
+    let shares = engine.id.has_role(ThreadRole::RunOfClass(class));
+    engine.throttle.lock().obstacle(class, task, shares)
 }
 
-/// Waits until the throttle has something else to say of a task. Waiting through a pause or a rate is no deadlock.
+/// Waits until a task's obstacle has gone or changed. Waiting through a pause or a rate is no
+/// deadlock.
 fn await_turn(engine: &Engine, task: &TaskRef) -> Waited {
     let (before, mut news) = (obstacle(engine, task), engine.waiters.registration(Topic::Throttle));
     let (need, deadline) = match before {
         None => return Waited::Ready,
         Some(Obstacle::Time(moment)) => (Need::Nothing, moment),
-        Some(Obstacle::Max) => (Need::Key, Moment::NEVER),
+        Some(Obstacle::RunningTask) => (Need::Key, Moment::NEVER),
     };
     engine.wait(need, deadline, |waker| {
         waker.map(|waker| news.renew(waker));

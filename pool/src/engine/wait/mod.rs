@@ -18,7 +18,7 @@ use super::workers::current;
 use super::workers::local::Borrow;
 use crate::raw::cell::{Claim, Waiters};
 use crate::sync::backoff::spin_until;
-use crate::sync::{Moment, Subscription, block_on};
+use crate::sync::{Moment, block_on};
 use crate::task::{RunId, TaskRef, Types};
 
 /// What an entry in the engine's list of waiters waits for.
@@ -34,7 +34,7 @@ pub(crate) enum Topic {
     Throttle,
     /// The end of a spawn, whether the system gave the thread or not.
     Spawn,
-    /// `Stop` or `Terminated`, which wake every waiter.
+    /// Only the phases `Stop` and `Terminated`, which wake the waiters of every topic.
     Stop,
     /// Any change of phase.
     #[default]
@@ -51,9 +51,11 @@ pub(crate) enum Waited {
 }
 
 impl Engine {
-    /// Blocks until `is_ready` or the deadline. Given a waker, `is_ready` arranges for it to be woken.
+    /// Blocks until `is_ready` or the deadline. Given a waker, `is_ready` arranges for it to be
+    /// woken.
     ///
-    /// Every wait for a pool comes through here, so every wait is in the wait graph, and runs a worker's broadcasts.
+    /// Every wait for a pool comes through here, so every wait is in the wait graph, and runs a
+    /// worker's broadcasts.
     pub(crate) fn wait(
         &self,
         need: Need,
@@ -70,15 +72,16 @@ impl Engine {
             } else if deadline.has_passed() {
                 return Break(Waited::TimedOut);
             }
-            // Inside `PerWorker::with` a copy would find the worker's state busy. So the copies wait until they are
-            // the only way forward.
+            // A worker runs its copies of broadcasts while it waits. Inside `PerWorker::with` a
+            // copy would find the worker's state busy, so there the copies run only if the wait
+            // would deadlock.
             let has_copies = current::worker_with_broadcasts().is_some();
             if !has_copies || Borrow::is_active() {
                 let defers_copies =
                     has_copies && need != Need::Room && self.id.owns_current_thread();
                 let need = if defers_copies { Need::ReluctantResult } else { need };
-                match wait.before_park(self, need, thread, deadline) {
-                    Some(until) => return Continue(until),
+                match wait.enter(self, need, thread.waker(), Some((thread, deadline))) {
+                    Some(until) => return Continue(until.min(deadline)),
                     None if !defers_copies => return Break(Waited::Deadlock),
                     None => {}
                 }
@@ -108,30 +111,26 @@ impl Engine {
             return is_idle();
         }
         let mut registration = self.idle_waiters.registration(());
-        let waited = self.wait(Need::Everything, deadline, |waker| {
+        let waited = self.wait(Need::Result, deadline, |waker| {
             waker.is_some_and(|waker| registration.renew(waker)) || is_idle()
         });
         drop(registration);
-        // This thread may be the first to notice, and about to submit again.
+        // This thread may have seen the idleness before the worker did, and may submit again at
+        // once. The other waiters would then miss that moment.
         self.announce_if_idle();
         waited == Waited::Ready
     }
 
     /// A pool terminates only once its workers have gone, with their thread-locals.
     pub(crate) fn await_termination(&self, deadline: Moment) -> bool {
-        let mut subscription = self.on_phase_change();
+        let mut registration = self.waiters.registration(Topic::Phase);
         let mut is_terminated = |waker: Option<&Waker>| {
-            waker.map(|waker| subscription.renew(waker));
+            waker.map(|waker| registration.renew(waker));
             self.phase() == Phase::Terminated
         };
         is_terminated(None)
             || !self.id.needs_current_thread()
-                && self.wait(Need::Everything, deadline, is_terminated) == Waited::Ready
-    }
-
-    /// Each `renew` of this asks for one wake-up, at the next change of phase.
-    pub(crate) fn on_phase_change(&self) -> Subscription<Topic> {
-        self.waiters.subscription(Topic::Phase)
+                && self.wait(Need::Result, deadline, is_terminated) == Waited::Ready
     }
 
     #[inline(always)]

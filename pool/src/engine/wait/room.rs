@@ -13,18 +13,20 @@ use crate::raw::cell::Home;
 use crate::sync::{Moment, Subscription};
 use crate::task::TaskRef;
 
-/// If one of a pool's own tasks waits this long for room, and no task finishes, the others may be waiting for it in a
-/// way that the pool cannot see. Its job then goes past the bounds.
+/// If one of a pool's own tasks waits this long for room, and no task finishes, the other tasks may
+/// be waiting for it in a way that the pool cannot see. Its job then goes past the bounds.
 const STALL: Duration = Duration::from_secs(1);
 
 pub(crate) struct RoomWait {
+    /// Woken when the job leaves the line or is offered room, and when the pool's settings change.
     news: Subscription<Topic>,
     /// For one of the pool's own tasks: when its job goes past the bounds at the latest.
     give_way_at: Moment,
     /// For one of the pool's own tasks: how many tasks had finished, and when that was first seen.
     progress: Option<(u64, Moment)>,
-    /// A future's place in the wait graph, and its deadline. There may be no runtime with a clock.
+    /// A future's edge in the wait graph.
     wait: Wait,
+    /// Wakes a future at its deadline, since its runtime may have no clock.
     alarm: Option<Alarm>,
 }
 
@@ -34,35 +36,17 @@ impl RoomWait {
         Self { news, give_way_at, progress: None, wait: Wait::default(), alarm: None }
     }
 
-    /// Returns once the job has left the line, or the deadline has passed. A change of settings may move the deadline.
+    /// Returns once the job has left the line, or the deadline has passed. A change of settings may
+    /// move the deadline.
     pub(crate) fn block(&mut self, engine: &Engine, task: &TaskRef, deadline: impl Fn() -> Moment) {
+        let mut waited = Waited::Ready;
         while task.home() == Home::Line {
-            let (until, stall) = (deadline(), self.stall_time(engine));
-            if until < stall && until.has_passed() {
-                return;
-            }
-            let mut has_news = |waker: Option<&Waker>| {
-                waker.map(|waker| self.news.renew(waker));
-                task.home() != Home::Line || waker.is_some() && deadline() != until
-            };
-            if !stall.has_passed()
-                && engine.wait(Need::Room, until.min(stall), &mut has_news) != Waited::Deadlock
-            {
-                continue;
-            }
-            // A pause or a rate that holds the job will make room in its own time, so that is no deadlock.
-            engine.settle();
-            let (before, latest) = (obstacle(engine, task), until.min(self.give_way_at));
-            match before {
-                Some(Obstacle::Time(moment)) if !latest.has_passed() => {
-                    let mut change = engine.waiters.registration(Topic::Throttle);
-                    engine.wait(Need::Nothing, moment.min(latest), |waker| {
-                        waker.map(|waker| change.renew(waker));
-                        has_news(waker) || waker.is_some() && obstacle(engine, task) != before
-                    });
-                }
-                _ => engine.edit_line(|line| line.admit_past_bounds(task)),
-            }
+            // Subscribed before the settings are read, so the next `renew` tells of any change.
+            self.news.renew(Waker::noop());
+            let Some((need, until)) = self.plan(engine, task, deadline(), waited) else { return };
+            waited = engine.wait(need, until, |waker| {
+                waker.is_some_and(|waker| self.news.renew(waker)) || task.home() != Home::Line
+            });
         }
     }
 
@@ -78,16 +62,51 @@ impl RoomWait {
             self.news.renew(waker);
             engine.edit_line(|line| line.poll(task));
         }
-        let (until, stall) = (deadline(), self.stall_time(engine));
-        if task.home() != Home::Line || until < stall && until.has_passed() {
+        // Only a worker of this very pool is taken to be blocked by a future that finds no room.
+        let is_stuck = task.home() == Home::Line
+            && engine.id.owns_current_thread()
+            && self.wait.enter(engine, Need::Room, waker, None).is_none();
+        let waited = if is_stuck { Waited::Deadlock } else { Waited::Ready };
+        let Some((need, until)) = self.plan(engine, task, deadline(), waited) else {
             return Poll::Ready(());
-        }
-        if stall.has_passed() || self.wait.before_pending(engine, waker).is_none() {
-            engine.edit_line(|line| (line.poll(task), line.admit_past_bounds(task)));
+        };
+        if need == Need::Nothing {
+            self.wait = Wait::default();
         }
         // If the system refuses the timer a thread, the deadline is seen at the next poll.
-        self.alarm = engine.clock.alarm(until.min(stall), waker);
-        if task.home() == Home::Line { Poll::Pending } else { Poll::Ready(()) }
+        self.alarm = engine.clock.alarm(until, waker);
+        Poll::Pending
+    }
+
+    /// Says what to wait for next and until when, or `None` if the wait is over. A job that would
+    /// deadlock or has stalled is admitted past the bounds.
+    fn plan(
+        &mut self,
+        engine: &Engine,
+        task: &TaskRef,
+        deadline: Moment,
+        last: Waited,
+    ) -> Option<(Need, Moment)> {
+        let stall = self.stall_time(engine);
+        if task.home() != Home::Line || deadline < stall && deadline.has_passed() {
+            return None;
+        } else if last != Waited::Deadlock && !stall.has_passed() {
+            return Some((Need::Room, deadline.min(stall)));
+        }
+        // A pause or a rate that holds the job will make room in its own time, so that is no
+        // deadlock.
+        engine.settle();
+        let latest = deadline.min(self.give_way_at);
+        if let Some(Obstacle::Time(moment)) =
+            obstacle(engine, task).filter(|_| !latest.has_passed())
+        {
+            return Some((Need::Nothing, moment.min(latest)));
+        }
+        engine.edit_line(|line| (line.poll(task), line.admit_past_bounds(task.id())));
+        if engine.id.owns_current_thread() {
+            engine.capacity.double_own_queue(engine.spec.limits());
+        }
+        None
     }
 
     /// When the job will go past the bounds, unless a task finishes first.
@@ -97,7 +116,7 @@ impl RoomWait {
         }
         let finished = engine.capacity.finished();
         self.progress.take_if(|(seen, _)| *seen != finished);
-        self.give_way_at
-            .min(self.progress.get_or_insert_with(|| (finished, Moment::now())).1 + STALL)
+        let (_, since) = *self.progress.get_or_insert_with(|| (finished, Moment::now()));
+        self.give_way_at.min(since + STALL)
     }
 }

@@ -9,8 +9,8 @@ use crate::task::TaskRef;
 
 #[derive(Default)]
 pub(crate) struct BroadcastQueue {
-    /// Written under the lock, with `Release` for the load in `is_pending`. So a worker sees a copy by the time that
-    /// it has been woken, or has a task that was submitted after the copy.
+    /// Written under the lock, with `Release` for the load in `is_pending`. So a worker sees a copy
+    /// by the time that it has been woken, or has a task that was submitted after the copy.
     is_pending: AtomicBool,
     state: Mutex<State>,
 }
@@ -33,7 +33,7 @@ impl BroadcastQueue {
         self.state.lock().worker = Some(worker);
     }
 
-    /// For a worker that has retired. It runs the copies that are left afterwards.
+    /// Takes no more copies, for a worker that has retired. The worker then runs those that it has.
     pub(crate) fn close(&self) {
         self.state.lock().is_closed = true;
     }

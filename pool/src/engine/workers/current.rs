@@ -12,80 +12,33 @@ use crate::engine::gate::Class;
 use crate::sync::thread_local;
 use crate::task::PoolSetId;
 
-// None has a destructor, so all work in the destructors of other thread-locals.
+/// A worker, with its pool.
+type Serving = (Arc<Engine>, Arc<Worker>);
+
+// None of these has a destructor, so they can be used from the destructors of other thread-locals.
 thread_local! {
-    /// The pool that owns this thread.
+    /// The pool that owns this thread. It is still set while the thread's locals are destroyed.
     static HOME: Cell<Option<PoolId>> = const { Cell::new(None) };
     /// Innermost last. The outermost role frees the memory as it ends.
     static ROLES: RefCell<ManuallyDrop<Vec<(PoolId, ThreadRole)>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
-    static CONTEXT: RefCell<ManuallyDrop<Option<WorkerContext>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    /// What a worker's thread knows of itself, from its start hooks to its stop hooks.
+    static WORKER: RefCell<ManuallyDrop<Option<Serving>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
-/// What a worker's thread knows of itself, from its start hooks to its stop hooks.
-struct WorkerContext {
-    engine: Arc<Engine>,
-    worker: Arc<Worker>,
-    /// The ids of the tasks with order keys that the thread is running, innermost last.
-    keyed_tasks: Vec<usize>,
-    /// The classes that count a task that the thread is running against their `max`.
-    classes: Vec<Class>,
+/// Says which worker the current thread is, or with `None` that it has stopped being one.
+pub(crate) fn set_worker(worker: Option<Serving>) {
+    WORKER.with(|it| **it.borrow_mut() = worker);
 }
 
-/// Calls `serve` as the life of a worker.
-pub(crate) fn as_worker(engine: Arc<Engine>, worker: Arc<Worker>, serve: impl FnOnce()) {
-    CONTEXT.with(|it| {
-        it.borrow_mut().replace(WorkerContext {
-            engine,
-            worker,
-            keyed_tasks: Vec::new(),
-            classes: Vec::new(),
-        })
-    });
-    serve();
-    drop(CONTEXT.with(|it| it.borrow_mut().take()));
-}
-
-#[inline]
-fn with_context<R>(using: impl FnOnce(&mut WorkerContext) -> R) -> Option<R> {
-    CONTEXT.with(|context| context.borrow_mut().as_mut().map(using))
-}
-
-/// The pool that this thread is serving as a worker.
-pub(in crate::engine) fn engine() -> Option<Arc<Engine>> {
-    with_context(|context| Arc::clone(&context.engine))
+/// The pool that this thread is serving as a worker, and that worker's index.
+pub(in crate::engine) fn serving() -> Option<(Arc<Engine>, usize)> {
+    WORKER.with(|it| it.borrow().as_ref().map(|it| (Arc::clone(&it.0), it.1.index)))
 }
 
 /// The worker that this thread is, if it has broadcasts to run.
-pub(in crate::engine) fn worker_with_broadcasts() -> Option<(Arc<Engine>, Arc<Worker>)> {
-    with_context(|WorkerContext { engine, worker, .. }| {
-        worker.broadcasts().is_pending().then(|| (Arc::clone(engine), Arc::clone(worker)))
-    })?
-}
-
-/// Calls `run`, which does not panic, as the run of a task that has an order key.
-#[inline]
-pub(crate) fn holding_key<R>(task: usize, run: impl FnOnce() -> R) -> R {
-    with_context(|context| context.keyed_tasks.push(task));
-    let result = run();
-    with_context(|context| context.keyed_tasks.pop());
-    result
-}
-
-/// Whether this thread is inside the keyed task with this id.
-pub(crate) fn holds_key_of(task: usize) -> bool {
-    with_context(|context| context.keyed_tasks.contains(&task)) == Some(true)
-}
-
-/// Calls `run`, which does not panic, as the run of a task that `class` counts as running.
-pub(crate) fn running_class(class: Option<Class>, run: impl FnOnce()) {
-    with_context(|context| context.classes.extend(class));
-    run();
-    class.and_then(|_| with_context(|context| context.classes.pop()));
-}
-
-pub(crate) fn is_running_class(class: Class) -> bool {
-    with_context(|context| context.classes.contains(&class)) == Some(true)
+pub(in crate::engine) fn worker_with_broadcasts() -> Option<Serving> {
+    WORKER.with(|it| it.borrow().as_ref().filter(|it| it.1.broadcasts.is_pending()).cloned())
 }
 
 /// Tells one pool from every other that the process has had.
@@ -100,6 +53,10 @@ pub(crate) struct PoolId {
 pub(crate) enum ThreadRole {
     Worker,
     CallerRun,
+    /// Inside the task with this id, which has an order key.
+    RunWithKey(usize),
+    /// Inside a task that the throttle counts against the `max` of this class.
+    RunOfClass(Class),
     Spawner,
     Timers,
     Removal,
@@ -110,6 +67,7 @@ pub(crate) enum ThreadRole {
 pub(crate) struct RoleGuard(());
 
 impl Drop for RoleGuard {
+    #[inline]
     fn drop(&mut self) {
         ROLES.with(|roles| {
             let mut roles = roles.borrow_mut();
@@ -129,11 +87,6 @@ fn with_roles<R>(read: impl FnOnce(&[(PoolId, ThreadRole)]) -> R) -> R {
 #[inline]
 pub(crate) fn home() -> Option<PoolId> {
     HOME.with(Cell::get)
-}
-
-/// Tells this thread from every other that is alive.
-pub(crate) fn thread_key() -> usize {
-    HOME.with(|home| std::ptr::from_ref(home).addr())
 }
 
 /// The pools that cannot fall idle, or terminate, while this thread waits.
@@ -174,6 +127,7 @@ impl PoolId {
         Self { serial: POOLS.fetch_add(1, Relaxed), set }
     }
 
+    #[inline]
     pub(crate) fn enter(self, role: ThreadRole) -> RoleGuard {
         if role == ThreadRole::Worker {
             HOME.with(|home| home.set(Some(self)));
@@ -187,18 +141,24 @@ impl PoolId {
         home() == Some(self)
     }
 
+    /// Whether the current thread is one of this pool's workers, and not yet past its stop hooks.
+    #[inline]
+    pub(crate) fn is_served_here(self) -> bool {
+        WORKER.with(|it| it.borrow().as_ref().is_some_and(|it| it.0.id.serial == self.serial))
+    }
+
     /// Whether waiting for this pool would be the current thread waiting for itself.
     pub(crate) fn needs_current_thread(self) -> bool {
         self.owns_current_thread() || with_roles(|roles| roles.iter().any(|it| it.0 == self))
     }
 
-    /// Whether the current thread is in this pool's spawner, where it may hold a place.
-    pub(crate) fn is_in_spawner(self) -> bool {
-        with_roles(|roles| roles.contains(&(self, ThreadRole::Spawner)))
+    /// Whether the current thread has this role for this pool, at any depth.
+    pub(crate) fn has_role(self, role: ThreadRole) -> bool {
+        with_roles(|roles| roles.contains(&(self, role)))
     }
 
-    /// Whether the current thread is running a task of this pool, or of another pool in the set that this pool is
-    /// still part of.
+    /// Whether the current thread is running a task of this pool, or of another pool in the set
+    /// that this pool is still part of.
     pub(crate) fn is_called_from_inside(self, has_left_set: bool) -> bool {
         let set = self.set.filter(|_| !has_left_set);
         let is_inside = |other: Self| other == self || (set.is_some() && other.set == set);

@@ -2,13 +2,22 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Workers;
-use super::pace::Pace;
 use super::set::WorkerSet;
 use super::worker::Worker;
 use crate::engine::capacity::{Capacity, Load, Phase};
+use crate::stock;
+use crate::sync::backoff::Backoff;
 use crate::sync::{Moment, block_on};
+
+/// A worker that slept longer than this is serving a trickle, where waiting awake only burns CPU.
+const SHORT_SLEEP: Duration = Duration::from_micros(100);
+/// After a burst of this many [steps](Worker::steps), which is about 128 tasks, a worker wakes once
+/// to free the memory that was kept for reuse. It does so when it has been idle for [`TIDY_AFTER`].
+const BURST: u64 = 512;
+const TIDY_AFTER: Duration = Duration::from_millis(100);
 
 /// What a worker does next.
 #[derive(Debug, PartialEq, Eq)]
@@ -17,72 +26,91 @@ pub(crate) enum Next {
     Exit,
 }
 
+/// What a worker remembers from one sleep to the next. This changes only speed and the use of
+/// memory.
+pub(crate) struct Idle {
+    /// Whether the last sleep was so short that the worker should spin before the next.
+    pub(crate) expects_more: bool,
+    /// The worker's steps when it last freed memory.
+    tidied: u64,
+    backoff: Backoff,
+}
+
+impl Idle {
+    pub(crate) fn new() -> Self {
+        Self { expects_more: true, tidied: 0, backoff: Backoff::new() }
+    }
+
+    /// Frees the memory for reuse if that is due, and else says when it will be.
+    fn tidy_up(&mut self, steps: u64, idle_since: Moment) -> Moment {
+        if steps - self.tidied >= BURST && (idle_since + TIDY_AFTER).has_passed() {
+            stock::release();
+            self.tidied = steps;
+        }
+        if steps - self.tidied >= BURST { idle_since + TIDY_AFTER } else { Moment::NEVER }
+    }
+}
+
 impl Workers {
     /// `before_park` is called whenever the worker counts as asleep, and is about to be.
     pub(crate) fn sleep(
         &self,
         capacity: &Capacity,
         worker: &Arc<Worker>,
-        pace: &mut Pace,
+        idle: &mut Idle,
         before_park: impl Fn(),
     ) -> Next {
         let (idle_since, mut is_first_poll) = (Moment::now(), true);
         let next = block_on(|thread| {
             if !is_first_poll && !worker.is_asleep() {
-                pace.was_woken();
+                idle.backoff = Backoff::new();
                 return Break(Next::Work);
             }
-            let mut set = self.set.lock();
-            if worker.broadcasts().is_pending() {
-                set.remove_sleeper(worker);
-                self.unlock(capacity, set);
-                return Break(Next::Work);
-            } else if std::mem::take(&mut is_first_poll) {
-                worker.set_asleep(true);
-                set.sleepers.push((Arc::clone(worker), thread.waker().clone()));
-            } else if !worker.is_asleep() {
-                return Break(Next::Work);
-            }
-            let until = sleep_until(capacity, &mut set, worker, idle_since);
-            self.unlock(capacity, set);
+            let until = self.edit(capacity, |set| {
+                if std::mem::take(&mut is_first_poll) {
+                    worker.set_asleep(true);
+                    set.sleepers.push((Arc::clone(worker), thread.waker().clone()));
+                }
+                sleep_until(capacity, set, worker, idle_since)
+            });
             let Some(until) = until else { return Break(Next::Exit) };
             if !worker.is_asleep() {
-                // The wake rule has woken this worker at once: a task is admitted, and not yet in the queue.
-                pace.await_push();
+                // The wake rule has woken this worker at once, so a task is admitted and not yet in
+                // the queue. Let its submitter finish.
+                idle.backoff.snooze();
                 return Break(Next::Work);
             }
             before_park();
-            Continue(pace.tidy_up(worker.steps(), idle_since).min(until))
+            Continue(idle.tidy_up(worker.steps(), idle_since).min(until))
         });
-        pace.slept(Moment::now().since(idle_since));
+        idle.expects_more = Moment::now().since(idle_since) < SHORT_SLEEP;
         next
     }
 
     /// Retires a worker between two tasks, if `max` has been lowered past it.
-    #[inline(always)]
-    pub(crate) fn retire_if_surplus(&self, capacity: &Capacity) -> Next {
-        if self.has_surplus() { self.retire_surplus(capacity) } else { Next::Work }
-    }
-
     #[cold]
-    fn retire_surplus(&self, capacity: &Capacity) -> Next {
-        let set = self.set.lock();
-        let next = if capacity.ctl().threads() > set.spec.max() { Next::Exit } else { Next::Work };
-        while next == Next::Exit && !capacity.try_remove_thread(capacity.ctl()) {}
-        self.unlock(capacity, set);
-        next
+    pub(crate) fn retire_surplus(&self, capacity: &Capacity) -> Next {
+        self.edit(capacity, |set| {
+            let is_surplus = capacity.ctl().threads() > set.spec.max();
+            while is_surplus && !capacity.try_remove_thread(capacity.ctl()) {}
+            if is_surplus { Next::Exit } else { Next::Work }
+        })
     }
 }
 
-/// Says how long an idle worker sleeps, or retires it and gives `None`. A worker retires while it is still among the
-/// sleepers, by a compare-and-swap on the word that admits tasks. Otherwise a submitter could count on a thread that
-/// is leaving.
+/// Says how long an idle worker sleeps, or retires it and gives `None`. A worker retires while it
+/// is still among the sleepers, by a compare-and-swap on the word that admits tasks. Otherwise a
+/// submitter could count on a thread that is leaving.
 fn sleep_until(
     capacity: &Capacity,
     set: &mut WorkerSet,
     worker: &Worker,
     idle_since: Moment,
 ) -> Option<Moment> {
+    if !worker.is_asleep() || worker.broadcasts.is_pending() {
+        set.remove_sleeper(worker);
+        return Some(Moment::START);
+    }
     let kept = if set.spec.core_timeout() { 0 } else { set.spec.core() };
     loop {
         let Load { ctl, work, .. } = capacity.load();

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
@@ -10,10 +10,8 @@ use super::current::PoolId;
 use crate::hooks::Callbacks;
 use crate::sync::thread_local;
 
-// None has a destructor, so all work in the destructors of other thread-locals.
+// None of these has a destructor, so they can be used from the destructors of other thread-locals.
 thread_local! {
-    /// The serial of the pool that this thread keeps state for.
-    static KEEPER: Cell<Option<u64>> = const { Cell::new(None) };
     static SLOTS: RefCell<ManuallyDrop<Vec<Entry>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
     /// How many states this thread is using.
     static BORROWS: Cell<usize> = const { Cell::new(0) };
@@ -34,7 +32,7 @@ struct Entry {
 /// The current thread's slot for `key`, if it is one of the pool's workers.
 #[inline]
 pub(crate) fn slot<S: 'static>(pool: PoolId, key: &StateKey) -> Option<Rc<Slot<S>>> {
-    if KEEPER.with(Cell::get) != Some(pool.serial) {
+    if !pool.is_served_here() {
         return None;
     }
     let is_it = |entry: &&Entry| entry.key.as_ptr() == Arc::as_ptr(&key.0);
@@ -49,7 +47,8 @@ fn add(key: &StateKey, slot: Rc<dyn Any>) -> Rc<dyn Any> {
     slot
 }
 
-/// Marks the current thread as using a state, which a task that it ran meanwhile could not have.
+/// Marks the current thread as being inside `PerWorker::with`. A task that the thread ran
+/// meanwhile, as in a join, would find that state busy.
 pub(crate) struct Borrow(());
 
 impl Borrow {
@@ -72,17 +71,12 @@ impl Drop for Borrow {
     }
 }
 
-/// Calls `serve` as the life of one of the pool's workers, and then drops its states, newest first.
-pub(crate) fn keeping(pool: PoolId, callbacks: &Callbacks, serve: impl FnOnce()) {
-    KEEPER.with(|keeper| keeper.set(Some(pool.serial)));
-    serve();
-    KEEPER.with(|keeper| keeper.set(None));
-    let entries = SLOTS.with(|slots| mem::take(&mut **slots.borrow_mut()));
-    entries.into_iter().rev().for_each(|entry| callbacks.dispose(entry));
-}
-
-pub(crate) fn drop_dead(callbacks: &Callbacks) {
-    let is_dead = |entry: &mut Entry| entry.key.strong_count() == 0;
-    let dead = SLOTS.with(|slots| Vec::from_iter(slots.borrow_mut().extract_if(.., is_dead)));
-    dead.into_iter().for_each(|entry| callbacks.dispose(entry));
+/// Drops the current thread's states whose `PerWorker` has gone. A thread that has stopped serving
+/// `pool` drops them all. The newest goes first.
+pub(crate) fn drop_unused(pool: PoolId, callbacks: &Callbacks) {
+    let is_unused = |entry: &mut Entry| entry.key.strong_count() == 0 || !pool.is_served_here();
+    let unused = SLOTS.with(|slots| Vec::from_iter(slots.borrow_mut().extract_if(.., is_unused)));
+    // `SLOTS` has no destructor to free its memory.
+    SLOTS.with(|slots| slots.borrow_mut().shrink_to_fit());
+    unused.into_iter().rev().for_each(|entry| callbacks.dispose(entry));
 }

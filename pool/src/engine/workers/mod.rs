@@ -1,16 +1,15 @@
 //! A pool's threads: counting them in, putting them to sleep, waking them and counting them out.
 //!
-//! The *wake rule* is that at least `min(work, threads, size)` workers are awake. Whoever adds work restores the rule
-//! afterwards, and so does whoever changes the set of workers, in [`Workers::unlock`]. The *size* is `max`, unless
-//! the pool sizes itself. Work beyond the size wakes the pool's sampler, by the same handshake.
+//! The *wake rule* is that at least `min(work, threads, size)` workers are awake. Whoever adds work
+//! restores the rule afterwards, and so does whoever changes the set of workers, in
+//! [`Workers::edit`]. The *size* is `max`, unless the pool sizes itself. Work beyond the size wakes
+//! the pool's sampler, by the same handshake.
 
 mod broadcasts;
-mod cancelled_runs;
 pub(crate) mod current;
 mod idle;
 mod inline_runs;
 pub(crate) mod local;
-mod pace;
 mod set;
 mod size;
 mod threads;
@@ -23,19 +22,18 @@ use std::task::Waker;
 use crossbeam_utils::CachePadded;
 use pooltask_config::Spec;
 
-pub(crate) use self::cancelled_runs::CancelledRuns;
-pub(crate) use self::idle::Next;
+pub(crate) use self::idle::{Idle, Next};
 pub(crate) use self::inline_runs::InlineRuns;
-pub(crate) use self::pace::Pace;
 use self::set::WorkerSet;
 pub(crate) use self::worker::{Running, Worker};
 use super::capacity::{Capacity, Ctl, Load};
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex};
 use crate::task::TaskRef;
 
 pub(crate) struct Workers {
     set: CachePadded<Mutex<WorkerSet>>,
-    /// Copies of what `set` says, written under its lock. Every submit reads the first two, and every run the third.
+    /// Copies of what `set` says, written under its lock. Every submit reads the first two, and
+    /// every run the third.
     wake_above: AtomicU64,
     size: AtomicUsize,
     has_surplus: AtomicBool,
@@ -46,17 +44,11 @@ pub(crate) struct ThreadCounts {
     pub(crate) load: Load,
     /// Threads that are being spawned, which the control word does not count yet.
     pub(crate) starting: usize,
-    pub(crate) asleep: usize,
+    /// Threads that will make progress, or else wait for something, without being woken.
+    pub(crate) awake: usize,
     pub(crate) exiting: usize,
     pub(crate) largest: usize,
     pub(crate) has_backlog: bool,
-}
-
-impl ThreadCounts {
-    /// The threads that will make progress, or else wait for something, without being woken.
-    pub(crate) fn awake(&self) -> usize {
-        self.load.ctl.threads() + self.starting - self.asleep
-    }
 }
 
 impl Workers {
@@ -81,37 +73,32 @@ impl Workers {
     #[inline(never)]
     pub(crate) fn wake(&self, capacity: &Capacity) {
         if self.wake_above.load(SeqCst) < capacity.load().work {
-            self.unlock(capacity, self.set.lock());
+            self.edit(capacity, |_| ());
         }
     }
 
     /// Puts a new spec in force, in one step with what `replace` does.
     pub(crate) fn set_spec(&self, capacity: &Capacity, replace: impl FnOnce() -> Arc<Spec>) {
-        let mut set = self.set.lock();
-        set.spec = replace();
-        self.unlock(capacity, set);
+        self.edit(capacity, |set| set.spec = replace());
     }
 
-    /// Has every sleeper reconsider whether to retire, after a change of spec or phase. They keep their order.
+    /// Has every sleeper reconsider whether to retire, after a change of spec or phase. They keep
+    /// their order.
     pub(crate) fn notify_sleepers(&self) {
         let wakers =
             Vec::from_iter(self.set.lock().sleepers.iter().map(|(_, waker)| waker.clone()));
         wakers.into_iter().for_each(Waker::wake);
     }
 
-    /// Gives each worker what `copy` makes, and has it look at its broadcasts. One lock covers all the workers, so
-    /// they all get two broadcasts in the same order.
+    /// Gives each worker what `copy` makes, and has it look at its broadcasts. One lock covers all
+    /// the workers, so they all get two broadcasts in the same order.
     pub(crate) fn post(&self, mut copy: impl FnMut() -> Option<TaskRef>) {
-        self.set
-            .lock()
-            .members
-            .values()
-            .for_each(|member| member.worker.broadcasts().post(&mut copy));
+        self.set.lock().members.values().for_each(|(worker, _)| worker.broadcasts.post(&mut copy));
     }
 
     /// The workers whose threads have not gone.
     pub(crate) fn all(&self) -> Vec<Arc<Worker>> {
-        self.set.lock().members.values().map(|member| Arc::clone(&member.worker)).collect()
+        self.set.lock().members.values().map(|(worker, _)| Arc::clone(worker)).collect()
     }
 
     pub(crate) fn counts(&self, capacity: &Capacity) -> ThreadCounts {
@@ -119,15 +106,18 @@ impl Workers {
         ThreadCounts {
             load,
             starting: set.starting,
-            asleep: set.sleepers.len(),
+            awake: load.ctl.threads() + set.starting - set.sleepers.len(),
             exiting: set.members.len() - load.ctl.threads(),
             largest: set.largest,
             has_backlog: set.has_backlog(load),
         }
     }
 
-    /// Publishes a change to the set, and wakes the workers that the rule now calls for.
-    fn unlock(&self, capacity: &Capacity, mut set: MutexGuard<'_, WorkerSet>) {
+    /// Calls `edit` under the lock, publishes the change, and wakes whom the wake rule now calls
+    /// for.
+    fn edit<R>(&self, capacity: &Capacity, edit: impl FnOnce(&mut WorkerSet) -> R) -> R {
+        let mut set = self.set.lock();
+        let result = edit(&mut set);
         self.publish(capacity, &set);
         let load = capacity.load();
         let needed = load.work.min(set.size() as u64) as usize;
@@ -143,6 +133,7 @@ impl Workers {
         self.publish(capacity, &set);
         drop(set);
         first.into_iter().chain(others).chain(sampler).for_each(Waker::wake);
+        result
     }
 
     /// Writes only what has changed, since a write takes the cache line from every submitter.
@@ -160,7 +151,7 @@ impl Workers {
         }
     }
 
-    /// Whether `max` has been lowered past the number of threads, or the size past the number that are awake.
+    /// Whether the pool has more threads than `max`, or more that are awake than its size.
     #[inline(always)]
     pub(crate) fn has_surplus(&self) -> bool {
         self.has_surplus.load(SeqCst)

@@ -19,25 +19,20 @@ pub(super) struct WorkerSet {
     /// Woken, once, when the pool [has a backlog](Self::has_backlog).
     pub(super) sampler: Option<Waker>,
     /// By index, from a successful spawn until the thread has gone.
-    pub(super) members: BTreeMap<usize, Member>,
+    pub(super) members: BTreeMap<usize, (Arc<Worker>, JoinHandle<()>)>,
     /// Newest last. Waking the newest lets the oldest expire under a trickle of tasks.
     pub(super) sleepers: Vec<(Arc<Worker>, Waker)>,
     /// Threads that are being spawned.
     pub(super) starting: usize,
-    /// New workers that have no task, and may be in their start hooks for any time. The queue cannot rely on them.
+    /// New workers that have no task, and may be in their start hooks for any time. The queue
+    /// cannot rely on them.
     pub(super) unready: usize,
     pub(super) largest: usize,
     /// If the system refused the last thread: when to ask again, and how long that wait is.
     pub(super) retry: Option<(Moment, Duration)>,
     /// The threads that have ended since the pool's owner began to drain it.
     pub(super) to_join: Option<Vec<JoinHandle<()>>>,
-    serials: u64,
-    free_indexes: BTreeSet<usize>,
-}
-
-pub(super) struct Member {
-    pub(super) worker: Arc<Worker>,
-    pub(super) thread: JoinHandle<()>,
+    pub(super) free_indexes: BTreeSet<usize>,
 }
 
 impl WorkerSet {
@@ -53,7 +48,6 @@ impl WorkerSet {
             largest: 0,
             retry: None,
             to_join: None,
-            serials: 0,
             free_indexes: BTreeSet::new(),
         }
     }
@@ -68,8 +62,9 @@ impl WorkerSet {
         self.wanted_size.clamp(least, self.spec.max())
     }
 
-    /// Whether a pool that sizes itself has more work than its size. A batch has at most `max` runners, however many
-    /// of its items wait.
+    /// Whether a pool that sizes itself has more work than its size. A batch never has more than
+    /// `max` runners, so work that equals `max` and includes runners may hide any number of waiting
+    /// items.
     pub(super) fn has_backlog(&self, Load { work, engaged, .. }: Load) -> bool {
         self.spec.grow() == Grow::Auto
             && (work > self.size() as u64 || engaged > 0 && work == self.spec.max() as u64)
@@ -86,20 +81,16 @@ impl WorkerSet {
         }
     }
 
-    /// Counts a worker as starting. With no free index, each lower one belongs to a member or a starting worker.
+    /// Counts a worker as starting, and gives it the lowest unused index, from 1. If no index has
+    /// been freed, the members and the starting workers have exactly the lowest ones.
     pub(super) fn new_worker(&mut self) -> Arc<Worker> {
         self.starting += 1;
         let index = self.free_indexes.pop_first().unwrap_or(self.members.len() + self.starting);
-        self.serials += 1;
-        Arc::new(Worker::new(index, self.serials))
-    }
-
-    pub(super) fn release_index(&mut self, worker: &Worker) {
-        self.free_indexes.insert(worker.index());
+        Arc::new(Worker::new(index))
     }
 
     pub(super) fn remove_sleeper(&mut self, worker: &Worker) {
-        self.sleepers.retain(|(sleeper, _)| sleeper.index() != worker.index());
+        self.sleepers.retain(|(sleeper, _)| sleeper.index != worker.index);
         worker.set_asleep(false);
     }
 }
@@ -135,9 +126,9 @@ mod tests {
         let mut set =
             WorkerSet::new(Arc::new(crate::ThreadPool::builder("set").build().unwrap().spec()));
         let first = set.new_worker();
-        set.release_index(&first);
+        set.free_indexes.insert(first.index);
         let second = set.new_worker();
-        assert_eq!(first.index(), second.index());
+        assert_eq!(first.index, second.index);
         let [first, second] = [first, second].map(|worker| (worker.step(), worker.running()).1);
         assert_ne!(first.unwrap().id, second.unwrap().id);
     }

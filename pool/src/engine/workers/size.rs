@@ -18,18 +18,18 @@ impl Workers {
         ctl.threads().min(self.size())
     }
 
-    /// Wakes the sleepers that a larger size allows. The caller starts any threads that are still lacking.
+    /// Wakes the sleepers that a larger size allows. The caller starts any threads that are still
+    /// lacking.
     pub(crate) fn resize(&self, capacity: &Capacity, size: usize) {
-        let mut set = self.set.lock();
-        set.wanted_size = size;
-        self.unlock(capacity, set);
+        self.edit(capacity, |set| set.wanted_size = size);
     }
 
-    /// Raises the size past the workers that are awake, for a join that must leave its task to another worker.
+    /// Raises the size past the workers that are awake, for a join that must leave its task to
+    /// another worker.
     pub(crate) fn allow_another(&self, capacity: &Capacity) {
-        let mut set = self.set.lock();
-        set.wanted_size = set.wanted_size.max(set.awake(capacity.ctl().threads()) + 1);
-        self.unlock(capacity, set);
+        self.edit(capacity, |set| {
+            set.wanted_size = set.wanted_size.max(set.awake(capacity.ctl().threads()) + 1);
+        });
     }
 
     /// Has `sampler` woken by the next [`wake`](Self::wake) that finds a backlog.
