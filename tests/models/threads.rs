@@ -104,6 +104,10 @@ fn no_task_queues_behind_a_first_thread_that_is_refused() {
                 assert_eq!(reason, RejectReason::SpawnFailed);
                 handle.join().unwrap();
             }
+            // The other submit's thread came in time for the refused task too.
+            (Ok(first), Ok(second)) => {
+                [first, second].into_iter().for_each(|it| it.join().unwrap())
+            }
             both => panic!("{both:?}"),
         }
         finish(pool);
@@ -119,7 +123,11 @@ fn a_task_whose_thread_is_refused_is_not_left_to_a_worker_that_expires() {
         settle();
         advance_clock(KEEP_ALIVE);
         match explore(&pool, |pool| pool.submit(|| ())) {
-            Ok(handle) => handle.join().unwrap(),
+            Ok(handle) => {
+                // After a refusal, the pool lets some time pass before it asks for a thread again.
+                advance_clock(KEEP_ALIVE);
+                handle.join().unwrap();
+            }
             Err(refused) => assert_eq!(refused.reason(), RejectReason::SpawnFailed),
         }
         finish(pool);

@@ -63,7 +63,7 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn worker_index(&self) -> usize {
-        self.worker.index()
+        self.worker.index
     }
 
     /// Whether a source must give this thread up before its next item.

@@ -25,6 +25,7 @@ pub(super) struct NewWorker<'a> {
     engine: &'a Engine,
     worker: Arc<Worker>,
     start: mpsc::Sender<Option<Claimed>>,
+    first: Option<Claimed>,
 }
 
 impl<'a> NewWorker<'a> {
@@ -109,7 +110,7 @@ impl<'a> NewWorker<'a> {
         let spawned = match spawned {
             Ok(thread) => {
                 workers.spawned(capacity, Arc::clone(&worker), thread);
-                Ok(Self { engine, worker, start })
+                Ok(Self { engine, worker, start, first: None })
             }
             Err(error) => {
                 workers.refused(&worker);
@@ -131,17 +132,17 @@ impl<'a> NewWorker<'a> {
 
     /// Gives the thread its first task.
     #[cold]
-    pub(super) fn begin_with(self, task: Claimed) {
+    pub(super) fn begin_with(mut self, task: Claimed) {
         self.worker.step();
         self.engine.workers.mark_ready(&self.engine.capacity);
-        let _ = self.start.send(Some(task));
+        self.first = Some(task);
     }
 }
 
 impl Drop for NewWorker<'_> {
     fn drop(&mut self) {
-        // The thread reads only the first message, so this does nothing after `begin_with`.
-        let _ = self.start.send(None);
+        // The new thread waits for this before it does anything as a worker.
+        let _ = self.start.send(self.first.take());
     }
 }
 
