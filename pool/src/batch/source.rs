@@ -303,6 +303,7 @@ impl Batch {
         let mut state = self.lock();
         *count(&mut state) -= 1;
         state.last_turn = Some(end);
+        self.count(&mut state);
     }
 
     /// Brings the pool's `submitted` up to date. That counter is on a cache line that all threads share, so an add
