@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use pooltask::{Grow, PoolRef, ThreadPool, ThreadPoolBuilder};
+use pooltask::{Context, Grow, PoolRef, Task, ThreadPool, ThreadPoolBuilder};
 use test_support::{
     Counter, Gate, HOUR, Log, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
 };
@@ -25,6 +25,10 @@ pub fn fill(pool: &PoolRef, count: usize) -> Gate {
     gate
 }
 
+fn nap() {
+    thread::sleep(std::time::Duration::from_micros(500));
+}
+
 /// Tasks that take turns at one lock, so that a second thread adds nothing.
 #[derive(Clone, Default)]
 struct Contended {
@@ -37,7 +41,7 @@ impl Contended {
     fn run(&self) -> usize {
         let running = self.running.fetch_add(1, SeqCst) + 1;
         let turn = self.lock.lock().unwrap();
-        thread::sleep(std::time::Duration::from_micros(500));
+        nap();
         drop(turn);
         self.running.fetch_sub(1, SeqCst);
         running
@@ -96,6 +100,65 @@ fn the_size_limits_tasks_and_the_threads_above_it_keep_their_state() {
     // A broadcast reaches the sleepers too, and finds the states that they had.
     let copies = pool.broadcast(move || states.with(|state| *state).unwrap()).unwrap();
     assert_eq!((copies.into_iter().map(output).max(), opened.get()), (Some(16), 16));
+}
+
+#[test]
+fn a_pool_does_not_say_that_it_is_at_a_max_that_has_been_raised() {
+    let _watchdog = watchdog();
+    let pool = auto(2).core(2).build().unwrap();
+    pool.map(0..400, |_| nap()).for_each(Result::unwrap);
+    pool.wait_idle();
+    assert_eq!(pool.sizing().to_string(), "2 threads: at `max`");
+    pool.reconfigure([("max", 8)]).unwrap();
+    assert!(!pool.sizing().to_string().contains("max"), "{}", pool.sizing());
+}
+
+#[test]
+fn tasks_that_fail_or_panic_are_not_throughput() {
+    struct Refused {
+        panics: bool,
+    }
+
+    impl Task for Refused {
+        type Output = ();
+
+        fn run(self, _: &Context) {
+            nap();
+            if self.panics {
+                std::panic::resume_unwind(Box::new(()));
+            }
+        }
+
+        fn is_failure((): &()) -> bool {
+            true
+        }
+    }
+
+    let _watchdog = watchdog();
+    for panics in [false, true] {
+        // If these tasks counted, each thread would earn its place.
+        let pool = auto(16).build().unwrap();
+        run_together(&pool, 16);
+        let tasks = pool.executor();
+        eventually("the size falls to one", || {
+            let handles =
+                Vec::from_iter((0..200).map(|_| tasks.submit(Refused { panics }).unwrap()));
+            handles.into_iter().for_each(|handle| drop(handle.join()));
+            pool.stats().size == 1
+        });
+    }
+}
+
+#[test]
+fn a_rate_and_order_keys_get_the_threads_that_their_released_tasks_need() {
+    let _watchdog = watchdog();
+    let rated = auto(16).set("rate", "500/s").build().unwrap();
+    run_together(&rated, 16);
+
+    let (keyed, gate) = (auto(16).build().unwrap(), Gate::new());
+    (0..48).for_each(|key| keyed.with_order_key(key % 16).execute(gate.task()).unwrap());
+    gate.await_arrivals(16);
+    gate.open();
 }
 
 #[test]

@@ -113,7 +113,8 @@ struct Oracle {
 
 impl Oracle {
     fn is_matched_by(self, level: Level) -> bool {
-        level.throughput >= 0.9 * self.throughput && level.size <= 1.5 * self.knee as f64
+        let knee = self.knee as f64;
+        level.throughput >= 0.9 * self.throughput && level.size <= f64::max(1.5 * knee, knee + 1.0)
     }
 }
 

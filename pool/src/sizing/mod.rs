@@ -23,7 +23,7 @@ use self::search::Search;
 use crate::engine::Engine;
 use crate::sync::Mutex;
 
-/// One pool's search. At any time either the engine holds this as a waker, or the sampler has it.
+/// One pool's search. Either the engine holds the `Sizer`, as the waker for its next backlog, or the sampler does.
 pub(crate) struct Sizer {
     engine: Weak<Engine>,
     search: Mutex<Search>,
@@ -35,7 +35,7 @@ pub(crate) struct Sizer {
 type AllPools = fn() -> Vec<Arc<Engine>>;
 
 impl Sizer {
-    /// The caller has the engine converge afterwards, which notices a backlog that is there already.
+    /// The caller must then call `Engine::converge`, which wakes the sizer if the pool already has a backlog.
     pub(crate) fn new(engine: &Arc<Engine>, cpus: usize, all_pools: AllPools) -> Arc<Self> {
         engine.workers.resize(&engine.capacity, Search::first_size(cpus));
         let search = Mutex::new(Search::new(engine.workers.size()));
@@ -44,7 +44,7 @@ impl Sizer {
         sizer
     }
 
-    /// For any pool, also one that has never had a sizer.
+    /// `sizer` is `None` for a pool whose `grow` has never been `auto`.
     pub(crate) fn explain(sizer: Option<&Arc<Self>>, engine: &Engine) -> Sizing {
         let (size, spec) = (engine.workers.size(), engine.spec().get());
         let only = |larger| Sizing { size, base: None, findings: Findings::only(larger) };

@@ -1,4 +1,4 @@
-//! Measuring how a few workers use the processors. Reading one takes three system calls, so most are left out.
+//! Measuring how a few workers use the processors. Reading a worker takes three system calls, so most are left out.
 
 use std::sync::Arc;
 
@@ -26,7 +26,8 @@ impl Probe {
     pub(super) fn usage(&self) -> Usage {
         self.readings().fold(Usage::default(), |sum, [running, waiting, elapsed]| Usage {
             running: sum.running + running,
-            // Negative after a wait that began before the probe. That makes up for waits that have not ended yet.
+            // The kernel adds a wait to `waiting` only when the wait ends. So a term is too high during a wait, and
+            // too low, even negative, in the next probe. Clamping each term would keep the errors from cancelling.
             blocked: sum.blocked + elapsed - running - waiting,
         })
     }

@@ -1,4 +1,4 @@
-//! What the search is told about a pool, and the sums that it makes of that.
+//! What the search is told about a pool, and the sums that the search keeps of those samples.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub(super) struct Sample {
     pub(super) age: Duration,
     /// Whether a task that could run has no thread. A held task could not run.
     pub(super) has_backlog: bool,
-    /// Most samples have none, since it costs more to read than the rest.
+    /// `None` in most samples, since processor times cost more to read than the other fields.
     pub(super) usage: Option<Usage>,
     /// While another pool's workers wait for a processor: how many processors the process is getting.
     pub(super) contested_cpus: Option<f64>,
@@ -37,25 +37,26 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    /// Keeps this share of the sums so far, and adds `next`.
+    /// Multiplies the sums by `keep`, so that old samples fade, and adds `next`.
     pub(super) fn add(&mut self, keep: f64, next: Self) {
         self.running = keep * self.running + next.running;
         self.blocked = keep * self.blocked + next.blocked;
     }
 
-    /// The largest size that is worth a trial, and what sets that.
+    /// The largest size that is worth a trial, and why, if that is below `max`.
     ///
-    /// `cpus * (1 + blocked / running)` threads would just fill the processors, if tasks came evenly. A pool may have
-    /// twice the blocked part of that. While another pool waits, it may fill only 60% of what the process gets.
-    pub(super) fn ceiling(self, sample: &Sample) -> (usize, Finding) {
-        let (share, limit) = match sample.contested_cpus {
+    /// With `cpus` threads running, about `cpus * blocked / running` more are blocked. The ceiling allows twice as
+    /// many blocked threads, because tasks do not take turns evenly. While another pool waits for a processor, the
+    /// ceiling allows only enough to fill 60% of the processors that the process is getting.
+    pub(super) fn ceiling(self, sample: &Sample) -> (usize, Option<Finding>) {
+        let (cpus_to_fill, limit) = match sample.contested_cpus {
             Some(cpus) => (0.6 * cpus, Finding::ProcessorsShared),
             None => (2.0 * sample.cpus as f64, Finding::ProcessorsFull),
         };
-        let threads = sample.cpus as f64 + share * self.blocked.max(0.0) / self.running;
+        let threads = sample.cpus as f64 + cpus_to_fill * self.blocked.max(0.0) / self.running;
         match self.running > 0.0 && threads < sample.most as f64 {
-            true => (sample.least.max(threads.round() as usize), limit),
-            false => (sample.most, Finding::AtMax),
+            true => (sample.least.max(threads.round() as usize), Some(limit)),
+            false => (sample.most, None),
         }
     }
 }
@@ -82,7 +83,7 @@ impl Tally {
         }
     }
 
-    /// Keeps this share of the sums so far, and adds `next`.
+    /// Multiplies the sums by `keep`, so that old samples fade, and adds `next`.
     pub(super) fn add(&mut self, keep: f64, next: Self) {
         self.seconds = keep * self.seconds + next.seconds;
         self.ended = keep * self.ended + next.ended;
@@ -91,16 +92,22 @@ impl Tally {
         self.busy_seconds = keep * self.busy_seconds + next.busy_seconds;
     }
 
+    /// The mean number of busy workers. Never zero.
+    pub(super) fn busy(self) -> f64 {
+        self.busy_seconds.max(1e-6) / self.seconds.max(1e-6)
+    }
+
     /// The mean seconds that a task takes, by Little's law. Zero if none has ended.
     pub(super) fn task_time(self) -> f64 {
         if self.ended > 0.0 { self.busy_seconds / self.ended } else { 0.0 }
     }
 
-    /// The logarithm of how much more thread time a success takes than it did `before`, and the variance of that if
-    /// successes come at random.
+    /// The logarithm of the ratio of thread time per success, now to `before`. Also the variance that the logarithm
+    /// would have if successes were a Poisson process.
     pub(super) fn slowdown_from(self, before: Self) -> (f64, f64) {
-        let successes = |tally: Self| tally.succeeded.max(0.5);
-        let cost = |tally: Self| tally.busy_seconds.max(1e-6) / successes(tally);
-        ((cost(self) / cost(before)).ln(), 1.0 / successes(self) + 1.0 / successes(before))
+        // Where every task fails, all sizes get the same tiny throughput, so that the smallest wins.
+        let cost = |it: Self| it.busy() / (it.succeeded / it.seconds.max(1e-6)).max(1e-3);
+        let variance = |it: Self| 1.0 / it.succeeded.max(0.5);
+        ((cost(self) / cost(before)).ln(), variance(self) + variance(before))
     }
 }

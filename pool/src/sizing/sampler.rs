@@ -17,14 +17,14 @@ use crate::os::{ThreadPlan, process_seconds};
 use crate::sync::Moment;
 use crate::task::Panic;
 
-/// The time between samples. It is this much longer for every `POOLS_PER_TICK` pools, which bounds the cost.
+/// The time between samples. Every `POOLS_PER_TICK` pools add another `TICK`, which bounds the sampler's cost.
 const TICK: Duration = Duration::from_millis(5);
 const POOLS_PER_TICK: usize = 8;
 /// How long a pool is sampled after its last backlog, so that a trial which cleared the backlog is still judged.
 const LINGER: Duration = Duration::from_millis(100);
 /// How long a probe of a sampled pool lasts, and how many workers it takes.
 const OWN_PROBE: (Duration, usize) = (Duration::from_millis(18), 8);
-/// The same for the probes of any busy pool, and how many pools get one.
+/// The length and the workers of the probes in [`Neighbours`], and the most pools that it probes.
 const NEIGHBOUR_PROBE: (Duration, usize) = (Duration::from_millis(250), 2);
 const NEIGHBOURS: usize = 8;
 
@@ -35,7 +35,7 @@ fn arrivals() -> MutexGuard<'static, Option<Vec<Arc<Sizer>>>> {
     ARRIVALS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The engine may call this under its locks, so it runs no user code.
+/// Hands a pool with a backlog to the sampler. The engine may hold its locks, so `wake` must run no user code.
 impl Wake for Sizer {
     fn wake(self: Arc<Self>) {
         let Some(engine) = self.engine.upgrade() else { return };
@@ -83,13 +83,14 @@ fn run(all_pools: AllPools) {
     }
 }
 
-/// Which pools, of any `grow`, lack processor time.
+/// Finds the pools, of any `grow`, whose workers wait for a processor. Self-sizing pools make room for those.
 #[derive(Default)]
 struct Neighbours {
     starved: Vec<PoolId>,
     probes: Vec<(PoolId, Probe)>,
-    /// The processors that the process had during the last probes, and its processor time when these began.
+    /// How many processors the whole process used, on average, during the probes that found `starved`.
     cpus: f64,
+    /// The process's processor time when `probes` began.
     process_seconds: f64,
 }
 

@@ -5,7 +5,9 @@
 //! short as they get, the search rests between trials. Processor time only sets a ceiling, because a task that waits
 //! for a contended lock looks just like one that more threads would help.
 //!
-//! A *step*, a *gain* and a *slowdown* are natural logarithms: of a ratio of sizes, of throughputs and of task times.
+//! Samples are summed into *rounds*, and sizes are compared a round at a time. A *step*, a *gain* and a *slowdown*
+//! are natural logarithms: of a ratio of sizes, of throughputs and of task times. By Little's law,
+//! `gain = step - slowdown`.
 
 use std::f64::consts::LN_2;
 use std::mem::take;
@@ -19,10 +21,10 @@ const PRICE: f64 = 0.15;
 const SHORTEST_STEP: f64 = 0.14;
 /// The least seconds in a round of measurement. A round also waits for as many tasks to end as there are threads.
 const ROUND: f64 = 0.018;
-/// A trial ends when its result is `SURE` standard errors from `PRICE`, or after `MOST_ROUNDS`.
+/// A trial ends when its gain is `SURE` standard errors above or below what `PRICE` asks, or after `MOST_ROUNDS`.
 const SURE: f64 = 2.5;
 const MOST_ROUNDS: u32 = 12;
-/// The rounds of rest after a trial of the shortest step that cost nothing.
+/// The rounds of rest after a trial of the shortest step has lost. `turn_back` adds more if throughput fell.
 const REST: f64 = 16.0;
 /// A change in task time of about 35% means that the work has changed.
 const SHIFT: f64 = 0.3;
@@ -30,7 +32,7 @@ const SHIFT: f64 = 0.3;
 /// downstream may only have paused.
 const STALL: f64 = 0.05;
 const LONG_STALL: f64 = 0.25;
-/// A task, or a round, is overdue after so many times the usual task time.
+/// A task, or a round, is overdue after `OVERDUE` times the usual task time.
 const OVERDUE: f64 = 8.0;
 
 #[derive(Default)]
@@ -41,15 +43,16 @@ pub(super) struct Search {
     base: Option<(usize, Tally)>,
     /// The step of the trial in progress, or else of the next.
     step: f64,
-    /// Until the trial or the rest is over.
+    /// The rounds until the trial, or else the rest, is over.
     rounds_left: u32,
-    /// The round in progress. The first round at a size is not counted, as its tasks began at the size before.
+    /// The round in progress.
     round: Tally,
+    /// Whether rounds count yet. The first at a size is thrown away, as its tasks began at the size before.
     is_settled: bool,
     /// The last round, and the sum of the rounds at this size.
     latest: Tally,
     measured: Tally,
-    /// The variance of a round's slowdown, over what it would be if tasks ended at random.
+    /// The variance of the slowdown from one round to the next, as a multiple of a Poisson process's variance.
     noise: f64,
     /// The seconds of backlog since a task ended, and how long tasks were taking then.
     stalled_for: f64,
@@ -75,7 +78,7 @@ impl Search {
         self.record(sample);
         let (bounds, (ceiling, limit)) = (sample.least..=sample.most, self.usage.ceiling(sample));
         let sizes = [self.size, self.base.map_or(self.size, |base| base.0)];
-        let is_full = self.round.ended >= self.size as f64;
+        let is_round_full = self.round.ended >= self.size as f64;
         // Tasks have slowed so much that there is no need to wait for a whole round of them.
         let is_overdue = sample.ended > 0
             && self.latest.ended > 0.0
@@ -84,14 +87,14 @@ impl Search {
         if self.size != sample.size || !sizes.iter().all(|size| bounds.contains(size)) {
             self.restart(sample.size.clamp(sample.least, sample.most), None);
         } else if self.size as f64 > ceiling as f64 * SHORTEST_STEP.exp() {
-            self.restart(ceiling, Some(limit));
+            self.restart(ceiling, limit);
         } else if self.is_stalled() || self.is_clogged(sample) {
             self.end_stall(ceiling);
         } else if is_overdue && (self.is_settled || self.base.is_none()) {
             self.end_round(sample);
-        } else if is_full && !self.is_settled {
+        } else if is_round_full && !self.is_settled {
             (self.is_settled, self.round) = (sample.busy <= self.size, Tally::default());
-        } else if is_full && self.round.seconds >= ROUND {
+        } else if is_round_full && self.round.seconds >= ROUND {
             self.end_round(sample);
         }
         self.size
@@ -125,6 +128,7 @@ impl Search {
             && sample.age.as_secs_f64() > overdue_at
     }
 
+    /// A trial may have caused the stall, so it is undone before the size is doubled.
     fn end_stall(&mut self, ceiling: usize) {
         self.stalled_for = 0.0;
         if let Some(base) = self.base {
@@ -152,6 +156,7 @@ impl Search {
         }
     }
 
+    /// Takes in a round between trials. A shift in task time ends the rest early.
     fn rest(&mut self, sample: &Sample) {
         let (slowdown, variance) = self.latest.slowdown_from(self.measured);
         if self.measured.ended > 0.0 && slowdown.abs() > SHIFT + self.doubt(variance) {
@@ -165,7 +170,7 @@ impl Search {
         }
     }
 
-    /// How large a slowdown of this variance could be by chance.
+    /// The largest slowdown that chance could explain, given the `variance` from [`Tally::slowdown_from`].
     fn doubt(&self, variance: f64) -> f64 {
         SURE * (self.noise * variance).sqrt()
     }
@@ -181,24 +186,31 @@ impl Search {
             (self.base, self.rounds_left) = (Some((base, self.measured)), MOST_ROUNDS);
             return self.resize(size);
         } else if self.step > 0.0 {
-            self.findings.larger = Some(limit);
+            self.findings.larger = limit;
         }
         self.turn_back(0.0);
     }
 
+    /// Takes in a round of the trial, and ends the trial if its result is known.
     fn judge(&mut self, (base, at_base): (usize, Tally), sample: &Sample) {
         self.measured.add(1.0, self.latest);
         let (slowdown, variance) = self.measured.slowdown_from(at_base);
-        let step = (self.size as f64 / base as f64).ln();
+        let full_step = (self.size as f64 / base as f64).ln();
+        // Threads that had no task give no throughput, so the step counts only as far as the number of busy workers
+        // changed. Half always counts, or trials would be decided by chance where a backlog comes and goes.
+        let busy_step = (self.measured.busy() / at_base.busy()).ln();
+        let step = full_step * (busy_step / full_step).clamp(0.5, 1.0);
         let (gain, profit) = (step - slowdown, (1.0 - PRICE) * step - slowdown);
-        // Past four times the base's tasks, the error is nearly all the base's.
+        // Once the trial has seen four times as many tasks as the base did, more would hardly reduce the error.
         let is_over = self.rounds_left == 0 || self.measured.succeeded > 4.0 * at_base.succeeded;
         let is_decided = is_over || profit.abs() > self.doubt(variance);
         if is_decided && profit > 0.0 {
-            (self.base, self.findings) = Default::default();
+            (self.base, self.findings, self.rounds_left) = Default::default();
             self.note(base, -gain);
-            self.aim(2.0 * step);
-            self.begin_trial(sample);
+            self.aim(2.0 * full_step);
+            if self.latest.backlog_seconds > 0.0 {
+                self.begin_trial(sample);
+            }
         } else if is_decided {
             self.undo((base, at_base), gain);
         }
@@ -229,6 +241,7 @@ impl Search {
         self.step = step.abs().clamp(SHORTEST_STEP, LN_2).copysign(step);
     }
 
+    /// Drops the trial and the findings, when something other than a trial has set the size.
     fn restart(&mut self, size: usize, why: Option<Finding>) {
         (self.base, self.rounds_left, self.findings) = (None, 0, Findings::only(why));
         self.resize(size);

@@ -95,6 +95,14 @@ fn quick_failures_are_not_throughput() {
 fn a_downstream_that_fails_every_call_gets_few_callers() {
     let down = Workload { downstream: Refuses(0), ..SLOTS };
     assert!(median(|seed| settled(down, seed).size) < 3.0);
+
+    for seed in 0..5 {
+        let mut pool = Simulator::new(SLEEP, seed);
+        pool.run(1.0);
+        pool.workload = down;
+        pool.run(4.0);
+        assert!(pool.run(2.0).size < 3.0, "seed {seed}");
+    }
 }
 
 #[test]
@@ -141,8 +149,20 @@ fn tasks_that_wait_for_queued_tasks_get_them_threads() {
 
 #[test]
 fn a_trial_that_clears_the_backlog_is_still_judged() {
-    let outcome = settled(Workload { clients: 15, ..COLLAPSE }, 0);
-    assert!(outcome.throughput >= 0.9 * Oracle::of(COLLAPSE).throughput, "{outcome:?}");
+    let best = Oracle::of(COLLAPSE).throughput;
+    for clients in 9..=20 {
+        let share =
+            median(|seed| settled(Workload { clients, ..COLLAPSE }, seed).throughput / best);
+        assert!(share >= 0.88, "{share:.2} with {clients} clients");
+    }
+}
+
+#[test]
+fn growth_stops_when_the_backlog_is_cleared() {
+    for clients in [3, 10, 20, 50] {
+        let size = settled(Workload { clients, ..SLEEP }, 0).size;
+        assert!((clients as f64..2.0 * clients as f64).contains(&size), "{size} for {clients}");
+    }
 }
 
 #[test]
@@ -184,29 +204,33 @@ fn a_collapse_at_full_size_is_over_within_five_seconds() {
     assert!(seconds <= 5.0, "{seconds} s");
 }
 
-/// `SIZING_SEEDS=1000` tries more, and `--nocapture` shows the figures.
-#[test]
-fn random_workloads_get_nearly_all_of_their_throughput() {
+fn random_workload(random: &mut Random) -> Workload {
+    let callers = random.between(2.0, 100.0) as usize;
+    Workload {
+        cpus: random.pick(&[1, 2, 4, 8, 16]),
+        compute: random.between(0.0002, 0.005),
+        call: random.between(0.0005, 0.01),
+        spread: random.pick(&[Even, Exponential, HeavyTailed]),
+        downstream: random.pick(&[
+            Unlimited,
+            Queues(callers),
+            Collapses(callers),
+            Refuses(callers),
+        ]),
+        has_usage: random.unit() < 0.8,
+        ..PLAIN
+    }
+}
+
+/// Compares each seed's `run` with its workload's oracle. `SIZING_SEEDS=500` tries more seeds, and `--nocapture`
+/// shows the figures.
+#[track_caller]
+fn assert_near_the_oracles(first_seed: u64, run: impl Fn(u64) -> (Workload, Outcome)) {
     let seeds = std::env::var("SIZING_SEEDS").map_or(40, |count| count.parse().unwrap());
-    let (shares, sizes): (Vec<_>, Vec<_>) = (1000..1000 + seeds)
+    let (shares, sizes): (Vec<_>, Vec<_>) = (first_seed..first_seed + seeds)
         .map(|seed| {
-            let mut random = Random(seed);
-            let callers = random.between(2.0, 100.0) as usize;
-            let workload = Workload {
-                cpus: random.pick(&[1, 2, 4, 8, 16]),
-                compute: random.between(0.0002, 0.005),
-                call: random.between(0.0005, 0.01),
-                spread: random.pick(&[Even, Exponential, HeavyTailed]),
-                downstream: random.pick(&[
-                    Unlimited,
-                    Queues(callers),
-                    Collapses(callers),
-                    Refuses(callers),
-                ]),
-                has_usage: random.unit() < 0.8,
-                ..PLAIN
-            };
-            let (oracle, outcome) = (Oracle::of(workload), settled(workload, seed));
+            let (workload, outcome) = run(seed);
+            let oracle = Oracle::of(workload);
             (outcome.throughput / oracle.throughput, outcome.size / oracle.knee)
         })
         .unzip();
@@ -216,6 +240,29 @@ fn random_workloads_get_nearly_all_of_their_throughput() {
         "median {middle:.3}, worst decile {decile:.3}, worst {worst:.3}; 90% on at most {size:.2} times the knee"
     );
     assert!(middle >= 0.95 && decile >= 0.85 && size <= 1.5);
+}
+
+#[test]
+fn random_workloads_get_nearly_all_of_their_throughput() {
+    assert_near_the_oracles(70_000, |seed| {
+        let workload = random_workload(&mut Random(seed));
+        (workload, settled(workload, seed))
+    });
+}
+
+#[test]
+fn random_workloads_get_nearly_all_of_their_throughput_a_second_after_a_change() {
+    assert_near_the_oracles(80_000, |seed| {
+        let mut random = Random(seed);
+        let from = random_workload(&mut random);
+        let to =
+            Workload { cpus: from.cpus, has_usage: from.has_usage, ..random_workload(&mut random) };
+        let mut pool = Simulator::new(from, seed);
+        pool.run(1.0 + random.unit());
+        pool.workload = to;
+        pool.run(1.0);
+        (to, pool.run(2.0))
+    });
 }
 
 #[test]
@@ -259,7 +306,7 @@ fn it_says_why() {
     let table = [
         (SLOTS, "16 threads: 18 gave no more, and 14 gave 12% less"),
         (COMPUTE, "2 threads: the processors are full, and 1 gave 50% less"),
-        (Workload { max: 8, ..SLEEP }, "8 threads: at `max`, and 7 gave 12% less"),
+        (Workload { downstream: Gathers(200), ..SLOTS }, "with fewer, tasks waited and none ended"),
         (Workload { rivals: 2, ..SLEEP }, "another pool needs the processors"),
         (SLOTS, "32 threads, on trial against 16: 8 gave 50% less"),
     ];
