@@ -24,8 +24,15 @@ const CPUS: usize = 2;
 const SECOND: Duration = Duration::from_secs(1);
 
 /// Each kind of work in the changing load, and its seconds.
-const PHASES: [(&Workload, u32); 6] =
-    [(&COMPUTE, 1), (&SLEEP, 2), (&SLOTS, 2), (&COLLAPSE, 2), (&SLEEP, 2), (&COLLAPSE, 6)];
+const PHASES: [(&Workload, u32); 7] = [
+    (&SLEEP, 2),
+    (&COMPUTE, 2),
+    (&SLEEP, 2),
+    (&SLOTS, 2),
+    (&COLLAPSE, 2),
+    (&SLEEP, 2),
+    (&COLLAPSE, 6),
+];
 
 /// The cases that have one figure each: a name, what the figure is, its unit, and how to take it once.
 type Case = (&'static str, &'static str, &'static str, fn() -> Result<f64>);

@@ -39,16 +39,31 @@ impl ThreadMeter {
 
     /// The totals since the thread began. `None` if the system does not tell, or the thread has gone.
     pub(crate) fn read(&self) -> Option<ProcessorTime> {
-        let (path, mut text) = (format!("/proc/self/task/{}/schedstat", self.thread_id?), [0; 64]);
-        let length = File::open(path).ok()?.read(&mut text).ok()?;
-        let fields = str::from_utf8(&text[..length]).ok()?.split(' ');
-        let mut times = fields.map_while(|nanos| nanos.parse().ok()).map(|nanos: f64| nanos / 1e9);
+        let text = self.file("schedstat")?;
+        let nanos = text.split(' ').map_while(|nanos| nanos.parse::<f64>().ok());
+        let mut times = nanos.map(|nanos| nanos / 1e9);
         Some(ProcessorTime { running: times.next()?, waiting: times.next()? })
+    }
+
+    /// Whether the thread is on a processor, or waiting for one.
+    pub(crate) fn is_runnable(&self) -> bool {
+        // The state follows the thread's name, which may itself contain a parenthesis.
+        self.file("stat")
+            .is_some_and(|it| it.rsplit(')').next().is_some_and(|it| it.starts_with(" R")))
+    }
+
+    /// The start of one of the thread's files in `/proc`.
+    fn file(&self, name: &str) -> Option<String> {
+        let (path, mut text) = (format!("/proc/self/task/{}/{name}", self.thread_id?), [0; 64]);
+        let length = File::open(path).ok()?.read(&mut text).ok()?;
+        Some(String::from_utf8_lossy(&text[..length]).into_owned())
     }
 }
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
+    use std::sync::mpsc::channel;
+
     use super::*;
 
     #[test]
@@ -61,5 +76,21 @@ mod tests {
                 assert!(start.elapsed().as_secs() < 30, "the time stands still");
             }
         }
+    }
+
+    #[test]
+    fn a_thread_is_runnable_until_it_blocks_whatever_its_name() {
+        let ((meters, meter), (release, released)) = (channel(), channel::<()>());
+        let thread = std::thread::Builder::new().name("a) R (b".into()).spawn(move || {
+            meters.send(ThreadMeter::of_current_thread()).unwrap();
+            _ = released.recv();
+            ThreadMeter::of_current_thread().is_runnable()
+        });
+        let (start, meter) = (std::time::Instant::now(), meter.recv().unwrap());
+        while meter.is_runnable() {
+            assert!(start.elapsed().as_secs() < 30, "the thread never blocks");
+        }
+        drop(release);
+        assert!(thread.unwrap().join().unwrap());
     }
 }

@@ -37,16 +37,15 @@ impl Probe {
         self.readings().any(|[_, waiting, elapsed]| waiting > elapsed / 2.0)
     }
 
-    /// Each worker's seconds since the probe began: on a processor, waiting for one, and in all. A worker that has
-    /// gone to sleep is left out, as it would seem to be blocked in a task.
+    /// Each worker's seconds since the probe began: on a processor, waiting for one, and in all. Two kinds of worker
+    /// are left out, as they would seem to be blocked in a task: one that has gone to sleep, and one that has waited
+    /// for a processor throughout.
     fn readings(&self) -> impl Iterator<Item = [f64; 3]> {
         self.workers.iter().filter(|(it, _)| !it.is_asleep()).filter_map(|(worker, before)| {
-            let (now, elapsed) = (worker.meter.get()?.read()?, Moment::now().since(self.began));
-            Some([
-                now.running - before.running,
-                now.waiting - before.waiting,
-                elapsed.as_secs_f64(),
-            ])
+            let meter = worker.meter.get()?;
+            let (now, elapsed) = (meter.read()?, Moment::now().since(self.began).as_secs_f64());
+            let (running, waiting) = (now.running - before.running, now.waiting - before.waiting);
+            (running > 0.0 || !meter.is_runnable()).then_some([running, waiting, elapsed])
         })
     }
 }
