@@ -1,6 +1,7 @@
 //! Calling one task's code: in its context, between its hooks, and under the clock. Every task
 //! starts here.
 
+use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ pub(crate) struct Runner<'a> {
     pub(super) cx: Context,
     /// The throttle's class that counts the current task as running.
     pub(super) class: Option<Class>,
+    /// The class of the last task that needed it, since finding a class compares names.
+    last_type: Option<(TypePath, Class)>,
     /// The retry that the last task asked for.
     pub(super) retry: Option<Retry>,
 }
@@ -46,7 +49,17 @@ pub(crate) struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub(super) fn new(engine: &'a Engine, worker: &'a Worker, recorder: &'a Recorder) -> Self {
         let cx = Context::on(engine.arc(), Arc::clone(&worker.cancelled_step));
-        Self { engine, worker, pin: None, turn: None, recorder, cx, class: None, retry: None }
+        Self {
+            engine,
+            worker,
+            pin: None,
+            turn: None,
+            recorder,
+            cx,
+            class: None,
+            last_type: None,
+            retry: None,
+        }
     }
 
     /// Gives `run` a runner for a thread that submits or joins. The runner is shown as busy until
@@ -142,11 +155,13 @@ impl<'a> Runner<'a> {
         body: &mut dyn FnMut(&Context) -> bool,
     ) -> Option<Panic> {
         let Engine { callbacks, counters, spec, throttle, .. } = self.engine;
-        let of_type =
-            throttle.counted_class(type_path).map(|it| counters.of_type(self.recorder, it));
+        self.last_type.take_if(|&mut (path, _)| !ptr::fn_addr_eq(path, type_path));
+        let (_, class) =
+            *self.last_type.get_or_insert_with(|| (type_path, throttle.class_of(type_path)));
+        let of_type = throttle.is_counted(class).then(|| counters.of_type(self.recorder, class));
         of_type.inspect(|recorder| recorder.record(Event::Offered(1)));
         callbacks.before_task(label);
-        let timeout = throttle.run_timeout(type_path);
+        let timeout = throttle.run_timeout(class);
         if timeout.is_none() && !spec.timing() && !callbacks.needs_times() {
             let result = self.call_bare(body);
             return self.count(|| label, result, of_type);

@@ -36,9 +36,14 @@ pub(crate) struct Ctl(pub(super) u64);
 impl Ctl {
     #[inline]
     pub(crate) fn phase(self) -> Phase {
-        use Phase::*;
-        [Running, Draining, Shutdown, Stop, Tidying, Terminated, Terminated, Terminated]
-            [(self.0 & PHASE_MASK) as usize]
+        match self.0 & PHASE_MASK {
+            0 => Phase::Running,
+            1 => Phase::Draining,
+            2 => Phase::Shutdown,
+            3 => Phase::Stop,
+            4 => Phase::Tidying,
+            _ => Phase::Terminated,
+        }
     }
 
     /// The workers that have been spawned and have not retired.

@@ -158,9 +158,14 @@ impl Throttle {
     /// The class of a task whose type's figures are kept.
     #[inline]
     pub(crate) fn counted_class(&self, path: TypePath) -> Option<Class> {
-        let is_counted = |it: &Type| it.is_counted.load(SeqCst);
-        let class = self.types.iter().any(is_counted).then(|| self.class_of(path));
-        class.filter(|&class| is_counted(&self.types[class]))
+        let class =
+            (0..self.types.len()).any(|class| self.is_counted(class)).then(|| self.class_of(path));
+        class.filter(|&class| self.is_counted(class))
+    }
+
+    #[inline]
+    pub(crate) fn is_counted(&self, class: Class) -> bool {
+        self.types[class].is_counted.load(SeqCst)
     }
 
     /// Whether a pause, a rate or a `max` applies to such a task, so that it can start only as an
@@ -176,8 +181,8 @@ impl Throttle {
 
     /// The `run_timeout` of such a task: its type's, or else the pool's.
     #[inline]
-    pub(crate) fn run_timeout(&self, path: TypePath) -> Option<Duration> {
-        let timeout = self.types[self.class_of(path)].run_timeout.load(SeqCst);
+    pub(crate) fn run_timeout(&self, class: Class) -> Option<Duration> {
+        let timeout = self.types[class].run_timeout.load(SeqCst);
         (timeout != u64::MAX).then(|| Duration::from_nanos(timeout))
     }
 
