@@ -11,7 +11,7 @@ use test_support::PATIENCE;
 
 use crate::ledger::Entry;
 use crate::scene::Scene;
-use crate::terms::{Hold, Sequence, Terms};
+use crate::terms::{Hold, Sequence, Terms, Weights};
 use crate::{batches, scopes, workers};
 
 /// Who submits a chore.
@@ -145,7 +145,8 @@ impl Chore {
 
     fn join_child(&self, rng: &mut Rng) {
         let (Some(mut child), ledger) = (self.child(rng), &self.scene.ledger) else { return };
-        let (number, shares_key) = (child.number(), self.terms.key.is_some() && rng.bool());
+        let may_share = self.terms.key.is_some() && self.scene.features.weights != Weights::Bounded;
+        let (number, shares_key) = (child.number(), may_share && rng.bool());
         if shares_key {
             child.terms.key = self.terms.key;
         }

@@ -27,7 +27,8 @@ thread_local! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weights {
     Unused,
-    /// Only clients submit weight, so nothing may pass the bound.
+    /// Only clients submit weight, so nothing may pass the bound. Tasks submit no keys either: a job
+    /// that passes the bounds takes the earlier jobs of its key along, which may be a client's.
     Bounded,
     /// Tasks do too, and may pass it to avoid a deadlock.
     Loose,
@@ -60,7 +61,8 @@ impl Terms {
     pub fn for_child(self, scene: &Scene, rng: &mut Rng) -> Self {
         let Self { key, weight } = Self::any(scene, rng);
         let weight = if scene.features.weights == Weights::Loose { weight } else { 0 };
-        Self { key: key.filter(|_| self.key.is_none()), weight }
+        let may_have_key = self.key.is_none() && scene.features.weights != Weights::Bounded;
+        Self { key: key.filter(|_| may_have_key), weight }
     }
 
     pub fn view(self, pool: &PoolRef) -> PoolRef {

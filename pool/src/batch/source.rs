@@ -156,6 +156,7 @@ impl Batch {
     /// Cancels the batch, and lets go of its items. The front that opened the batch must call this.
     pub(super) fn close(&self) {
         self.cancel();
+        self.count(&mut self.lock());
         let items = self.lock().items.take();
         self.engine().callbacks().dispose(items);
     }
