@@ -25,6 +25,7 @@ mod priority;
 mod probes;
 mod run_timeout;
 mod runners;
+mod runs;
 mod runtimes;
 mod scopes;
 mod shutdown;

@@ -66,3 +66,17 @@ fn an_item_that_races_shutdown_now_runs_or_comes_back_to_one_of_them() {
         finish(pool);
     });
 }
+
+/// Nothing waits for the results, so no later event can make up for a runner that was not added.
+#[test]
+fn an_item_that_is_sent_as_the_runner_leaves_gets_a_runner() {
+    model(|| {
+        let pool = asleep(sized(1, 1, "handoff").build().unwrap());
+        let (input, output) = pool.pipe(|gate: Gate| gate.open());
+        let (first, second) = (Gate::default(), Gate::default());
+        input.send(first.clone()).unwrap();
+        explore(&pool, move |_| (first.pass(), input.send(second.clone()).unwrap(), second.pass()));
+        drop(output);
+        finish(pool);
+    });
+}

@@ -1,21 +1,14 @@
 //! The way into a batch.
 //!
-//! Adding an item has three steps, since only the second may be taken under a lock: [`Ticket::new`] and
-//! [`Added::publish`] run user code, and [`Feeder::add`] runs none.
+//! Whoever adds an item makes its [`Ticket`], and tries [`Items::push`], which is enough for most items. The others go
+//! on to [`Items::add`] or [`Items::try_add`]. Only `push` runs no user code, and so may be called under a lock.
+//! Afterwards the caller notifies the batch of `News::Added`.
 
-use std::sync::Arc;
-
-use super::items::{DynItems, Item, Items, SPAWN_FAILED};
-use super::results::Outboxes;
-use super::signal::News;
-use super::source::{Batch, ErasedItems, LentItems, NewRunner};
+use super::items::{Item, Items, SPAWN_FAILED};
+use super::source::Batch;
 use super::window::run_length;
 use super::work::Work;
-use crate::task::{RejectReason, Removal, Span, TaskMeta, Terms, TypePath};
-
-pub(super) struct Feeder<'w, A, O> {
-    pub(super) items: Arc<DynItems<'w, A, O>>,
-}
+use crate::task::{Removal, Span, TaskMeta, Terms, TypePath};
 
 /// What must be known of an item before it is added.
 pub(super) struct Ticket {
@@ -24,15 +17,16 @@ pub(super) struct Ticket {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Route {
+pub(super) enum Route {
     Deque,
-    /// Through the deque too, unless a join takes it out of turn.
+    /// For an item that has a handle: through the deques too, unless a join takes the item out of turn.
     Joinable,
-    /// As a single.
+    /// Through the pool's line, as a single.
     Line,
-    /// The pool has no thread, and the system refuses it one.
-    Nowhere,
 }
+
+/// An item that is not in the batch. It has no position and has not been counted, so a pipe can still hand it back.
+type Unadded<A> = (A, Ticket);
 
 impl Ticket {
     /// Whether an item that this thread adds now has a submit time, a span or a captured context to keep.
@@ -44,152 +38,91 @@ impl Ticket {
             || Span::current().is_some()
     }
 
+    /// The item takes `route`, unless it has to be a single.
     #[inline(always)]
     pub(super) fn new(
         batch: &Batch,
         (priority, terms): &(i32, Terms),
         type_path: TypePath,
         needs_meta: bool,
+        route: Route,
     ) -> Self {
         let is_single = terms.key.is_some()
             || terms.weight > 0
             || *priority != batch.priority
             || batch.engine().throttle.limits_starts_of(type_path);
         let meta = (is_single || needs_meta).then(|| Self::meta(batch, *priority, terms));
-        let route = match batch.engine().ensure_first_worker() {
-            Err(_) => Route::Nowhere,
-            Ok(()) if is_single => Route::Line,
-            Ok(()) => Route::Deque,
-        };
-        Self { route, meta }
+        Self { route: if is_single { Route::Line } else { route }, meta }
     }
 
     #[inline(never)]
     fn meta(batch: &Batch, priority: i32, terms: &Terms) -> Box<TaskMeta> {
         Box::new(batch.pool.meta_at(priority, *terms))
     }
-
-    /// For an item that has a handle.
-    pub(super) fn joinable(self) -> Self {
-        Self {
-            route: if self.route == Route::Deque { Route::Joinable } else { self.route },
-            ..self
-        }
-    }
 }
 
-/// What is left to do for an item once every lock has been released.
-#[must_use]
-pub(super) enum Added<'w, A, O> {
-    Queued(u64, NewRunner),
-    Single(Arc<DynItems<'w, A, O>>, Item<A>),
-    /// It has no position yet, so a pipe can still hand it back.
-    Refused(Arc<DynItems<'w, A, O>>, A, Ticket, Removal),
-}
-
-impl<A: Send, O: Send> Added<'_, A, O> {
-    /// Like [`publish`](Self::publish), but an item that came too late is handed back, and not counted.
-    #[inline]
-    pub(super) fn publish_or_return(self, batch: &Batch) -> Result<u64, A> {
-        match self {
-            Self::Refused(_, input, _, why) if why != SPAWN_FAILED => {
-                batch.engine().announce_runner();
-                Err(input)
-            }
-            added => Ok(added.publish(batch)),
-        }
-    }
-
-    /// Returns the item's position.
+impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
+    /// Puts an item in the deques and returns its position, if the batch has `runners` and nothing else needs doing.
     #[inline(always)]
-    pub(super) fn publish(self, batch: &Batch) -> u64 {
-        let position = match self {
-            Self::Queued(position, NewRunner::Needless) => position,
-            other => other.finish(batch),
-        };
-        batch.notify(News::Added);
-        position
-    }
-
-    #[inline(never)]
-    fn finish(self, batch: &Batch) -> u64 {
-        match self {
-            Self::Queued(position, _) => {
-                batch.engine().announce_runner();
-                position
-            }
-            Self::Single(items, item) => items.submit_single(item),
-            Self::Refused(items, input, Ticket { meta, .. }, why) => {
-                batch.engine().announce_runner();
-                let position = batch.next_position(&mut items.deques.lock_input());
-                batch.count(&mut batch.lock());
-                items.remove_item(Item { position, meta, input: Some(input) }, why);
-                position
-            }
-        }
-    }
-}
-
-/// Why a batch that [accepts no items](Batch::accepts_items) does not.
-pub(super) fn refusal(batch: &Batch) -> Removal {
-    if batch.is_cancelled() { Removal::Cancelled } else { Removal::Refused(RejectReason::ShutDown) }
-}
-
-impl<'w, A: Send + 'w, O: Send + 'w> Feeder<'w, A, O> {
-    /// Opens a batch. Without `outboxes`, every result goes to [`Work::discard`].
-    pub(super) fn open(
-        batch: Arc<Batch>,
-        work: impl Work<A, O> + 'w,
-        outboxes: Option<Arc<Outboxes<O>>>,
-        lend: impl FnOnce(ErasedItems<'w>) -> LentItems,
-    ) -> (Self, ErasedItems<'w>) {
-        let items = Arc::new(Items::new(batch, outboxes, work));
-        items.batch.open(lend(items.clone()));
-        (Self { items: items.clone() }, items)
-    }
-
-    /// Gives the batch another runner too, unless it has `runners`.
-    #[inline(always)]
-    pub(super) fn add(&self, input: A, ticket: Ticket, runners: usize) -> Added<'w, A, O> {
-        let Items { batch, deques, .. } = &*self.items;
+    pub(super) fn push(&self, input: A, ticket: Ticket, runners: usize) -> Result<u64, Unadded<A>> {
+        let Self { batch, deques, .. } = self;
+        // A runner that leaves, a cancel and a shutdown each change what is read below, and then take this lock to look
+        // for items. So either this thread sees their change, or they see this item.
         let mut latest = deques.lock_input();
         if ticket.route != Route::Deque || batch.runners() < runners || !batch.accepts_items() {
-            drop(latest);
-            return self.add_slowly(input, ticket, runners);
+            return Err((input, ticket));
         }
         let position = batch.next_position(&mut latest);
         let item = Item { position, meta: ticket.meta, input: Some(input) };
         deques.push(&mut latest, item, || run_length::<Item<A>>(batch));
-        Added::Queued(position, NewRunner::Needless)
+        Ok(position)
     }
 
+    /// Like [`try_add`](Self::try_add), but an item that comes too late gets an error as its result.
     #[inline(never)]
-    fn add_slowly(&self, input: A, ticket: Ticket, runners: usize) -> Added<'w, A, O> {
-        let (Items { batch, deques, .. }, route) = (&*self.items, ticket.route);
+    pub(super) fn add(&self, item: Unadded<A>, runners: usize) -> u64 {
+        self.try_add(item, runners).unwrap_or_else(|late| self.fail(late, self.batch.refusal()))
+    }
+
+    /// Adds an item by any route and returns its position. The batch gets another runner too, unless it has `runners`.
+    /// The item comes back if the batch has been cancelled or the pool is shut down.
+    #[inline(never)]
+    pub(super) fn try_add(&self, item: Unadded<A>, runners: usize) -> Result<u64, Unadded<A>> {
+        let (Self { batch, deques, .. }, route) = (self, item.1.route);
+        if batch.engine().ensure_first_worker().is_err() {
+            return Ok(self.fail(item, SPAWN_FAILED));
+        }
         let mut state = batch.lock();
-        let runner = match route {
-            _ if !batch.accepts_items() => NewRunner::Refused,
-            Route::Nowhere => NewRunner::Refused,
-            Route::Line => NewRunner::Needless,
-            Route::Deque | Route::Joinable => batch.add_runner(&mut state, runners),
-        };
-        if runner == NewRunner::Refused {
-            let why = if route == Route::Nowhere { SPAWN_FAILED } else { refusal(batch) };
-            return Added::Refused(Arc::clone(&self.items), input, ticket, why);
+        let needs_runner = route != Route::Line && batch.runners() < runners;
+        if !batch.accepts_items() || needs_runner && !batch.add_runner(&mut state) {
+            drop(state);
+            batch.engine().announce_runner();
+            return Err(item);
         }
         let mut latest = deques.lock_input();
         let position = batch.next_position(&mut latest);
-        let item = Item { position, meta: ticket.meta, input: Some(input) };
-        let entry = match route {
-            Route::Deque => item,
-            Route::Joinable => self.items.set_aside(item),
-            Route::Line | Route::Nowhere => {
-                // The line counts a single as submitted.
-                state.counted += 1;
-                return Added::Single(Arc::clone(&self.items), item);
-            }
-        };
+        let item = Item { position, meta: item.1.meta, input: Some(item.0) };
+        if route == Route::Line {
+            // The line counts a single as submitted.
+            state.counted += 1;
+            drop((latest, state));
+            self.submit_single(item);
+            return Ok(position);
+        }
+        let entry = if route == Route::Joinable { self.set_aside(item) } else { item };
         deques.push(&mut latest, entry, || run_length::<Item<A>>(batch));
-        Added::Queued(position, runner)
+        drop((latest, state));
+        if needs_runner {
+            batch.engine().announce_runner();
+        }
+        Ok(position)
+    }
+
+    /// Gives an item a position, and an error as its result.
+    fn fail(&self, (input, Ticket { meta, .. }): Unadded<A>, why: Removal) -> u64 {
+        let position = self.batch.next_position(&mut self.deques.lock_input());
+        self.batch.count(&mut self.batch.lock());
+        self.remove_item(Item { position, meta, input: Some(input) }, why);
+        position
     }
 }

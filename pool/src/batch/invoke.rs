@@ -5,9 +5,9 @@ use std::fmt;
 use std::time::Duration;
 
 use super::results::Order;
-use super::stream::{Manner, Stream};
-use super::wait::Helping;
-use super::window::Limit;
+use super::stream::Stream;
+use super::wait::{Helping, Wait};
+use super::window;
 use super::work::RunUntil;
 use crate::pool::PoolRef;
 use crate::raw::Loan;
@@ -19,10 +19,11 @@ pub(super) fn all<T: Task>(
     tasks: impl Iterator<Item = T>,
     timeout: Duration,
 ) -> Vec<Result<T::Output, JoinError>> {
-    let (limit, deadline) = (Limit::Exactly(usize::MAX), Moment::after(timeout));
-    let helping = if deadline == Moment::NEVER { Helping::Eager } else { Helping::Reluctant(None) };
-    let manner = Manner { order: Order::OfInput, limit, helping, deadline };
-    Stream::new(pool, RunUntil::END, manner, Loan::owning).finish(tasks)
+    let deadline = Moment::after(timeout);
+    let helping = if deadline == Moment::NEVER { Helping::Eager } else { Helping::Reluctant };
+    let mut results = Stream::new(pool, RunUntil::END, Order::OfInput, Loan::owning);
+    (results.window, results.wait) = (Some(usize::MAX), Wait { deadline, helping, ..Wait::EAGER });
+    results.finish(tasks)
 }
 
 pub(super) fn any<V: Send + 'static, E: Send + 'static>(
@@ -31,11 +32,11 @@ pub(super) fn any<V: Send + 'static, E: Send + 'static>(
     timeout: Duration,
 ) -> Result<V, NoneSucceeded<E>> {
     let mut none = NoneSucceeded { errors: Vec::new(), unfinished: Vec::new(), timed_out: false };
-    let (order, deadline) = (Order::OfCompletion, Moment::after(timeout));
-    let manner =
-        Manner { order, limit: Limit::Narrow, helping: Helping::Reluctant(None), deadline };
+    let (work, deadline) = (RunUntil(Some(Result::is_ok)), Moment::after(timeout));
     let mut tasks = tasks.fuse();
-    let mut results = Stream::new(pool, RunUntil(Some(Result::is_ok)), manner, Loan::owning);
+    let mut results = Stream::new(pool, work, Order::OfCompletion, Loan::owning);
+    results.window = Some(window::narrow(results.batch()));
+    results.wait = Wait { deadline, helping: Helping::Reluctant, ..Wait::EAGER };
     while let Some(result) = results.next(&mut tasks) {
         match result {
             Ok(Ok(value)) => return Ok(value),

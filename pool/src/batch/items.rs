@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::deques::{Deques, Victim};
-use super::results::Outboxes;
+use super::results::{Collector, Outboxes};
 use super::signal::News;
 use super::singles::{AnySingles, Aside};
-use super::source::Batch;
+use super::source::{Batch, ErasedItems, LentItems};
 use super::window::run_length;
 use super::work::Work;
 use crate::engine::{Call, Runner};
@@ -19,8 +19,8 @@ use crate::sync::backoff::Yields;
 use crate::sync::{AtomicUsize, Moment, Mutex};
 use crate::task::{Claimed, Job, JoinError, RejectReason, Removal, TaskMeta};
 
-/// How often a runner looks at the other shares first, in case their runners are stuck while the input never runs
-/// out. So items that are slower than this start in the order of the input.
+/// A runner steals from the other shares before the input once in this time, since their runners may be blocked while
+/// the input never runs out. After a slower item it always does, so slow items start in the order of the input.
 const RESCUE_PERIOD: Duration = Duration::from_millis(1);
 /// How long a runner that has caught up lets the feeder get ahead, before it looks for the last time.
 const LINGER: Duration = Duration::from_micros(5);
@@ -35,14 +35,14 @@ pub(super) struct Item<A> {
     pub(super) input: Option<A>,
 }
 
-/// A runner calls `W` directly, and a front sees it as [`DynItems`].
+/// A runner knows `W`, and calls it directly. A map or a pipe, whose public type lacks `W`, has [`DynItems`].
 pub(super) struct Items<A, O, W: Work<A, O> + ?Sized> {
     pub(super) batch: Arc<Batch>,
     /// Has the label of the batch's view.
     pub(super) meta: TaskMeta,
     pub(super) deques: Deques<Item<A>>,
     outboxes: Option<Arc<Outboxes<O>>>,
-    /// By position, until they have ended.
+    /// The singles and the joinable items, by position, until they have ended.
     pub(super) singles: Mutex<BTreeMap<u64, Aside<A, O>>>,
     /// How many markers in the deques are for items that a join has taken. Written under the lock of `singles`.
     pub(super) stale_markers: AtomicUsize,
@@ -83,15 +83,16 @@ impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
         let (batch, share) = (&*self.batch, runner.worker_index() % self.batch.shares);
         let (mut now, mut next_rescue) = (Moment::now(), Moment::START);
         while batch.may_start_items() {
-            let mut first = Victim::Input;
-            if now >= next_rescue {
-                (first, next_rescue) = (Victim::OtherShares, now + RESCUE_PERIOD);
-            }
             let limit = run_length::<Item<A>>(batch).unwrap_or(1);
-            let steal = || self.deques.steal(share, limit, first);
-            let stolen = self.deques.pop(share).or_else(steal).or_else(|| {
-                now = self.linger(&turn)?;
-                steal()
+            let stolen = self.deques.pop(share).or_else(|| {
+                let mut first = Victim::Input;
+                if now >= next_rescue {
+                    (first, next_rescue) = (Victim::OtherShares, now + RESCUE_PERIOD);
+                }
+                self.deques.steal(share, limit, first).or_else(|| {
+                    now = self.linger(&turn)?;
+                    self.deques.steal(share, limit, first)
+                })
             });
             if stolen.is_none() {
                 break;
@@ -99,11 +100,8 @@ impl<A: Send, O: Send, W: Work<A, O>> AnyItems for Items<A, O, W> {
             let (count, must_end) = self.run_share(runner, stolen, (share, limit), &turn);
             let start = std::mem::replace(&mut now, Moment::now());
             batch.note_item_time(now.since(start) / count as u32);
-            let has_waited = match &mut turn {
-                Turn::OfRunner => false,
-                Turn::OfWaiter(is_over) => is_over(),
-            };
-            if must_end || has_waited {
+            let is_wait_over = if let Turn::OfWaiter(ask) = &mut turn { ask() } else { false };
+            if must_end || is_wait_over {
                 break;
             }
         }
@@ -139,15 +137,27 @@ impl<A> Item<A> {
     }
 }
 
-impl<A, O, W: Work<A, O>> Items<A, O, W> {
-    pub(super) fn new(batch: Arc<Batch>, outboxes: Option<Arc<Outboxes<O>>>, work: W) -> Self {
+impl<A: Send, O: Send, W: Work<A, O>> Items<A, O, W> {
+    /// Opens a batch. Without `outboxes`, every result goes to [`Work::discard`].
+    pub(super) fn open<'w>(
+        batch: Arc<Batch>,
+        work: W,
+        outboxes: Option<Arc<Outboxes<O>>>,
+        lend: impl FnOnce(ErasedItems<'w>) -> LentItems,
+    ) -> Arc<Self>
+    where
+        Self: 'w,
+    {
         let deques = Deques::new(batch.shares);
         let meta = TaskMeta { label: batch.pool.label_of_view(), ..TaskMeta::default() };
         let (singles, stale_markers) = Default::default();
-        Self { batch, meta, deques, outboxes, singles, stale_markers, work }
+        let items = Arc::new(Self { batch, meta, deques, outboxes, singles, stale_markers, work });
+        items.batch.lock().items = Some(Arc::new(lend(items.clone())));
+        items
     }
 
-    /// Runs `next`, and then items of the share, up to `limit` in all. Returns how many that was, and whether the turn must end.
+    /// Runs `next`, and then items of the share, up to `limit` in all. Returns how many ran, and whether the turn must
+    /// end.
     #[inline]
     fn run_share(
         &self,
@@ -157,7 +167,7 @@ impl<A, O, W: Work<A, O>> Items<A, O, W> {
         turn: &Turn<'_>,
     ) -> (usize, bool) {
         let mut count = 0;
-        // An item runs where it was popped to. Each move of it would stall the next on its stores.
+        // The item is run by reference, in `next`. Moving it again would make the processor wait for the last move.
         while let Some(item) = &mut next {
             count += 1;
             if item.input.is_some() && !self.is_limited() {
@@ -256,10 +266,8 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
 impl<A, O, W: Work<A, O> + ?Sized> Drop for Items<A, O, W> {
     /// A result may have reached its outbox just after the consumer went.
     fn drop(&mut self) {
-        let mut late = Vec::new();
         if let Some(outboxes) = self.outboxes.take_if(|_| self.batch.is_cancelled()) {
-            outboxes.empty(|rank, results| late.extend((rank..).zip(results)));
+            Collector::new(outboxes).drain().for_each(|(at, result)| self.discard(at, result));
         }
-        late.into_iter().for_each(|(position, result)| self.discard(position, result));
     }
 }

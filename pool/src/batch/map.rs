@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 
 use super::results::Order;
-use super::stream::{Manner, Stream};
+use super::stream::Stream;
 use super::work::Work;
 use crate::pool::PoolRef;
 use crate::raw::Loan;
@@ -22,7 +22,7 @@ macro_rules! results_iterator {
 
         impl<I: Iterator<Item: Send + 'static>, O: Send + 'static> $name<I, O> {
             pub(super) fn new(pool: &PoolRef, input: I, work: impl Work<I::Item, O> + 'static) -> Self {
-                Self(Stream::new(pool, work, Manner::streaming($order), Loan::owning), input.fuse())
+                Self(Stream::new(pool, work, $order, Loan::owning), input.fuse())
             }
 
             /// How many tasks may be submitted and not yet yielded, at least 1. The default is twice the
@@ -32,7 +32,7 @@ macro_rules! results_iterator {
             /// The input is read on this thread, ahead of the results. If its next item may depend on a
             /// result, as a channel's may, use a window of 1.
             pub fn window(mut self, tasks: usize) -> Self {
-                self.0.set_window(tasks);
+                self.0.window = Some(tasks);
                 self
             }
         }

@@ -1,8 +1,8 @@
-//! Many tasks at a time: maps, invokes, pipes and scopes. All four are fronts on one mechanism.
+//! Many tasks at a time: maps, invokes, pipes and scopes. All four are interfaces to one mechanism.
 //!
 //! ```text
-//!             input deque          each runner's share          outboxes
-//! Feeder --> [ | | | | | ] --steal--> [ | | ] --pop, run--> [ | | | ] --> Collector
+//!            runs of items         each runner's share          outboxes
+//! feeder --> [ | | | | | ] --steal--> [ | | ] --pop, run--> [ | | | ] --> Collector
 //!    |                                                          ^
 //!    '--> a single: an ordinary task, in the pool's line -------'
 //! ```
@@ -17,9 +17,11 @@
 //! | `source` | `Batch`, which is all that the engine sees: how many runners there are, and who is using the items |
 //! | `items`, `singles` | `Items`, which knows their type and may borrow: running an item, or removing it |
 //! | `feeder`, `deques`, `results` | the way in, the items that have not started, and the way out |
+//! | `window` | how many items are in flight, and how many travel together |
+//! | `stream` | the loop of a map or an invoke: read ahead, wait, take a result |
 //! | `signal`, `wait` | waking a thread once for many results; a worker that runs the items that it waits for |
 //!
-//! Locks are taken in this order: a front's own, `Batch::state`, `Deques::shares`, `Items::singles`.
+//! Locks are taken in this order: a scope's own, `Batch::state`, those of `Deques`, `Items::singles`.
 
 mod deques;
 mod feeder;

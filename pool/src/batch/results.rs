@@ -15,6 +15,10 @@ use super::window::empty_run;
 use crate::sync::{AtomicU64, SpinLock};
 use crate::task::JoinError;
 
+/// A run has room for many results, and may end after one. Once this many runs are waiting, each further one gives its
+/// spare room back, so that memory follows the results however wide the window is.
+const MOST_ROOMY_RUNS: usize = 64;
+
 /// The order in which a batch's consumer takes results.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
@@ -69,17 +73,13 @@ impl<O> Outboxes<O> {
         first: u64,
         length: usize,
     ) -> &'r mut Run<O> {
+        if let Some([.., last]) = runs.get_mut(MOST_ROOMY_RUNS..) {
+            last.results.shrink_to_fit();
+        }
         let rank =
             if self.order == Order::OfInput { first } else { self.begun.fetch_add(1, Relaxed) };
         runs.push(Run { rank, end: first, results: empty_run(length) });
         runs.last_mut().expect("it was just pushed")
-    }
-
-    /// Calls `take` with the rank and the results of each run, under a lock.
-    pub(super) fn empty(&self, mut take: impl FnMut(u64, Vec<Result<O, JoinError>>)) {
-        for outbox in &self.outboxes {
-            outbox.lock_ahead().drain(..).for_each(|run| take(run.rank, run.results));
-        }
     }
 }
 
@@ -130,15 +130,20 @@ impl<O> Collector<O> {
         self.awaited.replace(self.popped) != Some(self.popped)
     }
 
-    /// Whether the results reach as far as the one that is `count` ahead. In the order of the input, some before that
-    /// may be missing, though never the only one that was asked for.
+    /// Empties the outboxes. With a `count` of 1, returns whether the next result has come. With more, returns whether
+    /// the result that is `count` ahead has, or a later one: in the order of the input, earlier ones may be missing.
     pub(super) fn has_reached(&mut self, count: usize) -> bool {
         let Self { outboxes, later, reach, .. } = self;
-        outboxes.empty(|rank, results| {
-            let start = if outboxes.order == Order::OfInput { rank } else { *reach };
-            *reach = (start + results.len() as u64).max(*reach);
-            later.insert(rank, results);
-        });
+        for outbox in &outboxes.outboxes {
+            for Run { rank, mut results, .. } in outbox.lock_ahead().drain(..) {
+                let start = if outboxes.order == Order::OfInput { rank } else { *reach };
+                *reach = (start + results.len() as u64).max(*reach);
+                if later.len() >= MOST_ROOMY_RUNS {
+                    results.shrink_to_fit();
+                }
+                later.insert(rank, results);
+            }
+        }
         let has_next = self.current.len() > 0 || self.open_next_run();
         if count == 1 { has_next } else { self.reach >= self.popped + count as u64 }
     }
@@ -152,18 +157,12 @@ impl<O> Collector<O> {
         }
     }
 
-    /// Takes every result that has come. In the order of the input, a gap gives `None`.
-    pub(super) fn drain(&mut self) -> Vec<Option<Result<O, JoinError>>> {
+    /// Takes every result that has come. In the order of the input, each is paired with its item's position.
+    pub(super) fn drain(&mut self) -> impl Iterator<Item = (u64, Result<O, JoinError>)> + use<O> {
         self.has_reached(1);
-        let mut results = Vec::new();
-        while self.popped < self.reach {
-            results.extend(mem::take(&mut self.current).map(Some).inspect(|_| self.popped += 1));
-            if self.popped < self.reach && !self.open_next_run() {
-                results.push(None);
-                self.popped += 1;
-            }
-        }
-        results
+        let later =
+            mem::take(&mut self.later).into_iter().flat_map(|(rank, run)| (rank..).zip(run));
+        (self.popped..).zip(mem::take(&mut self.current)).chain(later)
     }
 
     /// For when `current` is empty.
@@ -172,5 +171,39 @@ impl<O> Collector<O> {
         let is_next = |rank| self.outboxes.order == Order::OfCompletion || rank == self.popped;
         let run = self.later.first_entry().filter(|run| is_next(*run.key()));
         run.map(|run| self.current = run.remove().into_iter()).is_some()
+    }
+}
+
+#[cfg(all(test, not(pooltask_loom)))]
+mod tests {
+    use super::*;
+
+    fn push(collector: &Collector<u64>, position: u64) {
+        collector.outboxes.push((0, position), Ok(position), || 256);
+    }
+
+    #[test]
+    fn a_drain_gives_each_result_its_position_across_gaps() {
+        let mut collector = Collector::new(Outboxes::new(Order::OfInput, 1));
+        [7, 0, 1, 4, 5].into_iter().for_each(|position| push(&collector, position));
+        assert!(collector.has_next() && collector.pop().is_some());
+        let drained = collector.drain().map(|(position, result)| (position, result.unwrap()));
+        assert!(drained.eq([(1, 1), (4, 4), (5, 5), (7, 7)]));
+        push(&collector, 2);
+        assert!(collector.drain().map(|(position, _)| position).eq([2]));
+    }
+
+    #[test]
+    fn scattered_results_do_not_each_keep_the_room_of_a_whole_run() {
+        for is_watched in [false, true] {
+            let mut collector = Collector::new(Outboxes::new(Order::OfInput, 1));
+            for position in (1..2_000).step_by(2) {
+                push(&collector, position);
+                assert!(!(is_watched && collector.has_next()));
+            }
+            let outbox = collector.outboxes.outboxes[0].lock();
+            let runs = outbox.iter().map(|run| &run.results).chain(collector.later.values());
+            assert!(runs.map(Vec::capacity).sum::<usize>() < 100 * 256);
+        }
     }
 }

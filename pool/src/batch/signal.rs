@@ -46,7 +46,8 @@ impl News {
 pub(super) struct Signal {
     /// The lowest level that anyone waits for. Runners read it for each item, and rarely write it.
     wanted: AtomicU64,
-    /// The level of the last `Interest::Item`.
+    /// The level of the last `Interest::Item`. It is never cleared: an item ends only once, so a stale value causes
+    /// at most one needless firing.
     wanted_item: AtomicU64,
     firings: AtomicU64,
     wakers: Arc<WaitList<()>>,
@@ -65,7 +66,7 @@ impl Signal {
     }
 
     pub(super) fn arm(&self, interest: Interest) -> Armed {
-        // Read first: a firing that overwrites the level below is counted after this.
+        // Read before `wanted` is lowered. A firing that then resets `wanted` also changes `firings`, so it is seen.
         let firings = self.firings.load(SeqCst);
         let least = match interest {
             Interest::AtLeast(news) => news,

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
-use super::feeder::refusal;
 use super::items::{Item, Items};
 use super::signal::News;
 use super::source::{Batch, Visit};
@@ -26,9 +25,9 @@ const SWEEP_AT: usize = 256;
 
 /// An item that has not ended.
 pub(super) struct Aside<A, O> {
-    /// Until something claims it.
+    /// `None` once a runner, a join or a removal has taken the item, and for a single whose task owns the input.
     item: Option<Item<A>>,
-    /// A single's.
+    /// The handle of a single's task. `None` for a joinable item that is not a single.
     handle: Option<Handle<O>>,
     joiner: Option<Waker>,
 }
@@ -168,13 +167,13 @@ impl<A: Send, O: Send, W: Work<A, O>> AnySingles for Items<A, O, W> {
 }
 
 impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
-    /// Puts an item into the pool's line, and returns its position.
-    pub(super) fn submit_single(&self, item: Item<A>) -> u64 {
+    /// Puts an item into the pool's line.
+    pub(super) fn submit_single(&self, item: Item<A>) {
         let (batch, engine, position) = (&self.batch, self.batch.engine(), item.position);
         let Some(visit) = Visit::begin(Arc::clone(batch)) else {
             engine.record(Event::Offered(1));
-            self.remove_item(item, refusal(batch));
-            return position;
+            self.remove_item(item, batch.refusal());
+            return;
         };
         let (link, meta) = (Arc::new(Link { visit, position }), item.meta.expect("it has terms"));
         let (proxy, waker) = (Proxy(Arc::downgrade(&link)), Waker::from(link));
@@ -199,11 +198,10 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         drop(singles);
         if engine.accept(cell.clone(), meta.priority).is_err() {
             engine.record(Event::Offered(1));
-            batch.remove_single(&cell, refusal(batch));
+            batch.remove_single(&cell, batch.refusal());
         } else if batch.is_cancelled() {
             batch.pool.cancel(&cell);
         }
-        position
     }
 
     #[inline(always)]
@@ -237,7 +235,7 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
         Item { position, meta, input: None }
     }
 
-    /// The item that an entry of the deques stands for, unless a join has taken that.
+    /// The item that an entry of the deques stands for. `None` for a marker whose item a join has taken.
     pub(super) fn claim(&self, entry: Item<A>) -> Option<Item<A>> {
         if entry.input.is_some() {
             return Some(entry);

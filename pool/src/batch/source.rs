@@ -22,9 +22,9 @@ use crate::raw::cell::Kind;
 use crate::raw::{Lendable, Loan, inspect_context};
 use crate::stats::Event;
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Moment, SpinLock, SpinLockGuard, nanos};
-use crate::task::{Claimed, Context, Job, OnCancel, Removal, TaskRef};
+use crate::task::{Claimed, Context, Job, OnCancel, RejectReason, Removal, TaskRef};
 
-/// An idle runner looks in every share, and the consumer in every share's outbox.
+/// More shares would cost too much to search: an idle runner looks in each, and the consumer in each one's outbox.
 const MOST_SHARES: usize = 32;
 
 pub(super) type ErasedItems<'w> = Arc<dyn AnyItems + 'w>;
@@ -38,7 +38,7 @@ impl Lendable for Erased {
 
 pub(super) struct Batch {
     pub(super) pool: PoolRef,
-    /// That of its runners, and of each item that is no single.
+    /// The priority of its runners, and of each item that is not a single.
     pub(super) priority: i32,
     /// A task that never runs. Every item's `Context` refers to it, so a request to cancel it reaches them all.
     cancel: TaskRef,
@@ -62,16 +62,18 @@ pub(super) struct Batch {
 #[derive(Default)]
 pub(super) struct State {
     /// `None` once the batch is closed.
-    items: Option<Arc<LentItems>>,
+    pub(super) items: Option<Arc<LentItems>>,
     /// How many of the `added` items the pool's `submitted` counts.
     pub(super) counted: u64,
     /// How many [`Visit`]s there are now, and how many there have been.
     visitors: usize,
     visits: u64,
-    /// How many runners, and how many waiters, are running items, and when one last was.
+    /// How many runners are running items, how many waiting workers are, and when the last turn of either ended.
     running: usize,
     helping: usize,
     last_turn: Option<Moment>,
+    /// Until when a [reluctant](super::wait::Helping::Reluctant) worker leaves the items to other threads.
+    pub(super) head_start: Option<Moment>,
 }
 
 impl State {
@@ -89,15 +91,6 @@ impl State {
     pub(super) fn visits_at_rest(&self) -> Option<u64> {
         (self.visitors == 0 && !self.has_entries()).then_some(self.visits)
     }
-}
-
-/// Unless it was needless, whoever asked for a runner [announces](Engine::announce_runner) it after unlocking.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum NewRunner {
-    Needless,
-    Queued,
-    /// The pool has stopped.
-    Refused,
 }
 
 /// The right to call a batch's items, and so to run user code. A scope cannot end during a visit to one of its batches.
@@ -132,7 +125,7 @@ impl<B: Deref<Target = Batch>> Drop for Visit<B> {
 }
 
 impl Batch {
-    /// It is closed until it is [given its items](Self::open).
+    /// The batch is closed until [`Items::open`](super::items::Items::open) gives it items.
     pub(super) fn new(pool: &PoolRef) -> Arc<Self> {
         Arc::new(Self {
             pool: pool.clone(),
@@ -149,11 +142,7 @@ impl Batch {
         })
     }
 
-    pub(super) fn open(&self, items: LentItems) {
-        self.lock().items = Some(Arc::new(items));
-    }
-
-    /// Cancels the batch, and lets go of its items. The front that opened the batch must call this.
+    /// Cancels the batch, and lets go of its items. Whoever opened the batch must call this.
     pub(super) fn close(&self) {
         self.cancel();
         let items = self.lock().items.take();
@@ -164,7 +153,12 @@ impl Batch {
     /// results reach the consumer.
     pub(super) fn cancel(&self) {
         self.engine().request_cancel(&self.cancel);
-        if self.lock().visits_at_rest().is_none() {
+        let mut state = self.lock();
+        let is_at_rest = state.visits_at_rest().is_some();
+        // A waiting worker may have run every item, and a runner that is withdrawn below will not count them.
+        self.count(&mut state);
+        drop(state);
+        if !is_at_rest {
             self.with_items(|items| {
                 items.remove(&mut |_| true, Removal::Cancelled);
                 items.cancel_singles();
@@ -173,8 +167,8 @@ impl Batch {
         self.notify(News::Change);
         if self.runners() > 0 {
             let withdrawn = self.engine().withdraw_runners(self);
-            let mut state = self.lock();
-            self.set_runners(&mut state, self.runners() - withdrawn);
+            let _state = self.lock();
+            self.runners.fetch_sub(withdrawn, Relaxed);
         }
     }
 
@@ -188,8 +182,8 @@ impl Batch {
         self.is_interrupted.load(SeqCst)
     }
 
-    /// Has a cancel or an overrun of the task that this thread is running interrupt the batch, until the guard is
-    /// dropped. A task that has been cancelled already is cleaning up, so its batch is left alone.
+    /// Until the guard is dropped, the batch is interrupted if the task that this thread is running is cancelled or
+    /// overruns. A task that has been cancelled already is cleaning up, so its batch is left alone.
     pub(super) fn follow_running_task(self: &Arc<Self>) -> Option<OnCancel<'static>> {
         let token = inspect_context(Context::token).filter(|token| !token.is_cancelled())?;
         let (batch, task) = (Arc::clone(self), token.clone());
@@ -232,6 +226,15 @@ impl Batch {
         self.engine().accepts_tasks() && !self.is_cancelled()
     }
 
+    /// Why a batch that [accepts no items](Self::accepts_items) does not.
+    pub(super) fn refusal(&self) -> Removal {
+        if self.is_cancelled() {
+            Removal::Cancelled
+        } else {
+            Removal::Refused(RejectReason::ShutDown)
+        }
+    }
+
     #[inline]
     pub(super) fn notify(&self, news: News) {
         self.signal.notify(news, |wakers| self.engine().callbacks().wake(wakers));
@@ -267,21 +270,12 @@ impl Batch {
         self.runners.load(Relaxed)
     }
 
-    fn set_runners(&self, _: &mut State, count: usize) {
-        self.runners.store(count, Relaxed);
-    }
-
-    /// Queues one more runner, unless there are `limit`.
-    #[inline]
-    pub(super) fn add_runner(self: &Arc<Self>, state: &mut State, limit: usize) -> NewRunner {
-        if self.runners() >= limit {
-            NewRunner::Needless
-        } else if self.engine().add_runner(self.clone(), self.priority) {
-            self.set_runners(state, self.runners() + 1);
-            NewRunner::Queued
-        } else {
-            NewRunner::Refused
-        }
+    /// Queues one more runner, and returns `false` if the pool has stopped. Either way, the caller must call
+    /// [`Engine::announce_runner`] after unlocking.
+    pub(super) fn add_runner(self: &Arc<Self>, _: &mut State) -> bool {
+        let is_added = self.engine().add_runner(self.clone(), self.priority);
+        self.runners.store(self.runners() + usize::from(is_added), Relaxed);
+        is_added
     }
 
     /// `None` if the batch is closed.
@@ -321,9 +315,10 @@ impl Source for Batch {
         self.take_turn(runner, Turn::OfRunner);
         let mut state = self.lock();
         let others = self.runners() - 1;
-        self.set_runners(&mut state, others);
+        // Lowered before the deques are looked at, for the reason at the top of this file.
+        self.runners.store(others, Relaxed);
         let stays = state.has_entries() && others < self.max_threads();
-        self.set_runners(&mut state, others + usize::from(stays));
+        self.runners.store(others + usize::from(stays), Relaxed);
         self.count(&mut state);
         if stays { TurnEnd::Yielded } else { TurnEnd::Finished }
     }
@@ -335,8 +330,8 @@ impl Source for Batch {
         (unstarted, state.running)
     }
 
-    /// An item is overdue only if its batch has had no thread for the whole of `queue_timeout`. So items expire behind
-    /// other tasks, and never behind each other.
+    /// An item is overdue only if other tasks have kept its batch from every thread for the whole of `queue_timeout`.
+    /// Time spent waiting for the batch's earlier items does not count.
     fn expire(&self) -> Moment {
         let spec = self.engine().spec();
         if spec.queue_timeout().is_none() {
@@ -364,9 +359,11 @@ impl Source for Batch {
 
     /// A higher `max` allows more runners.
     fn converge(self: Arc<Self>) {
-        for _ in 0..self.load().0.min(self.max_threads()) {
-            self.add_runner(&mut self.lock(), self.max_threads());
+        let (unstarted, mut state) = (self.load().0, self.lock());
+        for _ in 0..unstarted.min(self.max_threads().saturating_sub(self.runners())) {
+            self.add_runner(&mut state);
         }
+        drop(state);
         self.engine().announce_runner();
     }
 }

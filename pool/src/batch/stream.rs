@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::feeder::{Feeder, Ticket};
-use super::items::Item;
+use super::feeder::{Route, Ticket};
+use super::items::{DynItems, Item, Items};
 use super::results::{Collector, Order, Outboxes};
+use super::signal::News;
 use super::source::{Batch, ErasedItems, LentItems};
-use super::wait::{Helping, Wait};
-use super::window::{self, Limit};
+use super::wait::Wait;
+use super::window;
 use super::work::Work;
 use crate::pool::PoolRef;
 use crate::sync::Moment;
@@ -22,26 +23,15 @@ const SLOW_INPUT: Duration = Duration::from_millis(1);
 /// A look at the clock costs as much as several items, so a quick input is timed in runs of this many.
 const TIMED_RUN: u32 = 64;
 
-/// How a stream differs from the others.
-#[derive(Clone, Copy)]
-pub(super) struct Manner {
-    pub(super) order: Order,
-    pub(super) limit: Limit,
-    pub(super) helping: Helping,
-    pub(super) deadline: Moment,
-}
-
-impl Manner {
-    pub(super) fn streaming(order: Order) -> Self {
-        Self { order, limit: Limit::Adaptive, helping: Helping::Eager, deadline: Moment::NEVER }
-    }
-}
-
-/// It is given its input with each call, since a scope can own all but that.
+/// Each call is given the input iterator. A scope must be able to drop a forgotten map's `Stream`, and the iterator
+/// need not live as long as the scope.
 pub(super) struct Stream<'w, A, O> {
-    feeder: Feeder<'w, A, O>,
+    items: Arc<DynItems<'w, A, O>>,
     collector: Collector<O>,
-    manner: Manner,
+    /// How many items may have been read and not yet yielded. `None` for the [default](window::adaptive).
+    pub(super) window: Option<usize>,
+    /// How the consumer waits for a result, and the batch's deadline.
+    pub(super) wait: Wait,
     /// How long an item has lately taken to read.
     making: Duration,
     /// While results are ready, the window is refilled only once this many have been yielded, which leaves it half
@@ -57,25 +47,22 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
     pub(super) fn new(
         pool: &PoolRef,
         work: impl Work<A, O> + 'w,
-        manner: Manner,
+        order: Order,
         lend: impl FnOnce(ErasedItems<'w>) -> LentItems,
     ) -> Self {
         let batch = Batch::new(pool);
-        let outboxes = Outboxes::new(manner.order, batch.shares);
+        let outboxes = Outboxes::new(order, batch.shares);
         Self {
-            feeder: Feeder::open(Arc::clone(&batch), work, Some(outboxes.clone()), lend).0,
+            items: Items::open(Arc::clone(&batch), work, Some(outboxes.clone()), lend),
             collector: Collector::new(outboxes),
-            manner,
+            window: None,
+            wait: Wait::EAGER,
             making: Duration::MAX,
             refill_at: 0,
             has_more: true,
             is_cut_short: false,
             _parent: batch.follow_running_task(),
         }
-    }
-
-    pub(super) fn set_window(&mut self, items: usize) {
-        self.manner.limit = Limit::Exactly(items);
     }
 
     /// `None` at the end of the input, or at the deadline. An interrupted batch gives one `Cancelled` and ends.
@@ -117,37 +104,33 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
 
     #[inline(never)]
     fn advance(&mut self, input: &mut Fuse<impl Iterator<Item = A>>) {
-        let deadline = self.manner.deadline;
+        let deadline = self.wait.deadline;
         while !self.batch().is_interrupted() {
             if self.has_more {
                 self.fill(input);
             }
             let (size, in_flight) = (self.window(), self.in_flight());
-            let Self { feeder, collector, manner, has_more, .. } = self;
-            let batch = &feeder.items.batch;
+            let Self { items, collector, wait, has_more, .. } = self;
+            let batch = &items.batch;
             let low_water = if *has_more { (size / 2).max(2 * batch.max_threads()) } else { 0 };
             self.refill_at = batch.added().saturating_sub(low_water as u64);
             if collector.has_next() || deadline.has_passed() {
                 return;
             } else if in_flight == 0 && !*has_more {
-                // So the figures are exact, and the function has been dropped, once the last result has been seen.
+                // Once the consumer sees the end, the pool's figures are exact and the function has been dropped.
                 batch.await_rest(deadline);
                 return batch.close();
             } else if in_flight >= size || !*has_more {
-                let wait = Wait { deadline, ..Wait::helping(&mut manner.helping) };
-                batch.await_result(collector, *has_more, wait, || batch.is_interrupted());
+                batch.await_result(collector, *has_more, *wait, || batch.is_interrupted());
             }
         }
     }
 
     fn window(&self) -> usize {
-        let (yielded, bytes_each) =
-            (self.collector.popped(), size_of::<Item<A>>().max(size_of::<O>()));
-        match self.manner.limit {
-            Limit::Exactly(size) => size.max(1),
-            Limit::Narrow => window::narrow(self.batch()),
-            Limit::Adaptive => window::adaptive(self.batch(), self.making, yielded, bytes_each),
-        }
+        let bytes_each = size_of::<Item<A>>().max(size_of::<O>());
+        let default =
+            || window::adaptive(self.batch(), self.making, self.collector.popped(), bytes_each);
+        self.window.unwrap_or_else(default).max(1)
     }
 
     /// Reads until the window is full. It stops sooner at the deadline, or if the input is slow and there is a result.
@@ -155,7 +138,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let start = Moment::now();
         let mut now = start;
         self.batch().is_feeding.store(true, Relaxed);
-        while self.has_more && now < self.manner.deadline {
+        while self.has_more && now < self.wait.deadline {
             // An input that promises another item, as a collection does, is not expected to wait for it.
             let is_promised = input.size_hint().0 > 0;
             let room = self.window().saturating_sub(self.in_flight());
@@ -178,13 +161,15 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let batch = self.batch();
         // A consumer that is one of the pool's workers runs items itself, and leaves no thread for the last runner.
         let runners = (batch.max_threads() - usize::from(batch.is_on_worker())).max(1);
-        let (needs_meta, type_path) =
-            (Ticket::needs_meta(batch), self.feeder.items.work.type_path());
+        let (needs_meta, type_path) = (Ticket::needs_meta(batch), self.items.work.type_path());
         for _ in 0..count {
             let Some(input) = input.next() else { return false };
-            let class = self.feeder.items.work.class(&batch.pool, &input);
-            let ticket = Ticket::new(batch, &class, type_path, needs_meta);
-            self.feeder.add(input, ticket, runners).publish(batch);
+            let class = self.items.work.class(&batch.pool, &input);
+            let ticket = Ticket::new(batch, &class, type_path, needs_meta, Route::Deque);
+            if let Err(item) = self.items.push(input, ticket, runners) {
+                self.items.add(item, runners);
+            }
+            batch.notify(News::Added);
         }
         true
     }
@@ -194,13 +179,12 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
         let (mut results, mut input) = (Vec::with_capacity(input.size_hint().0), input.fuse());
         results.extend(iter::from_fn(|| self.next_result(&mut input)));
         self.batch().close();
-        let late = self.collector.drain().into_iter().chain(iter::repeat_with(|| None));
-        let count = self.batch().added() as usize - results.len() + input.count();
         let error = || match self.batch().is_interrupted() {
             true => Err(JoinError::Cancelled),
             false => Err(JoinError::TimedOut),
         };
-        results.extend(late.take(count).map(|it| it.unwrap_or_else(error)));
+        results.resize_with(self.batch().added() as usize + input.count(), error);
+        self.collector.drain().for_each(|(position, result)| results[position as usize] = result);
         results
     }
 }
@@ -208,7 +192,7 @@ impl<'w, A: Send + 'w, O: Send + 'w> Stream<'w, A, O> {
 impl<A, O> Stream<'_, A, O> {
     #[inline]
     pub(super) fn batch(&self) -> &Arc<Batch> {
-        &self.feeder.items.batch
+        &self.items.batch
     }
 
     #[inline]
@@ -230,10 +214,6 @@ impl<A, O> Stream<'_, A, O> {
 impl<A, O> Drop for Stream<'_, A, O> {
     fn drop(&mut self) {
         self.batch().close();
-        for (position, result) in (self.collector.popped()..).zip(self.collector.drain()) {
-            if let Some(result) = result {
-                self.feeder.items.discard(position, result);
-            }
-        }
+        self.collector.drain().for_each(|(position, result)| self.items.discard(position, result));
     }
 }

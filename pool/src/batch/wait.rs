@@ -17,17 +17,16 @@ use crate::task::{Removal, TaskRef};
 
 /// How long a reluctant worker leaves the items to other threads, and how often it looks again.
 const HEAD_START: Duration = Duration::from_millis(1);
-/// A thread that sleeps until many items have ended is this late, at worst, for the first. A shorter sleep would end
-/// before the kernel's next tick, which costs setting the machine's timer twice.
+/// The timeout of a sleep for many results, and so the longest that the first of them can go unseen. A shorter timeout
+/// would fall before the kernel's next tick, and the kernel would set the hardware timer twice for each sleep.
 pub(super) const LONGEST_DELAY: Duration = Duration::from_millis(5);
 
 /// When the pool's own worker runs items of the batch that it waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Helping {
     Eager,
-    /// Only if no other thread is free to, since an item may outlast the deadline or the winner. It has the end of the
-    /// other threads' head start, once that has begun.
-    Reluctant(Option<Moment>),
+    /// Only if no other thread is free to, since an item may outlast the deadline or the winner of an `invoke_any`.
+    Reluctant,
     Never,
 }
 
@@ -40,27 +39,26 @@ pub(super) enum Help {
     Impossible,
 }
 
-pub(super) struct Wait<'a> {
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
     pub(super) interest: Interest,
     pub(super) need: Need,
     /// When this wait ends at the latest.
     pub(super) until: Moment,
-    /// When the whole batch does. It is cancelled then, if the waiter is busy with an item.
+    /// When the whole batch ends at the latest. If the waiter is running an item then, the batch is cancelled.
     pub(super) deadline: Moment,
-    pub(super) helping: &'a mut Helping,
+    pub(super) helping: Helping,
 }
 
-impl<'a> Wait<'a> {
-    pub(super) fn helping(helping: &'a mut Helping) -> Self {
-        let (until, deadline) = (Moment::NEVER, Moment::NEVER);
-        Self {
-            interest: Interest::AtLeast(News::Change),
-            need: Need::Result,
-            until,
-            deadline,
-            helping,
-        }
-    }
+impl Wait {
+    /// With no time limit, until the batch changes.
+    pub(super) const EAGER: Self = Self {
+        interest: Interest::AtLeast(News::Change),
+        need: Need::Result,
+        until: Moment::NEVER,
+        deadline: Moment::NEVER,
+        helping: Helping::Eager,
+    };
 }
 
 impl Batch {
@@ -70,7 +68,7 @@ impl Batch {
         self: &Arc<Self>,
         collector: &mut Collector<O>,
         has_more: bool,
-        mut wait: Wait<'_>,
+        mut wait: Wait,
         is_over: impl FnOnce() -> bool,
     ) {
         let in_flight = self.added().saturating_sub(collector.popped()) as usize;
@@ -91,22 +89,21 @@ impl Batch {
             if visits.is_some() || deadline.has_passed() {
                 return visits;
             }
-            let mut helping = Helping::Eager;
-            let wait = Wait { deadline, ..Wait::helping(&mut helping) };
+            let wait = Wait { deadline, ..Wait::EAGER };
             self.wait(wait, || self.lock().visits_at_rest().is_some(), |_| false);
         }
     }
 
-    /// Unless `has_come`, waits for news of the batch or for `is_ready`, which is as in `Engine::wait`. It may return
-    /// sooner.
+    /// Waits for the news that `wait` is interested in, or for `is_ready`, which is as in `Engine::wait`. It may return
+    /// sooner. `has_come` is asked once the signal is armed, whether what the caller waits for has already happened.
     pub(super) fn wait(
         self: &Arc<Self>,
-        wait: Wait<'_>,
+        wait: Wait,
         has_come: impl FnOnce() -> bool,
         mut is_ready: impl FnMut(Option<&Waker>) -> bool,
     ) {
         let Wait { interest, need, until, deadline, helping } = wait;
-        let helps = *helping != Helping::Never && self.is_on_worker();
+        let helps = helping != Helping::Never && self.is_on_worker();
         // A worker must hear of each new item, as it may be the only thread that can run that.
         let mut armed =
             self.signal.arm(if helps { Interest::AtLeast(News::Added) } else { interest });
@@ -120,20 +117,19 @@ impl Batch {
         let (has_items, single) =
             helps.then(|| self.lock().inspect(look)).flatten().unwrap_or_default();
         if has_items || single.is_some() {
-            match self.postponement(helping) {
-                None => return self.help(single.filter(|_| !has_items), deadline, has_news),
-                Some(later) => until = until.min(later),
+            if helping == Helping::Eager || self.is_left_to_waiter() {
+                return self.help(single.filter(|_| !has_items), deadline, has_news);
             }
+            until = until.min(Moment::after(HEAD_START));
         }
         self.engine().wait(need, until, has_news);
     }
 
-    /// When a worker should think again about helping, unless it should help now.
-    fn postponement(&self, helping: &mut Helping) -> Option<Moment> {
-        let Helping::Reluctant(head_start) = helping else { return None };
-        let is_due = head_start.get_or_insert_with(|| Moment::after(HEAD_START)).has_passed();
+    /// Whether the other threads have had their head start, and the pool has more work than threads.
+    fn is_left_to_waiter(&self) -> bool {
+        let head_start = *self.lock().head_start.get_or_insert_with(|| Moment::after(HEAD_START));
         let (workers, load) = (&self.engine().workers, self.engine().capacity.load());
-        (!is_due || load.work <= workers.usable(load.ctl) as u64).then(|| Moment::after(HEAD_START))
+        head_start.has_passed() && load.work > workers.usable(load.ctl) as u64
     }
 
     /// Runs a single, or else items from the deques until there is news.

@@ -13,26 +13,19 @@ const LEAST_DEFAULT: usize = 64;
 const WORK_AHEAD: Duration = Duration::from_millis(1);
 const MOST_ITEMS: usize = 8_192;
 const MOST_BYTES: usize = 256 << 10;
-/// Times the results so far, so that a consumer who wants only a few does not wait for thousands to be read.
+/// A window grows to at most this many times the results so far, so that a consumer who wants only a few does not
+/// wait for thousands of items to be read.
 const GROWTH: u64 = 16;
 /// A run of items has about this much work, within the next two limits. So slow items travel one by one.
 const WORK_PER_RUN: Duration = Duration::from_micros(100);
 const LONGEST_RUN: usize = 256;
 const RUN_BYTES: usize = 16 << 10;
+/// How long a run of items is until one has been timed.
+const FIRST_RUN: usize = if cfg!(pooltask_loom) { 2 } else { 64 };
 /// A consumer may sleep through this much of each runner's work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(2);
 /// Fewer results than this are not worth a sleep with a timeout.
 const LEAST_PER_WAKE: usize = 8;
-
-/// How many items may have been read and not yet yielded.
-#[derive(Clone, Copy)]
-pub(super) enum Limit {
-    /// It follows the pool's settings, and grows while the items are quick.
-    Adaptive,
-    /// It follows the pool's settings.
-    Narrow,
-    Exactly(usize),
-}
 
 /// The window that follows from the pool's settings.
 #[inline]
@@ -66,8 +59,14 @@ pub(super) fn run_length<T>(batch: &Batch) -> Option<usize> {
     Some(items_in(WORK_PER_RUN, each).min(LONGEST_RUN).min(RUN_BYTES / size_of::<T>()).max(1))
 }
 
-/// Room for a run, in this processor's cache. Another processor has probably read the memory, and a lock after each
-/// value would wait for the cache lines one by one. Writing it all first fetches them together.
+/// How many items of type `T` travel together while [`run_length`] is unknown.
+pub(super) fn first_run_length<T>() -> usize {
+    (RUN_BYTES / size_of::<T>()).clamp(1, FIRST_RUN)
+}
+
+/// Room for a run, in this processor's cache. The allocator's memory was probably last read by another processor. A
+/// run is filled with an unlock after each value, so each cache line would be waited for in turn. Writing all of the
+/// memory first fetches the lines together.
 pub(super) fn empty_run<T>(length: usize) -> Vec<T> {
     let mut run = Vec::with_capacity(length);
     run.spare_capacity_mut().fill_with(MaybeUninit::zeroed);
@@ -78,8 +77,8 @@ fn items_in(time: Duration, each: Duration) -> usize {
     (nanos(time) / nanos(each).max(1)) as usize
 }
 
-/// The next estimate of a time for each item. It takes two samples to rise far, as a thread that was
-/// preempted gives one.
+/// The next estimate of an item's time. It falls to `sample` at once but rises at most about eightfold, since one long
+/// sample may only mean that the thread was preempted.
 pub(super) fn estimate(earlier: Duration, sample: Duration) -> Duration {
     sample.min(earlier.saturating_mul(8).saturating_add(Duration::from_nanos(500)))
 }

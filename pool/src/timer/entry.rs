@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 
-use super::wheel::Timer;
 use crate::raw::cell::Home;
 use crate::sync::Moment;
 use crate::task::TaskRef;
@@ -24,14 +23,10 @@ pub(super) struct Entry {
     pub(super) task: TaskRef,
 }
 
-impl Timer for Entry {
+impl Entry {
+    /// Whether the task has not been cancelled.
     #[inline]
-    fn due(&self) -> Moment {
-        self.due
-    }
-
-    #[inline]
-    fn is_live(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         self.task.waits_in(Home::Timer)
     }
 }

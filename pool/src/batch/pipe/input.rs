@@ -7,11 +7,12 @@ use std::sync::mpsc::{SendError, TrySendError};
 use std::task::Poll;
 
 use super::window::{Sender, Window};
-use crate::batch::feeder::{Feeder, Ticket};
+use crate::batch::feeder::{Route, Ticket};
 use crate::batch::items::DynItems;
-use crate::batch::wait::{Helping, Wait};
+use crate::batch::signal::News;
+use crate::batch::wait::Wait;
 use crate::engine::Need;
-use crate::sync::{Moment, SpinLock};
+use crate::sync::Moment;
 
 /// Takes the items of a [pipe](crate::PoolRef::pipe). The output ends after its last clone has been dropped.
 pub struct PipeInput<A>(Arc<dyn AnyInput<A>>);
@@ -26,13 +27,6 @@ trait AnyInput<A>: Send + Sync {
 struct Input<A, O> {
     window: Arc<Window>,
     items: Arc<DynItems<'static, A, O>>,
-    sending: SpinLock<Sending<A, O>>,
-}
-
-struct Sending<A, O> {
-    feeder: Feeder<'static, A, O>,
-    /// A copy of the window's that may lag, so that a send need not take its cache line from the output.
-    received: u64,
 }
 
 impl<A: Send + 'static, O: Send + 'static> AnyInput<A> for Input<A, O> {
@@ -41,20 +35,23 @@ impl<A: Send + 'static, O: Send + 'static> AnyInput<A> for Input<A, O> {
     }
 
     fn try_send(&self, item: A) -> Result<(), TrySendError<A>> {
-        let (batch, size) = (&self.window.batch, self.window.size());
-        let class = self.items.work.class(&batch.pool, &item);
-        let ticket =
-            Ticket::new(batch, &class, self.items.work.type_path(), Ticket::needs_meta(batch));
-        let mut sending = self.sending.lock();
-        if batch.added() - sending.received >= size {
-            sending.received = self.window.received();
-            if batch.added() - sending.received >= size && batch.accepts_items() {
-                return Err(TrySendError::Full(item));
-            }
+        let Self { window, items } = self;
+        let (batch, runners) = (&window.batch, window.batch.max_threads());
+        let (class, type_path) = (items.work.class(&batch.pool, &item), items.work.type_path());
+        let ticket = Ticket::new(batch, &class, type_path, Ticket::needs_meta(batch), Route::Deque);
+        if !window.take_place() {
+            let is_open = batch.accepts_items();
+            return Err(if is_open {
+                TrySendError::Full(item)
+            } else {
+                TrySendError::Disconnected(item)
+            });
         }
-        let added = sending.feeder.add(item, ticket, batch.max_threads());
-        drop(sending);
-        added.publish_or_return(batch).map(drop).map_err(TrySendError::Disconnected)
+        let added = items.push(item, ticket, runners).or_else(|item| items.try_add(item, runners));
+        added.map(|_| batch.notify(News::Added)).map_err(|(item, _)| {
+            window.return_place();
+            TrySendError::Disconnected(item)
+        })
     }
 }
 
@@ -67,14 +64,9 @@ impl<A, O> Drop for Input<A, O> {
 impl<A: Send + 'static> PipeInput<A> {
     pub(super) fn new<O: Send + 'static>(
         window: Arc<Window>,
-        feeder: Feeder<'static, A, O>,
+        items: Arc<DynItems<'static, A, O>>,
     ) -> Self {
-        let items = Arc::clone(&feeder.items);
-        Self(Arc::new(Input {
-            window,
-            items,
-            sending: SpinLock::new(Sending { feeder, received: 0 }),
-        }))
+        Self(Arc::new(Input { window, items }))
     }
 
     /// Sends an item, and blocks while the window is full. The pool's own worker runs items meanwhile.
@@ -92,8 +84,7 @@ impl<A: Send + 'static> PipeInput<A> {
                 Err(TrySendError::Full(item)) => item,
             };
             if batch.is_on_worker() {
-                let mut helping = Helping::Eager;
-                let wait = Wait { need: Need::Nothing, ..Wait::helping(&mut helping) };
+                let wait = Wait { need: Need::Nothing, ..Wait::EAGER };
                 batch.wait(wait, || false, |waker| sender.is_ready(waker));
             } else {
                 batch.engine().wait(Need::Nothing, Moment::NEVER, |waker| sender.is_ready(waker));

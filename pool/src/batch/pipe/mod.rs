@@ -12,7 +12,7 @@ pub use self::output::PipeOutput;
 #[cfg(feature = "stream")]
 pub use self::output::PipeStream;
 use self::window::Window;
-use super::feeder::Feeder;
+use super::items::Items;
 use super::results::{Collector, Order, Outboxes};
 use super::source::Batch;
 use super::work::{Apply, RunUntil, Work};
@@ -29,8 +29,8 @@ fn open<A: Send + 'static, O: Send + 'static>(
     batch.is_feeding.store(true, Relaxed);
     let outboxes = Outboxes::new(order, batch.shares);
     let window = Arc::new(Window::new(Arc::clone(&batch)));
-    let (feeder, _) = Feeder::open(batch, work, Some(Arc::clone(&outboxes)), Loan::owning);
-    (PipeInput::new(Arc::clone(&window), feeder), PipeOutput::new(window, Collector::new(outboxes)))
+    let items = Items::open(batch, work, Some(Arc::clone(&outboxes)), Loan::owning);
+    (PipeInput::new(Arc::clone(&window), items), PipeOutput::new(window, Collector::new(outboxes)))
 }
 
 /// Pipes.

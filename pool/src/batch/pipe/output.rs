@@ -101,7 +101,7 @@ impl<R> PipeOutput<R> {
     fn recv_until(
         &mut self,
         deadline: Moment,
-        mut helping: Helping,
+        helping: Helping,
     ) -> Result<Result<R, JoinError>, RecvTimeoutError> {
         loop {
             match self.try_recv() {
@@ -110,17 +110,17 @@ impl<R> PipeOutput<R> {
                 Err(TryRecvError::Empty) if deadline.has_passed() => {
                     return Err(RecvTimeoutError::Timeout);
                 }
-                Err(TryRecvError::Empty) => self.wait(deadline, &mut helping),
+                Err(TryRecvError::Empty) => self.wait(deadline, helping),
             }
         }
     }
 
     #[inline(never)]
-    fn wait(&mut self, deadline: Moment, helping: &mut Helping) {
+    fn wait(&mut self, deadline: Moment, helping: Helping) {
         let Self { window, collector, .. } = self;
         // With nothing in flight, it waits for a sender and not for the pool.
         let need = if window.in_flight() == 0 { Need::Nothing } else { Need::Result };
-        let wait = Wait { need, until: deadline, ..Wait::helping(helping) };
+        let wait = Wait { need, until: deadline, helping, ..Wait::EAGER };
         window.batch.await_result(collector, window.has_input(), wait, || window.has_ended());
     }
 
@@ -159,10 +159,7 @@ impl<R> Drop for PipeOutput<R> {
         let batch = &self.window.batch;
         batch.close();
         self.window.wake_all_senders();
-        self.collector
-            .drain()
-            .into_iter()
-            .for_each(|result| batch.engine().callbacks().dispose(result));
+        self.collector.drain().for_each(|result| batch.engine().callbacks().dispose(result));
     }
 }
 

@@ -26,12 +26,22 @@ pub(super) struct Window {
     /// Zero for the default.
     size: AtomicUsize,
     has_input: AtomicBool,
+    sending: CachePadded<Sending>,
     received: CachePadded<AtomicU64>,
     senders: WaitList<()>,
-    /// Whether a future has ever waited to send. A thread that is woken always comes.
+    /// Whether a future has ever waited to send. Until then `lapse` is not needed, as a woken thread always tries again.
     has_futures: AtomicBool,
     /// Wakes every sender, if the place that was last offered to one of them has not been taken.
     lapse: Mutex<Option<Alarm>>,
+}
+
+/// What only the senders use.
+#[derive(Default)]
+struct Sending {
+    /// How many places they have taken. A sender takes one before it adds its item to the batch.
+    places: AtomicU64,
+    /// A copy of `Window::received` that may lag, so that a send need not take that cache line from the output.
+    received: AtomicU64,
 }
 
 /// A sender's wait for a free place, or for the pipe to close.
@@ -47,6 +57,7 @@ impl Window {
             batch,
             size: AtomicUsize::new(0),
             has_input: AtomicBool::new(true),
+            sending: CachePadded::default(),
             received: CachePadded::default(),
             senders: WaitList::default(),
             has_futures: AtomicBool::new(false),
@@ -55,7 +66,7 @@ impl Window {
     }
 
     #[inline]
-    pub(super) fn size(&self) -> u64 {
+    fn size(&self) -> u64 {
         match self.size.load(SeqCst) {
             0 => narrow(&self.batch) as u64,
             items => items as u64,
@@ -67,9 +78,25 @@ impl Window {
         self.wake_all_senders();
     }
 
+    /// Returns `false` if the window is full.
     #[inline]
-    pub(super) fn received(&self) -> u64 {
-        self.received.load(SeqCst)
+    pub(super) fn take_place(&self) -> bool {
+        let (Sending { places, received }, size) = (&*self.sending, self.size());
+        let take = |taken: u64| {
+            let mut seen = received.load(Relaxed);
+            if taken.saturating_sub(seen) >= size {
+                seen = self.received.load(SeqCst);
+                received.store(seen, Relaxed);
+            }
+            (taken.saturating_sub(seen) < size).then_some(taken + 1)
+        };
+        places.fetch_update(SeqCst, SeqCst, take).is_ok()
+    }
+
+    /// For an item that the pool refused. A draining pool still takes items from its own tasks, which may be waiting.
+    pub(super) fn return_place(&self) {
+        self.sending.places.fetch_sub(1, SeqCst);
+        self.wake_all_senders();
     }
 
     /// One free place wakes one sender.
@@ -83,7 +110,7 @@ impl Window {
 
     /// How many items have been sent and not received, as of a moment ago.
     pub(super) fn in_flight(&self) -> usize {
-        let received = self.received();
+        let received = self.received.load(SeqCst);
         self.batch.added().saturating_sub(received) as usize
     }
 
@@ -104,7 +131,9 @@ impl Window {
 
     /// Whether a send would not find the window full.
     pub(super) fn is_worth_a_send(&self) -> bool {
-        (self.in_flight() as u64) < self.size() || !self.batch.accepts_items()
+        let taken = self.sending.places.load(SeqCst);
+        taken.saturating_sub(self.received.load(SeqCst)) < self.size()
+            || !self.batch.accepts_items()
     }
 
     pub(super) fn wake_all_senders(&self) {

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::Scope;
 use super::failures::Failures;
 use super::members::Release;
+use super::{Scope, Tasks};
+use crate::batch::feeder::Route;
 use crate::batch::items::AnyItems;
 use crate::raw::InlineFn;
 use crate::sync::SpinLock;
@@ -42,7 +43,10 @@ impl<'scope> Scope<'scope, '_> {
             let output = f();
             *destination.0.lock() = Some(output);
         });
-        let (position, items) = self.add(task, self.ticket().joinable(), Weak::clone);
+        let (ticket, tasks) = (self.ticket(Route::Joinable), self.tasks());
+        let position = tasks.add((task, ticket), self.batch.max_threads());
+        self.after_add(position);
+        let items = Arc::<Tasks<'scope>>::downgrade(&tasks);
         ScopedHandle { failures: &self.failures, output, items, position }
     }
 }

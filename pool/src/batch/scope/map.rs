@@ -10,7 +10,7 @@ use super::Scope;
 use super::failures::Failures;
 use super::members::Release;
 use crate::batch::results::Order;
-use crate::batch::stream::{Manner, Stream};
+use crate::batch::stream::Stream;
 use crate::batch::work::Work;
 use crate::sync::SpinLock;
 use crate::task::{Context, JoinError, TypeLabel};
@@ -25,7 +25,7 @@ pub struct ScopedMap<'scope, I: Iterator, R> {
     at_hand: VecDeque<R>,
 }
 
-/// Only the map locks it, until the scope's end finds that forgotten.
+/// Only the map takes this lock, unless the map has been forgotten. Then the scope's end does, to drop the stream.
 struct State<'scope, A, R>(SpinLock<Option<Stream<'scope, A, R>>>);
 
 impl<A: Send, R: Send> Release for State<'_, A, R> {
@@ -77,8 +77,7 @@ impl<'scope> Scope<'scope, '_> {
     {
         let (input, pool) = (items.into_iter().fuse(), &self.batch.pool);
         let work = ApplyBorrowed(f, &self.failures);
-        let manner = Manner::streaming(Order::OfInput);
-        let stream = Stream::new(pool, work, manner, |items| self.lender.lend(items));
+        let stream = Stream::new(pool, work, Order::OfInput, |items| self.lender.lend(items));
         let batch = Arc::clone(stream.batch());
         let state = Arc::new(State(SpinLock::new(Some(stream))));
         self.members
@@ -94,7 +93,7 @@ impl<'scope> Scope<'scope, '_> {
 impl<'scope, I: Iterator<Item: Send + 'scope>, R: Send + 'scope> ScopedMap<'scope, I, R> {
     /// As [`Map::window`](crate::Map::window).
     pub fn window(self, tasks: usize) -> Self {
-        self.state.0.lock().iter_mut().for_each(|stream| stream.set_window(tasks));
+        self.state.0.lock().iter_mut().for_each(|stream| stream.window = Some(tasks));
         self
     }
 }

@@ -12,19 +12,19 @@ mod members;
 use std::any::type_name;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
 use std::{fmt, panic};
 
 use self::failures::Failures;
 pub use self::handle::ScopedHandle;
 pub use self::map::ScopedMap;
 use self::members::Members;
-use super::feeder::{Feeder, Ticket};
-use super::items::AnyItems;
+use super::feeder::{Route, Ticket};
+use super::items::Items;
 use super::signal::{Interest, News};
 use super::source::Batch;
-use super::wait::{Helping, LONGEST_DELAY, Wait};
+use super::wait::{LONGEST_DELAY, Wait};
 use super::window;
 use super::work::{NO_TASK_TYPE, Work, class_of_view};
 use crate::pool::PoolRef;
@@ -32,25 +32,26 @@ use crate::raw::{InlineFn, Lender};
 use crate::sync::{Moment, Mutex, SpinLock};
 use crate::task::{Context, JoinError, TypeLabel};
 
-/// A submitter looks at how many tasks wait once in this many.
+/// A submitter checks whether too many tasks are waiting only once for this many tasks.
 const STRIDE: u64 = 64;
 
 /// Runs tasks that may borrow whatever outlives it. See [`PoolRef::scope`].
 ///
 /// `'scope` is how long its tasks may run, and `'env` how long what they borrow from outside lives.
 pub struct Scope<'scope, 'env: 'scope> {
-    /// That of `execute` and `submit`. Each map has a batch of its own.
+    /// The batch of `execute` and `submit`. Each map has a batch of its own.
     batch: Arc<Batch>,
     lender: Lender<'scope>,
     failures: Failures,
     /// These two are emptied by [`Scope::end`]. A destructor here would forbid tasks to refer to the scope.
-    tasks: SpinLock<ManuallyDrop<Option<Tasks<'scope>>>>,
+    tasks: SpinLock<ManuallyDrop<Option<Arc<Tasks<'scope>>>>>,
     members: Mutex<ManuallyDrop<Members<'scope>>>,
     env: PhantomData<&'env mut &'env ()>,
 }
 
-/// The way into the scope's batch, and the way for a handle to find its task there.
-type Tasks<'scope> = (Feeder<'scope, InlineFn<'scope>, ()>, Weak<dyn AnyItems + 'scope>);
+type Tasks<'scope> = Items<InlineFn<'scope>, (), RunClosures<'scope>>;
+
+const IS_OPEN: &str = "no user code runs once the scope has ended";
 
 /// Runs the tasks of `execute` and `submit`.
 struct RunClosures<'scope> {
@@ -135,7 +136,10 @@ impl<'scope> Scope<'scope, '_> {
     /// queue would hold, and more than 64 and twice its `max`, unless this is one of the pool's workers.
     #[inline]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) {
-        self.add(InlineFn::new(f), self.ticket(), |_| ());
+        let (task, ticket) = (InlineFn::new(f), self.ticket(Route::Deque));
+        let runners = self.batch.max_threads();
+        let pushed = self.tasks.lock().as_ref().expect(IS_OPEN).push(task, ticket, runners);
+        self.after_add(pushed.unwrap_or_else(|task| self.tasks().add(task, runners)));
     }
 
     /// Drops the scope's unstarted tasks and any later ones, and cancels those that run. Their handles and maps give
@@ -171,41 +175,35 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     fn begin(&'scope self, label: TypeLabel) {
-        let (batch, work) =
-            (Arc::clone(&self.batch), RunClosures { failures: &self.failures, label });
-        let (feeder, items) = Feeder::open(batch, work, None, |items| self.lender.lend(items));
-        **self.tasks.lock() = Some((feeder, Arc::downgrade(&items)));
+        let work = RunClosures { failures: &self.failures, label };
+        let tasks =
+            Items::open(Arc::clone(&self.batch), work, None, |items| self.lender.lend(items));
+        **self.tasks.lock() = Some(tasks);
         self.batch.is_feeding.store(true, Relaxed);
     }
 
-    #[inline]
-    fn ticket(&self) -> Ticket {
-        let batch = &self.batch;
-        Ticket::new(batch, &class_of_view(&batch.pool), NO_TASK_TYPE, Ticket::needs_meta(batch))
+    /// For a call that may run user code, and so must not hold the lock of `tasks`.
+    fn tasks(&self) -> Arc<Tasks<'scope>> {
+        Arc::clone(self.tasks.lock().as_ref().expect(IS_OPEN))
     }
 
-    /// Returns the task's position, and what `read` makes of the items that it is among.
     #[inline]
-    fn add<R>(
-        &'scope self,
-        task: InlineFn<'scope>,
-        ticket: Ticket,
-        read: impl FnOnce(&Weak<dyn AnyItems + 'scope>) -> R,
-    ) -> (u64, R) {
-        let tasks = self.tasks.lock();
-        let (feeder, items) = tasks.as_ref().expect("no user code runs once the scope has ended");
-        let (added, read) = (feeder.add(task, ticket, self.batch.max_threads()), read(items));
-        drop(tasks);
-        let position = added.publish(&self.batch);
+    fn ticket(&self, route: Route) -> Ticket {
+        let (batch, class) = (&self.batch, class_of_view(&self.batch.pool));
+        Ticket::new(batch, &class, NO_TASK_TYPE, Ticket::needs_meta(batch), route)
+    }
+
+    #[inline]
+    fn after_add(&self, position: u64) {
+        self.batch.notify(News::Added);
         if position.is_multiple_of(STRIDE) && position > 0 && !self.batch.is_on_worker() {
             self.await_room(position);
         }
-        (position, read)
     }
 
     /// Blocks the submitter of the task at `position`, while too many wait.
     fn await_room(&self, position: u64) {
-        let (batch, mut helping) = (&self.batch, Helping::Never);
+        let batch = &self.batch;
         let size = window::narrow(batch).max(batch.engine().spec().limits().bound() as usize);
         let has_room =
             || batch.lock().inspect(|it| it.unstarted().max(it.singles())).unwrap_or(0) <= size;
@@ -214,8 +212,7 @@ impl<'scope> Scope<'scope, '_> {
         let mut until = Moment::after(LONGEST_DELAY);
         while position >= size as u64 && !has_room() {
             let interest = Interest::AtLeast(news);
-            batch
-                .wait(Wait { interest, until, ..Wait::helping(&mut helping) }, has_room, |_| false);
+            batch.wait(Wait { interest, until, ..Wait::EAGER }, has_room, |_| false);
             (news, until) = (News::Ended(0), Moment::NEVER);
         }
     }
