@@ -37,7 +37,7 @@ fn a_task_that_races_a_pause_runs_or_is_held_until_the_resume() {
         settle();
         assert_eq!(runs.take(), []);
         resume(&pool);
-        [racing, late].into_iter().for_each(|handle| handle.unwrap().join().unwrap());
+        [racing.unwrap(), late.unwrap()].into_iter().for_each(|handle| handle.join().unwrap());
         assert_eq!(finish(pool).completed, 2);
     });
 }
