@@ -35,7 +35,7 @@ fn a_task_that_races_a_pause_runs_or_is_held_until_the_resume() {
         let (racing, late) =
             race(&pool, |pool| pool.submit(|| ()), |pool| (pause(pool), pool.submit(late)).1);
         settle();
-        assert_eq!(runs.take(), []);
+        assert!(runs.take().is_empty());
         resume(&pool);
         [racing.unwrap(), late.unwrap()].into_iter().for_each(|handle| handle.join().unwrap());
         assert_eq!(finish(pool).completed, 2);
