@@ -34,12 +34,14 @@ struct Run<O> {
     results: Vec<Result<O, JoinError>>,
 }
 
+type Outbox<O> = SpinLock<Vec<Run<O>>>;
+
 pub(super) struct Outboxes<O> {
     order: Order,
     /// How many runs have begun, under `Order::OfCompletion`. It orders no other memory.
     begun: CachePadded<AtomicU64>,
     /// One for each share of the items.
-    outboxes: Box<[CachePadded<SpinLock<Vec<Run<O>>>>]>,
+    outboxes: Box<[CachePadded<Outbox<O>>]>,
 }
 
 impl<O> Outboxes<O> {
