@@ -10,7 +10,7 @@ use super::rejected::{Rejected, RunError};
 use super::reply::Reply;
 use super::request::{Caller, Policy};
 use super::submission::Submission;
-use crate::engine::Permit;
+use crate::engine::Origin;
 use crate::task::{Span, Task, TaskMeta, Terms};
 
 impl PoolRef {
@@ -22,10 +22,7 @@ impl PoolRef {
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
         let terms = self.terms_of(&task);
-        match self.admit_bare(terms) {
-            Some(permit) => Ok(R::pack(task, None, self, (permit, 0, None))),
-            None => self.send_with_meta(task, terms, policy),
-        }
+        self.send_bare(task, terms).or_else(|task| self.send_with_meta(task, terms, policy))
     }
 
     #[inline(never)]
@@ -44,9 +41,9 @@ impl PoolRef {
         }
     }
 
-    /// Admits a task that needs no meta, if that takes nothing but a free place.
-    #[inline(always)]
-    fn admit_bare(&self, terms: Terms) -> Option<Permit<'_>> {
+    /// Submits a task that needs no meta, if that takes nothing but a free place.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn send_bare<T: Task, R: Reply<T>>(&self, task: T, terms: Terms) -> Result<R, T> {
         let engine = self.engine();
         let needs_meta = self.options.label.is_some()
             || !terms.is_none()
@@ -55,11 +52,14 @@ impl PoolRef {
             || engine.spec().needs_submit_time()
             || engine.callbacks().captures_context()
             || Span::current().is_some();
-        if needs_meta { None } else { engine.admit_at_once(Terms::NONE, None) }
+        match if needs_meta { None } else { engine.admit_at_once(Terms::NONE, None) } {
+            Some(permit) => Ok(R::pack(task, None, self, (permit, 0, None))),
+            None => Err(task),
+        }
     }
 
-    /// While it waits, the future holds a place in line and none in the pool. A rejection holds what
-    /// `unwrap` makes of the task, since a second future around this one would copy it again.
+    /// While it waits, the future holds a place in line and none in the pool. A rejection holds
+    /// what `unwrap` makes of the task, since a second future around this one would copy it again.
     #[inline]
     pub(crate) fn send_async<T: Task, U, F: FnOnce(T) -> U>(
         &self,
@@ -68,7 +68,7 @@ impl PoolRef {
     ) -> impl Future<Output = Result<Handle<T::Output>, Rejected<U>>> + use<T, U, F> {
         let pool = self.clone();
         async {
-            match pool.begin_async(task, Caller::SubmitFuture) {
+            match pool.begin_async(task, Origin::PolledSubmitter) {
                 Break(handle) => Ok(handle),
                 Continue(mut submission) => {
                     poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))
@@ -77,36 +77,25 @@ impl PoolRef {
         }
     }
 
-    /// Apart from the futures, so that nothing here adds to their size.
+    /// Admits the task if there is room at once. This is no part of either future, so that its
+    /// local variables do not add to their size.
     #[inline]
     fn begin_async<T: Task>(
         self,
         task: T,
-        caller: Caller,
+        origin: Origin,
     ) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
-        let result = 'admitted: {
-            if let Some(permit) = self.admit_bare(terms) {
-                break 'admitted Reply::pack(task, None, &self, (permit, 0, None));
-            }
-            let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
-            if let Some(permit) = self.engine().admit_at_once(terms, Some(T::__type_path)) {
-                break 'admitted Reply::pack(
-                    task,
-                    Some(meta),
-                    &self,
-                    (permit, priority, submitted),
-                );
-            }
-            return Continue(Box::new(Submission::new(
-                Cow::Owned(self),
-                task,
-                meta,
-                Policy::OfPool,
-                caller,
-            )));
+        let task = match self.send_bare(task, terms) {
+            Ok(result) => return Break(Handle::in_place_of(self, result)),
+            Err(task) => task,
         };
-        Break(Handle::in_place_of(self, result))
+        let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
+        if let Some(permit) = self.engine().admit_at_once(terms, Some(T::__type_path)) {
+            return Break(Reply::pack(task, Some(meta), &self, (permit, priority, submitted)));
+        }
+        let (pool, caller) = (Cow::Owned(self), Caller::Future(origin));
+        Continue(Box::new(Submission::new(pool, task, meta, Policy::OfPool, caller)))
     }
 
     /// Like [`send_async`](Self::send_async), and then awaits the result.
@@ -127,7 +116,7 @@ impl PoolRef {
 
         let pool = self.clone();
         async {
-            let mut handle = CancelOnDrop(match pool.begin_async(task, Caller::RunFuture) {
+            let mut handle = CancelOnDrop(match pool.begin_async(task, Origin::Submitter) {
                 Break(handle) => handle,
                 Continue(mut submission) => {
                     poll_fn(|cx| submission.poll(cx.waker())).await.map_err(|it| it.map(unwrap))?

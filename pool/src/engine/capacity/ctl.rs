@@ -1,13 +1,13 @@
-//! The control word. A submitter checks the phase, the threads and the room, and takes a place, in one
-//! compare-and-swap, because all three live here.
+//! The control word. A submitter checks the phase, the threads and the room, and takes a place, in
+//! one compare-and-swap, because all three live here.
 //!
 //! ```text
 //!  63            20 19        4 3       0
 //! [    admitted    |  threads  |  phase  ]
 //! ```
 //!
-//! `admitted` is on top so that it wraps without touching the rest. It is also the tail of the queue's
-//! ring, which is why `raw::ring` keeps the word and does the adding.
+//! `admitted` is on top so that it wraps without touching the rest. It is also the tail of the
+//! queue's ring, which is why `raw::ring` keeps the word and does the adding.
 
 use crate::raw::ring::{COUNT_SHIFT, FIRST};
 
@@ -36,9 +36,14 @@ pub(crate) struct Ctl(pub(super) u64);
 impl Ctl {
     #[inline]
     pub(crate) fn phase(self) -> Phase {
-        use Phase::*;
-        [Running, Draining, Shutdown, Stop, Tidying, Terminated, Terminated, Terminated]
-            [(self.0 & PHASE_MASK) as usize]
+        match self.0 & PHASE_MASK {
+            0 => Phase::Running,
+            1 => Phase::Draining,
+            2 => Phase::Shutdown,
+            3 => Phase::Stop,
+            4 => Phase::Tidying,
+            _ => Phase::Terminated,
+        }
     }
 
     /// The workers that have been spawned and have not retired.
