@@ -32,6 +32,10 @@ const CONTENTION_PAUSE: Duration = Duration::from_micros(5);
 /// How long to sleep once yielding has not helped. A yield does not let a thread of a lower
 /// priority run, and a sleep does.
 const NAP: Duration = Duration::from_micros(50);
+/// A consumer lets a producer lead for this many slices of this length. Twice as long, and large tasks leave the cache
+/// before they run.
+const PAUSE_SLICES: u32 = 3;
+const PAUSE_SLICE: Duration = Duration::from_micros(4);
 /// Spinning that keeps failing is skipped at most this many times in a row, in case the load has
 /// changed.
 const LONGEST_SKIP: u32 = 255;
@@ -62,6 +66,22 @@ pub(crate) fn spin_beside(
         return came;
     }
     Yields::beside(served).take(YIELDS as usize).any(|_| is_ready())
+}
+
+/// Stays away from a queue for a few microseconds, for as long as a producer keeps raising the count of `pushed` tasks.
+///
+/// A consumer that took each task as it was pushed would move the queue's cache lines between cores for every one.
+pub(crate) fn let_producer_lead(pushed: impl Fn() -> u64) {
+    // Pausing fails every time that the producer is waiting for the results.
+    thread_local!(static PAUSING: Cell<Adaptive> = const { Cell::new(Adaptive::NEW) });
+
+    let producer_is_busy = |_| {
+        let (before, end) = (pushed(), Moment::after(PAUSE_SLICE));
+        Yields::beside(&pushed).any(|now| now >= end) && pushed() > before + 1
+    };
+    let mut pausing = PAUSING.get();
+    pausing.attempt(|| !cfg!(pooltask_loom) && (0..PAUSE_SLICES).all(producer_is_busy));
+    PAUSING.set(pausing);
 }
 
 /// Tries again for about a microsecond.

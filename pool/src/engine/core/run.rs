@@ -221,7 +221,7 @@ fn may_stay(engine: &Engine, slice: &mut TimeSlice<'_>) -> bool {
     !workers.has_surplus()
         && !capacity.is_stopped()
         && !throttle.is_active()
-        && (!is_in_the_way() || has_time(slice))
+        && (has_time(slice) || !is_in_the_way())
 }
 
 /// Runs a waiting task for the worker that joins it. Returns `false` if another thread has claimed

@@ -13,8 +13,7 @@ use crate::engine::{Refusal, wait};
 use crate::os::ThreadMeter;
 use crate::raw::cell::Purpose;
 use crate::stats::Event;
-use crate::sync::backoff::spin_beside;
-use crate::sync::{Moment, thread_waker};
+use crate::sync::thread_waker;
 use crate::task::{Claimed, Job, TaskRef};
 
 /// From a worker's start hooks until it has retired, and dropped its state.
@@ -60,8 +59,7 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
             continue;
         }
         let has_work = || queue.top().is_some() || sources.has_waiting();
-        let may_spin = !must_sleep && idle.expects_more;
-        if !may_spin || !spin_beside(|| capacity.finished(), Moment::NEVER, has_work) {
+        if must_sleep || !idle.await_work(capacity, worker, has_work) {
             let before_park = || {
                 capacity.reset_own_queue();
                 wait::nudge(engine);

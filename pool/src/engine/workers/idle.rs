@@ -9,11 +9,14 @@ use super::set::WorkerSet;
 use super::worker::Worker;
 use crate::engine::capacity::{Capacity, Load, Phase};
 use crate::stock;
-use crate::sync::backoff::Backoff;
+use crate::sync::backoff::{Backoff, let_producer_lead, spin_beside};
 use crate::sync::{Moment, block_on};
 
 /// A worker that slept longer than this is serving a trickle, where waiting awake only burns CPU.
 const SHORT_SLEEP: Duration = Duration::from_micros(100);
+/// A worker that finds the queue empty after this many [steps](Worker::steps), which is about 8
+/// tasks, may be just behind a producer.
+const STREAK: u64 = 32;
 /// After a burst of this many [steps](Worker::steps), which is about 128 tasks, a worker wakes once
 /// to free the memory that was kept for reuse. It does so when it has been idle for [`TIDY_AFTER`].
 const BURST: u64 = 512;
@@ -30,15 +33,30 @@ pub(crate) enum Next {
 /// memory.
 pub(crate) struct Idle {
     /// Whether the last sleep was so short that the worker should spin before the next.
-    pub(crate) expects_more: bool,
-    /// The worker's steps when it last freed memory.
+    expects_more: bool,
+    /// The worker's steps when it last paused or slept for long, and when it last freed memory.
+    rested: u64,
     tidied: u64,
     backoff: Backoff,
 }
 
 impl Idle {
     pub(crate) fn new() -> Self {
-        Self { expects_more: true, tidied: 0, backoff: Backoff::new() }
+        Self { expects_more: true, rested: 0, tidied: 0, backoff: Backoff::new() }
+    }
+
+    /// Returns whether work came soon enough to wait for it awake.
+    pub(crate) fn await_work(
+        &mut self,
+        capacity: &Capacity,
+        worker: &Worker,
+        has_work: impl Fn() -> bool,
+    ) -> bool {
+        if worker.steps() - self.rested >= STREAK {
+            (self.rested, self.expects_more) = (worker.steps(), true);
+            let_producer_lead(|| capacity.admitted());
+        }
+        self.expects_more && spin_beside(|| capacity.finished(), Moment::NEVER, has_work)
     }
 
     /// Frees the memory for reuse if that is due, and else says when it will be.
@@ -84,6 +102,7 @@ impl Workers {
             Continue(idle.tidy_up(worker.steps(), idle_since).min(until))
         });
         idle.expects_more = Moment::now().since(idle_since) < SHORT_SLEEP;
+        idle.rested = if idle.expects_more { idle.rested } else { worker.steps() };
         next
     }
 
