@@ -10,7 +10,7 @@ use super::rejected::{Rejected, RunError};
 use super::reply::Reply;
 use super::request::{Caller, Policy};
 use super::submission::Submission;
-use crate::engine::Origin;
+use crate::engine::{Origin, Permit};
 use crate::task::{Span, Task, TaskMeta, Terms};
 
 impl PoolRef {
@@ -22,7 +22,10 @@ impl PoolRef {
         policy: Policy,
     ) -> Result<R, Rejected<T>> {
         let terms = self.terms_of(&task);
-        self.send_bare(task, terms).or_else(|task| self.send_with_meta(task, terms, policy))
+        match self.admit_bare(terms) {
+            Some(permit) => Ok(R::pack(task, None, self, (permit, 0, None))),
+            None => self.send_with_meta(task, terms, policy),
+        }
     }
 
     #[inline(never)]
@@ -41,9 +44,9 @@ impl PoolRef {
         }
     }
 
-    /// Submits a task that needs no meta, if that takes nothing but a free place.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn send_bare<T: Task, R: Reply<T>>(&self, task: T, terms: Terms) -> Result<R, T> {
+    /// Admits a task that needs no meta, if that takes nothing but a free place.
+    #[inline(always)]
+    fn admit_bare(&self, terms: Terms) -> Option<Permit<'_>> {
         let engine = self.engine();
         let needs_meta = self.options.label.is_some()
             || !terms.is_none()
@@ -52,10 +55,7 @@ impl PoolRef {
             || engine.spec().needs_submit_time()
             || engine.callbacks().captures_context()
             || Span::current().is_some();
-        match if needs_meta { None } else { engine.admit_at_once(Terms::NONE, None) } {
-            Some(permit) => Ok(R::pack(task, None, self, (permit, 0, None))),
-            None => Err(task),
-        }
+        if needs_meta { None } else { engine.admit_at_once(Terms::NONE, None) }
     }
 
     /// While it waits, the future holds a place in line and none in the pool. A rejection holds
@@ -86,16 +86,23 @@ impl PoolRef {
         origin: Origin,
     ) -> ControlFlow<Handle<T::Output>, Box<Submission<'static, T>>> {
         let terms = self.terms_of(&task);
-        let task = match self.send_bare(task, terms) {
-            Ok(result) => return Break(Handle::in_place_of(self, result)),
-            Err(task) => task,
+        let result = if let Some(permit) = self.admit_bare(terms) {
+            Reply::pack(task, None, &self, (permit, 0, None))
+        } else {
+            let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
+            let Some(permit) = self.engine().admit_at_once(terms, Some(T::__type_path)) else {
+                let (pool, caller) = (Cow::Owned(self.clone()), Caller::Future(origin));
+                return Continue(Box::new(Submission::new(
+                    pool,
+                    task,
+                    meta,
+                    Policy::OfPool,
+                    caller,
+                )));
+            };
+            Reply::pack(task, Some(meta), &self, (permit, priority, submitted))
         };
-        let meta @ TaskMeta { priority, submitted, .. } = self.meta_of(&task, terms);
-        if let Some(permit) = self.engine().admit_at_once(terms, Some(T::__type_path)) {
-            return Break(Reply::pack(task, Some(meta), &self, (permit, priority, submitted)));
-        }
-        let (pool, caller) = (Cow::Owned(self), Caller::Future(origin));
-        Continue(Box::new(Submission::new(pool, task, meta, Policy::OfPool, caller)))
+        Break(Handle::in_place_of(self, result))
     }
 
     /// Like [`send_async`](Self::send_async), and then awaits the result.
