@@ -68,16 +68,16 @@ pub(crate) fn spin_beside(
     Yields::beside(served).take(YIELDS as usize).any(|_| is_ready())
 }
 
-/// Stays away from a queue for a few microseconds, for as long as a producer keeps raising the count of `pushed` tasks.
+/// Stays away from a queue for a few microseconds, for as long as a producer keeps adding to its `backlog`.
 ///
 /// A consumer that took each task as it was pushed would move the queue's cache lines between cores for every one.
-pub(crate) fn let_producer_lead(pushed: impl Fn() -> u64) {
+pub(crate) fn let_producer_lead(pushed: impl Fn() -> u64, backlog: impl Fn() -> u64) {
     // Pausing fails every time that the producer is waiting for the results.
     thread_local!(static PAUSING: Cell<Adaptive> = const { Cell::new(Adaptive::NEW) });
 
     let producer_is_busy = |_| {
-        let (before, end) = (pushed(), Moment::after(PAUSE_SLICE));
-        Yields::beside(&pushed).any(|now| now >= end) && pushed() > before + 1
+        let (before, end) = (backlog(), Moment::after(PAUSE_SLICE));
+        Yields::beside(&pushed).any(|now| now >= end) && backlog() > before + 1
     };
     let mut pausing = PAUSING.get();
     pausing.attempt(|| !cfg!(pooltask_loom) && (0..PAUSE_SLICES).all(producer_is_busy));

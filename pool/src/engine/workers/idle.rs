@@ -54,7 +54,7 @@ impl Idle {
     ) -> bool {
         if worker.steps() - self.rested >= STREAK {
             (self.rested, self.expects_more) = (worker.steps(), true);
-            let_producer_lead(|| capacity.admitted());
+            let_producer_lead(|| capacity.admitted(), || capacity.load().places);
         }
         self.expects_more && spin_beside(|| capacity.finished(), Moment::NEVER, has_work)
     }
