@@ -4,7 +4,9 @@ use std::thread;
 use std::time::Duration;
 
 use pooltask::{JoinError, PoolRef};
-use test_support::{Counter, HOUR, eventually_eq, stall};
+use test_support::{
+    Counter, HOUR, balanced_stats, eventually, eventually_eq, sized, stall, watchdog,
+};
 
 use crate::fixtures::*;
 
@@ -113,4 +115,27 @@ fn a_report_takes_paused_items_and_a_paused_scope_ends() {
         assert!(matches!(scope.join().unwrap(), Err(JoinError::ShutDown)));
     });
     assert_eq!(runs.get(), 0);
+}
+
+#[test]
+fn a_scoped_task_that_its_joiner_finds_paused_is_not_taken_again_by_a_runner() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "unbounded").build().unwrap();
+    let ((gate, _), own) = (stall(&pool), pool.view());
+    let outer = pool.submit(move || {
+        own.scope(|scope| {
+            let task = scope.submit(|| 7);
+            own.pause().unwrap();
+            task.join().unwrap()
+        })
+    });
+    eventually("the task is held", || pool.spec().paused() && pool.stats().submitted == 3);
+    // Nothing shows when the joiner has turned the task into a held one, or the runner has looked for it.
+    thread::sleep(Duration::from_millis(20));
+    gate.open();
+    thread::sleep(Duration::from_millis(20));
+    pool.resume().unwrap();
+    assert_eq!(outer.unwrap().join().unwrap().unwrap(), 7);
+    pool.wait_idle();
+    assert_eq!(balanced_stats(&pool).submitted, 3);
 }

@@ -43,15 +43,17 @@ fn shutdown_now_takes_back_a_task_that_is_admitted_and_not_yet_queued() {
 }
 
 #[test]
-fn shutdown_now_takes_back_a_task_that_is_replacing_an_evicted_one() {
+fn an_eviction_that_races_shutdown_now_leaves_each_task_one_fate() {
     model(|| {
         let pool = sized(1, 1, "bounded(1)").set("reject", "discard_oldest").build().unwrap();
         let (gate, _) = stall(&pool);
         pool.execute(|| ()).unwrap();
         let (_, unstarted) = race(&pool, |pool| pool.execute(|| ()), PoolRef::shutdown_now);
-        assert_eq!(unstarted.len(), 1);
         gate.open();
-        assert_eq!(finish(pool).completed, 1);
+        // The shutdown may come between the eviction and the admission. The newcomer is then refused.
+        let stats = finish(pool);
+        assert_eq!(unstarted.len() as u64 + stats.discarded + stats.rejected, 2);
+        assert!(unstarted.len() <= 1 && stats.completed == 1, "{stats:?}");
     });
 }
 

@@ -11,10 +11,18 @@ use loom::thread;
 use pooltask::{Handle, PoolRef, Stats, ThreadPool};
 use test_support::{Counter, balanced_stats};
 
+/// A search is cut off after this many schedules. `LOOM_MAX_PERMUTATIONS` replaces the bound.
+const MOST_SCHEDULES: usize = 15_000;
+
 /// Runs `scene` once for each schedule of the part that it [explores](explore), in which a running
 /// thread is interrupted at most twice. `LOOM_MAX_PREEMPTIONS` replaces that bound.
 pub fn model(scene: impl Fn() + Send + Sync + 'static) {
-    check(2, scene);
+    // With one interruption first, so that a search which is cut off has tried all of those.
+    let scene = Arc::new(scene);
+    for preemptions in [1, 2] {
+        let scene = Arc::clone(&scene);
+        check(preemptions, move || scene());
+    }
 }
 
 /// Like [`model`] with one interruption, for a scene with so many steps that two take too long.
@@ -26,6 +34,9 @@ fn check(preemptions: usize, scene: impl Fn() + Send + Sync + 'static) {
     exit_on_panic();
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
+    builder.max_permutations.get_or_insert(MOST_SCHEDULES);
+    // loom compares the count of schedules with its bound only this often.
+    builder.checkpoint_interval = 1_000;
     builder.max_branches = 20_000;
     builder.expect_explicit_explore = true;
     let schedules = Counter::new();

@@ -39,6 +39,11 @@ enum Handle<O> {
 }
 
 impl<A, O> Aside<A, O> {
+    /// Whether the item's marker still stands for it. Once the item has become a single, only its proxy may take it.
+    fn is_marked(&self) -> bool {
+        self.item.is_some() && self.handle.is_none()
+    }
+
     fn cell(&self) -> Option<&TaskRef> {
         Some(match self.handle.as_ref()? {
             Handle::OfItem(handle) => handle,
@@ -241,7 +246,10 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
             return Some(entry);
         }
         let mut singles = self.singles.lock();
-        let item = singles.get_mut(&entry.position).and_then(|aside| aside.item.take());
+        let item = singles
+            .get_mut(&entry.position)
+            .filter(|it| it.is_marked())
+            .and_then(|it| it.item.take());
         self.stale_markers.fetch_sub(item.is_none().into(), Relaxed);
         item
     }
@@ -249,11 +257,11 @@ impl<A, O, W: Work<A, O> + ?Sized> Items<A, O, W> {
     /// Claims an item for its joiner, and leaves the marker behind.
     fn take_out_of_turn(&self, position: u64) -> Option<Item<A>> {
         let mut singles = self.singles.lock();
-        let item = singles.get_mut(&position)?.item.take()?;
+        let item = singles.get_mut(&position).filter(|it| it.is_marked())?.item.take()?;
         let stale = self.stale_markers.fetch_add(1, Relaxed) + 1;
         drop(singles);
         if stale.is_multiple_of(SWEEP_AT) && 2 * stale > self.deques.len() {
-            let is_aside = |at| self.singles.lock().get(&at).is_some_and(|it| it.item.is_some());
+            let is_aside = |at| self.singles.lock().get(&at).is_some_and(Aside::is_marked);
             let swept = self.deques.extract(|it| it.input.is_none() && !is_aside(it.position));
             self.stale_markers.fetch_sub(swept.len(), Relaxed);
         }
