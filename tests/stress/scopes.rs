@@ -80,8 +80,9 @@ pub fn any(scene: &Arc<Scene>, parent: Parent, rng: &mut Rng) {
                 } else {
                     drop(map)
                 }
-                is_map_whole = results.len() < wanted;
-                mapped.check(&results, true, is_map_whole);
+                mapped.check(&results, true, results.len() < wanted);
+                is_map_whole =
+                    results.len() < wanted && !results.iter().any(|it| mapped.was_interrupted(it));
             }
             if unwinds {
                 panic::resume_unwind(Box::new("on purpose"));
