@@ -3,7 +3,7 @@
 use std::panic::panic_any;
 
 use pooltask::{Context, Hooks, JoinError, Pool, PoolTask, Pools, Task};
-use test_support::{HOUR, sized, watchdog};
+use test_support::{sized, watchdog};
 
 use crate::front::{Order, on_both_fronts};
 use crate::probes::{Log, TICK, assert_matches, fate};

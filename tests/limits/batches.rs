@@ -87,7 +87,8 @@ fn a_worker_does_not_run_in_place_the_items_that_it_added_before_a_pause() {
 #[test]
 fn a_map_of_any_length_obeys_its_types_max() {
     let (db, overlap) = (db("tasks.report.max = 2"), Overlap::default());
-    assert_eq!(db.executor().map((0..200).map(|_| overlap.report())).flatten().count(), 200);
+    let reports = db.executor().map((0..200).map(|_| overlap.report()));
+    assert_eq!(reports.flatten().count(), 200);
     assert!(overlap.most() <= 2, "{} ran at once", overlap.most());
     assert_empty(&db);
 }

@@ -73,7 +73,8 @@ fn a_stuck_key_fills_the_queue_and_leaves_the_threads_their_places() {
     (0..3).for_each(|_| db.execute(others.task()).unwrap());
     others.await_arrivals(3);
     assert_saturated(db.submit(|| ()));
-    (gate.open(), others.open());
+    gate.open();
+    others.open();
 }
 
 #[test]
