@@ -7,7 +7,7 @@ use futures_executor::block_on;
 use pooltask::{JoinError, Reject, RejectReason, RunError, ThreadPoolBuilder};
 use test_support::{Counter, Gate, HOUR, eventually, sized, stall, watchdog};
 
-use crate::front::{ORDERS, RunFailure, on_both_fronts};
+use crate::front::{Front, ORDERS, RunFailure, on_both_fronts};
 use crate::probes::{BRIEF, Stepped, assert_matches, doomed, fate, sleeper};
 
 fn blocking(queue: &str) -> ThreadPoolBuilder {
@@ -218,4 +218,63 @@ fn shutdown_now_wakes_every_kind_of_waiter() {
         assert_matches!(run.finish(), Err(RunFailure::Join(JoinError::ShutDown)));
         gate.open();
     });
+}
+
+#[test]
+fn a_task_that_blocks_on_its_child_runs_the_child_if_no_other_worker_can() {
+    on_both_fronts(sized(1, 1, "unbounded"), |pool| {
+        let own = pool.clone();
+        let parent = pool.submit(move || block_on(own.run(|| 7)).unwrap());
+        assert_eq!(parent.unwrap().join().unwrap(), 7);
+    });
+}
+
+#[test]
+fn a_pool_below_its_max_grows_for_children_that_are_awaited() {
+    // The queue never fills, and a `block_on` that ran inside another would panic.
+    on_both_fronts(sized(1, 4, "bounded(100)"), |pool| {
+        let (own, inner) = (pool.clone(), pool.clone());
+        let child = move || block_on(inner.run(|| 7)).unwrap();
+        let parent = pool.submit(move || block_on(own.run(child)).unwrap());
+        assert_eq!(parent.unwrap().join().unwrap(), 7);
+    });
+}
+
+#[test]
+fn all_workers_at_once_can_block_on_their_children() {
+    fn leaves(pool: &Front, depth: u32) -> u32 {
+        let Some(below) = depth.checked_sub(1) else { return 1 };
+        let children = [pool.clone(), pool.clone()]
+            .map(|own| pool.submit(move || leaves(&own, below)).unwrap());
+        children.into_iter().map(|child| Stepped::block_on(child).unwrap()).sum()
+    }
+
+    for threads in [2, 3, 8] {
+        on_both_fronts(sized(threads, threads, "unbounded"), |pool| {
+            assert_eq!(leaves(pool, 7), 128);
+        });
+    }
+}
+
+#[test]
+fn a_task_that_polls_its_child_leaves_the_child_to_a_worker_that_is_not_waiting() {
+    on_both_fronts(sized(2, 2, "unbounded"), |pool| {
+        let (own, (gate, _)) = (pool.clone(), stall(pool));
+        let parent = pool.submit(move || {
+            let child = Stepped::pending(own.submit(|| thread::current().id()).unwrap());
+            gate.open();
+            child.finish().unwrap() != thread::current().id()
+        });
+        assert!(parent.unwrap().join().unwrap());
+    });
+}
+
+#[test]
+fn a_task_that_blocks_on_a_later_task_of_its_key_is_told_of_the_deadlock() {
+    let _watchdog = watchdog();
+    let pool = sized(2, 2, "unbounded").build().unwrap();
+    let keyed = pool.with_order_key(7);
+    let own = keyed.clone();
+    let parent = keyed.submit(move || block_on(own.submit(|| ()).unwrap()));
+    assert_matches!(parent.unwrap().join().unwrap(), Err(JoinError::WouldDeadlock));
 }

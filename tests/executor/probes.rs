@@ -88,6 +88,15 @@ impl<F: Future<Output: Debug> + Unpin> Stepped<F> {
         stepped
     }
 
+    /// Unlike the `block_on` of `futures`, this may be called inside itself.
+    pub fn block_on(future: F) -> F::Output {
+        let mut stepped = Self { future, wakes: Counter::new() };
+        match stepped.poll() {
+            Poll::Ready(output) => output,
+            Poll::Pending => stepped.finish(),
+        }
+    }
+
     /// Each poll has a new waker, and only the latest counts.
     pub fn poll(&mut self) -> Poll<F::Output> {
         self.wakes = Counter::new();

@@ -50,7 +50,8 @@ impl<O> Handle<O> {
     ///
     /// A worker that joins a task still queued on its own pool runs that task itself, after any
     /// earlier tasks of the same [order key](crate::Task::order_key). So tasks can wait for their
-    /// children however small the pool is. Awaiting a handle never runs its task.
+    /// children however small the pool is. A worker that awaits the handle does the same, but only
+    /// if every other worker is waiting too, and the pool cannot grow.
     ///
     /// # Errors
     ///
@@ -159,7 +160,17 @@ impl<O> Future for Handle<O> {
     type Output = Result<O, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
-        let is_resolved = self.cell.as_mut().is_none_or(|cell| cell.register(cx.waker()));
+        let Self { cell, pool } = &mut *self;
+        let is_resolved = match cell {
+            Some(cell) if !cell.is_resolved() && pool.engine.id().owns_current_thread() => {
+                match pool.engine.see_awaited(cell, cx.waker()) {
+                    Some(waker) => cell.register(&waker),
+                    None => return Poll::Ready(Err(JoinError::WouldDeadlock)),
+                }
+            }
+            Some(cell) => cell.register(cx.waker()),
+            None => true,
+        };
         if is_resolved { Poll::Ready(self.take_result()) } else { Poll::Pending }
     }
 }

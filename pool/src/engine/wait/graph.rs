@@ -37,8 +37,8 @@ pub(crate) enum Need {
     Result,
     /// A result whose task the worker has too little stack left to run. It gives way by failing.
     DeepResult,
-    /// A result whose task the worker would rather not run, as its state is busy. It gives way by
-    /// running the task.
+    /// A result whose task the worker would rather not run, as its state is busy or it is polling a
+    /// future. It gives way by running the task.
     ReluctantResult,
     /// The end of a running task that holds an order key, or a share of a type's `max`. It gives
     /// way by failing.
@@ -56,7 +56,7 @@ struct Edge {
     from: Vec<PoolId>,
     to: Arc<Engine>,
     need: Need,
-    /// Whether the wait has no deadline.
+    /// Whether the thread is known to be parked with no deadline.
     is_endless: bool,
     /// `None` for a future. The pool cannot see whether the thread blocks on that, and assumes so.
     parked: Option<Parked>,
@@ -195,8 +195,8 @@ fn yielders_within(graph: &Graph, pool: &Engine) -> Option<Vec<Arc<Edge>>> {
     let with =
         |need| waits.iter().rev().filter(move |it| it.need == need).map(|&it| Arc::clone(it));
     // A pool whose size is below `max` will grow, and a timed wait will end. Either frees a thread.
-    let is_final =
-        pool.workers.size() >= pool.spec.limits().max() && waits.iter().all(|it| it.is_endless);
+    let may_last = |it: &&Arc<Edge>| it.is_endless || it.parked.is_none() && it.need != Need::Room;
+    let is_final = pool.workers.size() >= pool.spec.limits().max() && waits.iter().all(may_last);
     let joiner = with(Need::ReluctantResult).chain(with(Need::DeepResult)).take(is_final.into());
     // One thread may have left several futures in the line.
     let threads = BTreeSet::from_iter(waits.iter().map(|edge| edge.home.as_ref().map(|it| it.1)));

@@ -1,7 +1,10 @@
 //! A worker that joins a task of its own pool runs the task in place, since there may be no other
 //! worker to run it.
 
-use super::{Need, RoomWait, Topic, Waited};
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+
+use super::{Need, RoomWait, Topic, Wait, Waited};
 use crate::engine::Engine;
 use crate::engine::core::{run_broadcasts, run_joined};
 use crate::engine::gate::Obstacle;
@@ -80,11 +83,44 @@ impl Engine {
         !is_inside(task)
     }
 
+    /// For a worker that polls the handle of a task of its own pool, and may then block on `waker`.
+    /// If no other worker could run the task, this grows the pool or else runs the task. Returns the
+    /// waker to leave with the task, or `None` if no thread can run the task while this one waits.
+    pub(crate) fn see_awaited(&self, task: &TaskRef, waker: &Waker) -> Option<Waker> {
+        // A poll must not block until a timer is due.
+        let mut may_run = task.home() != Home::Timer;
+        loop {
+            let can_give_way = may_run && !task.is_claimed();
+            let need = if can_give_way { Need::ReluctantResult } else { Need::Result };
+            let mut wait = Wait::default();
+            if wait.enter(self, need, waker, None).is_some() {
+                return Some(Arc::new(WakerInGraph { waker: waker.clone(), _wait: wait }).into());
+            }
+            drop(wait);
+            may_run = self.grow_by_one();
+            if !may_run && !self.see_started(task) {
+                return None;
+            }
+        }
+    }
+
     /// What a thread that is not one of this pool's workers waits for, when it joins a task. A task
     /// that is held by its type's `max` waits for a running task, as it would behind its key.
     pub(crate) fn need_to_join(&self, task: &TaskRef) -> Need {
         let obstacle = (task.home() == Home::Throttle).then(|| obstacle(self, task));
         if obstacle == Some(Some(Obstacle::RunningTask)) { Need::Key } else { Need::Result }
+    }
+}
+
+/// Keeps a future's wait in the graph until the task wakes or replaces this waker.
+struct WakerInGraph {
+    waker: Waker,
+    _wait: Wait,
+}
+
+impl Wake for WakerInGraph {
+    fn wake(self: Arc<Self>) {
+        self.waker.wake_by_ref();
     }
 }
 
