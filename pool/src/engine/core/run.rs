@@ -45,12 +45,11 @@ impl Runner<'_> {
     fn start_checked(&mut self, job: &mut Option<Job>, priority: i32) {
         let (engine, Some(job)) = (self.engine, job.take()) else { return };
         let is_overdue = engine.spec.expiry(|| job.submitted()).has_passed();
-        let class = engine.throttle.tracked_class(job.type_path());
-        let task = match class {
-            None => engine.queue.claim(job, Purpose::Run),
+        let started = match engine.throttle.tracked_class(job.type_path()) {
+            None => engine.queue.claim(job, Purpose::Run).map(|task| (task, None)),
             Some(class) => start_or_hold(engine, class, (job.into_cell(), priority), is_overdue),
         };
-        let Some(task) = task else { return };
+        let Some((task, class)) = started else { return };
         self.worker.step();
         if is_overdue { self.expire(task) } else { self.start(task, class) }
     }

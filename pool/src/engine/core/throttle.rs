@@ -47,8 +47,8 @@ impl Engine {
     }
 }
 
-/// Claims a task that a worker has taken from the queue, and counts it as started. Gives `None` if
-/// the limits send the task back to the throttle, or if its job was stale.
+/// Claims a task that a worker has taken from the queue, and gives the class that counts it as
+/// running. Gives `None` if the limits send the task back to the throttle, or if its job was stale.
 ///
 /// A task that `is_overdue` is about to expire, so it is neither held nor counted. Under overload
 /// the first held task is nearly always overdue, and such tasks would otherwise use up the whole
@@ -58,9 +58,9 @@ pub(super) fn start_or_hold(
     class: Class,
     (task, priority): (TaskRef, i32),
     is_overdue: bool,
-) -> Option<Claimed> {
+) -> Option<(Claimed, Option<Class>)> {
     let half_life = engine.spec.half_life(task.submitted());
-    let claim = engine.edit_throttle(|counts| {
+    let started = engine.edit_throttle(|counts| {
         let (may_start, hold) = match task.turn() {
             Turn::Granted => (counts.obstacle(class, &task, false).is_none(), Hold::First),
             Turn::Uncounted => (counts.has_turn(class), Hold::First),
@@ -72,17 +72,20 @@ pub(super) fn start_or_hold(
             engine.capacity.hold();
             return None;
         }
-        engine.queue.claim_cell(task, Purpose::Run).inspect(|claim| match is_overdue {
-            true => counts.forget(class, claim),
-            false => counts.start(class, claim, false),
-        })
+        let claim = engine.queue.claim_cell(task, Purpose::Run)?;
+        if is_overdue {
+            counts.forget(class, &claim);
+            return Some((Claimed::Cell(claim), None));
+        }
+        let class = counts.start(class, &claim, false);
+        Some((Claimed::Cell(claim), class))
     });
-    if claim.is_none() {
+    if started.is_none() {
         // A search for expired tasks looks at the throttle before the queue, and may miss this
         // task.
         engine.clock.review_by(half_life);
     }
-    claim.map(Claimed::Cell)
+    started
 }
 
 /// Claims a task for the worker that joins it, and gives the class that counts it as running. Gives
@@ -113,8 +116,7 @@ pub(super) fn start_joined(engine: &Engine, task: &TaskRef) -> Option<(Claimed, 
         let gives_way = is_polite && task.turn() != Turn::Granted && counts.has_contender();
         let claimed =
             (!gives_way && counts.obstacle(class, task, shares).is_none()).then(claim)??;
-        counts.start(class, task, shares);
-        Some((claimed, (!shares).then_some(class)))
+        Some((claimed, counts.start(class, task, shares)))
     })
 }
 

@@ -71,6 +71,7 @@ struct ClassCounts {
     waiting: u64,
     /// How many of the waiting tasks are granted a start.
     granted: u64,
+    /// The running tasks that started under a `max`.
     running: u64,
 }
 
@@ -191,7 +192,7 @@ impl Throttle {
     }
 
     pub(crate) fn lock(&self) -> SpinLockGuard<'_, Counts> {
-        let mut counts = self.counts.lock_ahead();
+        let mut counts = self.counts.lock();
         if counts.pool_rate.is_on() || counts.classes.iter().any(|own| own.rate.is_on()) {
             counts.now = Moment::now();
         }
@@ -236,6 +237,8 @@ impl ClassCounts {
 
     /// When the class's next retry is due, and its rank.
     fn next_retry(&self) -> Option<(Moment, Rank)> {
+        // The last task is found with no search, and is seldom a retry.
+        self.held.last_key_value().filter(|(last, _)| last.0 != Hold::Last)?;
         let (&rank, _) = self.held.range(FIRST_RETRY..).next()?;
         if let Hold::Until(due) = rank.0 { Some((due, rank)) } else { None }
     }
@@ -327,13 +330,16 @@ impl Counts {
         }
     }
 
-    /// Counts a claimed task as started. Unless it `shares` a start, the caller [ends](Self::end)
-    /// it.
-    pub(crate) fn start(&mut self, class: Class, task: &TaskRef, shares: bool) {
+    /// Counts a claimed task as started. Returns `class` if the task has taken a share of its
+    /// `max`, which the caller then [ends](Self::end).
+    pub(crate) fn start(&mut self, class: Class, task: &TaskRef, shares: bool) -> Option<Class> {
         self.forget(class, task);
         self.pool_rate.count_start(self.now);
-        self.classes[class].rate.count_start(self.now);
-        self.classes[class].running += u64::from(!shares);
+        let own = &mut self.classes[class];
+        own.rate.count_start(self.now);
+        let takes_share = !shares && own.max.is_some();
+        own.running += u64::from(takes_share);
+        takes_share.then_some(class)
     }
 
     pub(crate) fn end(&mut self, class: Class) {
@@ -355,7 +361,9 @@ impl Counts {
     pub(crate) fn hold(&mut self, class: Class, task: &TaskRef, priority: i32, hold: Hold) -> bool {
         // An announced retry has its id for a serial, so that it can be found again.
         let announced = (Hold::Announced, Reverse(priority), Hold::Announced, task.id() as u64);
-        self.classes[class].held.remove(&announced);
+        if task.home() == Home::Outside && task.turn() != Turn::Uncounted {
+            self.classes[class].held.remove(&announced);
+        }
         self.serials += 1;
         let (rank, home) = match hold {
             Hold::Announced => (announced, Home::Outside),
@@ -378,8 +386,8 @@ impl Counts {
             }
         }
         while self.pool_rate.allows(self.granted(), self.now) {
-            let (rank @ (_, Reverse(priority), ..), class) = self.next()?;
-            let task = self.classes[class].held.remove(&rank)?;
+            let ((_, Reverse(priority), ..), class) = self.next()?;
+            let (_, task) = self.classes[class].held.pop_first()?;
             if self.relocate(class, &task, Home::Queue) {
                 return Some((task, priority));
             }
