@@ -150,6 +150,11 @@ impl Search {
         }
         (self.latest, self.rounds_left) = (round, self.rounds_left.saturating_sub(1));
         match self.base {
+            // Fewer threads do not make a task slower, so the work has changed since `at_base`.
+            Some((base, at_base)) if self.size < base && self.shift_from(at_base) > 0.0 => {
+                (self.base, self.measured) = (None, at_base);
+                self.rest(sample);
+            }
             Some(base) => self.judge(base, sample),
             None if round.backlog_seconds > 0.0 => self.rest(sample),
             None => {}
@@ -158,8 +163,8 @@ impl Search {
 
     /// Takes in a round between trials. A shift in task time ends the rest early.
     fn rest(&mut self, sample: &Sample) {
-        let (slowdown, variance) = self.latest.slowdown_from(self.measured);
-        if self.measured.ended > 0.0 && slowdown.abs() > SHIFT + self.doubt(variance) {
+        let slowdown = self.shift_from(self.measured);
+        if slowdown != 0.0 {
             // This step down would cure a downstream that slows as the square of its callers.
             self.step = if slowdown > 0.0 { -slowdown / 2.0 } else { LN_2 };
             (self.measured, self.rounds_left) = Default::default();
@@ -168,6 +173,13 @@ impl Search {
         if self.rounds_left == 0 {
             self.begin_trial(sample);
         }
+    }
+
+    /// The slowdown of the latest round, if it is so far from zero that the work must have changed. Otherwise zero.
+    fn shift_from(&self, before: Tally) -> f64 {
+        let (slowdown, variance) = self.latest.slowdown_from(before);
+        let is_shift = before.ended > 0.0 && slowdown.abs() > SHIFT.hypot(self.doubt(variance));
+        if is_shift { slowdown } else { 0.0 }
     }
 
     /// The largest slowdown that chance could explain, given the `variance` from [`Tally::slowdown_from`].
