@@ -31,25 +31,21 @@ impl<T: Task<Output = ()>> Reply<T> for () {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn pack(task: T, meta: Option<TaskMeta>, _: &PoolRef, take: impl JobTaker) {
         // Only a small task can stay in its slot. Moving a large one into the closure would copy it.
-        if size_of::<T>() > size_of::<Job>() {
-            let job = Job::Cell(Job::unwatched(task, meta, Kind::Task));
-            return take.take(|| job);
+        if size_of::<T>() > size_of::<Job>() || meta.as_ref().is_some_and(TaskMeta::needs_cell) {
+            let task = Job::unwatched(task, meta, Kind::Task);
+            return take.take(|| Job::Cell(task));
         }
-        pack_small(task, meta, take);
+        pack_bare(task, take);
     }
 }
 
-/// Without `meta`, the job is made only once its slot in the queue is ready, so the task goes there
-/// straight from registers.
+/// The job is made only once its slot in the queue is ready, so the task goes there straight from
+/// registers.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn pack_small(task: impl Task<Output = ()>, meta: Option<TaskMeta>, take: impl JobTaker) {
-    if meta.is_some() {
-        let job = Job::detached(task, meta);
-        return take.take(|| job);
-    }
+fn pack_bare(task: impl Task<Output = ()>, take: impl JobTaker) {
     take.take(
         #[cfg_attr(not(debug_assertions), inline(always))]
-        || Job::detached(task, None),
+        || Job::bare(task),
     );
 }
 

@@ -160,6 +160,7 @@ impl Request {
         let is_brief = matches!(self.lack, Lack::Place | Lack::Weight | Lack::Held);
         // A model's clock stands still, so `LONGEST_RACE` would never pass there.
         is_brief && self.caller == Caller::Thread && !cfg!(pooltask_loom) && {
+            engine.hurry.signal();
             spin_until(self.refusal_time(policy).min(self.expiry(engine)), || {
                 !engine.line.is_occupied() && !engine.is_saturated(cost)
             })

@@ -6,8 +6,12 @@
 //! the loom models skip all of it.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{hint, mem};
+
+use crossbeam_utils::CachePadded;
 
 use super::clock::{Moment, nanos};
 use super::machine::thread;
@@ -68,20 +72,36 @@ pub(crate) fn spin_beside(
     Yields::beside(served).take(YIELDS as usize).any(|_| is_ready())
 }
 
-/// Stays away from a queue for a few microseconds, for as long as a producer keeps adding to its `backlog`.
-///
-/// A consumer that took each task as it was pushed would move the queue's cache lines between cores for every one.
-pub(crate) fn let_producer_lead(pushed: impl Fn() -> u64, backlog: impl Fn() -> u64) {
-    // Pausing fails every time that the producer is waiting for the results.
-    thread_local!(static PAUSING: Cell<Adaptive> = const { Cell::new(Adaptive::NEW) });
+/// Tells a queue's consumers that some thread has begun to wait for them. It orders nothing.
+#[derive(Default)]
+pub(crate) struct Hurry(CachePadded<AtomicU32>);
 
-    let producer_is_busy = |_| {
-        let (before, end) = (backlog(), Moment::after(PAUSE_SLICE));
-        Yields::beside(&pushed).any(|now| now >= end) && backlog() > before + 1
-    };
-    let mut pausing = PAUSING.get();
-    pausing.attempt(|| !cfg!(pooltask_loom) && (0..PAUSE_SLICES).all(producer_is_busy));
-    PAUSING.set(pausing);
+impl Hurry {
+    /// Signals that race may count as one, which is enough.
+    #[inline]
+    pub(crate) fn signal(&self) {
+        self.0.store(self.0.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    /// Stays away from the queue for a few microseconds, while a producer keeps pushing and nobody
+    /// waits. A consumer that took each task as it was pushed would move the queue's cache lines
+    /// between cores for every one.
+    pub(crate) fn let_producer_lead(&self, pushed: impl Fn() -> u64) {
+        // The count of signals at this thread's last call, and how its pauses have gone.
+        thread_local!(static LAST: Cell<(u32, Adaptive)> = const { Cell::new((0, Adaptive::NEW)) });
+
+        let (signals, mut pausing) = LAST.get();
+        let is_hurried = || cfg!(pooltask_loom) || self.0.load(Relaxed) != signals;
+        let producer_is_busy = |_| {
+            let (before, end) = (pushed(), Moment::after(PAUSE_SLICE));
+            let mut yields = Yields::beside(&pushed).take_while(|_| !is_hurried());
+            yields.any(|now| now >= end) && pushed() > before + 1
+        };
+        if !is_hurried() {
+            pausing.attempt(|| (0..PAUSE_SLICES).all(producer_is_busy));
+        }
+        LAST.set((self.0.load(Relaxed), pausing));
+    }
 }
 
 /// Tries again for about a microsecond.

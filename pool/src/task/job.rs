@@ -31,14 +31,12 @@ fn extras(meta: Option<TaskMeta>, kind: Kind, home: Home) -> Extras<Types> {
 }
 
 impl Job {
-    /// A job whose result nobody waits for.
+    /// A job with no handle and no meta.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn detached<T: Task<Output = ()>>(task: T, meta: Option<TaskMeta>) -> Self {
-        let extras = extras(meta, Kind::Task, Home::Queue);
-        let is_bare = extras.submitted.is_none() && extras.terms.is_none() && extras.meta.is_none();
-        match if is_bare { InlineTask::new(task) } else { Err(task) } {
+    pub(crate) fn bare<T: Task<Output = ()>>(task: T) -> Self {
+        match InlineTask::new(task) {
             Ok(task) => Self::Inline(task),
-            Err(task) => Self::Cell(TaskRef::detached(task, extras)),
+            Err(task) => Self::Cell(Self::unwatched(task, None, Kind::Task)),
         }
     }
 

@@ -33,6 +33,12 @@ impl TaskMeta {
         self.label.is_some() || self.span.is_some() || !self.captured.is_empty()
     }
 
+    /// Whether anything but the priority must be kept until the task runs.
+    #[inline]
+    pub(crate) fn needs_cell(&self) -> bool {
+        self.submitted.is_some() || !self.terms.is_none() || self.has_context()
+    }
+
     pub(crate) fn label_or(&self, type_label: impl FnOnce() -> &'static str) -> Label {
         self.label.clone().unwrap_or_else(|| Label::new_static(type_label()))
     }

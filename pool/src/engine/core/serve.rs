@@ -59,7 +59,7 @@ fn serve(engine: &Engine, worker: &Arc<Worker>, first: Option<Claimed>) {
             continue;
         }
         let has_work = || queue.top().is_some() || sources.has_waiting();
-        if must_sleep || !idle.await_work(capacity, worker, has_work) {
+        if must_sleep || !idle.await_work(capacity, &engine.hurry, worker, has_work) {
             let before_park = || {
                 capacity.reset_own_queue();
                 wait::nudge(engine);

@@ -62,6 +62,7 @@ impl Engine {
         deadline: Moment,
         mut is_ready: impl FnMut(Option<&Waker>) -> bool,
     ) -> Waited {
+        self.hurry.signal();
         if spin_until(deadline, || is_ready(None)) {
             return Waited::Ready;
         }

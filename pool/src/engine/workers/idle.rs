@@ -9,7 +9,7 @@ use super::set::WorkerSet;
 use super::worker::Worker;
 use crate::engine::capacity::{Capacity, Load, Phase};
 use crate::stock;
-use crate::sync::backoff::{Backoff, let_producer_lead, spin_beside};
+use crate::sync::backoff::{Backoff, Hurry, spin_beside};
 use crate::sync::{Moment, block_on};
 
 /// A worker that slept longer than this is serving a trickle, where waiting awake only burns CPU.
@@ -49,12 +49,13 @@ impl Idle {
     pub(crate) fn await_work(
         &mut self,
         capacity: &Capacity,
+        hurry: &Hurry,
         worker: &Worker,
         has_work: impl Fn() -> bool,
     ) -> bool {
         if worker.steps() - self.rested >= STREAK {
             (self.rested, self.expects_more) = (worker.steps(), true);
-            let_producer_lead(|| capacity.admitted(), || capacity.load().places);
+            hurry.let_producer_lead(|| capacity.admitted());
         }
         self.expects_more && spin_beside(|| capacity.finished(), Moment::NEVER, has_work)
     }
