@@ -81,6 +81,7 @@ pub(super) fn cases() -> Vec<Case> {
 fn case(keys: Keys, work: Duration) -> Case {
     let (on_buckets, on_rayon, ratio) = match keys {
         Keys::Colliding => (Side::Rival, Side::Bystander, 1.5),
+        _ if work < Duration::from_micros(1) => (Side::Bystander, Side::Rival, 1.1),
         _ => (Side::Bystander, Side::Rival, 0.97),
     };
     let sample = move |method: Method, execute: &dyn Fn(u64, Job)| {

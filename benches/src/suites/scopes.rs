@@ -49,7 +49,12 @@ fn scope(count: u64, work: Duration) -> Case {
         }),
     ];
     let title = format!("`scope`, {count} tasks of {work:?}");
-    Case::new(name_with(format_args!("scope-{count}x"), work), title, target_for(work), contenders)
+    let target = match (count, work.as_nanos()) {
+        (10_000, 100) => Target::Ratio(2.5),
+        (10_000, 3_000) => Target::Ratio(1.0),
+        _ => target_for(work),
+    };
+    Case::new(name_with(format_args!("scope-{count}x"), work), title, target, contenders)
 }
 
 fn map(count: u64, work: Duration) -> Case {
@@ -72,8 +77,7 @@ fn map(count: u64, work: Duration) -> Case {
             }))
         }),
     ];
-    let target =
-        if work < Duration::from_micros(1) { Target::Compared } else { Target::Ratio(0.91) };
+    let target = Target::Ratio(if work < Duration::from_micros(1) { 0.9 } else { 0.97 });
     Case::new(
         name_with("scope-map-", work),
         format!("`scope.map` over a slice, items of {work:?}"),

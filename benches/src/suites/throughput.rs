@@ -30,7 +30,7 @@ const MAIN: [Row; 11] = [
     ("join-16", "submit 16, join them all", TWO, Batch(16), 2.0),
     ("block", "`bounded(100)` with `block`", BLOCKING, Stream { work: Duration::ZERO }, 2.3),
     ("join-1", "submit and join, one at a time", TWO, Batch(1), 1.45),
-    ("caller-runs", "4/16/`bounded(100)`/`caller_runs`, 1 µs tasks", GROWING, Stream { work: MICRO }, 1.0),
+    ("caller-runs", "4/16/`bounded(100)`/`caller_runs`, 1 µs tasks", GROWING, Stream { work: MICRO }, 0.99),
     ("utilisation", "10 µs tasks, as a share of two CPUs", TWO, Utilisation { work: MICRO.saturating_mul(10) }, 0.98),
     ("trickle-latency", "one task a millisecond: time until it starts", TWO, TrickleLatency, 0.9),
     ("trickle-cpu", "one task a millisecond: CPU time a task", TWO, TrickleCpu, 0.9),

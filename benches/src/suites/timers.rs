@@ -52,7 +52,7 @@ fn case(count: u64) -> Case {
         jdk::timers(SHAPE, count),
     ];
     let title = format!("schedule {count} timers, cancel them all");
-    Case::new(format!("timers-{count}"), title, Target::Ratio(1.2), contenders)
+    Case::new(format!("timers-{count}"), title, Target::Ratio(1.3), contenders)
 }
 
 /// Each repetition has a new pool from `start`, because some keep cancelled timers until they
