@@ -1,5 +1,6 @@
 //! Limits inside a pool: pauses, rates, keys, task types, retries, and cancels that reach fanned-out work.
 
+mod awaits;
 mod batches;
 mod endings;
 mod fan_out;

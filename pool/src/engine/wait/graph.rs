@@ -13,10 +13,11 @@ use std::time::Duration;
 
 use pooltask_config::Escaped;
 
-use crate::engine::workers::current::{self, PoolId};
+use crate::engine::workers::current::{self, PoolId, Serving};
 use crate::engine::{Engine, threads_at_work};
 use crate::notice::warn;
 use crate::sync::{Moment, Parked};
+use crate::task::RunId;
 
 /// How long a cycle must have stood to count as a deadlock. Until then, a cancel or an expiry may
 /// well end it.
@@ -49,8 +50,9 @@ pub(crate) enum Need {
 
 struct Edge {
     serial: u64,
-    /// The pool whose worker the thread is, and that worker's index.
-    home: Option<(Arc<Engine>, usize)>,
+    /// The worker that the thread is, and the task that the worker was running.
+    home: Option<Serving>,
+    run: Option<RunId>,
     /// The pools that depend on the thread: `home`, and the pools whose tasks the thread is running
     /// as their submitter.
     from: Vec<PoolId>,
@@ -66,9 +68,12 @@ struct Edge {
 }
 
 impl Edge {
-    /// A thread that has been woken is not blocked: it will go on, or else enter the graph again.
+    /// A thread that has been woken is not blocked: it will go on, or else enter the graph again. Nor
+    /// is a worker blocked by a future that has outlived the task which polled it.
     fn is_blocked(&self) -> bool {
-        !self.must_give_way.load(Relaxed) && !self.parked.as_ref().is_some_and(Parked::is_woken)
+        !self.must_give_way.load(Relaxed)
+            && !self.parked.as_ref().is_some_and(Parked::is_woken)
+            && self.home.as_ref().is_none_or(|(_, worker)| worker.run_id() == self.run)
     }
 
     fn is_worker_of(&self, pool: PoolId) -> bool {
@@ -104,9 +109,11 @@ impl Wait {
         } else if from.is_empty() || need == Need::Nothing {
             return Some(Moment::NEVER);
         }
+        let home = current::serving();
         let edge = Arc::new(Edge {
             serial: SERIALS.fetch_add(1, Relaxed),
-            home: current::serving(),
+            run: home.as_ref().and_then(|(_, worker)| worker.run_id()),
+            home,
             from,
             to: pool.arc(),
             need,
@@ -118,7 +125,8 @@ impl Wait {
         self.edge = Some(Arc::clone(&edge));
         // Counted before the sleepers are read. A sleeper does the reverse in `nudge`, so one sees
         // the other.
-        edge.home.as_ref().map(|(home, _)| home.blocked_workers.fetch_add(1, SeqCst));
+        let first = edge.home.as_ref().filter(|(_, it)| it.waits.fetch_add(1, SeqCst) == 0);
+        first.map(|(home, _)| home.blocked_workers.fetch_add(1, SeqCst));
 
         let mut graph = lock();
         graph.extend(edge.from.iter().map(|&from| ((from, edge.serial), Arc::clone(&edge))));
@@ -148,7 +156,8 @@ impl Wait {
     /// Returns the edge, to be dropped outside the lock, since its waker is user code.
     fn leave(&mut self) -> Option<Arc<Edge>> {
         let edge = self.edge.take()?;
-        edge.home.as_ref().map(|(home, _)| home.blocked_workers.fetch_sub(1, SeqCst));
+        let last = edge.home.as_ref().filter(|(_, it)| it.waits.fetch_sub(1, SeqCst) == 1);
+        last.map(|(home, _)| home.blocked_workers.fetch_sub(1, SeqCst));
         edge.from.iter().for_each(|&from| _ = lock().remove(&(from, edge.serial)));
         Some(edge)
     }
@@ -194,12 +203,15 @@ fn yielders_within(graph: &Graph, pool: &Engine) -> Option<Vec<Arc<Edge>>> {
     let waits = Vec::from_iter(blocked(graph, pool.id).filter(is_within));
     let with =
         |need| waits.iter().rev().filter(move |it| it.need == need).map(|&it| Arc::clone(it));
-    // A pool whose size is below `max` will grow, and a timed wait will end. Either frees a thread.
+    // A backlog will raise a size that is below `max`, and a timed wait will end. Either frees a
+    // thread.
+    let will_grow =
+        pool.workers.size() < pool.spec.limits().max() && pool.queued(pool.capacity.load()) > 0;
     let may_last = |it: &&Arc<Edge>| it.is_endless || it.parked.is_none() && it.need != Need::Room;
-    let is_final = pool.workers.size() >= pool.spec.limits().max() && waits.iter().all(may_last);
+    let is_final = !will_grow && waits.iter().all(may_last);
     let joiner = with(Need::ReluctantResult).chain(with(Need::DeepResult)).take(is_final.into());
-    // One thread may have left several futures in the line.
-    let threads = BTreeSet::from_iter(waits.iter().map(|edge| edge.home.as_ref().map(|it| it.1)));
+    // One thread may have polled several futures.
+    let threads = BTreeSet::from_iter(waits.iter().flat_map(|it| &it.home).map(|it| it.1.index));
     (threads.len() >= awake).then(|| with(Need::Room).chain(joiner).collect())
 }
 

@@ -87,8 +87,8 @@ impl Engine {
     /// If no other worker could run the task, this grows the pool or else runs the task. Returns the
     /// waker to leave with the task, or `None` if no thread can run the task while this one waits.
     pub(crate) fn see_awaited(&self, task: &TaskRef, waker: &Waker) -> Option<Waker> {
-        // A poll must not block until a timer is due.
-        let mut may_run = task.home() != Home::Timer;
+        // A poll must not block until time passes.
+        let mut may_run = !waits_for_time(self, task);
         loop {
             let can_give_way = may_run && !task.is_claimed();
             let need = if can_give_way { Need::ReluctantResult } else { Need::Result };
@@ -121,6 +121,20 @@ struct WakerInGraph {
 impl Wake for WakerInGraph {
     fn wake(self: Arc<Self>) {
         self.waker.wake_by_ref();
+    }
+}
+
+/// Whether a timer, a pause or a rate holds the task, or the first task of its key.
+fn waits_for_time(engine: &Engine, task: &TaskRef) -> bool {
+    let key = task.terms().key.filter(|_| task.home() == Home::Gate);
+    let head = key.and_then(|key| engine.gate.lock(key).lane().map(|lane| lane.head.clone()));
+    let next = head.as_ref().unwrap_or(task);
+    let class = engine.throttle.tracked_class(next.type_path());
+    let obstacle = class.and_then(|class| engine.throttle.lock().obstacle(class, next, false));
+    match next.home() {
+        Home::Timer => true,
+        Home::Throttle => obstacle != Some(Obstacle::RunningTask),
+        _ => obstacle == Some(Obstacle::Time(Moment::NEVER)),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::sync::thread_local;
 use crate::task::PoolSetId;
 
 /// A worker, with its pool.
-type Serving = (Arc<Engine>, Arc<Worker>);
+pub(in crate::engine) type Serving = (Arc<Engine>, Arc<Worker>);
 
 // None of these has a destructor, so they can be used from the destructors of other thread-locals.
 thread_local! {
@@ -31,9 +31,9 @@ pub(crate) fn set_worker(worker: Option<Serving>) {
     WORKER.with(|it| **it.borrow_mut() = worker);
 }
 
-/// The pool that this thread is serving as a worker, and that worker's index.
-pub(in crate::engine) fn serving() -> Option<(Arc<Engine>, usize)> {
-    WORKER.with(|it| it.borrow().as_ref().map(|it| (Arc::clone(&it.0), it.1.index)))
+/// The worker that this thread is.
+pub(in crate::engine) fn serving() -> Option<Serving> {
+    WORKER.with(|it| it.borrow().as_ref().cloned())
 }
 
 /// The worker that this thread is, if it has broadcasts to run.

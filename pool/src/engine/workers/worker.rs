@@ -36,6 +36,8 @@ pub(crate) struct Worker {
     /// of a run cannot be kept with the task. The task's `Context` reads this.
     pub(crate) cancelled_step: Arc<AtomicU64>,
     pub(crate) broadcasts: BroadcastQueue,
+    /// How many edges the worker has in the wait graph. Each future that it polls may leave one.
+    pub(crate) waits: AtomicU64,
     /// Both are set as the thread begins.
     pub(crate) meter: OnceLock<ThreadMeter>,
     pub(crate) thread: OnceLock<std::thread::Thread>,
