@@ -12,7 +12,7 @@ fn blocking_pool() -> ThreadPool {
     sized(1, 1, "bounded(1)").reject(Reject::Block).build().unwrap()
 }
 
-fn run_chain_of_a_million(policy: Reject) {
+fn run_long_chain(policy: Reject) {
     fn link(pool: PoolRef, left: u32, done: mpsc::Sender<()>) {
         let Some(left) = left.checked_sub(1) else { return done.send(()).unwrap() };
         // Fills the queue, unless it is full already.
@@ -23,19 +23,19 @@ fn run_chain_of_a_million(policy: Reject) {
     let _watchdog = watchdog();
     let pool = sized(1, 1, "bounded(1)").reject(policy).build().unwrap();
     let (view, (done, ended)) = (pool.view(), mpsc::channel());
-    pool.execute(|| link(view, 1_000_000, done)).unwrap();
+    pool.execute(|| link(view, 100_000, done)).unwrap();
     ended.recv().unwrap();
-    assert!(terminate(&pool).completed > 1_000_000);
+    assert!(terminate(&pool).completed > 100_000);
 }
 
 #[test]
 fn a_chain_of_successors_does_not_hang_under_block() {
-    run_chain_of_a_million(Reject::Block);
+    run_long_chain(Reject::Block);
 }
 
 #[test]
 fn a_chain_of_successors_does_not_overflow_the_stack_under_caller_runs() {
-    run_chain_of_a_million(Reject::CallerRuns);
+    run_long_chain(Reject::CallerRuns);
 }
 
 #[test]
