@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use pooltask::{Context, Handle, JoinError};
-use test_support::{Counter, Gate, Log, PATIENCE, eventually, sized};
+use test_support::{Counter, Gate, HOUR, Log, PATIENCE, eventually, sized};
 
 use crate::fixtures::*;
 
@@ -146,4 +146,15 @@ fn a_task_that_joins_its_own_retry_gets_would_deadlock() {
     let joined = db.submit_with(|cx| cx.retry(Login(1), Duration::ZERO).unwrap().join());
     assert!(matches!(joined.unwrap().join().unwrap(), Err(JoinError::WouldDeadlock)));
     assert_empty(&db);
+}
+
+#[test]
+fn a_worker_that_joins_a_retry_waits_out_its_delay() {
+    let db = db("core = 1");
+    let retry = db.submit_with(|cx| cx.retry(Login(1), HOUR).unwrap()).unwrap().join().unwrap();
+    let joiner = db.submit(|| retry.join()).unwrap();
+    db.rests_at(1, 1);
+    linger();
+    assert_eq!(db.shutdown_now().take::<Login>(), [Login(1)]);
+    assert!(matches!(joiner.join().unwrap(), Err(JoinError::ShutDown)));
 }

@@ -88,3 +88,16 @@ fn a_keys_order_holds_across_types() {
     db.set("tasks.report.paused", "false");
     assert_eq!(log.await_len(3), [1, 2, 3]);
 }
+
+#[test]
+fn a_cancelled_task_no_longer_counts_against_max_per_key() {
+    let (db, gate) = (db("max_per_key = 4"), Gate::new());
+    let account = db.with_order_key(7);
+    account.execute(gate.task()).unwrap();
+    let waiting = [1, 2, 3].map(|number| account.start(Login(number)));
+    assert_saturated(account.offer(Login(4)));
+    waiting[1].cancel();
+    account.start(Login(5));
+    assert_saturated(account.offer(Login(6)));
+    gate.open();
+}

@@ -170,3 +170,17 @@ fn a_types_timers_and_ticks_obey_its_limits() {
     eventually("the series goes on", || db.stats().completed > 5);
     series.cancel();
 }
+
+#[test]
+fn a_task_that_a_pause_sends_back_from_the_queue_gives_up_its_share_of_max() {
+    let (db, gate) = (db("core = 1\ntasks.login.max = 1"), Gate::new());
+    let first = db.submit(gate.task()).unwrap();
+    let login = db.start(Login(1));
+    // Runs after the worker has taken the login from the queue.
+    let last = db.submit(|| ()).unwrap();
+    db.set("tasks.login.paused", "true");
+    gate.open();
+    outputs([first, last]);
+    db.set("tasks.login.paused", "false");
+    assert_eq!(outputs([login, db.start(Login(2))]), [1, 2]);
+}

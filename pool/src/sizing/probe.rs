@@ -49,3 +49,27 @@ impl Probe {
         })
     }
 }
+
+#[cfg(all(test, target_os = "linux", not(pooltask_loom)))]
+mod tests {
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::ThreadPool;
+
+    #[test]
+    fn a_worker_that_waits_in_a_task_is_blocked_and_not_starved() {
+        let pool = ThreadPool::builder("probed").build().unwrap();
+        let (_release, released) = mpsc::channel::<()>();
+        pool.execute(move || _ = released.recv()).unwrap();
+        // The first probes may begin before the worker has blocked.
+        let sees_it_blocked = |_| {
+            let probe = Probe::begin(pool.engine(), 1);
+            std::thread::sleep(Duration::from_millis(10));
+            let Usage { running, blocked } = probe.usage();
+            running == 0.0 && blocked >= 0.01 && !probe.is_starved()
+        };
+        assert!((0..3_000).any(sees_it_blocked));
+    }
+}

@@ -181,3 +181,24 @@ impl Sampled {
         starts.get(starts.len() / 2).map_or(Duration::ZERO, |&&start| now.since(start))
     }
 }
+
+#[cfg(all(test, not(pooltask_loom)))]
+mod tests {
+    use std::panic::resume_unwind;
+
+    use super::*;
+    use crate::ThreadPool;
+
+    #[test]
+    fn a_sample_counts_the_tasks_that_ended_since_the_last() {
+        let pool = ThreadPool::builder("sampled").build().unwrap();
+        let mut sampled = Sampled::new(Sizer::new(pool.engine(), 2, Vec::new)).unwrap();
+        for _ in 0..2 {
+            (0..3).for_each(|_| pool.execute(|| ()).unwrap());
+            pool.submit(|| resume_unwind(Box::new(()))).unwrap().join().unwrap_err();
+            pool.wait_idle();
+            let sample = sampled.sample(pool.engine(), None);
+            assert_eq!((sample.ended, sample.succeeded), (4, 3));
+        }
+    }
+}

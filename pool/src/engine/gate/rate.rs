@@ -59,3 +59,27 @@ impl RateLimiter {
         (!self.allows(0, now)).then(|| Moment::from_bits(self.next() - self.burst / 2))
     }
 }
+
+#[cfg(all(test, not(pooltask_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_that_wakes_when_told_gets_nearly_the_rate_and_never_more() {
+        for (rate, count, period) in [("5000/s", 5_000, 1_000), ("1000/100ms", 1_000, 100)] {
+            let (mut limiter, mut now) = (RateLimiter::default(), Moment::START);
+            limiter.set(Some(rate.parse().unwrap()));
+            let (end, mut starts, mut wakes) = (now + Duration::from_millis(period), 0, 0);
+            while now <= end {
+                assert!(limiter.allows(0, now));
+                while limiter.allows(0, now) {
+                    limiter.count_start(now);
+                    starts += 1;
+                }
+                (now, wakes) = (limiter.reopens_at(now).unwrap(), wakes + 1);
+            }
+            assert!((count * 98 / 100..=count + 1).contains(&starts), "{starts} at {rate}");
+            assert!(wakes < count / 4, "{wakes} wakes at {rate}");
+        }
+    }
+}

@@ -73,3 +73,38 @@ impl Drop for TimeSlice<'_> {
         self.all.ended.store(self.all.ended.load(Relaxed) + 1, Relaxed);
     }
 }
+
+#[cfg(all(test, not(pooltask_loom)))]
+mod tests {
+    use super::*;
+
+    fn goes_on(slice: &mut TimeSlice<'_>) -> bool {
+        slice.review(slice.review_at, 4)
+    }
+
+    #[test]
+    fn half_of_the_workers_may_be_dedicated_at_once() {
+        let all = TimeSlices::default();
+        let mut slices = [(); 3].map(|()| all.begin());
+        assert_eq!(slices.each_mut().map(goes_on), [true, true, false]);
+        drop(slices);
+        assert!(goes_on(&mut all.begin()));
+    }
+
+    #[test]
+    fn a_dedicated_worker_stays_only_while_other_slices_end() {
+        let all = TimeSlices::default();
+        let mut slice = all.begin();
+        assert!(goes_on(&mut slice));
+        drop(all.begin());
+        assert!(goes_on(&mut slice));
+        assert!(!goes_on(&mut slice));
+    }
+
+    #[test]
+    fn a_worker_is_not_dedicated_after_one_long_task() {
+        let all = TimeSlices::default();
+        let mut slice = all.begin();
+        assert!(!slice.review(slice.review_at + 2 * PATIENCE, 4));
+    }
+}
