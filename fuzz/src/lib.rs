@@ -13,6 +13,7 @@ pub fn pool(module_path: &'static str, name: &'static str) -> Declared {
         module_path: "app",
         file: "src/main.rs",
         line: 9,
+        type_name: None,
         declares_pool: false,
         attributes: &[],
     };
