@@ -78,7 +78,11 @@ fn no_task_queues_behind_a_first_thread_that_is_then_refused() {
             let second = scope.spawn(|| pool.submit(|| 2));
             pause();
             spawning.open();
-            assert_eq!(first.join().unwrap().unwrap_err().reason(), RejectReason::SpawnFailed);
+            // The second submitter's thread may have started in time to take the first task too.
+            match first.join().unwrap() {
+                Ok(handle) => assert_eq!(output(handle), 1),
+                Err(refused) => assert_eq!(refused.reason(), RejectReason::SpawnFailed),
+            }
             assert_eq!(output(second.join().unwrap().unwrap()), 2);
         });
     }
